@@ -4,8 +4,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from packager.deploy.micropython.files import MODULE_PATH
 from packager.files import FIRMWARE_DIR, write_whole
-from packager.toolchain.mpy.stored import MODULE_PATH
 
 
 def compile_module() -> bytes:

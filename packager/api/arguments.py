@@ -6,13 +6,11 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from packager.errors import InputError
-from packager.formats.samples.labels import read_labels
-from packager.graph.model import Shape, Tensor
+from packager.graph.model import Shape
 from packager.target.sizes import parse_size
 
 PathLike = str | os.PathLike[str]
 Size = int | str | None
-Labels = Sequence[str] | PathLike | None
 
 
 def as_path(value: object, what: str) -> Path:
@@ -45,17 +43,3 @@ def as_shapes(shapes: Mapping[str | int, Sequence[int]] | None) -> dict[str | in
     ):
         raise InputError("input_shapes maps an input's name or number to whole numbers, as in {0: (1, 96, 96, 3)}.")
     return {key: tuple(map(int, shape)) for key, shape in shapes.items()}
-
-
-def as_labels(labels: Labels, outputs: Sequence[Tensor]) -> tuple[str, ...]:
-    """Class names, or a file of them. A single score may stand for any number of classes."""
-    if isinstance(labels, str | os.PathLike):
-        labels = read_labels(Path(labels))
-    if labels is not None and not isinstance(labels, Iterable):
-        raise InputError(f"Give labels as a list of class names or as a file's path, not as {labels!r:.40}.")
-    names = () if labels is None else tuple(map(str, labels))
-    counts = {count for output in outputs for count in (output.size, *output.shape[-1:])}
-    if names and len(names) not in counts and all(output.size != 1 for output in outputs):
-        scores = " or ".join(str(output.shape[-1]) for output in outputs)
-        raise InputError(f"There are {len(names)} labels, and the model gives {scores} scores. Give one for each.")
-    return names

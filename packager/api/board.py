@@ -5,26 +5,28 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from packager.api.arguments import Labels, Size, as_bytes, as_labels, as_text, check_number
+from packager.api.arguments import Size, as_bytes, as_text, check_number
 from packager.api.checking import FlashUse, RamUse, flash_use, ram_use
-from packager.api.differences import departure, first_wrong_layer
 from packager.api.model import Model, ModelLike, as_model, source_of
 from packager.api.planning import TargetLike, as_target, budget_of, fitted, refuse_romfs_on_bare_metal
-from packager.api.profiling import Profile, counted_profile, timed_profile
-from packager.api.running import SamplesLike, as_inputs, as_samples, run_each
-from packager.api.session import Session
-from packager.api.validation import Validation, Validator, made_up_samples
+from packager.api.running import as_inputs, as_samples
 from packager.device.board import BoardInfo, Link, PushRequest, WrongResults
 from packager.errors import InputError, MismatchError
 from packager.fit.verdict import Optimize, Weights
 from packager.graph.model import Array
 from packager.image.self_test import generated_inputs
+from packager.measure.differences import departure, first_wrong_layer
+from packager.measure.profile import Profile, counted_profile, timed_profile
+from packager.measure.running import run_each
+from packager.measure.session import Session
+from packager.measure.validator import Validation, Validator, made_up_samples
+from packager.model.samples import Labels, SamplesLike, class_names
 from packager.progress import Progress, silent
 from packager.reference.samples import split_samples
 from packager.target.model import Target
 
 if TYPE_CHECKING:
-    from packager.emulator.start import Emulator
+    from packager.deploy.emulation import Emulator
 
 EMULATED_PORT = "emu"
 DEFAULT_EMULATED_TARGET = "generic-m4"
@@ -102,10 +104,10 @@ class Board:
         progress: Progress = silent,
     ) -> Flashed:
         """Checks, packs, pushes, verifies and self-tests. Where any of that fails, the board keeps its old model."""
-        from packager.toolchain.mpy.stored import default_name
+        from packager.deploy.micropython.files import default_name
 
         model, target = as_model(model), self._link.target(self._stated)
-        names = as_labels(labels, source_of(model).ports.outputs)
+        names = class_names(source_of(model), labels)
         refuse_romfs_on_bare_metal(target, romfs)
         if target.bare_metal and names:
             raise InputError(f"--labels is for MicroPython, and {target.name} runs the loader. Leave it out.")
@@ -218,7 +220,7 @@ def connect(
 
     `ram` is the free heap of an emulated MicroPython board. `romfs` lets models go to a ROMFS with the owner's files.
     """
-    from packager.device import connect as device
+    from packager.deploy import connect as device
     from packager.device.port import open_port
 
     port = as_text(port, "the port")
@@ -226,7 +228,7 @@ def connect(
     stated, emulator = None if target is None else as_target(target), None
     with ExitStack() as resources:
         if port == EMULATED_PORT:
-            from packager.emulator.start import start_emulator
+            from packager.deploy.emulation import start_emulator
 
             stated = stated or as_target(DEFAULT_EMULATED_TARGET)
             emulator = resources.enter_context(start_emulator(stated, as_bytes(ram), romfs))

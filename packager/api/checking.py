@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from packager.api.arguments import Size
-from packager.api.model import ModelLike, Source, source_of
+from packager.api.model import ModelLike, source_of
 from packager.api.planning import (
     TargetLike,
     as_target,
@@ -15,6 +15,7 @@ from packager.api.planning import (
 )
 from packager.errors import DoesNotFitError
 from packager.fit.verdict import Budget, Optimize, Verdict, Weights
+from packager.model.source import Source
 from packager.plan.plan import Plan
 from packager.target.model import Target
 

@@ -57,7 +57,7 @@ def emulate(
     stop: threading.Event | None = None,
 ) -> None:
     """Serves an emulated board until `stop` is set. `announce` is given its port, and notes on how it differs."""
-    from packager.emulator.start import start_emulator
+    from packager.deploy.emulation import start_emulator
 
     board = as_target(target)
     refuse_romfs_on_bare_metal(board, romfs)

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.api.arguments import Labels, PathLike, Size, as_labels, as_path, as_text
-from packager.api.model import ModelLike, Source, as_model, source_of
+from packager.api.arguments import PathLike, Size, as_path, as_text
+from packager.api.model import ModelLike, as_model, source_of
 from packager.api.planning import TargetLike, as_target, budget_of, fitted
 from packager.errors import InputError
 from packager.files import write_whole
 from packager.fit.verdict import Budget, Optimize
 from packager.image.containers import FLASH_SUFFIXES, SUFFIXES, check_core, flash_file, image_file
+from packager.model.samples import Labels, class_names
+from packager.model.source import Source
 from packager.plan.planner import planner_for
 from packager.target.model import Target
 
@@ -41,7 +43,7 @@ def pack(
     _refuse_to_overwrite(source, path)
     if suffix not in (*SUFFIXES, ".romfs", ".tflite"):
         raise InputError(f"End the name {path.name!r} in one of {', '.join(SUFFIXES)}, .romfs or .tflite.")
-    labels, stored_name = as_labels(labels, source.ports.outputs), as_text(name or model.name, "the name")
+    labels, stored_name = class_names(source, labels), as_text(name or model.name, "the name")
     if labels and suffix != ".romfs":
         raise InputError(f"A {suffix} file has no place for --labels. They are for MicroPython: .romfs, or `flash`.")
     board, budget = (
@@ -59,7 +61,7 @@ def pack(
         raise InputError(f"A {suffix} file is planned for one board. Give --target; `mcupack targets` lists them.")
     verdict, image = fitted(source, board, budget)
     if suffix == ".romfs":
-        from packager.toolchain.mpy.stored import default_name, romfs_with_model
+        from packager.deploy.micropython.files import default_name, romfs_with_model
 
         if verdict.weights != "in-place":
             raise InputError(f"{board.name} has no ROMFS with room for this model. Use `mcupack flash`.")
@@ -80,7 +82,7 @@ def export(
     with_loader: bool = False,
 ) -> Written:
     """Writes the runtime's sources and the model as a folder for the user's own firmware."""
-    from packager.export.folder import export_folder
+    from packager.deploy.export.folder import export_folder
 
     model, board = as_model(model), as_target(target)
     board.memory  # noqa: B018  (refuses a MicroPython target)

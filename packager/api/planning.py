@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from packager.api.arguments import PathLike, Size, as_bytes, as_text
-from packager.api.model import Source
 from packager.errors import DoesNotFitError, InputError
 from packager.fit.verdict import Budget, Limit, Optimize, Verdict
 from packager.graph.model import Graph
 from packager.image.containers import check_core
 from packager.image.reader import Image
 from packager.image.writer import write_image
+from packager.model.source import Source
 from packager.plan.plan import Plan
 from packager.target.catalog import load_target
 from packager.target.model import Target
@@ -28,7 +28,8 @@ def budget_of(ram: Size, flash: Size, optimize: Optimize, replace: bool, romfs: 
 
 
 def assess(subject: Graph | Image, target: Target, budget: Budget) -> Verdict:
-    from packager.fit import bare_metal, micropython
+    from packager.deploy.loader import verdict as bare_metal
+    from packager.deploy.micropython import verdict as micropython
 
     kind = micropython if target.micropython else bare_metal
     if isinstance(subject, Image):

@@ -5,16 +5,17 @@ from contextlib import suppress
 from packager.api.arguments import PathLike, Size, as_path
 from packager.api.board import connect
 from packager.api.checking import Fit, check
-from packager.api.model import Model, ModelLike, Source, as_model, source_of
+from packager.api.model import Model, ModelLike, as_model, source_of
 from packager.api.packing import Written
 from packager.api.planning import TargetLike, as_target, assess, budget_of
-from packager.api.profiling import LayerCost, estimated_layers
 from packager.api.survey import BoardFit, survey
 from packager.errors import DeviceError, InputError
 from packager.files import write_whole
 from packager.fit.verdict import Budget, Optimize
 from packager.image.reader import Image
 from packager.image.writer import constant_sizes
+from packager.measure.profile import LayerCost, estimated_layers
+from packager.model.source import Source
 from packager.plan.plan import Plan
 from packager.plan.planner import planner_for
 from packager.progress import Progress, silent

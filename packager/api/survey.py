@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from packager.api.arguments import Size
-from packager.api.model import ModelLike, Source, source_of
+from packager.api.model import ModelLike, source_of
 from packager.api.planning import assess, budget_of
 from packager.errors import InputError
 from packager.fit.verdict import Budget, Optimize
+from packager.model.source import Source
 from packager.progress import Progress, silent
 from packager.target.catalog import builtin_targets
 from packager.target.model import Target

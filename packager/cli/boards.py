@@ -133,7 +133,7 @@ def run(
 
 
 def _class_names(model: "Model", labels: Path | None) -> list[str]:
-    from packager.formats.samples.labels import read_labels
+    from packager.samples.labels import read_labels
 
     names = read_labels(labels) if labels else []
     if names and all(math.prod(port.shape) != len(names) for port in model.outputs):

@@ -55,9 +55,9 @@ def image_inside(content: bytes) -> bytes | None:
 
 
 def check_core(image: Image, target: Target) -> None:
-    if image.isa not in (target.core.isa, "portable") and target.core.family != "x86":  # plain C runs every core's
+    if not target.core.isa.runs(image.isa):
         raise InputError(
-            f"The image was packed for the core {image.isa}, but {target.name} needs {target.core.isa}."
+            f"The image was packed for the core {image.isa}, but {target.name} needs {target.core.isa.name}."
             " Give the --target that it was packed for, or start again from the original model."
         )
 

@@ -45,7 +45,7 @@ def write_image(plan: Plan, alignment: int = 16) -> Image:
     features = {"streaming": plan.streamed, "state": has_state, "paging": plan.page_bytes > 0}
     fields = {
         "version": schema.VERSION,
-        "core": schema.enum_value("Core", plan.isa),
+        "core": schema.enum_value("Core", plan.isa.name),
         "features": sum(bit("Feature", name) for name, used in features.items() if used),
         "image_bytes": len(data),
         "head_bytes": head,

@@ -9,9 +9,10 @@ from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
 from packager.plan.search import Schedule
 from packager.plan.segment import Segment, overlap_saving
+from packager.target.instruction_sets import InstructionSet
 
 
-def assemble(flow: Dataflow, schedule: Schedule, isa: str, paged: bool) -> Plan:
+def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, paged: bool) -> Plan:
     segment_of = [segment for segment in schedule.segments for _ in segment.variants]
     tensors = {tensor: _tensor_buffer(flow, segment_of, tensor) for tensor in flow.born}
     for segment in schedule.segments:

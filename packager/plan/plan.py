@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, Variant
+from packager.target.instruction_sets import InstructionSet
 
 
 class Pace(NamedTuple):
@@ -54,7 +55,7 @@ class Step:
 @dataclass(frozen=True, eq=False)
 class Plan:
     graph: Graph  # as the device runs it
-    isa: str
+    isa: InstructionSet
     layers: tuple[PlannedLayer, ...]
     loops: tuple[Loop, ...]
     placements: dict[Tensor, Placement]  # a reshaped tensor shares its source's

@@ -12,6 +12,7 @@ from packager.plan.search import Schedule, frontier, unbeaten
 from packager.plan.upright import stand_upright
 from packager.plan.verify import verify
 from packager.simplify.optimize import optimize
+from packager.target.instruction_sets import InstructionSet
 
 SPEED_TOLERANCE = 1.03
 
@@ -28,7 +29,7 @@ class Planner:
     With `page_bytes`, chains keep their constants within that size, and larger layers may be split by blocks.
     """
 
-    def __init__(self, graph: Graph, isa: str, page_bytes: int = 0) -> None:
+    def __init__(self, graph: Graph, isa: InstructionSet, page_bytes: int = 0) -> None:
         optimized = optimize(graph)
         flows = [lower(form, isa) for form in (optimized, stand_upright(optimized)) if form]
         self._isa = isa
@@ -96,6 +97,6 @@ class Planner:
 
 
 @lru_cache(maxsize=32)
-def planner_for(graph: Graph, isa: str, page_bytes: int = 0) -> Planner:
+def planner_for(graph: Graph, isa: InstructionSet, page_bytes: int = 0) -> Planner:
     """One search serves all boards with that instruction set, and all budgets. The graph must not change afterwards."""
     return Planner(graph, isa, page_bytes)

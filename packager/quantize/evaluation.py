@@ -6,7 +6,6 @@ from collections import defaultdict
 import numpy as np
 
 from packager.errors import InputError
-from packager.formats.samples.loader import Batch, Samples
 from packager.graph.fixed_point import dequantize, quantize
 from packager.graph.model import Array, Operator, Tensor
 from packager.progress import Progress, silent
@@ -16,6 +15,7 @@ from packager.quantize.encodings import saturation_bounds
 from packager.quantize.findings import Evaluation, LayerLoss
 from packager.quantize.quantizer import Quantized
 from packager.quantize.rules import SELECTING, floats
+from packager.samples.loader import Batch, Samples
 from packager.simplify.editing import operands
 
 MAX_SQNR_DB = 150.0  # stands for no error at all, as JSON has no infinity

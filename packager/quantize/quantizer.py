@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from packager.formats.samples.loader import Samples
 from packager.graph.fixed_point import channel_axis, layer_operands
 from packager.graph.model import Array, Graph, Operator, Tensor
 from packager.progress import Progress, silent
@@ -16,6 +15,7 @@ from packager.quantize.equalize import channel_peaks, equalize
 from packager.quantize.ranges import rounded
 from packager.quantize.rules import SELECTING, integer_operators, restate
 from packager.quantize.weights import IntegerLayer, fit
+from packager.samples.loader import Samples
 from packager.simplify.fuse import LAYERS, set_constants
 
 # Ranges come from all samples. Channels and weights are fitted on as many as these limits allow, spread over the set.

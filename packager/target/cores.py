@@ -1,40 +1,46 @@
 """The processor cores that mcupack plans and compiles for."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
-Family = Literal["arm", "riscv", "x86", "xtensa"]
+from packager.target.instruction_sets import ARMV6M, ARMV7EM, ARMV81M, RV32, X64, XTENSA, Family, InstructionSet
 
 
 @dataclass(frozen=True)
 class Core:
     name: str
-    isa: str  # a member of image.fbs's Core, in lower case; cores that share it run the same images
-    family: Family
-    fpu: bool  # for single precision, which is all that the runtime uses
+    isa: InstructionSet
     flags: tuple[str, ...]  # for clang; empty where the bundled compiler has no back end
 
+    @property
+    def family(self) -> Family:
+        return self.isa.family
 
-def _cortex(model: str, isa: str, fpu: str | None = None) -> Core:
+
+def _cortex(model: str, isa: InstructionSet, *float_flags: str) -> Core:
     name = f"cortex-{model}"
-    floats = (f"-mfpu={fpu}", "-mfloat-abi=hard") if fpu else ("-mfloat-abi=soft",)
-    return Core(name, isa, "arm", fpu is not None, ("--target=thumb-none-eabi", f"-mcpu={name}", *floats))
+    abi = "-mfloat-abi=hard" if isa.fpu else "-mfloat-abi=soft"
+    return Core(name, isa, ("--target=thumb-none-eabi", f"-mcpu={name}", *float_flags, abi))
 
 
 CORES: dict[str, Core] = {
     core.name: core
     for core in (
-        _cortex("m0", "armv6m"),
-        _cortex("m0plus", "armv6m"),
-        _cortex("m3", "armv6m"),  # it has no DSP extension, so it runs the M0's kernels
-        _cortex("m4", "armv7em", "fpv4-sp-d16"),
-        _cortex("m7", "armv7em", "fpv5-sp-d16"),
-        _cortex("m33", "armv7em", "fpv5-sp-d16"),
-        Core(
-            "cortex-m55", "armv81m", "arm", True, ("--target=thumb-none-eabi", "-mcpu=cortex-m55", "-mfloat-abi=hard")
-        ),
-        Core("rv32imc", "rv32", "riscv", False, ("--target=riscv32-none-elf", "-march=rv32imc", "-mabi=ilp32")),
-        Core("x64", "x64", "x86", True, ("--target=x86_64-none-elf", "-mno-red-zone")),
-        Core("xtensa", "xtensa", "xtensa", False, ()),
+        _cortex("m0", ARMV6M),
+        _cortex("m0plus", ARMV6M),
+        _cortex("m3", ARMV6M),  # it has no DSP extension, so it runs the M0's kernels
+        _cortex("m4", ARMV7EM, "-mfpu=fpv4-sp-d16"),
+        _cortex("m7", ARMV7EM, "-mfpu=fpv5-sp-d16"),
+        _cortex("m33", ARMV7EM, "-mfpu=fpv5-sp-d16"),
+        _cortex("m55", ARMV81M),
+        Core("rv32imc", RV32, ("--target=riscv32-none-elf", "-march=rv32imc", "-mabi=ilp32")),
+        Core("x64", X64, ("--target=x86_64-none-elf", "-mno-red-zone")),
+        Core("xtensa", XTENSA, ()),
     )
 }
+
+# No target file names this one. It is found by asking a MicroPython board's chip.
+M4_WITHOUT_FPU = Core(
+    "cortex-m4-nofp",
+    replace(ARMV7EM, fpu=False),
+    ("--target=thumb-none-eabi", "-mcpu=cortex-m4+nofp", "-mfloat-abi=soft"),
+)

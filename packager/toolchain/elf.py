@@ -7,7 +7,7 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from packager.target.cores import Family
+from packager.target.instruction_sets import Family
 
 _FAMILIES: dict[str, Family] = {"EM_ARM": "arm", "EM_RISCV": "riscv", "EM_X86_64": "x86"}
 

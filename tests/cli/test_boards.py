@@ -1,41 +1,22 @@
 """run, flash, validate, profile, board and emulate."""
 
-import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 
-from packager.files import FIRMWARE_DIR
 from packager.formats.tflite.reader import read_tflite
 from packager.formats.tflite.writer import write_tflite
 from packager.reference.execute import Reference
 from packager.simplify.optimize import optimize as pruned
 from packager.simplify.prepare import prepare
 from tests.support import corpus
+from tests.support.boards import need_emulator, served
+from tests.support.broken_runtime import break_pooling
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, TEST, mcupack
 from tests.support.graphs import random_case
 from tests.support.oracles import run_in_tflite_micro
 from tests.support.outside import require_program
 
 EMU = ("--port", "emu")
-
-
-def need_emulator(target):
-    if target.endswith(("micropython", "m55")):
-        require_program("qemu-system-arm" if target.endswith("m55") else "micropython")
-
-
-@contextmanager
-def served(target, *flags):
-    command = [sys.executable, "-m", "packager", "emulate", "--target", target, *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            yield "--port", process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 @pytest.fixture
@@ -136,14 +117,6 @@ def test_accuracy_floor(retrained):
         in mcupack("validate", retrained, *EMU, "--input", SAMPLES, "--min-accuracy", 0.5, status=1).err
     )
     assert "labelled" in mcupack("validate", MODEL, *EMU, "--min-accuracy", 0.5, status=2).err
-
-
-def break_pooling(tmp_path, monkeypatch, condition):
-    root = shutil.copytree(FIRMWARE_DIR, tmp_path / "firmware")
-    pool, line = root / "runtime/kernels/int8/pool.c", "int32_t value = totals[channel];"
-    assert line in pool.read_text()
-    pool.write_text(pool.read_text().replace(line, f"{line} if (channel >= 5 && {condition}) value += 900000;"))
-    monkeypatch.setenv("MCUPACK_TEST_FIRMWARE_DIR", str(root))
 
 
 def pooled_sums(samples):

@@ -85,7 +85,7 @@ def test_run_ignores_other_arrays(tmp_path, others):
 
 def test_run_leaves_a_models_name_and_labels():
     require_program("micropython")
-    from packager.emulator.micropython import EmulatedMicroPython
+    from packager.deploy.micropython.emulated import EmulatedMicroPython
     from packager.target.catalog import load_target
 
     with EmulatedMicroPython(load_target("unix-micropython")) as board:

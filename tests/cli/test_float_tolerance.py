@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from packager.api.differences import allowed_error, first_wrong
 from packager.graph.model import Tensor
+from packager.measure.differences import allowed_error, first_wrong
 
 
 @pytest.mark.parametrize(

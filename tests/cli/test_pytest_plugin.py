@@ -9,7 +9,8 @@ import pytest
 
 from packager.formats.tflite.reader import read_tflite
 from packager.formats.tflite.writer import write_tflite
-from tests.cli.test_boards import break_pooling, served
+from tests.support.boards import served
+from tests.support.broken_runtime import break_pooling
 from tests.support.command import KERAS, ROOT, mcupack
 
 ON_BOARDS = ("-k", "fits_and_answers")

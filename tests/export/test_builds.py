@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.export.folder import export_folder
+from packager.deploy.export.folder import export_folder
 from packager.formats.tflite.reader import read_tflite
 from packager.graph.model import Quantization
 from packager.image.writer import write_image

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from packager.deploy.export.folder import export_folder
+from packager.deploy.export.update import RECORD, update_folder
 from packager.errors import InputError
-from packager.export.folder import export_folder
-from packager.export.update import RECORD, update_folder
 from packager.target.catalog import load_target
+from packager.target.instruction_sets import ARMV7EM
 from tests.toolchain.programs import packed
 
 
@@ -19,7 +20,7 @@ def contents(folder):
 
 
 def export(folder, seed=0, name="net", target="generic-m4", **options):
-    return export_folder(packed(seed, "armv7em")[0], load_target(target), name, folder, **options)
+    return export_folder(packed(seed, ARMV7EM)[0], load_target(target), name, folder, **options)
 
 
 def test_exporting_again_equals_a_fresh_export_and_keeps_the_owners_files(tmp_path):

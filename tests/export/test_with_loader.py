@@ -6,12 +6,13 @@ from contextlib import closing
 
 import pytest
 
+from packager.deploy.connect import connect
+from packager.deploy.export.folder import export_folder
 from packager.device.board import PushRequest
-from packager.device.connect import connect
 from packager.device.port import open_port
-from packager.export.folder import export_folder
 from packager.files import FIRMWARE_DIR
 from packager.target.catalog import load_target
+from packager.target.instruction_sets import ARMV6M
 from tests.export.gcc import call, compile_sources, sources_of
 from tests.support.outside import require_program
 from tests.toolchain.programs import packed
@@ -32,7 +33,7 @@ INCLUDE out/mcupack_slots.ld
 @pytest.fixture(scope="module")
 def link(tmp_path_factory):
     folder = tmp_path_factory.mktemp("firmware")
-    sources = sources_of(export_folder(packed(4, "armv6m")[0], TARGET, "net", folder / "out", with_loader=True))
+    sources = sources_of(export_folder(packed(4, ARMV6M)[0], TARGET, "net", folder / "out", with_loader=True))
     for level in ("-O0", "-O2"):
         compile_sources([path for path in sources if "runtime" not in path.parts], TARGET.core, level, folder)
     sources += [FIRMWARE_DIR / "ports" / name for name in ("start.c", "nrf51.c")]
@@ -48,7 +49,7 @@ def link(tmp_path_factory):
 
 
 def test_it_takes_another_model_over_its_serial_line(link):
-    image, inputs, outputs = packed(3, "armv6m")
+    image, inputs, outputs = packed(3, ARMV6M)
     command = [
         require_program("qemu-system-arm"),
         "-M",

@@ -3,11 +3,11 @@ import pytest
 
 from packager import api
 from packager.formats.keras.reader import describe_keras, read_keras
-from packager.formats.samples.loader import load_samples
 from packager.graph import fixed_point
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import quantize
 from packager.reference.execute import run
+from packager.samples.loader import load_samples
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
 from tests.support import corpus

@@ -5,7 +5,6 @@ import pytest
 
 from packager.errors import InputError, UnsupportedError
 from packager.formats.keras.reader import describe_keras, read_keras
-from packager.formats.samples.loader import load_samples
 from packager.graph import fixed_point
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
@@ -13,8 +12,10 @@ from packager.quantize.evaluation import evaluate
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
+from packager.samples.loader import load_samples
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import ARMV7EM
 from tests.keras.models import BUILDERS, FORMATS, draw_samples
 from tests.support.bare import run_in_unicorn
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
@@ -36,7 +37,7 @@ def quantize(graph):
 
 
 def on_the_m4(graph, inputs):
-    return run_in_unicorn(write_image(Planner(graph, "armv7em").default()), "cortex-m4", inputs).outputs
+    return run_in_unicorn(write_image(Planner(graph, ARMV7EM).default()), "cortex-m4", inputs).outputs
 
 
 def assert_matches(graph, vectors, runner=run):

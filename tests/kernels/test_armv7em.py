@@ -11,6 +11,7 @@ from packager.plan.lowering.lower import lower
 from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.simplify.optimize import optimize
+from packager.target.instruction_sets import ARMV7EM
 from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import HostFailure, fuzz_on_host, run_on_host
@@ -92,14 +93,14 @@ CASES = {
 def trials(name):
     """Each is an image, its inputs and the outputs expected."""
     _, graph, inputs = CASES[name]
-    plans = [random_plan(graph, "armv7em", 0, variant) for variant in range(variant_count(graph, "armv7em"))]
+    plans = [random_plan(graph, ARMV7EM, 0, variant) for variant in range(variant_count(graph, ARMV7EM))]
     return [(write_image(plan), inputs, run(graph, inputs)) for plan in plans]
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_layout_and_portable_twin(name):
     layouts, graph, _ = CASES[name]
-    (lowered,) = lower(optimize(graph), "armv7em").layers
+    (lowered,) = lower(optimize(graph), ARMV7EM).layers
     assert {variant.layout for variant in lowered.variants} == layouts
     for image, inputs, expected in trials(name):
         assert_same_outputs(run_on_host(image, inputs, expected=expected), expected)
@@ -122,7 +123,7 @@ def test_damage_is_refused_or_harmless(name):
 
 def test_an_output_over_the_list_of_taps_is_refused():
     _, graph, inputs = CASES["multiplier, VALID"]
-    plan = Planner(graph, "armv7em").default()
+    plan = Planner(graph, ARMV7EM).default()
     moved = replace(plan.layers[0], scratch=plan.placements[plan.graph.outputs[0]].offset)
     image = write_image(replace(plan, layers=(moved,), arena_bytes=plan.arena_bytes + moved.variant.scratch_bytes))
     with pytest.raises(HostFailure, match="refused"):
@@ -131,7 +132,7 @@ def test_an_output_over_the_list_of_taps_is_refused():
 
 def test_an_input_right_after_the_scratch_is_not_taken_for_padding():
     graph, inputs = layer(DEPTHWISE, (4, 5, 2), noise(1, 3, 3, 4), padding="VALID")
-    plan = Planner(graph, "armv7em").default()
+    plan = Planner(graph, ARMV7EM).default()
     (planned,), source = plan.layers, plan.graph.inputs[0]
     start = plan.arena_bytes + planned.variant.scratch_bytes
     plan = replace(

@@ -9,6 +9,7 @@ import pytest
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
+from packager.target.instruction_sets import ARMV81M
 from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import HostFailure, fuzz_on_host, run_on_host
@@ -90,8 +91,8 @@ CASES = {
 def images(name):
     """With the largest tile and the smallest, and split by blocks."""
     graph = CASES[name][1]
-    ways = {(0, 0), (variant_count(graph, "armv81m") - 1, 32)}
-    return [write_image(random_plan(graph, "armv81m", 0, *way)) for way in sorted(ways)]
+    ways = {(0, 0), (variant_count(graph, ARMV81M) - 1, 32)}
+    return [write_image(random_plan(graph, ARMV81M, 0, *way)) for way in sorted(ways)]
 
 
 @functools.cache
@@ -120,7 +121,7 @@ def test_sums_of_every_pair_of_bytes():
     inputs = list(pairs.T.reshape(2, 1, 3, 1, 21846))
     scales = [(0.5, 0.5), (0.75, 0.25), (0.31, 0.97), (1.0, 0.2), (1.0, 0.44)]
     graphs = [addition(*pair, count=21846)[0] for pair in scales]
-    cases = [(write_image(Planner(graph, "armv81m").default()), inputs) for graph in graphs]
+    cases = [(write_image(Planner(graph, ARMV81M).default()), inputs) for graph in graphs]
     for graph, result in zip(graphs, run_many_in_qemu(cases, "cortex-m55"), strict=True):
         assert_same_outputs(result.outputs, run(graph, inputs))
 
@@ -135,7 +136,7 @@ def test_damage_is_refused_or_harmless(name):
 
 def test_a_list_of_taps_under_the_output_is_refused():
     _, graph, inputs = CASES["5 channels by 1"]
-    plan = Planner(graph, "armv81m").default()
+    plan = Planner(graph, ARMV81M).default()
     under = replace(plan.layers[0], scratch=plan.placements[plan.graph.outputs[0]].offset + 4)
     with pytest.raises(HostFailure, match="refused"):
         run_on_host(write_image(replace(plan, layers=(under,))), inputs)

@@ -11,6 +11,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import PORTABLE, X64
 from tests.support.bare import run_in_unicorn
 from tests.support.graphs import GENERATORS, GraphBuilder, assert_same_outputs, random_case
 from tests.support.graphs.cases import RandomBuilder
@@ -42,7 +43,7 @@ ODD_FLOATS = np.array([np.nan, *SIZES, *np.negative(SIZES)], np.float32)
 
 
 def assert_runs_right(graph, inputs, plan=None):
-    plan = plan or Planner(prepare(graph), "portable").smallest()
+    plan = plan or Planner(prepare(graph), PORTABLE).smallest()
     expected = run(graph, inputs)
     assert_same_outputs(run_on_host(write_image(plan), inputs, expected=expected), expected)
     return plan
@@ -87,7 +88,7 @@ def test_zeros_ties_infinities_and_nan(core):
     outputs += [b.add(kind, [sums, b.constant(0)]) for kind in ("REDUCE_MAX", "REDUCE_MIN")]
     outputs += [b.add(kind, [sums, b.constant(1)], "int32") for kind in ("ARG_MAX", "ARG_MIN")]
     graph, inputs = b.graph(outputs), [ODD_FLOATS[None], ODD_FLOATS[None, :, None]]
-    image = write_image(Planner(prepare(graph), "portable").fastest())
+    image = write_image(Planner(prepare(graph), PORTABLE).fastest())
     actual = run_on_host(image, inputs) if core == "host" else run_in_unicorn(image, core, inputs).outputs
     assert_same_outputs(actual, run(graph, inputs))
 
@@ -143,7 +144,7 @@ def test_chains_stream_through_rings():
     for seed in range(60):
         b = RandomBuilder(np.random.default_rng(seed))
         graph = random_chain(b)
-        plan = assert_runs_right(graph, random_inputs(b), random_plan(prepare(graph), "x64", seed))
+        plan = assert_runs_right(graph, random_inputs(b), random_plan(prepare(graph), X64, seed))
         streamed += [plan] * plan.streamed
     assert len(streamed) > 30
     assert all(fuzz_on_host(write_image(plan), seed=3, count=300) for plan in streamed[:10])
@@ -153,13 +154,13 @@ def test_integer_body_between_float_edges_is_checked_exactly():
     b = GraphBuilder()
     scaled = b.add("SUB", [b.add("DIV", [b.input((1, 4, 4, 3)), b.constant(3, "float32")]), b.constant(1, "float32")])
     b.add("DEQUANTIZE", [b.add("RELU6", [b.add("QUANTIZE", [scaled], "int8", (0.01, 0))])], "float32")
-    assert probed_outputs(Planner(prepare(b.graph()), "portable").default()) == []
+    assert probed_outputs(Planner(prepare(b.graph()), PORTABLE).default()) == []
 
 
 @pytest.mark.parametrize("name", [name for name in GENERATORS if name.startswith(("ABS", "SOFTMAX-f", "DEQUANTIZE"))])
 def test_runs_in_place(name):
     graph = prepare(random_case(name, 1).graph)
-    plan = Planner(graph, "portable").smallest()
+    plan = Planner(graph, PORTABLE).smallest()
     source, output = (plan.placements[tensor] for tensor in (*plan.graph.inputs, *plan.graph.outputs))
     assert output.offset <= source.offset < output.offset + output.nbytes
 
@@ -168,4 +169,4 @@ def test_too_many_rows_to_broadcast_are_refused():
     b = GraphBuilder()
     b.add("ADD", [b.input((65537, 2)), b.input((2,))])
     with pytest.raises(UnsupportedError, match="more than 65535 rows"):
-        Planner(prepare(b.graph()), "portable")
+        Planner(prepare(b.graph()), PORTABLE)

@@ -11,6 +11,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import PORTABLE
 from tests.support.graphs import assert_same_outputs, random_case
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.host import fuzz_on_host, run_on_host
@@ -29,7 +30,7 @@ def samples(b, graph, count=2):
 
 
 def assert_runs_like_reference(graph, inputs, plan=None, keep_state=False):
-    plan, expected = plan or Planner(graph, "portable").smallest(), run(graph, inputs, keep_state)
+    plan, expected = plan or Planner(graph, PORTABLE).smallest(), run(graph, inputs, keep_state)
     assert_same_outputs(run_on_host(write_image(plan), inputs, keep_state, plan.page_bytes, expected), expected)
     return plan
 
@@ -38,7 +39,7 @@ def assert_runs_like_reference(graph, inputs, plan=None, keep_state=False):
 @pytest.mark.parametrize("seed", range(40))
 def test_random_schedule(seed, dtype):
     graph, inputs = mixed_network(seed, dtype)
-    plan = random_plan(graph, "portable", seed, page_bytes=random.Random(seed).choice([0, 0, 64, 2048]))
+    plan = random_plan(graph, PORTABLE, seed, page_bytes=random.Random(seed).choice([0, 0, 64, 2048]))
     assert_runs_like_reference(graph, inputs, plan)
     if seed < 4:
         assert fuzz_on_host(write_image(plan), seed, 200) > 0
@@ -80,7 +81,7 @@ def test_computed_indices_are_clamped(dtype):
     b, limits = builder(), np.iinfo(dtype)
     indices = np.array([[limits.min, -1, 0, 2, 4, 5, limits.max // 2 + 1, limits.max]], dtype)
     b.add("GATHER", [b.constant(range(10, 15), "int16"), b.source(indices.shape, dtype)], "int16")
-    (picked,) = run_on_host(write_image(Planner(b.graph(), "portable").default()), [indices])
+    (picked,) = run_on_host(write_image(Planner(b.graph(), PORTABLE).default()), [indices])
     assert picked.tolist() == [[10, 10, 10, 12, 14, 14, 14, 14]]
 
 
@@ -101,7 +102,7 @@ def test_product_with_a_constant_matrix_pages(dtype):
     b = builder()
     matrix = b.random_constant((32, 64), dtype, b.quantization(dtype, 0.001))
     b.add("BATCH_MATMUL", [b.source((1, 5, 32), dtype), matrix])
-    plan = Planner(b.graph(), "portable", page_bytes=64).default()
+    plan = Planner(b.graph(), PORTABLE, page_bytes=64).default()
     assert assert_runs_like_reference(b.graph(), samples(b, b.graph()), plan).page_bytes < matrix.nbytes / 8
 
 
@@ -122,7 +123,7 @@ def test_keras_recurrent_layer(cell, sequences, backwards):
         options = {"cell": kind, "reset_after": cell != kind, "return_sequences": sequences, "go_backwards": backwards}
         options |= {"activation": activation, "recurrent_activation": b.pick(*ACTIVATIONS[2:])}
         dense(b.add("RECURRENT", [dense(b.source((1, steps, 3), "float32"), features), *weights], **options), 2)
-        plan = assert_runs_like_reference(b.graph(), samples(b, b.graph()), random_plan(b.graph(), "portable", seed))
+        plan = assert_runs_like_reference(b.graph(), samples(b, b.graph()), random_plan(b.graph(), PORTABLE, seed))
     assert fuzz_on_host(write_image(plan), 1, 200) > 0
 
 
@@ -130,7 +131,7 @@ def test_keras_recurrent_layer(cell, sequences, backwards):
 def test_svdf_pages_unit_by_unit(name):
     for seed in range(3):
         case = random_case(name, seed)
-        plan = Planner(prepare(case.graph), "portable", page_bytes=4).default()
+        plan = Planner(prepare(case.graph), PORTABLE, page_bytes=4).default()
         assert_runs_like_reference(plan.graph, case.inputs, plan, keep_state=True)
         assert plan.page_bytes == plan.layers[0].variant.block_bytes
 
@@ -183,4 +184,4 @@ def test_variables_read_and_assigned_in_any_order(seed):
         values += filter(None, [b.pick(*steps, *steps[:2])()])
     seen = b.add("CONCATENATION", [values[0], recent(), b.pick(*values), b.add("READ_VARIABLE", states[:1])], axis=2)
     graph = b.graph([seen, *[recent()] * b.flag()])
-    assert_runs_like_reference(graph, samples(b, graph, 4), random_plan(graph, "portable", seed), keep_state=True)
+    assert_runs_like_reference(graph, samples(b, graph, 4), random_plan(graph, PORTABLE, seed), keep_state=True)

@@ -6,6 +6,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import PORTABLE
 from tests.support.graphs import GENERATORS, assert_same_outputs, random_case
 from tests.support.host import fuzz_on_host, run_on_host
 
@@ -13,7 +14,7 @@ from tests.support.host import fuzz_on_host, run_on_host
 def planned(name, seed):
     case = random_case(name, seed)
     graph = prepare(case.graph)
-    return case, graph, write_image(Planner(graph, "portable").smallest())
+    return case, graph, write_image(Planner(graph, PORTABLE).smallest())
 
 
 @pytest.mark.parametrize("name", sorted(GENERATORS))

@@ -8,6 +8,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import ARMV6M, RV32, X64
 from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import GraphBuilder, assert_same_outputs
 from tests.support.host import fuzz_on_host, run_on_host
@@ -21,7 +22,7 @@ def check_everywhere(cases):
     """Runs each variant of each (graph, inputs) in portable C and on both cores. Returns the layouts that ran."""
     layouts = set()
     expected = [run(graph, inputs) for graph, inputs in cases]
-    for core, isa in zip((*CORES, None), ("armv6m", "rv32", "x64"), strict=True):
+    for core, isa in zip((*CORES, None), (ARMV6M, RV32, X64), strict=True):
         jobs, wanted = [], []
         for (graph, inputs), outputs in zip(cases, expected, strict=True):
             for variant in range(variant_count(graph, isa)):
@@ -111,7 +112,7 @@ def wide_layer(kind, seed):
 def test_rows_of_many_tiles(kind):
     cases = [wide_layer(kind, seed) for seed in range(10)]
     assert all(layout.startswith("scalar_") for layout in check_everywhere(cases))
-    assert fuzz_on_host(write_image(Planner(cases[0][0], "armv6m").default()), seed=3, count=600) > 0
+    assert fuzz_on_host(write_image(Planner(cases[0][0], ARMV6M).default()), seed=3, count=600) > 0
 
 
 def addition(first, second, output, activation="NONE"):

@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.device.loader.link import LoaderLink
+from packager.deploy.loader.link import LoaderLink
 from packager.device.port import Port
 from packager.target.catalog import load_target
 from packager.toolchain.board_config import describe_target

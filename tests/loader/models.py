@@ -14,6 +14,7 @@ from packager.progress import silent
 from packager.reference.execute import run
 from packager.reference.samples import split_samples
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import X64
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
 
@@ -46,7 +47,7 @@ def as_bytes(tensors, arrays):
 
 
 @functools.cache
-def dense(seed, widths=(8, 4), isa="x64", last_seed=None):
+def dense(seed, widths=(8, 4), isa=X64, last_seed=None):
     """Fully connected layers between these widths. `last_seed` retrains the last one alone."""
     builder = RandomBuilder(np.random.default_rng(seed))
     tensor = builder.source((1, widths[0]), "int8", (0.03, -3))

@@ -12,20 +12,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.device.connect import connect
-from packager.device.loader import protocol
-from packager.device.loader.protocol import Command, Frame, words
+from packager.deploy.connect import connect
+from packager.deploy.emulation import start_emulator
+from packager.deploy.loader import protocol
+from packager.deploy.loader.protocol import Command, Frame, words
 from packager.device.port import open_port
 from packager.emulator.board import diagnosis
 from packager.emulator.board.bare_metal import LoaderEmulator
 from packager.emulator.board.flash import Misuse, StrictFlash
 from packager.emulator.serve import serve_line, serve_on_socket
-from packager.emulator.start import start_emulator
 from packager.errors import DeviceError
 from packager.files import FIRMWARE_DIR
 from packager.formats.tflite.reader import read_tflite
 from packager.image.slot import slot_capacity, slot_contents
 from packager.target.catalog import builtin_targets, load_target
+from packager.target.instruction_sets import ARMV7EM, ARMV81M, RV32
 from packager.toolchain import firmware
 from packager.toolchain.footprint import stack_bytes
 from tests.loader.models import Model, as_bytes, dense, held
@@ -58,7 +59,7 @@ void mpk_run_layout(const mpk_step *step) {
 
 def target_named(name):
     target = load_target(name)
-    if target.core.isa == "armv81m":
+    if target.core.isa == ARMV81M:
         require_program("qemu-system-arm")
     return target
 
@@ -142,14 +143,14 @@ def test_flash_can_be_programmed_saved_and_loaded(name):
 
 
 def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
-    kept = dense(1, isa="armv7em")
+    kept = dense(1, isa=ARMV7EM)
     with LoaderEmulator(load_target("generic-m4"), kept.image.layouts) as emulator:
         link = connect(emulator.open_port())
         for seed in (1, 2):
-            dense(seed, isa="armv7em").push(link)
+            dense(seed, isa=ARMV7EM).push(link)
         before = emulator.save_flash()
         with pytest.raises(DeviceError, match="another core"):
-            dense(1, isa="rv32").push(link)
+            dense(1, isa=RV32).push(link)
         with pytest.raises(DeviceError, match="no kernel for"):
             Model(*random_network(3), "armv7em").push(link)
         assert emulator.save_flash() == before
@@ -237,7 +238,7 @@ def test_a_served_board_keeps_its_model_between_clients(name, serve):
 def test_qemu_does_not_outlive_a_python_that_is_killed():
     target_named("generic-m55")
     script = (
-        "from packager.emulator.start import start_emulator; from packager.target.catalog import load_target\n"
+        "from packager.deploy.emulation import start_emulator; from packager.target.catalog import load_target\n"
         "import os; emulator = start_emulator(load_target('generic-m55'))\n"
         "print(emulator.board._qemu._process.pid, flush=True); os._exit(0)"
     )

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from packager.device.connect import connect
+from packager.deploy.connect import connect
 from packager.device.port import open_port
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
 from packager.formats.tflite.reader import read_tflite
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
+from packager.target.instruction_sets import ARMV6M
 from packager.target.model import Region
 from packager.toolchain import firmware
 from packager.toolchain.compiler import BuildError
@@ -42,7 +43,7 @@ def qemu_link(machine, target, folder, *options):
 def test_generated_models_on_qemus_microbit(tmp_path):
     first, second = Model(*random_network(3), "armv6m"), dense(1, (64, 32, 4), "armv6m")
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
-        for name, model in (("first", first), ("second", second), ("third", dense(2, isa="armv6m"))):
+        for name, model in (("first", first), ("second", second), ("third", dense(2, isa=ARMV6M))):
             model.push(link, name)
             model.assert_runs(link)
         link.rollback()
@@ -77,7 +78,7 @@ def test_the_microbit_has_room_for_a_keyword_model():
 
 def test_trimming_keeps_less():
     target = load_target("microbit-v1")
-    assert len(build_firmware(target, dense(1, isa="armv6m").image.layouts).bin) < len(build_firmware(target).bin)
+    assert len(build_firmware(target, dense(1, isa=ARMV6M).image.layouts).bin) < len(build_firmware(target).bin)
 
 
 def test_a_board_without_a_port_is_pointed_elsewhere():

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import pytest
 
+from packager.deploy.loader import protocol
+from packager.deploy.loader.protocol import Command, Frame, Status
 from packager.device.board import WrongResults
-from packager.device.loader import protocol
-from packager.device.loader.protocol import Command, Frame, Status
 from tests.loader.host_board import Cable, Geometry, HostBoard, build
 from tests.loader.models import dense
 

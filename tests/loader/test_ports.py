@@ -8,12 +8,12 @@ import serial
 import serial.tools.list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
+from packager.deploy.connect import connect
+from packager.deploy.emulation import start_emulator
+from packager.deploy.loader.protocol import HELLO
+from packager.deploy.micropython.link import MicroPythonLink
 from packager.device.attached import attached_ports
-from packager.device.connect import connect
-from packager.device.loader.protocol import HELLO
-from packager.device.micropython.link import MicroPythonLink
 from packager.device.port import Port, open_port
-from packager.emulator.start import start_emulator
 from packager.errors import DeviceError, InputError
 from packager.target.catalog import load_target
 from tests.loader.host_board import Cable, HostBoard

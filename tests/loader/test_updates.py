@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from packager.deploy.loader import protocol
+from packager.deploy.loader.channel import Restarted
+from packager.deploy.loader.delta import SUM_BYTES, _sums, plan_pieces
+from packager.deploy.loader.protocol import Command, Frame
 from packager.device.board import WrongResults
-from packager.device.loader import protocol
-from packager.device.loader.channel import Restarted
-from packager.device.loader.delta import SUM_BYTES, _sums, plan_pieces
-from packager.device.loader.protocol import Command, Frame
 from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target

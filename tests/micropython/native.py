@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from packager.deploy.micropython.files import SESSION_BYTES, native_file
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.reference.samples import split_samples, stack_samples
-from packager.toolchain.mpy.stored import SESSION_BYTES, native_file
 from tests.support.outside import require_program
 from tools.build_xtensa import COMPILER, assemble
 

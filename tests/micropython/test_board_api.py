@@ -5,7 +5,7 @@ import ast
 import numpy as np
 import pytest
 
-from packager.device.micropython.repl import BoardError
+from packager.deploy.micropython.repl import BoardError
 from packager.progress import silent
 from packager.reference.execute import run as run_reference
 from packager.simplify.prepare import prepare

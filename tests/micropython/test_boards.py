@@ -12,12 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from packager.device.connect import connect
-from packager.device.micropython import repl
-from packager.device.micropython.link import MicroPythonLink
-from packager.device.micropython.probe import Firmware, base_target, find_core
+from packager.deploy.connect import connect
+from packager.deploy.micropython import repl
+from packager.deploy.micropython.emulated import EmulatedMicroPython
+from packager.deploy.micropython.link import MicroPythonLink
+from packager.deploy.micropython.probe import Firmware, base_target, find_core
 from packager.device.port import open_port
-from packager.emulator.micropython import EmulatedMicroPython
 from packager.errors import DeviceError, InputError, UnsupportedError
 from packager.progress import silent
 from packager.target.catalog import load_target
@@ -143,7 +143,7 @@ def test_other_firmware_that_cannot_run_a_model(changes, message):
 )
 def test_the_chip_decides_the_core(arch, chip, isa, fpu):
     core = find_core(SimpleNamespace(call=lambda name: chip), arch)
-    assert (core.isa, core.fpu) == (isa, fpu)
+    assert (core.isa.name, core.isa.fpu) == (isa, fpu)
 
 
 def test_an_unlisted_board_names_a_bare_metal_target():

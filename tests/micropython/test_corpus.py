@@ -2,8 +2,8 @@
 
 import pytest
 
+from packager.deploy.micropython.verdict import assess
 from packager.device.board import PushRequest
-from packager.fit.micropython import assess
 from packager.fit.verdict import Budget
 from packager.formats.tflite.reader import read_tflite
 from packager.image.writer import write_image

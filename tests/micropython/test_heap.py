@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from packager.deploy.micropython.verdict import assess, assess_image
 from packager.device.board import PushRequest
 from packager.errors import UnsupportedError
-from packager.fit.micropython import assess, assess_image
 from packager.fit.verdict import Budget
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
@@ -14,6 +14,7 @@ from packager.progress import silent
 from packager.reference.execute import run as run_reference
 from packager.simplify.prepare import prepare
 from packager.target.catalog import builtin_targets, load_target
+from packager.target.instruction_sets import X64
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import assert_same_outputs
 from tests.support.micropython import UNIX, Board, dense_model, infer_all, request_for, unix_with
@@ -165,7 +166,7 @@ print(sum(counts))
 def test_paging_matches_the_reference_and_reads_each_byte_once(seed):
     graph, inputs = random_network(seed)
     graph = prepare(graph)
-    planner = Planner(graph, "x64", 256 << seed % 3)
+    planner = Planner(graph, X64, 256 << seed % 3)
     plan = planner.smallest() if seed % 2 else planner.fastest()
     image, expected = write_image(plan), run_reference(graph, inputs)
     with Board() as board:

@@ -3,7 +3,7 @@
 import json
 import lzma
 
-from packager.toolchain.mpy.stored import MODULE_PATH
+from packager.deploy.micropython.files import MODULE_PATH
 from packager.toolchain.mpy.xtensa import PIECES_PATH, read_pieces
 from tests.support.outside import require_program
 from tools import build_board_module, build_xtensa

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.device.micropython.repl import RawRepl
-from packager.device.micropython.store import Store
+from packager.deploy.micropython.files import MODULE_PATH, image_name
+from packager.deploy.micropython.repl import RawRepl
+from packager.deploy.micropython.store import Store
 from packager.errors import DeviceError, DoesNotFitError, InputError, UnsupportedError
 from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.schema import record_type
 from packager.progress import silent
 from packager.reference.execute import Reference
-from packager.toolchain.mpy.stored import MODULE_PATH, image_name
 from tests.support.micropython import Board, dense_model, request_for, unix_with
 
 OLD, NEW = dense_model(1), dense_model(2, (12, 300, 4))

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packager.device.micropython.repl import RawRepl
+from packager.deploy.micropython.files import romfs_with_model
+from packager.deploy.micropython.repl import RawRepl
 from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image.romfs import ALIGNMENT, find_payload, write_romfs
-from packager.toolchain.mpy.stored import romfs_with_model
 from tests.micropython.test_push import NEW, OLD, PREDICT, answer
 from tests.support.micropython import UNIX, Board, dense_model, request_for, unix_with
 

@@ -7,6 +7,7 @@ import pytest
 from packager.image.writer import image_size, write_image
 from packager.plan.planner import SPEED_TOLERANCE, Planner
 from packager.reference.execute import run
+from packager.target.instruction_sets import ARMV7EM
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import run_on_host
 from tests.support.networks import random_network
@@ -43,7 +44,7 @@ def test_random_schedule(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_choices_are_consistent(seed):
-    planner = Planner(random_network(seed)[0], "armv7em")
+    planner = Planner(random_network(seed)[0], ARMV7EM)
     fastest, default, smallest = planner.fastest(), planner.default(), planner.smallest()
     assert smallest.arena_bytes <= default.arena_bytes <= fastest.arena_bytes
     assert default.cost <= fastest.cost * SPEED_TOLERANCE + 1
@@ -54,5 +55,5 @@ def test_choices_are_consistent(seed):
 
 
 def test_same_model_gives_same_bytes():
-    first, second = (write_image(Planner(random_network(3)[0], "armv7em").smallest()).data for _ in range(2))
+    first, second = (write_image(Planner(random_network(3)[0], ARMV7EM).smallest()).data for _ in range(2))
     assert first == second

@@ -6,6 +6,7 @@ import pytest
 from packager.plan.planner import Planner
 from packager.plan.upright import stand_upright
 from packager.reference.execute import run
+from packager.target.instruction_sets import ARMV7EM
 from tests.plan.test_random_networks import assert_runs_like_reference
 from tests.support.graphs import assert_same_outputs
 from tests.support.graphs.cases import RandomBuilder
@@ -41,6 +42,6 @@ def test_same_outputs(seed):
 
 def test_long_sequence_needs_little_more_than_its_input():
     graph, inputs = sequence_model(0, 3000)
-    plan = Planner(graph, "armv7em").smallest()
+    plan = Planner(graph, ARMV7EM).smallest()
     assert plan.arena_bytes < 1.2 * graph.inputs[0].nbytes
     assert_runs_like_reference(plan, graph, inputs)

@@ -9,6 +9,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.plan.verify import PlanFault, verify
 from packager.reference.execute import run
+from packager.target.instruction_sets import ARMV7EM, PORTABLE
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import run_on_host
 from tests.support.networks import random_network, tower
@@ -22,7 +23,7 @@ def with_placement(plan, tensor, **changes):
 
 
 def test_overlap_has_no_word_to_spare():
-    plan = Planner(tower([4]), "portable").smallest()
+    plan = Planner(tower([4]), PORTABLE).smallest()
     source, output = plan.graph.inputs[0], plan.graph.outputs[0]
     assert plan.arena_bytes < source.nbytes + output.nbytes
     with pytest.raises(PlanFault, match="yet to read"):
@@ -30,14 +31,14 @@ def test_overlap_has_no_word_to_spare():
 
 
 def test_ring_has_no_row_to_spare():
-    plan = Planner(tower([32, 2]), "portable").smallest()
+    plan = Planner(tower([32, 2]), PORTABLE).smallest()
     tensor, ring = next(item for item in plan.placements.items() if item[1].ring_rows)
     with pytest.raises(PlanFault, match="where it is not"):
         verify(with_placement(plan, tensor, ring_rows=ring.ring_rows - 1))
 
 
 def test_layer_may_not_run_ahead_or_stop_short():
-    plan = Planner(tower([32, 2]), "portable").smallest()
+    plan = Planner(tower([32, 2]), PORTABLE).smallest()
     first, last = plan.layers
     early = replace(last, pace=last.pace._replace(lag=last.pace.lag - 1))
     with pytest.raises(PlanFault, match="where it is not"):
@@ -50,7 +51,7 @@ def test_moved_buffer_is_caught_or_harmless():
     caught = 0
     for seed in range(80):
         graph, inputs = random_network(seed, layers=5)
-        plan, rng = random_plan(graph, "armv7em", seed), np.random.default_rng(seed)
+        plan, rng = random_plan(graph, ARMV7EM, seed), np.random.default_rng(seed)
         tensor = list(plan.placements)[rng.integers(len(plan.placements))]
         offset = max(plan.placements[tensor].offset + 4 * int(rng.choice([-40, -3, -1, 1, 3, 40])), 0)
         moved = with_placement(plan, tensor, offset=offset)

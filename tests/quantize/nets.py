@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from packager.formats.samples.loader import load_samples
 from packager.graph.builder import GraphBuilder
 from packager.graph.model import Tensor
+from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
 
 

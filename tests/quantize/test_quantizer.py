@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from packager.errors import InputError
-from packager.formats.samples.loader import load_samples
 from packager.formats.tflite.reader import read_tflite
 from packager.graph import fixed_point
 from packager.quantize.estimate import LABEL, estimate_int8
@@ -10,6 +9,7 @@ from packager.quantize.evaluation import evaluate
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import calibrate, quantize
 from packager.reference.execute import run
+from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
 from tests.quantize.nets import Net, random_net
 from tests.support import corpus

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from packager import api
+from packager.deploy.connect import connect
+from packager.deploy.emulation import start_emulator
 from packager.device.board import PushRequest
-from packager.device.connect import connect
-from packager.emulator.start import start_emulator
 from packager.image.reader import read_image
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
@@ -20,6 +20,7 @@ from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
+from packager.target.instruction_sets import ARMV7EM, X64
 from tests.release.surface import surface
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
@@ -75,7 +76,7 @@ def add_plain_addition():
     operands = [builder.input((1, 2, 2, 4), "int8", (scale, 0)) for scale in (1.0, 1.01)]
     builder.add("ADD", operands, quantization=(0.004, 0))
     values = np.arange(-64, 64, 8, dtype=np.int8).reshape(1, 2, 2, 4)
-    add_image("add", "x64", Planner(prepare(builder.graph()), "x64").default(), [values, -values])
+    add_image("add", X64, Planner(prepare(builder.graph()), X64).default(), [values, -values])
 
 
 def add_layouts():
@@ -101,7 +102,7 @@ def flash_contents():
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
         link = connect(emulator.open_port())
         for seed, name in enumerate(("older", "newer")):
-            link.push(PushRequest(write_image(Planner(dense_model(seed), "armv7em").default()), name), silent)
+            link.push(PushRequest(write_image(Planner(dense_model(seed), ARMV7EM).default()), name), silent)
         link.close()
         return lzma.compress(emulator.save_flash())
 

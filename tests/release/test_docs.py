@@ -9,7 +9,7 @@ import pytest
 
 from packager import api
 from packager.cli.app import mcupack as group
-from tests.cli.test_boards import served
+from tests.support.boards import served
 from tests.support.command import CALIBRATION, KERAS, MODEL, ROOT, SAMPLES, TEST, mcupack
 from tests.support.outside import require_program
 

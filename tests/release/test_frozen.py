@@ -8,20 +8,20 @@ import zipfile
 import pytest
 
 from packager import api
+from packager.deploy.connect import connect
+from packager.deploy.emulation import start_emulator
 from packager.device.board import PushRequest
-from packager.device.connect import connect
-from packager.emulator.start import start_emulator
 from packager.files import FIRMWARE_DIR
 from packager.image.reader import read_image
 from packager.image.slot import image_offset
 from packager.plan.layouts import LAYOUT_IDS
 from packager.progress import silent
 from packager.target.catalog import load_target
-from tests.cli.test_boards import served
 from tests.micropython.native import run_native
 from tests.release.store import DENSE_SAMPLE, FLASH_TARGET, IMAGE_CORES, STORED, stored_images
 from tests.release.surface import surface
 from tests.support.bare import run_many_in_qemu
+from tests.support.boards import served
 from tests.support.command import MODEL, mcupack
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import run_on_host

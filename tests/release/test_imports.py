@@ -6,8 +6,9 @@ import re
 from tests.support.command import ROOT
 
 ORDER = [
-    *("errors", "files", "progress", "target", "graph", "formats", "reference", "simplify", "quantize", "plan"),
-    *("image", "toolchain", "fit", "export", "device", "emulator", "report", "api", "pytest_plugin", "cli", "__main__"),
+    *("errors", "files", "progress", "target", "graph", "formats", "samples", "reference", "simplify", "quantize"),
+    *("plan", "image", "toolchain", "fit", "device", "emulator", "deploy", "model", "measure", "report"),
+    *("api", "pytest_plugin", "cli", "__main__"),
 ]
 ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "tests", "tools"}
 

@@ -15,6 +15,7 @@ from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.writer import write_image
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.planner import Planner
+from packager.target.instruction_sets import ARMV7EM
 from tests.support.host import HostFailure, run_on_host
 from tests.support.networks import tower
 from tests.support.outside import require_program
@@ -25,7 +26,7 @@ INPUTS = [np.zeros((1, 24, 8, 4), np.int8)]
 
 @pytest.fixture(scope="module")
 def image():
-    return write_image(Planner(tower([32, 2]), "armv7em").smallest(), alignment=32)
+    return write_image(Planner(tower([32, 2]), ARMV7EM).smallest(), alignment=32)
 
 
 def test_c_header_is_current():

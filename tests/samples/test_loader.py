@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from packager.errors import InputError
-from packager.formats.samples.labels import read_labels
-from packager.formats.samples.loader import load_samples
 from packager.graph.model import Graph, Quantization, Tensor
+from packager.samples.labels import read_labels
+from packager.samples.loader import load_samples
 
 X = np.array([[1.5, -2, 3], [4, 0.25, -6]], np.float32)
 

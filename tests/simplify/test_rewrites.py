@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from packager.errors import UnsupportedError
-from packager.formats.samples.loader import load_samples
 from packager.formats.tflite.reader import parse_tflite
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.fixed_point import dequantize, quantize
@@ -14,8 +13,10 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
+from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare, try_prepare
 from packager.simplify.rewrites.rewriter import REWRITES
+from packager.target.instruction_sets import ARMV7EM
 from tests.reference.test_rules import damage_at_random
 from tests.support.graphs import GENERATORS, assert_same_outputs, random_case
 from tests.support.graphs.cases import RandomBuilder
@@ -218,7 +219,7 @@ def wide_function(net, kind, dtype):
 def run_everywhere(graph, samples):
     prepared = prepare(parse_tflite(write_tflite(graph)))
     outputs = run(prepared, samples)
-    on_device = run_on_host(write_image(Planner(prepared, "armv7em").default()), samples)
+    on_device = run_on_host(write_image(Planner(prepared, ARMV7EM).default()), samples)
     if any("float32" in note for note in prepared.notes):
         np.testing.assert_allclose(on_device[0].astype(int), outputs[0], atol=1, rtol=0)
     else:

@@ -7,17 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from packager.deploy.micropython.emulated import EmulatedMicroPython
+from packager.deploy.micropython.link import MicroPythonLink
+from packager.deploy.micropython.repl import RawRepl
 from packager.device.board import PushRequest
-from packager.device.micropython.link import MicroPythonLink
-from packager.device.micropython.repl import RawRepl
 from packager.device.port import open_port
-from packager.emulator.micropython import EmulatedMicroPython
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.progress import silent
 from packager.reference.samples import split_samples, stack_samples
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
+from packager.target.instruction_sets import X64
 from packager.target.model import Region
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
@@ -41,7 +42,7 @@ def dense_model(seed=0, sizes=(12, 20, 4)):
 
 
 def request_for(graph, name="model", weights="copied", page_bytes=1024, **options):
-    image = write_image(Planner(graph, "x64", page_bytes if weights == "paged" else 0).default())
+    image = write_image(Planner(graph, X64, page_bytes if weights == "paged" else 0).default())
     return PushRequest(image, name, weights=weights, **options)
 
 

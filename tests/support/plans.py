@@ -11,8 +11,9 @@ from packager.plan.search import Schedule
 from packager.plan.verify import verify
 from packager.plan.whole import whole_segments
 from packager.simplify.optimize import optimize
+from packager.target.instruction_sets import ARMV6M, ARMV7EM, ARMV81M, RV32, X64
 
-ISAS = ("armv6m", "armv7em", "armv81m", "rv32", "x64")
+ISAS = (ARMV6M, ARMV7EM, ARMV81M, RV32, X64)
 
 
 def variant_count(graph, isa):

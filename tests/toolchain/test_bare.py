@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from packager.files import FIRMWARE_DIR
+from packager.target.instruction_sets import ARMV6M
 from tests.support.bare import BareFailure, run_in_qemu, run_in_unicorn
 from tests.toolchain.programs import packed
 
@@ -31,13 +32,13 @@ def broken(folder, statement):
     ],
 )
 def test_a_broken_kernel_is_noticed(tmp_path, run, statement, message):
-    image, inputs, _ = packed(0, "armv6m")
+    image, inputs, _ = packed(0, ARMV6M)
     with pytest.raises(BareFailure, match=message):
         run(image, "cortex-m0plus", inputs, root=broken(tmp_path, statement))
 
 
 def test_qemu_is_strict_about_alignment(tmp_path):
-    image, inputs, _ = packed(0, "armv6m")
+    image, inputs, _ = packed(0, ARMV6M)
     root = broken(tmp_path, '__asm__ volatile("ldr r3, [%0]" : : "l"(step->arena + 1) : "r3");')
     with pytest.raises(BareFailure, match="faulted"):
         run_in_qemu(image, "cortex-m0plus", inputs, root=root)
@@ -45,7 +46,7 @@ def test_qemu_is_strict_about_alignment(tmp_path):
 
 @RUNNERS
 def test_a_refused_image_and_wrong_outputs_are_reported(run):
-    image, inputs, outputs = packed(0, "armv6m")
+    image, inputs, outputs = packed(0, ARMV6M)
     with pytest.raises(BareFailure, match="mcupack_status 4"):
         run(image, "cortex-m4", inputs)
     with pytest.raises(AssertionError, match="Mismatched"):

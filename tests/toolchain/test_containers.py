@@ -10,6 +10,7 @@ from packager.image.containers_c import c_identifier
 from packager.image.reader import read_image
 from packager.image.slot import slot_contents
 from packager.target.catalog import builtin_targets, load_target
+from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from tests.support.outside import require_program
 from tests.toolchain.programs import packed
 
@@ -84,7 +85,7 @@ def test_a_file_is_never_aimed_wrongly(name, address, suffix, error, message):
 
 
 def test_the_image_must_suit_the_target():
-    image = packed(1, "armv6m")[0]
+    image = packed(1, ARMV6M)[0]
     assert read_image(image_file(image, load_target("pico-micropython"), ".mpk")).data == image.data
     with pytest.raises(InputError, match="runs MicroPython"):
         image_file(image, load_target("pico-micropython"), ".hex")
@@ -94,7 +95,7 @@ def test_the_image_must_suit_the_target():
 
 @pytest.mark.parametrize("language", ["c", "c++"])
 def test_a_compiler_reads_the_c_array_back(tmp_path, language):
-    image, target = packed(1, "armv7em")[0], replace(load_target("generic-m4"), alignment=64)
+    image, target = packed(1, ARMV7EM)[0], replace(load_target("generic-m4"), alignment=64)
     (tmp_path / "model.c").write_bytes(image_file(image, target, ".c", "2 Words.v1"))
 
     def tool(name, *arguments):

@@ -2,6 +2,7 @@ import pytest
 
 from packager.emulator.counting import count_call
 from packager.errors import DeviceError
+from packager.target.instruction_sets import ARMV6M, ARMV7EM, RV32
 from tests.support.bare import run_in_qemu, run_in_unicorn
 from tests.toolchain.programs import RAM, Machine, assembly, build, packed
 
@@ -60,7 +61,7 @@ def test_a_hang_or_a_fault_is_an_error(tmp_path, code, message):
         count(tmp_path, "cortex-m4", code, 0x50000000, seconds=0.1)
 
 
-@pytest.mark.parametrize(("core", "isa"), [("cortex-m0plus", "armv6m"), ("cortex-m4", "armv7em"), ("rv32imc", "rv32")])
+@pytest.mark.parametrize(("core", "isa"), [("cortex-m0plus", ARMV6M), ("cortex-m4", ARMV7EM), ("rv32imc", RV32)])
 @pytest.mark.parametrize("seed", range(3))
 def test_qemu_counts_what_unicorn_counts(core, isa, seed):
     image, inputs, outputs = packed(seed, isa)
@@ -70,4 +71,4 @@ def test_qemu_counts_what_unicorn_counts(core, isa, seed):
     # The two share the schedule's own instructions out differently.
     steps = sum(int(loop["layer_count"] * loop["iterations"]) for loop in image.records["loops"])
     assert ours.layer_instructions == pytest.approx(theirs.layer_instructions, abs=100 * steps)
-    assert ours.cycles is None if isa == "rv32" else sum(ours.layer_cycles) == ours.cycles > ours.instructions
+    assert ours.cycles is None if isa == RV32 else sum(ours.layer_cycles) == ours.cycles > ours.instructions

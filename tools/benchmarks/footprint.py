@@ -1,6 +1,6 @@
 """RAM and flash on generic-m4 against their limits, and what streaming costs. Exits with 1 where one is missed."""
 
-from packager.fit.bare_metal import assess
+from packager.deploy.loader.verdict import assess
 from packager.fit.verdict import Budget
 from packager.plan.plan import Plan
 from packager.plan.planner import Planner

@@ -12,6 +12,7 @@ import numpy as np
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Graph, Tensor
 from packager.plan.planner import Planner
+from packager.target.instruction_sets import ARMV7EM
 from tools.benchmarks.common import Goals, case_graph, parser, print_head, print_row, timed
 from tools.benchmarks.footprint import LIMITS
 
@@ -38,7 +39,7 @@ def deep_model(kws: Graph, layers: int) -> Graph:
 
 def planning_seconds(graph: Graph) -> float:
     start = time.perf_counter()
-    planner = Planner(graph, "armv7em")
+    planner = Planner(graph, ARMV7EM)
     planner.default(), planner.smallest()
     return time.perf_counter() - start
 

@@ -7,7 +7,7 @@ import json
 import statistics
 from pathlib import Path
 
-from packager.fit.bare_metal import assess
+from packager.deploy.loader.verdict import assess
 from packager.fit.verdict import Budget, Optimize
 from packager.graph.operators import macs
 from packager.plan.plan import Plan

@@ -11,6 +11,7 @@ from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_aren
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.geometry import SLIDING
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
+from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own.
 FAMILIES: tuple[Callable[[Operator, str], list[Layer] | None], ...] = (
@@ -30,12 +31,12 @@ FAMILIES: tuple[Callable[[Operator, str], list[Layer] | None], ...] = (
 _NEVER_FOLDED = {"UNIDIRECTIONAL_SEQUENCE_LSTM": 0, "SVDF": 0, "TRANSPOSE_CONV": 2}
 
 
-def lower(graph: Graph, isa: str) -> Dataflow:
+def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
     layers: list[Layer] = []
     aliases = shared_buffers(graph)
     for op in graph.operators:
         if op.kind not in COPIES:
-            layers += _lower_operator(matmul.as_fully_connected(op), isa)
+            layers += _lower_operator(matmul.as_fully_connected(op), isa.name)
         elif len({aliases.get(tensor, tensor) for tensor in copy_ends(op)}) > 1:
             layers.append(copy_layer(op, *copy_ends(op)))
     return Dataflow(graph, layers, aliases)

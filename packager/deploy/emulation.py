@@ -1,0 +1,67 @@
+"""Starts the emulated board for any target."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol, Self
+
+from packager.device.board import Link
+from packager.device.port import Port, Trace, open_port
+from packager.emulator.board.bare_metal import LoaderEmulator
+from packager.emulator.counting import Count
+from packager.target.model import Target
+
+
+class Emulator(Protocol):
+    """A fresh board, which keeps its flash from one connection to the next. Closing it leaves nothing running."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Where it differs from the real board in ways that the user should hear of."""
+
+    def open_port(self, trace: Trace | None = None) -> Port:
+        """For `packager.deploy.connect.connect`, one at a time."""
+
+    def serve(self, announce: Callable[[str], object], stop: threading.Event | None = None) -> None:
+        """Gives `announce` a port's name for other programs, and serves until `stop` is set or the user interrupts."""
+
+    def measure(self, link: Link, inputs: Sequence[bytes]) -> tuple[list[bytes], Count | None]:
+        """One inference, like `link.infer`, and what it took. MicroPython's emulator counts nothing."""
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+
+def start_emulator(target: Target, ram: int | None = None, romfs: bool = False) -> Emulator:
+    """`ram` and `romfs` shape a MicroPython board as they do its verdict. A loader has its target's memory."""
+    return LoaderEmulator(target) if target.bare_metal else _MicroPythonEmulator(target, ram, romfs)
+
+
+class _MicroPythonEmulator:
+    notes = ()  # its link gives them with each push
+
+    def __init__(self, target: Target, ram: int | None, romfs: bool) -> None:
+        from packager.deploy.micropython.emulated import EmulatedMicroPython
+
+        self._board = EmulatedMicroPython(target, ram, romfs)
+
+    def open_port(self, trace: Trace | None = None) -> Port:
+        return open_port(self._board.port_name, trace=trace)
+
+    def serve(self, announce: Callable[[str], object], stop: threading.Event | None = None) -> None:
+        announce(self._board.port_name)
+        (stop or threading.Event()).wait()
+
+    def measure(self, link: Link, inputs: Sequence[bytes]) -> tuple[list[bytes], None]:
+        return link.infer(inputs), None
+
+    def close(self) -> None:
+        self._board.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,83 @@
+"""A MicroPython board with a target's heap, filesystem and ROMFS: real unix MicroPython behind a pty."""
+
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import weakref
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, Self
+
+from packager.deploy.micropython.files import firmware_of
+from packager.deploy.micropython.storage import is_fat
+from packager.deploy.micropython.verdict import free_heap, romfs_bytes
+from packager.errors import DeviceError, InputError
+from packager.files import FIRMWARE_DIR
+from packager.target.model import Target
+
+# A block device; rom_ioctl's calls with erasing by range; or, as until 1.28, those calls with erasing from the start.
+RomStyle = Literal["blocks", "ranges", "start"]
+
+_BOOT_HEAP_BYTES = 96 * 1024  # for compiling emulated_board.py, which then fills what is left of it
+_MOST_HEAP_BYTES = 64 << 20
+_INSTALL = "Install conda-forge's build, version 1.29 or later: `conda install -c conda-forge micropython`."
+
+
+class EmulatedMicroPython:
+    """Serves a fresh board on `port_name` until it is closed. Its flash lasts through resets and connections."""
+
+    def __init__(
+        self, target: Target, ram: int | None = None, romfs: bool = False, rom_style: RomStyle = "blocks"
+    ) -> None:
+        """`ram` and `romfs` mean what they do for the verdict."""
+        facts, _ = firmware_of(target)
+        program = _find_program(facts.bare_metal_target)
+        from packager.emulator.micropython_relay import Relay  # needs a POSIX host
+
+        heap, rom_bytes = free_heap(facts, ram), romfs_bytes(target, romfs)
+        if heap > _MOST_HEAP_BYTES:
+            raise InputError(f"Cannot emulate a heap of {heap} bytes. Give --ram at most 64M.")
+        folder, cleanup = Path(tempfile.mkdtemp(prefix="mcupack-")), ExitStack()
+        cleanup.callback(shutil.rmtree, folder)
+        with (folder / "disk").open("wb") as disk:
+            disk.truncate(facts.filesystem_bytes)
+        (folder / "rom").write_bytes(b"\xff" * rom_bytes)
+        board = str(folder), target.name, heap, is_fat(facts), rom_bytes, rom_style
+
+        def command(runs_main: bool) -> list[str]:
+            files = ("boot.py", "main.py") if runs_main else ("boot.py",)
+            code = f"__import__('emulated_board').boot(*{(*board, files)!r})"
+            return [program, "-X", f"heapsize={heap + heap // 32 + _BOOT_HEAP_BYTES}", "-i", "-c", code]
+
+        relay = Relay(command, {"HOME": str(folder), "MICROPYPATH": str(FIRMWARE_DIR / "micropython")})
+        cleanup.callback(relay.stop)
+        self.port_name = relay.port_name
+        self.flash_files = folder / "disk", folder / "rom"
+        self._close = weakref.finalize(self, cleanup.close)
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _find_program(bare_metal_target: str | None) -> str:
+    if sys.platform == "win32" or platform.machine() != "x86_64":
+        same_core = f"{bare_metal_target}, a bare-metal target with the same core"
+        raise DeviceError(
+            "Emulating MicroPython needs Linux or macOS on x86-64, where its unix port loads native code. "
+            f"Use --target {same_core if bare_metal_target else 'generic-m4, since no emulated core is an Xtensa'}."
+        )
+    program = shutil.which("micropython")
+    if program is None:
+        raise DeviceError(f"Emulating this target needs the program `micropython` on PATH. {_INSTALL}")
+    test = "import ffi, sys, vfs; print(sys.implementation.version >= (1, 29))"
+    if subprocess.run([program, "-c", test], capture_output=True, stdin=subprocess.DEVNULL).stdout.strip() != b"True":
+        raise DeviceError(f"{program} is too old or too small a build to act as a board. {_INSTALL}")
+    return program

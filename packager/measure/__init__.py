@@ -1,0 +1,1 @@
+"""Compares a model on a board with the reference, and measures what it costs there."""
