@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from packager.deploy.loader.timing import inference_cycles
+from packager.device.timing import inference_cycles
 from packager.errors import DeviceError, InputError
 from packager.image import schema
 from packager.image.reader import Image, header_offset, read_image
