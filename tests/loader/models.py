@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from packager.target.instruction_sets import X64
 from packager.device.board import PushRequest
 from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.schema import record_type
@@ -64,7 +65,7 @@ def running_sum():
     source, state = builder.input((1, 4), "int8", quantization), builder.state((1, 4), "int8", quantization)
     total = builder.add("ADD", [builder.add("READ_VARIABLE", [state]), source])
     builder.add("ASSIGN_VARIABLE", [state, total], outputs=0)
-    return Model(builder.graph([total]), [np.arange(1, 13, dtype="int8").reshape(3, 4)], "x64", keep_state=True)
+    return Model(builder.graph([total]), [np.arange(1, 13, dtype="int8").reshape(3, 4)], X64, keep_state=True)
 
 
 def held(link):

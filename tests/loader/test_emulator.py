@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from packager.target.instruction_sets import ARMV7EM
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
 from packager.deploy.loader import protocol
@@ -152,7 +153,7 @@ def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
         with pytest.raises(DeviceError, match="another core"):
             dense(1, isa=RV32).push(link)
         with pytest.raises(DeviceError, match="no kernel for"):
-            Model(*random_network(3), "armv7em").push(link)
+            Model(*random_network(3), ARMV7EM).push(link)
         assert emulator.save_flash() == before
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from packager.deploy.connect import connect
 from packager.device.port import open_port
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
@@ -41,7 +42,7 @@ def qemu_link(machine, target, folder, *options):
 
 
 def test_generated_models_on_qemus_microbit(tmp_path):
-    first, second = Model(*random_network(3), "armv6m"), dense(1, (64, 32, 4), "armv6m")
+    first, second = Model(*random_network(3), ARMV6M), dense(1, (64, 32, 4), ARMV6M)
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
         for name, model in (("first", first), ("second", second), ("third", dense(2, isa=ARMV6M))):
             model.push(link, name)
@@ -54,7 +55,7 @@ def test_generated_models_on_qemus_microbit(tmp_path):
 
 def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
     inputs, outputs = corpus.vectors("kws_int8")
-    model = Model(read_tflite(corpus.model_path("kws_int8")), inputs, "armv6m")
+    model = Model(read_tflite(corpus.model_path("kws_int8")), inputs, ARMV6M)
     assert model.expected == as_bytes(model.image.outputs, outputs)
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
         model.push(link)
@@ -63,7 +64,7 @@ def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
 
 def test_the_stm32f4_uart_and_timer_on_qemus_netduino(tmp_path):
     """That machine has no flash controller, so the model is put there as by a debugger."""
-    target, model = load_target("nucleo-f401re"), dense(1, (64, 32, 4), "armv7em")
+    target, model = load_target("nucleo-f401re"), dense(1, (64, 32, 4), ARMV7EM)
     (tmp_path / "slot.bin").write_bytes(slot_contents(model.image, target))
     slot = f"loader,file={tmp_path / 'slot.bin'},addr={target.memory.slots[0].start},force-raw=on"
     with qemu_link("netduinoplus2", target, tmp_path, "-device", slot, "-serial", "null") as link:
@@ -111,4 +112,4 @@ def test_an_image_larger_than_both_slots_gets_no_file():
     target = load_target("microbit-v1")
     tiny = replace(target.memory, slots=(Region(0x14000, 1024), Region(0x14400, 1024)))
     with pytest.raises(DoesNotFitError, match="both slots"):
-        slot_contents(dense(1, (64, 32, 4), "armv6m").image, replace(target, bare_metal=tiny))
+        slot_contents(dense(1, (64, 32, 4), ARMV6M).image, replace(target, bare_metal=tiny))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from packager.deploy.loader import protocol, timing
+from packager.deploy.loader import protocol
 from packager.deploy.loader.channel import Channel, Refusal, Restarted
 from packager.deploy.loader.identity import identify, read_slots
 from packager.deploy.loader.protocol import BLOCK_BYTES, Command, Status, words
 from packager.deploy.loader.transfer import Transfer
+from packager.device import timing
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel, WrongResults
 from packager.device.port import Port
 from packager.errors import DeviceError, InputError

@@ -3,11 +3,11 @@
 import struct
 import zlib
 
-from packager.deploy.loader import timing
 from packager.deploy.loader.channel import Channel, Restarted
 from packager.deploy.loader.delta import SUM_BYTES, Piece, plan_pieces
 from packager.deploy.loader.identity import Identity, read_slots
 from packager.deploy.loader.protocol import BLOCK_BYTES, Command, words
+from packager.device import timing
 from packager.device.board import PushRequest, PushResult, StoredModel
 from packager.errors import DoesNotFitError
 from packager.image.slot import NAME_BYTES, stored_name
