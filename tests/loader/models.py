@@ -5,7 +5,6 @@ import functools
 
 import numpy as np
 
-from packager.target.instruction_sets import X64
 from packager.device.board import PushRequest
 from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.schema import record_type

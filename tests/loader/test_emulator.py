@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.target.instruction_sets import ARMV7EM
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
 from packager.deploy.loader import protocol

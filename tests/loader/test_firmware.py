@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from packager.deploy.connect import connect
 from packager.device.port import open_port
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
 from packager.formats.tflite.reader import read_tflite
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
-from packager.target.instruction_sets import ARMV6M
+from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from packager.target.model import Region
 from packager.toolchain import firmware
 from packager.toolchain.compiler import BuildError
