@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,24 @@ class Image:
     @property
     def streamed(self) -> bool:
         return bool((self.records["loops"]["iterations"] > 1).any())
+
+    @property
+    def keeps_input(self) -> bool:
+        """Whether no layer's outputs or scratch share a byte with an input."""
+        inputs = [range(start, start + size) for start, size in self.records["inputs"][["offset", "bytes"]].tolist()]
+        return not any(
+            max(written.start, kept.start) < min(written.stop, kept.stop)
+            for written in self._written_ranges()
+            for kept in inputs
+        )
+
+    def _written_ranges(self) -> Iterator[range]:
+        for layer in self.records["layers"]:
+            yield range(layer["scratch"], layer["scratch"] + layer["scratch_bytes"])
+            for output in self.records["operands"][layer["first_operand"] :][: layer["output_count"]]:
+                elements = int(output["ring_rows"]) * int(output["width"]) * int(output["channels"])
+                element_bytes = np.dtype(schema.enum_name("Type", int(output["type"]))).itemsize
+                yield range(output["offset"], output["offset"] + elements * element_bytes)
 
 
 def header_offset(data: bytes | bytearray) -> int:

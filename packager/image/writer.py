@@ -1,6 +1,7 @@
 """Writes a plan as an image. The same plan gives the same bytes."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -34,7 +35,11 @@ def image_size(plan: Plan, alignment: int = 16) -> ImageSize:
 def constant_sizes(plan: Plan, alignment: int = 16) -> list[int]:
     """The bytes that each layer adds to the constants, padding included. A layer that shares another's adds none."""
     offsets = _constants(plan, alignment)[1]
-    ends = (offset + it.layer.constant_bytes(it.variant) for offset, it in zip(offsets, plan.layers, strict=True))
+    return growth(offset + it.layer.constant_bytes(it.variant) for offset, it in zip(offsets, plan.layers, strict=True))
+
+
+def growth(ends: Iterable[int]) -> list[int]:
+    """How far each of these offsets lies beyond all those before it."""
     return [end - start for start, end in pairwise(accumulate(ends, max, initial=0))]
 
 

@@ -7,12 +7,13 @@ from packager.plan.arena import Buffer, lay_out
 from packager.plan.dataflow import Dataflow, padded_bytes
 from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
+from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.segment import Segment, overlap_saving
 from packager.target.instruction_sets import InstructionSet
 
 
-def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, paged: bool) -> Plan:
+def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: PlanRequest) -> Plan:
     segment_of = [segment for segment in schedule.segments for _ in segment.variants]
     tensors = {tensor: _tensor_buffer(flow, segment_of, tensor) for tensor in flow.born}
     for segment in schedule.segments:
@@ -42,8 +43,8 @@ def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, paged: boo
         for index, segment in enumerate(segment_of)
     )
     loops = tuple(Loop(range(segment.start, segment.end), segment.iterations) for segment in schedule.segments)
-    page_bytes = max([4, *(_page_bytes(flow, segment) for segment in schedule.segments)]) if paged else 0
-    return Plan(flow.graph, isa, layers, loops, placements, CONTEXT_BYTES + span, page_bytes)
+    page_bytes = max([4, *(_page_bytes(flow, segment) for segment in schedule.segments)]) if request.page_bytes else 0
+    return Plan(flow.graph, isa, request, layers, loops, placements, CONTEXT_BYTES + span, page_bytes)
 
 
 def _tensor_buffer(flow: Dataflow, segment_of: list[Segment], tensor: Tensor) -> Buffer:

@@ -1,4 +1,4 @@
-"""Who writes and reads each buffer, and for how long it must live."""
+"""Liveness analysis: who writes and reads each buffer, and for how long it must live."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,47 +7,80 @@ from itertools import accumulate
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, View, round_up
 
+BEFORE_THE_RUN = -1
+
 
 @dataclass(frozen=True)
 class Read:
     layer: int
     view: View
-    windowed: bool
+    windowed: bool  # a step reads only the rows under the layer's window
 
 
 def padded_bytes(tensor: Tensor) -> int:
+    """Every buffer takes whole words."""
     return round_up(tensor.nbytes, 4)
 
 
 class Dataflow:
-    """Time is a layer's index. Inputs are born at -1, outputs live past the last layer, and state does both."""
+    """Time is a layer's index. Inputs are born before the run, outputs die after it, and state does both.
 
-    def __init__(self, graph: Graph, layers: list[Layer], aliases: dict[Tensor, Tensor]) -> None:
+    A buffer is named by the tensor that owns it. `aliases` maps each tensor without memory of its own, such as a
+    reshaped one, to that owner.
+    """
+
+    def __init__(
+        self, graph: Graph, layers: list[Layer], aliases: dict[Tensor, Tensor], keep_input: bool = False
+    ) -> None:
         self.graph = graph
         self.layers = layers
         self.aliases = aliases
         self.writers: dict[Tensor, list[int]] = defaultdict(list)
-        self.reads: dict[Tensor, list[Read]] = defaultdict(list)
-        self.born = {self.buffer(tensor): -1 for tensor in graph.inputs}
-        self.dies = dict(self.born)
+        self.reads: dict[Tensor, list[Read]] = defaultdict(list)  # in the order of the layers
+        self.born = {self.buffer(tensor): BEFORE_THE_RUN for tensor in graph.inputs}
+        self.dies = dict(self.born)  # the last layer that needs it
         for index, layer in enumerate(layers):
-            self._note(index, layer)
+            self._note_uses(index, layer)
+
+        after_the_run = len(layers)
         for tensor in self.born:
             if tensor.is_state:
-                self.born[tensor], self.dies[tensor] = -1, len(layers)
-        for tensor in graph.outputs:
-            self.dies[self.buffer(tensor)] = len(layers)
-        changes = [0] * (len(layers) + 2)
-        for tensor, born in self.born.items():
-            changes[born + 1] += padded_bytes(tensor)
-            changes[self.dies[tensor] + 1] -= padded_bytes(tensor)
-        self.bytes_before = list(accumulate(changes))  # live as each layer starts
+                self.born[tensor] = BEFORE_THE_RUN
+                self.dies[tensor] = after_the_run
+        survivors = [*graph.inputs, *graph.outputs] if keep_input else graph.outputs
+        for tensor in survivors:
+            self.dies[self.buffer(tensor)] = after_the_run
+        self.bytes_before = self._bytes_live_before_each_layer()
+
+    def keeping_inputs(self) -> "Dataflow":
+        """The same, with inputs that outlive the run. Nothing is ever placed over a live buffer, so that keeps them."""
+        return Dataflow(self.graph, self.layers, self.aliases, keep_input=True)
 
     def buffer(self, tensor: Tensor) -> Tensor:
         """The tensor whose memory this one uses."""
         return self.aliases.get(tensor, tensor)
 
-    def _note(self, index: int, layer: Layer) -> None:
+    def output_buffer(self, index: int) -> Tensor:
+        """The buffer of a layer's first output."""
+        return self.buffer(self.layers[index].outputs[0].tensor)
+
+    def output_bytes(self, index: int) -> int:
+        return padded_bytes(self.layers[index].outputs[0].tensor)
+
+    def reads_from(self, tensor: Tensor, first_layer: int) -> list[Read]:
+        """The reads of a buffer by this layer and later ones."""
+        reads = self.reads[tensor]
+        start = len(reads)
+        while start and reads[start - 1].layer >= first_layer:
+            start -= 1
+        return reads[start:]
+
+    def is_sole_writer(self, index: int) -> bool:
+        """Whether this layer makes its first output from nothing, and no other layer adds to it."""
+        output = self.output_buffer(index)
+        return self.born[output] == index and len(self.writers[output]) == 1
+
+    def _note_uses(self, index: int, layer: Layer) -> None:
         for position, view in enumerate(layer.inputs):
             if not view.tensor.is_constant:
                 windowed = layer.window is not None and position not in layer.whole_inputs
@@ -59,14 +92,10 @@ class Dataflow:
                 self.born.setdefault(self.buffer(view.tensor), index)
                 self.dies[self.buffer(view.tensor)] = index
 
-    def reads_from(self, tensor: Tensor, first_layer: int) -> list[Read]:
-        reads = self.reads[tensor]
-        start = len(reads)
-        while start and reads[start - 1].layer >= first_layer:
-            start -= 1
-        return reads[start:]
-
-    def is_sole_writer(self, index: int) -> bool:
-        """Whether this layer makes its one output from nothing."""
-        output = self.buffer(self.layers[index].outputs[0].tensor)
-        return self.born[output] == index and len(self.writers[output]) == 1
+    def _bytes_live_before_each_layer(self) -> list[int]:
+        """A running sum over births and deaths."""
+        changes = [0] * (len(self.layers) + 2)
+        for tensor, born in self.born.items():
+            changes[born + 1] += padded_bytes(tensor)
+            changes[self.dies[tensor] + 1] -= padded_bytes(tensor)
+        return list(accumulate(changes))

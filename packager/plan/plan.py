@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, Variant
+from packager.plan.request import PlanRequest
 from packager.target.instruction_sets import InstructionSet
 
 
@@ -56,6 +57,7 @@ class Step:
 class Plan:
     graph: Graph  # as the device runs it
     isa: InstructionSet
+    request: PlanRequest
     layers: tuple[PlannedLayer, ...]
     loops: tuple[Loop, ...]
     placements: dict[Tensor, Placement]  # a reshaped tensor shares its source's

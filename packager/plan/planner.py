@@ -1,41 +1,53 @@
-"""Chooses among a model's plans."""
+"""Finds a model's plans, and chooses among them. docs/planning.md tells the whole story."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from packager.graph.model import Graph
 from packager.plan.assemble import assemble
+from packager.plan.dataflow import Dataflow
 from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.lowering.lower import lower
 from packager.plan.plan import Plan
+from packager.plan.request import PLAIN_REQUEST, PlanRequest
 from packager.plan.search import Schedule, frontier, unbeaten
 from packager.plan.upright import stand_upright
 from packager.plan.verify import verify
 from packager.simplify.optimize import optimize
 from packager.target.instruction_sets import InstructionSet
 
-SPEED_TOLERANCE = 1.03
+SPEED_TOLERANCE = 1.03  # a plan this much slower than the fastest counts as equally fast
 
 RamBytes = Callable[[Plan], int]
+PlanTest = Callable[[Plan], bool]
 
 
 def _arena_bytes(plan: Plan) -> int:
     return plan.arena_bytes
 
 
+def _any_plan(plan: Plan) -> bool:
+    return True
+
+
 class Planner:
     """Plans a prepared graph for one instruction set. Every plan that it returns has been verified.
 
-    With `page_bytes`, chains keep their constants within that size, and larger layers may be split by blocks.
+    The search for schedules runs at once. Placing a schedule's buffers and verifying the result take longer, so each
+    waits until that plan is wanted.
     """
 
-    def __init__(self, graph: Graph, isa: InstructionSet, page_bytes: int = 0) -> None:
-        optimized = optimize(graph)
-        flows = [lower(form, isa) for form in (optimized, stand_upright(optimized)) if form]
+    def __init__(self, graph: Graph, isa: InstructionSet, request: PlanRequest = PLAIN_REQUEST) -> None:
         self._isa = isa
-        self._paged = page_bytes > 0
-        self._flows = {schedule: flow for flow in flows for schedule in frontier(flow, page_bytes)}
-        self._schedules = unbeaten(self._flows)
+        self._request = request
+        self._flows: dict[Schedule, Dataflow] = {}
+        for form in _forms(graph):
+            flow = lower(form, isa)
+            if request.keep_input:
+                flow = flow.keeping_inputs()
+            for schedule in frontier(flow, request.page_bytes):
+                self._flows[schedule] = flow
+        self._schedules = unbeaten(self._flows)  # from the fastest to the smallest
         self._plans: dict[Schedule, Plan] = {}
         self._verified: set[Plan] = set()
 
@@ -43,10 +55,17 @@ class Planner:
         return self._checked(self._plan(self._schedules[0]))
 
     def smallest(self) -> Plan:
-        return self.choose("ram", _arena_bytes, lambda plan: True)
+        return self.choose("ram", _arena_bytes, _any_plan)
 
     def default(self) -> Plan:
-        return self.choose("speed", _arena_bytes, lambda plan: True)
+        return self.choose("speed", _arena_bytes, _any_plan)
+
+    def candidates(self, where: PlanTest = _any_plan) -> Iterator[Plan]:
+        """Every plan that some goal and budget could choose, fastest first. `where` spares verifying the unwanted."""
+        for schedule in self._schedules:
+            plan = self._plan(schedule)
+            if where(plan):
+                yield self._checked(plan)
 
     def trade_off(self) -> list[Plan]:
         """Plans from the fastest to the smallest, each with a smaller arena than the one before."""
@@ -57,36 +76,36 @@ class Planner:
         return plans
 
     def possible_layouts(self) -> frozenset[str]:
-        """Those of every plan that some budget would choose."""
+        """The layouts of all the candidates."""
         segments = (segment for schedule in self._schedules for segment in schedule.segments)
         return frozenset(variant.layout for segment in segments for variant in segment.variants)
 
-    def choose(self, goal: str, ram_bytes: RamBytes, fits: Callable[[Plan], bool]) -> Plan:
-        """For "speed", the smallest plan within 3% of the fastest that fits. Otherwise the smallest of all."""
+    def choose(self, goal: str, ram_bytes: RamBytes, fits: PlanTest) -> Plan:
+        """For "speed", the smallest plan within 3% of the fastest that fits. Otherwise the smallest of all.
+
+        Where none fits, it is the smallest of all too, so that a refusal can say how near the model comes.
+        """
         if goal == "speed":
             for index, schedule in enumerate(self._schedules):
                 if fits(self._plan(schedule)):
-                    close = [
-                        other for other in self._schedules[index:] if other.cost <= schedule.cost * SPEED_TOLERANCE
-                    ]
-                    return self._checked(self._smallest(schedule, reversed(close), ram_bytes, fits))
-        return self._checked(self._smallest(self._schedules[-1], reversed(self._schedules), ram_bytes, lambda _: True))
+                    slowest_cost = schedule.cost * SPEED_TOLERANCE
+                    equally_fast = [other for other in self._schedules[index:] if other.cost <= slowest_cost]
+                    return self._smallest(schedule, reversed(equally_fast), ram_bytes, fits)
+        return self._smallest(self._schedules[-1], reversed(self._schedules), ram_bytes, _any_plan)
 
-    def _smallest(
-        self, known: Schedule, rivals: Iterable[Schedule], ram_bytes: RamBytes, fits: Callable[[Plan], bool]
-    ) -> Plan:
-        """A schedule's peak only estimates its arena, so every one that might win is laid out."""
+    def _smallest(self, known: Schedule, rivals: Iterable[Schedule], ram_bytes: RamBytes, fits: PlanTest) -> Plan:
+        """Branch and bound: a schedule's peak is the least that it can need, so only one that might win is placed."""
         best = self._plan(known)
         for schedule in rivals:
             if CONTEXT_BYTES + schedule.peak < ram_bytes(best):
                 plan = self._plan(schedule)
                 if (ram_bytes(plan), plan.cost) < (ram_bytes(best), best.cost) and fits(plan):
                     best = plan
-        return best
+        return self._checked(best)
 
     def _plan(self, schedule: Schedule) -> Plan:
         if schedule not in self._plans:
-            self._plans[schedule] = assemble(self._flows[schedule], schedule, self._isa, self._paged)
+            self._plans[schedule] = assemble(self._flows[schedule], schedule, self._isa, self._request)
         return self._plans[schedule]
 
     def _checked(self, plan: Plan) -> Plan:
@@ -96,7 +115,16 @@ class Planner:
         return plan
 
 
-@lru_cache(maxsize=32)
-def planner_for(graph: Graph, isa: InstructionSet, page_bytes: int = 0) -> Planner:
+def _forms(graph: Graph) -> list[Graph]:
+    """The graphs to plan. A model with 1D layers may run faster as it is, and in less RAM upright, so it has two."""
+    optimized = optimize(graph)
+    upright = stand_upright(optimized)
+    return [optimized, upright] if upright else [optimized]
+
+
+_remembered_planner = lru_cache(maxsize=32)(Planner)
+
+
+def planner_for(graph: Graph, isa: InstructionSet, request: PlanRequest = PLAIN_REQUEST) -> Planner:
     """One search serves all boards with that instruction set, and all budgets. The graph must not change afterwards."""
-    return Planner(graph, isa, page_bytes)
+    return _remembered_planner(graph, isa, request)

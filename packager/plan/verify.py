@@ -28,7 +28,8 @@ def verify(plan: Plan) -> None:
         _act_out(arena, plan.layers[step.layer], step)
     if rows_done != [planned.layer.rows for planned in plan.layers]:
         raise PlanFault("a layer does not finish")
-    for tensor in (*states, *plan.graph.outputs):
+    kept_inputs = plan.graph.inputs if plan.request.keep_input else []
+    for tensor in (*states, *kept_inputs, *plan.graph.outputs):
         arena.expect(arena.whole(tensor), f"{tensor.name} is lost by the end")
 
 

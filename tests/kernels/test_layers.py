@@ -9,6 +9,7 @@ import pytest
 from packager.graph.operators.recurrent import ACTIVATIONS, GATES
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import PORTABLE
@@ -102,7 +103,7 @@ def test_product_with_a_constant_matrix_pages(dtype):
     b = builder()
     matrix = b.random_constant((32, 64), dtype, b.quantization(dtype, 0.001))
     b.add("BATCH_MATMUL", [b.source((1, 5, 32), dtype), matrix])
-    plan = Planner(b.graph(), PORTABLE, page_bytes=64).default()
+    plan = Planner(b.graph(), PORTABLE, PlanRequest(page_bytes=64)).default()
     assert assert_runs_like_reference(b.graph(), samples(b, b.graph()), plan).page_bytes < matrix.nbytes / 8
 
 
@@ -131,7 +132,7 @@ def test_keras_recurrent_layer(cell, sequences, backwards):
 def test_svdf_pages_unit_by_unit(name):
     for seed in range(3):
         case = random_case(name, seed)
-        plan = Planner(prepare(case.graph), PORTABLE, page_bytes=4).default()
+        plan = Planner(prepare(case.graph), PORTABLE, PlanRequest(page_bytes=4)).default()
         assert_runs_like_reference(plan.graph, case.inputs, plan, keep_state=True)
         assert plan.page_bytes == plan.layers[0].variant.block_bytes
 

@@ -10,6 +10,7 @@ from packager.errors import UnsupportedError
 from packager.fit.verdict import Budget
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.progress import silent
 from packager.reference.execute import run as run_reference
 from packager.simplify.prepare import prepare
@@ -166,7 +167,7 @@ print(sum(counts))
 def test_paging_matches_the_reference_and_reads_each_byte_once(seed):
     graph, inputs = random_network(seed)
     graph = prepare(graph)
-    planner = Planner(graph, X64, 256 << seed % 3)
+    planner = Planner(graph, X64, PlanRequest(page_bytes=256 << seed % 3))
     plan = planner.smallest() if seed % 2 else planner.fastest()
     image, expected = write_image(plan), run_reference(graph, inputs)
     with Board() as board:

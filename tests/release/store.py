@@ -15,6 +15,7 @@ from packager.device.board import PushRequest
 from packager.image.reader import read_image
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.progress import silent
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
@@ -65,7 +66,7 @@ def add_plan_kinds():
     for core in IMAGE_CORES:
         isa = CORES[core].isa
         plans = {"whole": Planner(graph, isa).fastest(), "streamed": Planner(graph, isa).smallest()}
-        for kind, plan in (plans | {"paged": Planner(graph, isa, 64).fastest()}).items():
+        for kind, plan in (plans | {"paged": Planner(graph, isa, PlanRequest(page_bytes=64)).fastest()}).items():
             assert plan.streamed == (kind == "streamed")
             add_image(kind, core, plan, inputs)
 

@@ -14,6 +14,7 @@ from packager.device.board import PushRequest
 from packager.device.port import open_port
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.progress import silent
 from packager.reference.samples import split_samples, stack_samples
 from packager.simplify.prepare import prepare
@@ -42,7 +43,7 @@ def dense_model(seed=0, sizes=(12, 20, 4)):
 
 
 def request_for(graph, name="model", weights="copied", page_bytes=1024, **options):
-    image = write_image(Planner(graph, X64, page_bytes if weights == "paged" else 0).default())
+    image = write_image(Planner(graph, X64, PlanRequest(page_bytes if weights == "paged" else 0)).default())
     return PushRequest(image, name, weights=weights, **options)
 
 

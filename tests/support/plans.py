@@ -7,6 +7,7 @@ from packager.plan.assemble import assemble
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
 from packager.plan.lowering.lower import lower
+from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.verify import verify
 from packager.plan.whole import whole_segments
@@ -35,6 +36,6 @@ def random_plan(graph, isa, seed, variant=None, page_bytes=0):
         chains = list(chain_segments(flow, end - 1, page_bytes)) if rng.random() < 0.7 else []
         segments.insert(0, rng.choice(chains or list(whole_segments(flow, end - 1, page_bytes))))
         end = segments[0].start
-    plan = assemble(flow, Schedule(tuple(segments), 0, 0), isa, page_bytes > 0)
+    plan = assemble(flow, Schedule(tuple(segments), 0, 0), isa, PlanRequest(page_bytes))
     verify(plan)
     return plan

@@ -10,6 +10,7 @@ from packager.image.reader import Image
 from packager.image.writer import ImageSize, image_size
 from packager.plan.plan import Plan
 from packager.plan.planner import SPEED_TOLERANCE, Planner, planner_for
+from packager.plan.request import PlanRequest
 from packager.target.model import MicroPython, Target
 from packager.toolchain.compiler import compiler_name
 from packager.toolchain.mpy.native import native_code
@@ -51,7 +52,9 @@ def assess(graph: Graph, target: Target, budget: Budget) -> Verdict:
     for page_bytes in _PAGE_SIZES:
         if page_bytes > _PAGE_SIZES[0] and page_bytes // 4 >= verdicts[0].image_bytes:
             break  # the page before held all the weights
-        verdicts.append(_best_plan(planner_for(graph, target.core.isa, page_bytes), "paged", target, budget))
+        verdicts.append(
+            _best_plan(planner_for(graph, target.core.isa, PlanRequest(page_bytes)), "paged", target, budget)
+        )
         is_fast = _cost(verdicts[-1]) <= resident.fastest().cost * SPEED_TOLERANCE
         if verdicts[-1].fits and budget.optimize == "speed" and is_fast:
             return verdicts[-1]

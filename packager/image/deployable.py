@@ -1,0 +1,164 @@
+"""A model that is ready for a core, whether mcupack has just planned it or the user brought its image.
+
+Verdicts, profiles and reports take a `Deployable`, so that none of them asks which of the two it is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from packager.graph.model import Graph, Tensor
+from packager.image.reader import Image
+from packager.image.writer import ImageSize, constant_sizes, growth, image_size, write_image
+from packager.plan.plan import Plan
+from packager.plan.planner import planner_for
+from packager.plan.request import every_request
+from packager.target.instruction_sets import InstructionSet
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    name: str  # of the operator that it comes from. An image stores none, so there it is "layer 3"
+    kind: str  # of that operator or, in an image, the layer's layout
+    macs: int  # 0 in an image
+    constant_bytes: int  # what it adds to the image, with padding. A layer that shares another's constants adds none
+    live_bytes: int | None  # of the arena while it runs
+    cost: float | None  # estimated instructions
+
+
+class Deployable(ABC):
+    """What an image does not store is None for a `PackedModel`."""
+
+    isa: str
+    arena_bytes: int
+    page_bytes: int  # the smallest page buffer, or 0 where the constants must be in memory
+    layouts: frozenset[str]
+    streamed: bool
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    cost: float | None = None  # estimated instructions of one inference
+    peak_layer: str | None = None
+    plan: Plan | None = None  # for what needs the graph or the schedule, such as comparing layer by layer
+
+    @property
+    @abstractmethod
+    def keeps_input(self) -> bool:
+        """Whether a run leaves its inputs as they were, on request or by chance."""
+
+    @property
+    @abstractmethod
+    def size(self) -> ImageSize:
+        """Exact, and quicker to ask for than the image."""
+
+    @property
+    @abstractmethod
+    def image(self) -> Image: ...
+
+    @property
+    @abstractmethod
+    def layers(self) -> list[LayerSummary]: ...
+
+
+class PlannedModel(Deployable):
+    plan: Plan
+
+    def __init__(self, plan: Plan, alignment: int) -> None:
+        self.plan = plan
+        self.isa = plan.isa.name
+        self.arena_bytes = plan.arena_bytes
+        self.page_bytes = plan.page_bytes
+        self.layouts = plan.layouts
+        self.streamed = plan.streamed
+        self.inputs = plan.graph.inputs
+        self.outputs = plan.graph.outputs
+        self.cost = plan.cost
+        self.peak_layer = plan.peak_layer
+        self._alignment = alignment
+
+    @property
+    def keeps_input(self) -> bool:
+        return self.plan.request.keep_input or self.image.keeps_input
+
+    @cached_property
+    def size(self) -> ImageSize:
+        return image_size(self.plan, self._alignment)
+
+    @cached_property
+    def image(self) -> Image:
+        return write_image(self.plan, self._alignment)
+
+    @cached_property
+    def layers(self) -> list[LayerSummary]:
+        sizes = constant_sizes(self.plan, self._alignment)
+        return [
+            LayerSummary(
+                name=planned.layer.name,
+                kind=planned.layer.kind,
+                macs=planned.layer.macs,
+                constant_bytes=constant_bytes,
+                live_bytes=planned.live_bytes,
+                cost=planned.cost,
+            )
+            for planned, constant_bytes in zip(self.plan.layers, sizes, strict=True)
+        ]
+
+
+class PackedModel(Deployable):
+    def __init__(self, image: Image) -> None:
+        self.isa = image.isa
+        self.arena_bytes = image.arena_bytes
+        self.page_bytes = image.page_bytes
+        self.layouts = image.layouts
+        self.streamed = image.streamed
+        self.inputs = image.inputs
+        self.outputs = image.outputs
+        self._image = image
+
+    @property
+    def keeps_input(self) -> bool:
+        return self._image.keeps_input
+
+    @property
+    def size(self) -> ImageSize:
+        return ImageSize(total=len(self._image.data), head=self._image.head_bytes)
+
+    @property
+    def image(self) -> Image:
+        return self._image
+
+    @cached_property
+    def layers(self) -> list[LayerSummary]:
+        records = self._image.records["layers"]
+        ends = records["constants"] + records["block_bytes"] * records["block_count"]
+        layouts_and_sizes = zip(self._image.layer_layouts, growth(ends.tolist()), strict=True)
+        return [
+            LayerSummary(f"layer {index}", layout, macs=0, constant_bytes=size, live_bytes=None, cost=None)
+            for index, (layout, size) in enumerate(layouts_and_sizes)
+        ]
+
+
+def find_copy(
+    graph: Graph,
+    isa: InstructionSet,
+    alignment: int,
+    *,
+    image_bytes: int,
+    checksum: int,
+    page_sizes: Iterable[int] = (0,),
+) -> PlannedModel | None:
+    """The plan of this graph that an image of this size and checksum was written from, whatever flags chose it.
+
+    Planning is deterministic, so it is among the candidates of some request. Only those of the right size are written.
+    """
+
+    def has_the_size(plan: Plan) -> bool:
+        return image_size(plan, alignment).total == image_bytes
+
+    for page_bytes in page_sizes:
+        for request in every_request(page_bytes):
+            for plan in planner_for(graph, isa, request).candidates(has_the_size):
+                model = PlannedModel(plan, alignment)
+                if model.image.checksum == checksum:
+                    return model
+    return None

@@ -1,0 +1,21 @@
+"""What a plan is asked for, beyond the graph and the instruction set."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PlanRequest:
+    """Each request has a search of its own. A budget is no part of it: that only chooses among the plans found."""
+
+    # Above 0, the constants are read from a file a page at a time. A chain keeps its constants within this size, and
+    # a larger layer may be split by blocks.
+    page_bytes: int = 0
+    keep_input: bool = False  # a run leaves its inputs as they were
+
+
+PLAIN_REQUEST = PlanRequest()
+
+
+def every_request(page_bytes: int) -> list[PlanRequest]:
+    """All that users can ask for with this size of page, the most usual first."""
+    return [PlanRequest(page_bytes, keep_input) for keep_input in (False, True)]
