@@ -85,8 +85,6 @@ def activation_range(op: Operator) -> tuple[int, int]:
 
 def layer_operands(op: Operator) -> tuple[Tensor, Tensor, Tensor | None]:
     """The input, weights and bias of a convolution of any kind or a fully connected layer."""
-    if op.kind == "TRANSPOSE_CONV":
-        return op.input(2), op.input(1), op.optional_input(3)
     return op.input(0), op.input(1), op.optional_input(2)
 
 

@@ -1,6 +1,7 @@
 """The graph that every reader produces and every later stage consumes.
 
-It follows TFLite's conventions: operator names, operand order, NHWC activations and weight layouts.
+It follows TFLite's conventions: operator names, options, NHWC activations and the order of weights' axes. An
+operator's first operand is always the data that it works on; its rule in `operators` names the others.
 Tensors and operators compare by identity. Passes build new graphs and leave their argument unchanged.
 """
 
@@ -15,6 +16,7 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 DYNAMIC = -1
+QUANTIZED_TYPES = ("int8", "uint8", "int16")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,23 @@ class Tensor:
     is_state: bool = False  # keeps its value from one inference to the next
     initial: Array | None = None  # a state tensor's value after a reset; None means the zero point
 
+    @classmethod
+    def constant(cls, name: str, data: Array, quantization: Quantization | None = None) -> "Tensor":
+        return cls(name, data.shape, data.dtype.name, quantization, data)
+
     @property
     def is_constant(self) -> bool:
         return self.data is not None
+
+    @property
+    def values(self) -> Array:
+        """The data of a tensor that must be a constant."""
+        assert self.data is not None, "the caller has checked that this is a constant"
+        return self.data
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.dtype in QUANTIZED_TYPES and self.quantization is not None
 
     @property
     def size(self) -> int:
@@ -68,6 +84,10 @@ class Tensor:
     @property
     def zero_point(self) -> int:
         return int(self.quantization.zero_points[0]) if self.quantization else 0
+
+    def has_encoding_of(self, other: "Tensor") -> bool:
+        """Whether the same stored number means the same value in both."""
+        return (self.dtype, self.scale, self.zero_point) == (other.dtype, other.scale, other.zero_point)
 
     def fresh_state(self) -> Array:
         """A state tensor's value after a reset."""
@@ -100,6 +120,25 @@ class Operator:
     def output(self) -> Tensor:
         return self.outputs[0]
 
+    @property
+    def operands(self) -> list[Tensor]:
+        """The inputs that are present."""
+        return [tensor for tensor in self.inputs if tensor is not None]
+
+    @property
+    def variable_operands(self) -> list[Tensor]:
+        """The inputs that are not constants."""
+        return [tensor for tensor in self.operands if not tensor.is_constant]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.operands, *self.outputs]
+
+    @property
+    def activation(self) -> str:
+        """The fused activation, by its name in TFLite."""
+        return self.options.get("fused_activation_function", "NONE")
+
 
 @dataclass(eq=False)
 class Graph:
@@ -108,9 +147,13 @@ class Graph:
     operators: list[Operator]  # in an order that can run
     notes: list[str] = field(default_factory=list)  # sentences for the user about how the model was read or changed
 
+    def add_note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
     def tensors(self) -> list[Tensor]:
         """Every tensor once, in order of first use."""
-        used = [tensor for op in self.operators for tensor in (*op.inputs, *op.outputs) if tensor is not None]
+        used = [tensor for op in self.operators for tensor in op.tensors]
         return list(dict.fromkeys([*self.inputs, *used, *self.outputs]))
 
     def consumers(self) -> dict[Tensor, list[Operator]]:

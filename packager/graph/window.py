@@ -54,7 +54,7 @@ def window(op: Operator) -> Window:
 
 def requested_shape(op: Operator) -> Shape:
     """A TRANSPOSE_CONV's shape operand. Where that is not constant the stored shape counts, as in TFLite Micro."""
-    requested = op.input(0).data
+    requested = op.input(3).data
     return op.output.shape if requested is None else tuple(map(int, requested))
 
 

@@ -74,7 +74,7 @@ class Assembly:
         if layer is not None:
             source = self._as_int8(layer_operands(op)[0])
             weights, bias = _constants(op, layer, source.scale)
-            inputs = [op.inputs[0], weights, source, bias] if op.kind == "TRANSPOSE_CONV" else [source, weights, bias]
+            inputs = [source, weights, bias, *op.inputs[3:]]
         else:
             inputs = [tensor and self._operand(op, tensor) for tensor in op.inputs]
         self._int8 |= {tensor: self._new_int8(tensor) for tensor in floats(op.outputs)}

@@ -82,7 +82,7 @@ def depthwise_conv_2d(op: Operator, x: Array, weights: Array, bias: Array | None
     return _finish(op, sums, bias)
 
 
-def transpose_conv(op: Operator, _: Array, weights: Array, x: Array, bias: Array | None = None) -> Array:
+def transpose_conv(op: Operator, x: Array, weights: Array, bias: Array | None, shape: Array) -> Array:
     x, weights = _factors(op, x, weights)
     geometry = window(op)
     sums = np.zeros((len(x), *geometry.input_size, len(weights)), x.dtype)

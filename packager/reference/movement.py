@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from packager.graph.fixed_point import round_half_away
-from packager.graph.model import Array, Operator
+from packager.graph.model import QUANTIZED_TYPES, Array, Operator
 from packager.graph.operators import infer_shapes
 from packager.graph.operators.movement import gather_axes, paddings, permutation, slice_ranges, split_sizes
-from packager.graph.operators.rule import QUANTIZED_TYPES
 
 
 def reshape(op: Operator, x: Array, _: Array | None = None) -> Array:
@@ -72,7 +71,7 @@ KERNELS = {
     "CONCATENATION": lambda op, *parts: np.concatenate(parts, op.options.get("axis", 0)),
     "PACK": lambda op, *parts: np.stack(parts, op.options.get("axis", 0)),
     "UNPACK": lambda op, x: list(np.moveaxis(x, op.options.get("axis", 0), 0)),
-    "SPLIT": lambda op, _, x: _split(op, x),
+    "SPLIT": lambda op, x, _: _split(op, x),
     "SPLIT_V": lambda op, x, *_: _split(op, x),
     "SLICE": take_slice,
     "STRIDED_SLICE": take_slice,

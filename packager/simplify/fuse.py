@@ -43,7 +43,7 @@ def set_constants(layer: Operator, weights: Array, bias: Array) -> None:
         Tensor(f"{layer.name}/{role}", data.shape, "float32", data=np.ascontiguousarray(data, np.float32))
         for role, data in (("weights", weights), ("bias", bias))
     ]
-    layer.inputs = [layer.inputs[0], tensors[0], *layer.inputs[2 : 2 + (layer.kind == "TRANSPOSE_CONV")], tensors[1]]
+    layer.inputs = [layer.inputs[0], *tensors, *layer.inputs[3:]]
 
 
 def scale_outputs(layer: Operator, scale: Array, offset: Array | float = 0.0) -> None:

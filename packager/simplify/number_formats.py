@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from packager.graph.fixed_point import dequantize
-from packager.graph.model import Graph, Operator, Tensor
-from packager.graph.operators.rule import QUANTIZED_TYPES
+from packager.graph.model import QUANTIZED_TYPES, Graph, Operator, Tensor
 from packager.simplify.editing import add_note, values
 
 # Operators that take quantized weights with float activations, and which operand the activations are.
 _HYBRID = {
     **dict.fromkeys(["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "SVDF"], 0),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": 0,
-    "TRANSPOSE_CONV": 2,
+    "TRANSPOSE_CONV": 0,
 }
 _UINT8_OFFSET = 128
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from packager.graph.builder import GraphBuilder
+from packager.graph.emitter import Emitter
 from packager.graph.model import Graph, Operator, Tensor
 from packager.graph.operators.recurrent import HARD_SIGMOID_SLOPES
 from packager.simplify.editing import copy_graph, remove_dead_operators, values
@@ -12,7 +12,7 @@ from packager.simplify.editing import copy_graph, remove_dead_operators, values
 
 def unroll_recurrent(prepared: Graph) -> Graph:
     graph = copy_graph(prepared)
-    build = GraphBuilder()
+    build = Emitter()
     for op in graph.operators:
         if op.kind == "RECURRENT":
             with build.named(f"{op.name}/unrolled"):
@@ -26,7 +26,7 @@ def unroll_recurrent(prepared: Graph) -> Graph:
 
 
 class _Unrolling:
-    def __init__(self, build: GraphBuilder, op: Operator) -> None:
+    def __init__(self, build: Emitter, op: Operator) -> None:
         self._build, self._op = build, op
         self._units = op.input(2).shape[1]
         self._add, self._multiply = partial(build.emit, "ADD"), partial(build.emit, "MUL")

@@ -60,7 +60,7 @@ def test_kernels_with_large_scratch_buffers_and_variables(saving, seed):
         layer = net.conv(x, channels)
         _, weights, bias = net.operators.pop().inputs
         options = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
-        x = net.add("TRANSPOSE_CONV", list(layer.shape), weights, x, bias, **options)
+        x = net.add("TRANSPOSE_CONV", x, weights, bias, list(layer.shape), **options)
         x = net.conv(net.add("ADD", x, net.add("MEAN", x, [1], keep_dims=True)), net.choose(2, 16))
     saving(write_tflite(net.graph(x)), net.samples())
 

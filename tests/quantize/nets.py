@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from packager.graph.builder import GraphBuilder
+from packager.graph.emitter import Emitter
 from packager.graph.model import Tensor
 from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
 
 
-class Net(GraphBuilder):
+class Net(Emitter):
     def __init__(self, *shapes, seed=0):
         super().__init__()
         self.random = np.random.default_rng(seed)

@@ -150,7 +150,8 @@ def test_macs():
 
     x = builder.add("CONV_2D", [builder.input((1, 8, 6, 4)), weights(6, 3, 3, 2)], stride_h=2, stride_w=2)
     x = builder.add("DEPTHWISE_CONV_2D", [x, weights(1, 2, 2, 12)], stride_h=1, stride_w=1)
-    x = builder.add("TRANSPOSE_CONV", [builder.constant([1, 8, 6, 5]), weights(5, 2, 2, 12), x], stride_h=2, stride_w=2)
+    shape = builder.constant([1, 8, 6, 5])
+    x = builder.add("TRANSPOSE_CONV", [x, weights(5, 2, 2, 12), None, shape], stride_h=2, stride_w=2)
     x = builder.add("BATCH_MATMUL", [x, weights(7, 5)], adj_y=True)
     builder.add("RELU", [builder.add("FULLY_CONNECTED", [x, weights(2, 336)])])
     assert [macs(op) for op in builder.operators] == [72 * 18, 144 * 4, 144 * 20, 336 * 5, 672, 0]

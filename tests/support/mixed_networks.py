@@ -26,7 +26,7 @@ def mixed_network(seed, dtype):
     return b.graph([tensor for tensor in tensors if tensor not in read]), [b.values((2, *shape[1:]), dtype)]
 
 
-def _filter(b, kind, source, shape, before=(), **options):
+def _filter(b, kind, source, shape, after=(), **options):
     channels = shape[3 if kind == "DEPTHWISE_CONV_2D" else 0]
     spread = (channels / math.prod(shape)) ** 0.5
     if source.dtype == "float32":
@@ -35,7 +35,7 @@ def _filter(b, kind, source, shape, before=(), **options):
         weights = b.random_constant(shape, "int8", (spread / 70, 0), (-127, 127))
         bias_type = "int32" if source.dtype == "int8" else b.pick("int32", "int64")
         bias = b.random_constant([channels], bias_type, (weights.scale * source.scale, 0), (-900, 900))
-    operands = [*before, weights, source, bias] if before else [source, weights, bias]
+    operands = [source, weights, bias, *after]
     return b.add(kind, operands, fused_activation_function=b.pick("NONE", "NONE", "RELU6"), **options)
 
 

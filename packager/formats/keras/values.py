@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from packager.errors import UnsupportedError
-from packager.graph.builder import GraphBuilder, Operand
+from packager.graph.emitter import Emitter, Operand
 from packager.graph.model import Shape, Tensor
 
 
@@ -34,14 +34,11 @@ class Value:
         return self.order.index(range(self.rank)[axis])
 
 
-class Builder(GraphBuilder):
+class Builder(Emitter):
     def arranged(self, x: Value, order: Sequence[int] | None = None) -> Tensor:
         """The value's elements with its axes in `order`, by default Keras's own."""
         permutation = [x.order.index(axis) for axis in (range(x.rank) if order is None else order)]
-        moved = [axis for axis in permutation if x.tensor.shape[axis] != 1]
-        if moved == sorted(moved):
-            return self.reshape(x.tensor, tuple(x.tensor.shape[axis] for axis in permutation))
-        return self.emit("TRANSPOSE", x.tensor, np.array(permutation, np.int32))
+        return self.transpose(x.tensor, permutation)
 
     def reshaped(self, x: Value, shape: Sequence[int | None]) -> Value:
         sizes = [-1 if size is None else int(size) for size in shape]

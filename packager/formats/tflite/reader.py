@@ -7,6 +7,7 @@ import numpy as np
 
 from packager.errors import InputError, UnsupportedError
 from packager.formats.tflite.names import name_layers
+from packager.formats.tflite.operand_order import in_graph_order
 from packager.formats.tflite.options import read_options
 from packager.formats.tflite.schema import OPERATORS
 from packager.formats.tflite.tables import Source, Table, damaged, pick
@@ -79,7 +80,7 @@ class _ModelReader:
         kind = pick(self._kinds, table.scalar("opcode_index"), "operator code")
         inputs = [None if index == _ABSENT else pick(tensors, index, "tensor") for index in table.numbers("inputs")]
         outputs, intermediates = _listed(table, "outputs", tensors), _listed(table, "intermediates", tensors)
-        return Operator(kind, "", inputs, outputs, read_options(table, kind), intermediates)
+        return Operator(kind, "", in_graph_order(kind, inputs), outputs, read_options(table, kind), intermediates)
 
     def _check_order(self, graph: Graph) -> None:
         """Every tensor is written once, before it is read."""

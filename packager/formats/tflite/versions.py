@@ -21,13 +21,12 @@ _INT8_AND_INT16 = {
     "TILE": (3, 3),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (1, 5),
 }
-_DATA_OPERAND = {"SPLIT": 1, "TRANSPOSE_CONV": 2}
 _RANK_5 = {"PAD": 4, "PADV2": 4, "TRANSPOSE": 4, "STRIDED_SLICE": 4, "SLICE": 5, "SUB": 3, "MAXIMUM": 3, "MINIMUM": 3}
 _BIAS_TYPE = {"CONV_2D": 8, "FULLY_CONNECTED": 11, "TRANSPOSE_CONV": 5}
 
 
 def operator_version(op: Operator) -> int:
-    data = op.optional_input(_DATA_OPERAND.get(op.kind, 0))
+    data = op.optional_input(0)
     if data is None:
         return 1
     by_type = dict(zip(("int8", "int16"), _INT8_AND_INT16.get(op.kind, (1, 1)), strict=True))
@@ -49,7 +48,7 @@ def _version_of_features(op: Operator) -> int:
             return 5
         case "TRANSPOSE_CONV" if option("fused_activation_function", "NONE") != "NONE":
             return 4
-        case "TRANSPOSE_CONV" if op.optional_input(3):
+        case "TRANSPOSE_CONV" if op.optional_input(2):
             return 3
         case "RESIZE_BILINEAR" if option("half_pixel_centers"):
             return 3

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from packager.errors import UnsupportedError
+from packager.formats.tflite.operand_order import in_file_order
 from packager.formats.tflite.options import build_options
 from packager.formats.tflite.schema import OPERATOR_CODES, TYPE_CODES, VERSION
 from packager.formats.tflite.tables import TableBuilder
@@ -100,7 +101,7 @@ class _ModelWriter:
             options = {"new_shape": op.output.shape}
         values = {
             "opcode_index": self._codes.setdefault((op.kind, operator_version(op)), len(self._codes)),
-            "inputs": [-1 if tensor is None else indexes[tensor] for tensor in op.inputs],
+            "inputs": [-1 if tensor is None else indexes[tensor] for tensor in in_file_order(op.kind, op.inputs)],
             "outputs": [indexes[tensor] for tensor in op.outputs],
             "intermediates": [indexes[tensor] for tensor in op.intermediates] or None,
         }

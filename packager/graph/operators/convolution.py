@@ -51,11 +51,11 @@ def _depthwise_shapes(op: Operator) -> list[Shape]:
 
 def _transposed_shapes(op: Operator) -> list[Shape]:
     _, height, width, channels = requested_shape(op)
-    batch, *size, depth = op.input(2).shape
+    batch, *size, depth = op.input(0).shape
     filters, _, _, filter_depth = op.input(1).shape
     require(
         (filters, filter_depth, window(op).output_size) == (channels, depth, tuple(size)),
-        f"An input of shape {op.input(2).shape} cannot give the output shape {requested_shape(op)}.",
+        f"An input of shape {op.input(0).shape} cannot give the output shape {requested_shape(op)}.",
     )
     _require_bias(op, channels)
     return [(batch, height, width, channels)]
@@ -151,15 +151,15 @@ _POOL = (_window_size, _pool_covers_input, FUSED_ACTIVATION, *QUANTIZED, KEEPS_Q
 _OPERANDS = "input weights! bias!?"
 _TYPES = ("int8 int8 int32 -> int8", "int16 int8 int32/int64 -> int16", *alike(3, "float32"))
 _TRANSPOSED_TYPES = (
-    "int32 int8 int8 int32 -> int8",
-    "int32 int8 int16 int16/int32/int64 -> int16",
-    "int32 float32 float32 float32 -> float32",
+    "int8 int8 int32 int32 -> int8",
+    "int16 int8 int16/int32/int64 int32 -> int16",
+    "float32 float32 float32 int32 -> float32",
 )
 
 RULES = (
     Rule("CONV_2D", _OPERANDS, _conv_shapes, _TYPES, _CONV, _layer_macs),
     Rule("DEPTHWISE_CONV_2D", _OPERANDS, _depthwise_shapes, _TYPES, _CONV, _layer_macs),
-    Rule("TRANSPOSE_CONV", "shape weights! input bias!?", _transposed_shapes, _TRANSPOSED_TYPES, _CONV, _layer_macs),
+    Rule("TRANSPOSE_CONV", "input weights! bias!? shape", _transposed_shapes, _TRANSPOSED_TYPES, _CONV, _layer_macs),
     Rule("FULLY_CONNECTED", _OPERANDS, _dense_shapes, _TYPES, (_PLAIN_WEIGHTS, *_LAYER), _layer_macs),
     Rule(
         "BATCH_MATMUL",

@@ -6,11 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.model import Operator, Shape
+from packager.graph.model import QUANTIZED_TYPES, Operator, Shape
 from packager.graph.operators.movement import paddings
 from packager.graph.operators.reduction import reduced_shapes
 from packager.graph.operators.rule import (
-    QUANTIZED_TYPES,
     TYPE_GROUPS,
     Rule,
     broadcast_shapes,

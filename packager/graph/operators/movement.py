@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 
-from packager.graph.model import Operator, Shape
+from packager.graph.model import QUANTIZED_TYPES, Operator, Shape
 from packager.graph.operators.rule import (
     KEEPS_QUANTIZATION,
     NO_ACTIVATION,
-    QUANTIZED_TYPES,
     Constraint,
     Rule,
     axis_within,
@@ -88,8 +87,8 @@ def _unpack_shapes(op: Operator) -> list[Shape]:
 def split_sizes(op: Operator) -> tuple[int, list[int]]:
     """The axis of a SPLIT or SPLIT_V, and each output's size along it."""
     even = op.kind == "SPLIT"
-    shape = op.input(1 if even else 0).shape
-    (axis,) = integers(op, 0 if even else 2)
+    shape = op.input(0).shape
+    (axis,) = integers(op, 1 if even else 2)
     axis = axis_within(axis, len(shape))
     sizes = [shape[axis] // len(op.outputs)] * len(op.outputs) if even else integers(op, 1)
     known = sum(size for size in sizes if size != -1)
@@ -100,7 +99,7 @@ def split_sizes(op: Operator) -> tuple[int, list[int]]:
 
 def _split_shapes(op: Operator) -> list[Shape]:
     axis, sizes = split_sizes(op)
-    rest = _without_axis(op.input(1 if op.kind == "SPLIT" else 0).shape, axis)
+    rest = _without_axis(op.input(0).shape, axis)
     return [_with_axis(rest, axis, size) for size in sizes]
 
 
@@ -248,7 +247,7 @@ RULES = (
     _moves("CONCATENATION", "input*", _concatenation_shapes, NO_ACTIVATION, KEEPS_QUANTIZATION, types="T -> T"),
     _moves("PACK", "input*", _pack_shapes, KEEPS_QUANTIZATION, types="T -> T"),
     _moves("UNPACK", "input", _unpack_shapes, types="T -> T"),
-    _moves("SPLIT", "axis! input", _split_shapes, types="index T -> T"),
+    _moves("SPLIT", "input axis!", _split_shapes),
     _moves("SPLIT_V", "input sizes! axis!", _split_shapes),
     _moves("SLICE", "input begin! size!", lambda op: [tuple(map(len, slice_ranges(op)))]),
     _moves("STRIDED_SLICE", "input begin! end! strides!", lambda op: [_strided_slice(op)[1]]),

@@ -9,11 +9,10 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import ACTIVATION_BOUNDS, Rescale, type_range
-from packager.graph.model import Operator, Shape, Tensor
+from packager.graph.model import QUANTIZED_TYPES, Operator, Shape, Tensor
 
 Check = Callable[[Operator], Any]
 
-QUANTIZED_TYPES = ("int8", "uint8", "int16")
 # Names that a type signature may use for a choice of types. Every "T" in a signature is the same type.
 TYPE_GROUPS = {
     **dict.fromkeys(("T", "any"), ("int8", "uint8", "int16", "int32", "int64", "float32", "bool")),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from packager.graph.fixed_point import activation_range, channel_rescales, layer_operands
+from packager.graph.fixed_point import activation_range, channel_rescales
 from packager.graph.model import Array, Operator
 from packager.plan.layer import Variant, View, Window
 from packager.plan.lowering.geometry import geometry
@@ -25,7 +25,8 @@ class Filter:
 
     @classmethod
     def of(cls, op: Operator) -> "Filter":
-        _, weights, bias = layer_operands(op)
+        weights = op.input(1)
+        bias = op.optional_input(2)
         values = filter_weights(op)
         offsets = np.zeros(len(values)) if bias is None or bias.data is None else bias.data.ravel()
         rescales = channel_rescales(op)

@@ -28,7 +28,7 @@ FAMILIES: tuple[Callable[[Operator, str], list[Layer] | None], ...] = (
     reduction.lower,
 )  # fmt: skip
 # Operators that are left to the device even where their input, which is this operand, is constant.
-_NEVER_FOLDED = {"UNIDIRECTIONAL_SEQUENCE_LSTM": 0, "SVDF": 0, "TRANSPOSE_CONV": 2}
+_NEVER_FOLDED = {"UNIDIRECTIONAL_SEQUENCE_LSTM": 0, "SVDF": 0, "TRANSPOSE_CONV": 0}
 
 
 def lower(graph: Graph, isa: InstructionSet) -> Dataflow:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from packager.graph.model import Operator, Shape, Tensor
+from packager.graph.model import QUANTIZED_TYPES, Operator, Shape, Tensor
 from packager.graph.operators.movement import gather_axes, paddings, permutation, slice_ranges, split_sizes
-from packager.graph.operators.rule import QUANTIZED_TYPES, integers
+from packager.graph.operators.rule import integers
 from packager.plan.layer import Layer, Variant, View
 from packager.plan.lowering.pieces import Axis, Piece, piece_layers, strides
 
@@ -47,7 +47,7 @@ def _join(op: Operator) -> list[Layer]:
 
 
 def _split(op: Operator) -> list[Layer]:
-    source = op.input(1 if op.kind == "SPLIT" else 0)
+    source = op.input(0)
     if op.kind == "UNPACK":
         axis, sizes = op.options.get("axis", 0), [1] * len(op.outputs)
     else:

@@ -10,7 +10,6 @@ from packager.graph.fixed_point import (
     channel_rescales,
     float_activation_range,
     has_wide_accumulator,
-    layer_operands,
 )
 from packager.graph.model import Array, Operator, Tensor
 from packager.graph.operators import macs
@@ -29,7 +28,7 @@ _CHANNELS_BYTES = 12  # the three words that start a block
 def lower(op: Operator, isa: str) -> list[Layer] | None:
     if op.kind == "TRANSPOSE_CONV":
         if op.output.shape[0] > 1:
-            return entry_by_entry(op, 2, lambda single: [_transposed(single, isa)])
+            return entry_by_entry(op, 0, lambda single: [_transposed(single, isa)])
         return [_transposed(op, isa)]
     if op.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED") and op.output.dtype != "int8":
         return [_filter(op, isa, geometry(op), filter_weights(op))]
@@ -59,7 +58,7 @@ def _transposed(op: Operator, isa: str) -> Layer:
     """Its window is not one that the planner knows, so the input stays whole. The output can stream."""
     shape = window(op)
     sliding = Window(*shape.kernel, *shape.strides, 1, 1, shape.pads[0], shape.pads[2])
-    views = Geometry(image_view(op, op.output), image_view(op, op.input(2)), sliding)
+    views = Geometry(image_view(op, op.output), image_view(op, op.input(0)), sliding)
     return replace(_filter(op, isa, views, filter_weights(op)[:, ::-1, ::-1]), whole_inputs=frozenset({0}))
 
 
@@ -80,7 +79,7 @@ def _filter(op: Operator, isa: str, views: Geometry, weights: Array) -> Layer:
     depthwise = weights.shape[3] == 1 and source.channels == output.channels >= LANES
     depth = 0 if depthwise else weights.shape[3]
     channels = _block_channels(source.channels, output.channels, depth)
-    stored = layer_operands(op)[2]
+    stored = op.optional_input(2)
     bias = np.zeros(output.channels) if stored is None or stored.data is None else stored.data.ravel()
     params = [*_bounds(op), depth, int(transposed)]
     header = [bias.astype("<f4" if is_float else "<i8")]

@@ -8,9 +8,9 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.limits import check_shape
-from packager.graph.model import Operator, Shape, Tensor
+from packager.graph.model import QUANTIZED_TYPES, Operator, Shape, Tensor
 from packager.graph.operators import infer_shapes, problems
-from packager.graph.operators.rule import QUANTIZED_TYPES, require
+from packager.graph.operators.rule import require
 from packager.reference.execute import evaluate
 from packager.simplify.editing import integers
 from packager.simplify.rewrites.magnitudes import Magnitudes

@@ -10,7 +10,7 @@ from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import generator
 
 
-def _layer(b, kind, source, shape, zero_point=0, bias_type=None, before=(), **options):
+def _layer(b, kind, source, shape, zero_point=0, bias_type=None, output_shape=None, **options):
     """Adds a layer with random weights of `shape`, and an output scale that suits its sums."""
     axis = 3 if kind == "DEPTHWISE_CONV_2D" else 0
     channels = shape[axis]
@@ -29,9 +29,13 @@ def _layer(b, kind, source, shape, zero_point=0, bias_type=None, before=(), **op
         bias_type = bias_type or ("int32" if source.dtype == "int8" else "int64")
         bias = b.random_constant([channels], bias_type, bias_quantization, (-reach, reach))
         output = b.near(source.dtype, source.scale * scales.max() * 150 * terms**0.5)
-    operands = [*before, weights, source] if before else [source, weights]
+    operands = [source, weights]
     if (bias_type, source.dtype) == ("int32", "int16") or zero_point or b.between(0, 4):
         operands.append(bias)
+    elif output_shape:
+        operands.append(None)
+    if output_shape:
+        operands.append(output_shape)
     return b.add(kind, operands, quantization=output, fused_activation_function=b.activation(), **options)
 
 
@@ -120,7 +124,7 @@ def _transposed(b, kind, dtype, **settings):
     size = [(n - valid * (k - 1) - 1) // s + 1 for n, k, s in zip((height, width), kernel, strides, strict=True)]
     batch, depth, channels = b.pick(1, 1, 2), _channels(b), _channels(b)
     source, shape = b.source((batch, *size, depth), dtype), b.constant([batch, height, width, channels])
-    _layer(b, kind, source, (channels, *kernel, depth), before=[shape], **options, **settings)
+    _layer(b, kind, source, (channels, *kernel, depth), output_shape=shape, **options, **settings)
 
 
 @generator("TRANSPOSE_CONV", "int16", "int16_bias")
@@ -131,7 +135,7 @@ def _transposed_with_short_bias(b, kind, dtype):
 @generator("TRANSPOSE_CONV", "int8", "variable_shape")
 def _transposed_to_stored_shape(b, kind, dtype):
     _transposed(b, kind, dtype)
-    b.operators[-1].inputs[0] = b.source([4], "int32")
+    b.operators[-1].inputs[3] = b.source([4], "int32")
 
 
 @generator("DEPTHWISE_CONV_2D TRANSPOSE_CONV", "int16", "int32_bias")
@@ -139,8 +143,8 @@ def _widened_bias(b, kind, dtype):
     """TFLite Micro reads these operators' bias as int64 whatever its type, so the oracle gets one of that type."""
     (_transposed if kind == "TRANSPOSE_CONV" else _convolution)(b, kind, dtype, bias_type="int32")
     op = b.operators[-1]
-    *others, bias = op.inputs
-    twin = replace(op, inputs=[*others, b.constant(bias.data, "int64", bias.quantization)])
+    source, weights, bias, *others = op.inputs
+    twin = replace(op, inputs=[source, weights, b.constant(bias.data, "int64", bias.quantization), *others])
     b.oracle_graph = Graph(b.inputs, op.outputs, [twin])
 
 

@@ -69,7 +69,7 @@ def _split(b, kind, dtype):
     source = b.source(_resized(shape, axis, sum(sizes)), dtype)
     sizes[b.axis(count)] *= b.pick(1, 0)
     stated = b.constant([size or -1 for size in sizes])
-    operands = [b.constant(axis), source] if kind == "SPLIT" else [source, stated, b.constant(axis)]
+    operands = [source, b.constant(axis)] if kind == "SPLIT" else [source, stated, b.constant(axis)]
     b.add(kind, operands, outputs=count, num_splits=count)
 
 

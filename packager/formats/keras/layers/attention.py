@@ -33,8 +33,8 @@ def _swap_steps_and_heads(build: Builder, x: Tensor) -> Tensor:
 def _attend(build: Builder, query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     scores = build.emit("BATCH_MATMUL", query, key, adj_y=True)
     if causal:
-        scores = build.emit("ADD", scores, np.triu(np.full(scores.shape[-2:], _MASKED), 1))
-        build.operators[-1].needs_float = True
+        with build.in_float():
+            scores = build.emit("ADD", scores, np.triu(np.full(scores.shape[-2:], _MASKED), 1))
     return build.emit("BATCH_MATMUL", build.emit("SOFTMAX", scores, beta=1.0), value)
 
 

@@ -118,7 +118,7 @@ def _transposed_convolution(build: Builder, layer: Layer, x: Value) -> Value:
             for size, stride, window in zip(image.shape[1:3], _pair(layer, "strides"), weights.shape[1:3], strict=True)
         ]
         shape = np.array([image.shape[0], *sizes, filters], np.int32)
-        return build.emit("TRANSPOSE_CONV", shape, weights, image, bias_of(layer, filters), **stepping)
+        return build.emit("TRANSPOSE_CONV", image, weights, bias_of(layer, filters), shape, **stepping)
 
     return activate(build, layer, _as_image(build, layer, x, compute))
 
