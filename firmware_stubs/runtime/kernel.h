@@ -29,6 +29,17 @@
 #endif
 #define MPK_TOO_BIG 0x10000000u
 
+/* An invariant that holds for every image that passes the validator. Only the host tests and the fuzzer check it. */
+#ifdef MPK_ASSERTIONS
+#include <assert.h>
+#define MPK_ASSERT(condition) assert(condition)
+#else
+#define MPK_ASSERT(condition) ((void)0)
+#endif
+
+/* Stops the build where the condition is false. C99 has no _Static_assert, but no array may have a negative size. */
+#define MPK_STATIC_ASSERT(name, condition) typedef char mpk_assert_##name[(condition) ? 1 : -1]
+
 /* For reading or writing bytes as words. */
 typedef uint32_t __attribute__((may_alias)) mpk_word;
 

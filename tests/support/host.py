@@ -17,7 +17,7 @@ from tests.support.outside import require_program
 RUNTIME = FIRMWARE_DIR / "runtime"
 FLAGS = [
     *("-std=c99", "-O1", "-g1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", f"-I{RUNTIME}"),
-    *("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"),
+    *("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-DMPK_ASSERTIONS"),
 ]
 
 

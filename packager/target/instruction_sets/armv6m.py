@@ -1,0 +1,33 @@
+"""Armv6-M: Thumb with a multiplier that gives 32 bits, and neither a divider nor an FPU."""
+
+from packager.target.instruction_sets.definition import Core, InstructionSet, PlainPrices, cortex_flags
+from packager.target.instruction_sets.scalar_prices import ScalarPrices
+
+_PRICES = ScalarPrices(
+    step=330, pixel=58, block=140, lane=43, output=18,
+    pair_weight=8.1, half_pair_weight=5.8, tap_weight=15.3, half_tap_weight=11, shared_tap_weight=37,
+    packed_row=67, packed_element=6.9, noted_row=52, noted_tap=8.8, copied_row=46, copied_byte=6.4,
+    dense_pixel=145, dense_input=3.9, dense_weight=3.4, dense_block=210, scaled_block=91,
+    added_row=190, added_element=25.5, doubted_element=210,
+)  # fmt: skip
+
+ARMV6M = InstructionSet(
+    name="armv6m",
+    family="arm",
+    fpu=False,
+    tuned=_PRICES,
+    plain_prices=PlainPrices(integer_product=6, rescale_slowness=1.6),
+    generic_target="generic-m0plus",
+)
+
+
+def _core(name: str, unicorn_model: str, qemu_machine: str) -> Core:
+    flags = cortex_flags(name, "-mfloat-abi=soft")
+    return Core(name=name, isa=ARMV6M, flags=flags, unicorn_model=unicorn_model, qemu_machine=qemu_machine)
+
+
+CORES = (
+    _core("cortex-m0", "CORTEX_M0", "microbit"),
+    _core("cortex-m0plus", "CORTEX_M0", "microbit"),
+    _core("cortex-m3", "CORTEX_M3", "mps2-an385"),  # it has no DSP extension, so it runs the M0's kernels
+)

@@ -1,0 +1,24 @@
+"""32-bit RISC-V with the multiplier and the compressed instructions."""
+
+from packager.target.instruction_sets.definition import Core, InstructionSet
+from packager.target.instruction_sets.scalar_prices import ScalarPrices
+
+_PRICES = ScalarPrices(
+    step=270, pixel=55, block=177, lane=24, output=9.6,
+    pair_weight=8.6, half_pair_weight=5.1, tap_weight=14.1, half_tap_weight=8, shared_tap_weight=24,
+    packed_row=41, packed_element=7.2, noted_row=41, noted_tap=12, copied_row=33, copied_byte=7,
+    dense_pixel=99, dense_input=2.7, dense_weight=3.33, dense_block=140, scaled_block=59,
+    added_row=135, added_element=21, doubted_element=100,
+)  # fmt: skip
+
+RV32 = InstructionSet(name="rv32", family="riscv", fpu=False, tuned=_PRICES, generic_target="generic-rv32")
+
+CORES = (
+    Core(
+        name="rv32imc",
+        isa=RV32,
+        flags=("--target=riscv32-none-elf", "-march=rv32imc", "-mabi=ilp32"),
+        unicorn_model="BASE32",
+        qemu_machine="virt",
+    ),
+)

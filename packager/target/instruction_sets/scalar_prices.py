@@ -1,0 +1,51 @@
+"""The prices of the kernels for cores with a 32-bit multiplier and no SIMD, which several instruction sets share."""
+
+from dataclasses import dataclass
+
+from packager.target.instruction_sets.definition import TunedPrices
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScalarPrices(TunedPrices):
+    folder = "scalar"
+
+    step: float
+    pixel: float
+    # For each tile and block, then for each of its lanes and each output.
+    block: float
+    lane: float
+    output: float
+    # For each weight: in a tile of three or four pixels, and in half a tile, of one or two.
+    pair_weight: float
+    half_pair_weight: float
+    tap_weight: float
+    half_tap_weight: float
+    shared_tap_weight: float  # with a depth multiplier
+    # Gathering a pair of pixels, noting a pixel's taps, and copying a window that meets the padding.
+    packed_row: float
+    packed_element: float
+    noted_row: float
+    noted_tap: float
+    copied_row: float
+    copied_byte: float
+    # A layer that goes a pixel at a time.
+    dense_pixel: float
+    dense_input: float
+    dense_weight: float
+    dense_block: float
+    scaled_block: float  # more, with a multiplier for each channel
+    # A sum of two tensors.
+    added_row: float
+    added_element: float
+    doubted_element: float  # more, where the estimate will not do
+
+
+# For the kernels' plain C twins. These are not fitted: they are RV32's, but for the inner loops, which are read off
+# the C as it compiles for Xtensa. Those loops take as long over half a tile as over a whole one.
+PLAIN_C_PRICES = ScalarPrices(
+    step=270, pixel=55, block=177, lane=24, output=35,
+    pair_weight=13.5, half_pair_weight=13.5, tap_weight=28, half_tap_weight=28, shared_tap_weight=24,
+    packed_row=41, packed_element=7.2, noted_row=41, noted_tap=12, copied_row=33, copied_byte=7,
+    dense_pixel=99, dense_input=2.7, dense_weight=4.3, dense_block=140, scaled_block=59,
+    added_row=135, added_element=21, doubted_element=100,
+)  # fmt: skip
