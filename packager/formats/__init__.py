@@ -1,1 +1,1 @@
-"""Model and sample files, in and out."""
+"""The formats of model files. Each is one folder, and one line in `registry.py`."""

@@ -1,14 +1,17 @@
-"""What a model holds, whether it can run or not."""
+"""What `inspect` says of a model: the file's own contents, and what preparing its graph adds to them."""
 
 import difflib
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
 
 from packager.errors import InputError
-from packager.graph.model import DYNAMIC, Array, Graph, Operator, Tensor
+from packager.formats.contents import ListedLayer
+from packager.graph.model import DYNAMIC, Array, Graph, Operator
 from packager.graph.operators import macs, problems
 from packager.model.source import Source, TensorInfo, tensor_info
 from packager.simplify.prepare import try_prepare
+
+_MAX_SUGGESTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class LayerInfo:
 
 @dataclass(frozen=True)
 class Description:
-    format: str  # "tflite", "keras" or "image"
+    format: str  # one of those in docs/formats.md
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     layers: list[LayerInfo]
@@ -36,104 +39,75 @@ class Description:
 
 def describe(source: Source) -> Description:
     """Describes any valid model file, and lists everything in it that mcupack cannot run."""
-    if source.image:
-        return _describe_image(source)
-    if source.format == "keras" and not source.quantized:
-        return _describe_keras(source)
-    raw = source.graph if source.quantized else source.raw
-    prepared, unsupported = try_prepare(raw, None if source.quantized else source.input_shapes)
-    ready = {op.output.name: op for op in prepared.operators if op.outputs}
-    layers = [_layer(op, ready.get(op.output.name) if op.outputs else None) for op in raw.operators]
-    weights = _weights(raw.operators)
+    contents = source.contents()
+    if contents.graph is None:
+        prepared = Graph([], [], [])
+        unsupported = contents.refusals
+    else:
+        prepared, unsupported = try_prepare(contents.graph, source.file.options.input_shapes)
+    can_run = contents.graph is not None and not unsupported
+    weights = {weight for layer in contents.layers for weight in layer.weights}
     return Description(
-        format=source.format,
-        inputs=[tensor_info(tensor) for tensor in raw.inputs],
-        outputs=[tensor_info(tensor) for tensor in raw.outputs],
-        layers=layers,
-        parameters=sum(tensor.size for tensor in weights),
-        weight_bytes=sum(tensor.data.nbytes for tensor in weights if tensor.data is not None),
-        macs=None if unsupported else sum(map(macs, prepared.operators)),
+        format=source.file.format,
+        inputs=[tensor_info(tensor) for tensor in contents.inputs],
+        outputs=[tensor_info(tensor) for tensor in contents.outputs],
+        layers=_describe_layers(contents.layers, prepared),
+        parameters=sum(weight.size for weight in weights),
+        weight_bytes=contents.weight_bytes,
+        macs=sum(map(macs, prepared.operators)) if can_run else None,
         unsupported=unsupported,
-        notes=prepared.notes,
+        notes=[*contents.notes, *prepared.notes],
     )
 
 
 def constant_values(source: Source, name: str) -> Array:
-    """A constant as the file stores it. Keras weights go by layer, as in "conv1/kernel"."""
-    if source.format == "keras" and not source.quantized:
-        from packager.formats.keras.reader import describe_keras
-
-        stored = describe_keras(source.path, source.architecture, source.input_shapes).weights
-    else:
-        graph = source.graph if source.quantized else source.raw
-        stored = {tensor.name: tensor.data for tensor in graph.tensors() if tensor.data is not None}
-    matches = [name] if name in stored else [known for known in stored if name.lower() in known.lower()]
-    if len(matches) != 1:
-        near = matches[:8] or difflib.get_close_matches(name, stored, 8, 0)
-        cause = "Several constants match" if matches else "The model has no constant called"
-        raise InputError("\n  ".join([f"{cause} {name!r}. Give one such as:", *near]))
-    return stored[matches[0]]
+    """A constant as the file stores it, by its name or by a part of the name that no other has."""
+    if source.image:
+        raise InputError(f"{source.path} is a packed image, whose constants have no names. Give the original model.")
+    constants = source.contents().constants
+    if name in constants:
+        return constants[name]
+    matches = [known for known in constants if name.lower() in known.lower()]
+    if len(matches) == 1:
+        return constants[matches[0]]
+    cause = "Several constants match" if matches else "The model has no constant called"
+    suggestions = matches[:_MAX_SUGGESTIONS] or difflib.get_close_matches(name, constants, _MAX_SUGGESTIONS, cutoff=0)
+    raise InputError("\n  ".join([f"{cause} {name!r}. Give one such as:", *suggestions]))
 
 
-def _weights(operators: Iterable[Operator]) -> list[Tensor]:
-    """Constants other than shapes and axes, which are plain integers."""
-    used = dict.fromkeys(tensor for op in operators for tensor in op.inputs if tensor and tensor.is_constant)
-    return [tensor for tensor in used if tensor.quantization or tensor.dtype not in ("int32", "int64")]
-
-
-def _known_macs(op: Operator | None) -> int | None:
-    if op is None:
-        return None
-    is_static = all(DYNAMIC not in tensor.shape for tensor in (*op.inputs, *op.outputs) if tensor)
-    return macs(op) if is_static and not problems(op) else None
-
-
-def _layer(op: Operator, prepared: Operator | None) -> LayerInfo:
-    weights = _weights([op])
-    shape = (prepared or op).output.shape if op.outputs else None
-    count = sum(tensor.size for tensor in weights)
-    return LayerInfo(op.name, op.kind, shape, count, _known_macs(prepared), [tensor_info(each) for each in weights])
-
-
-def _describe_keras(source: Source) -> Description:
-    from packager.formats.keras.reader import describe_keras
-
-    model = describe_keras(source.path, source.architecture, source.input_shapes)
-    graph, unsupported = try_prepare(model.graph) if model.graph else (Graph([], [], []), [])
-    unsupported += [f"'{layer.name}' ({layer.kind}): {layer.refusal}" for layer in model.layers if layer.refusal]
-    work: dict[str, int] = {}
-    for op in graph.operators:
-        work[op.name] = work.get(op.name, 0) + (_known_macs(op) or 0)
-    stored: dict[str, list[TensorInfo]] = {}
-    for name, values in model.weights.items():
-        stored.setdefault(name.rpartition("/")[0], []).append(
-            TensorInfo(name, values.shape, values.dtype.name, None, None)
+def _describe_layers(layers: list[ListedLayer], prepared: Graph) -> list[LayerInfo]:
+    inferred_shapes = {op.output.name: op.output.shape for op in prepared.operators if op.outputs}
+    layer_macs = _macs_by_layer({layer.name for layer in layers}, prepared)
+    return [
+        LayerInfo(
+            name=layer.name,
+            kind=layer.kind,
+            output_shape=inferred_shapes.get(layer.output_name or "", layer.output_shape),
+            parameters=sum(weight.size for weight in layer.weights),
+            macs=layer_macs.get(layer.name),
+            weights=[tensor_info(weight) for weight in layer.weights],
         )
-    layers = [
-        LayerInfo(it.name, it.kind, it.output_shape, it.parameters, work.get(it.name), stored.get(it.name, []))
-        for it in model.layers
+        for layer in layers
     ]
-    return Description(
-        format="keras",
-        inputs=[tensor_info(tensor) for tensor in graph.inputs],
-        outputs=[tensor_info(tensor) for tensor in graph.outputs],
-        layers=layers,
-        parameters=sum(layer.parameters for layer in layers),
-        weight_bytes=sum(values.nbytes for values in model.weights.values()),
-        macs=None if unsupported else sum(work.values()),
-        unsupported=unsupported,
-        notes=graph.notes,
-    )
 
 
-def _describe_image(source: Source) -> Description:
-    image = source.image
-    assert image is not None
-    outputs = image.records["operands"][image.records["layers"]["first_operand"]]
-    layers = [
-        LayerInfo(f"layer {index}", layout, tuple(output[["height", "width", "channels"]].tolist()), 0, None, [])
-        for index, (layout, output) in enumerate(zip(image.layer_layouts, outputs, strict=True))
-    ]
-    inputs, results = ([tensor_info(tensor) for tensor in ports] for ports in (image.inputs, image.outputs))
-    note = f"This image is packed for the core {image.isa}, and needs an arena of {image.arena_bytes:,} bytes."
-    return Description("image", inputs, results, layers, 0, len(image.data) - image.head_bytes, None, [], [note])
+def _macs_by_layer(layer_names: set[str], prepared: Graph) -> Counter[str]:
+    """Adds up the operators that each layer became, such as the two of a separable convolution."""
+    totals: Counter[str] = Counter()
+    for op in prepared.operators:
+        if _has_known_cost(op):
+            totals[_layer_of(op.name, layer_names)] += macs(op)
+    return totals
+
+
+def _layer_of(operator_name: str, layer_names: set[str]) -> str:
+    """Drops suffixes, as from "conv1/pad:2", until a layer's name is left, or nothing."""
+    name = operator_name
+    while name and name not in layer_names:
+        name = name[: max(name.rfind("/"), name.rfind(":"), 0)]
+    return name
+
+
+def _has_known_cost(op: Operator) -> bool:
+    is_static = all(DYNAMIC not in tensor.shape for tensor in (*op.inputs, *op.outputs) if tensor)
+    return is_static and not problems(op)

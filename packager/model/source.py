@@ -1,24 +1,24 @@
 """A model as the user holds it, whichever kind of file it came from."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packager.errors import InputError
-from packager.formats.recognise import recognise
-from packager.graph.model import Graph, Shape, Tensor
-from packager.image.containers import image_inside
-from packager.image.reader import Image, read_image
+from packager.formats.contents import Contents, contents_of
+from packager.formats.model_file import ModelFile, ReadOptions
+from packager.formats.registry import FORMATS, open_model_file
+from packager.graph.model import Graph, Tensor
+from packager.image.reader import Image
+from packager.model.image_file import ImageFile
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
 
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
 
-_MODEL_SUFFIXES = (".tflite", ".lite", ".keras", ".h5", ".hdf5", ".weights", ".mpk", ".bin", ".hex", ".uf2")
-_MOST_CONTAINER_BYTES = 64 << 20
+_FORMATS = (*FORMATS, ImageFile)
+_SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 
 
 @dataclass(frozen=True)
@@ -31,54 +31,41 @@ class TensorInfo:
 
 
 def tensor_info(tensor: Tensor) -> TensorInfo:
-    quantized = tensor.quantization is not None and tensor.dtype != "float32"
-    scale, zero_point = (tensor.scale, tensor.zero_point) if quantized else (None, None)
-    return TensorInfo(tensor.name, tensor.shape, tensor.dtype, scale, zero_point)
+    if tensor.quantization is None or tensor.dtype == "float32":
+        return TensorInfo(tensor.name, tensor.shape, tensor.dtype, scale=None, zero_point=None)
+    return TensorInfo(tensor.name, tensor.shape, tensor.dtype, scale=tensor.scale, zero_point=tensor.zero_point)
 
 
 @dataclass(frozen=True)
 class Source:
-    """What a Model holds. It is no public API."""
+    """A model file, and what has been made of it. It is no public API."""
 
-    path: Path
-    format: str  # "tflite", "keras" or "image"
-    architecture: Path | None
-    input_shapes: dict[str | int, Shape]
-    quantized: "Quantized | None" = None
+    file: ModelFile
+    quantized: "Quantized | None" = None  # once it is calibrated, this stands in for the file's float model
 
-    @cached_property
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
+    def name(self) -> str:
+        """The file's name without its suffixes, of which best.weights.h5 and net.h5.tflite have two."""
+        path = self.path
+        while path.suffix.lower() in _SUFFIXES:
+            path = path.with_suffix("")
+        return path.name
+
+    @property
     def image(self) -> Image | None:
-        if self.format != "image":
-            return None
-        content = self.content()
-        return read_image(image_inside(content) or content)
-
-    def content(self) -> bytes:
-        try:
-            return self.path.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error
-
-    @cached_property
-    def raw(self) -> Graph:
-        if self.format == "image":
-            raise InputError(
-                f"{self.path} is a packed image, which runs only on a board, real or emulated (--port emu), and "
-                "cannot be turned back into a model. For this, give the model that it was packed from."
-            )
-        if self.format == "keras":
-            from packager.formats.keras.reader import read_keras
-
-            return read_keras(self.path, self.architecture, self.input_shapes)
-        from packager.formats.tflite.reader import read_tflite
-
-        return read_tflite(self.path)
+        """The image, for a model that is packed already. Such a model has no graph."""
+        return self.file.image if isinstance(self.file, ImageFile) else None
 
     @cached_property
     def graph(self) -> Graph:
+        """The model with static shapes and supported operators."""
         if self.quantized:
             return prepare(self.quantized.graph)
-        return fuse(prepare(self.raw, self.input_shapes if self.format == "tflite" else None))
+        return fuse(prepare(self.file.graph(), self.file.options.input_shapes))
 
     @cached_property
     def uncalibrated(self) -> Graph:
@@ -88,43 +75,32 @@ class Source:
         return prepare(estimate_int8(self.graph).uncalibrated)
 
     @property
-    def is_float(self) -> bool:
-        """Whether --calibration could quantize it."""
-        return not self.image and not any(it.quantization for it in self.graph.tensors() if it.dtype != "float32")
-
-    @property
-    def ports(self) -> Graph:
+    def interface(self) -> Graph:
         """A graph with at least the model's inputs and outputs."""
         return Graph(self.image.inputs, self.image.outputs, []) if self.image else self.graph
 
     @property
-    def name(self) -> str:
-        """The file's name without its suffix."""
-        path = self.path
-        while path.suffix.lower() in _MODEL_SUFFIXES:
-            path = path.with_suffix("")
-        return path.name
+    def is_float(self) -> bool:
+        """Whether --calibration could quantize it."""
+        if self.image:
+            return False
+        return not any(tensor.quantization for tensor in self.graph.tensors() if tensor.dtype != "float32")
 
     @property
     def notes(self) -> list[str]:
         warnings = self.quantized.warnings if self.quantized else []
-        return list(dict.fromkeys([*self.ports.notes, *(f"Warning: {text}" for text in warnings)]))
+        return list(dict.fromkeys([*self.interface.notes, *(f"Warning: {text}" for text in warnings)]))
+
+    def contents(self) -> Contents:
+        """The layers and constants, also of a model that cannot run."""
+        return contents_of(self.graph) if self.quantized else self.file.contents()
+
+    def original_tflite(self) -> bytes | None:
+        """The .tflite file that the model was read from, unless it has since been quantized or given other shapes."""
+        if self.quantized or self.file.options.input_shapes:
+            return None
+        return self.file.tflite_bytes()
 
 
-def open_source(file: Path, architecture: Path | None, input_shapes: dict[str | int, Shape]) -> Source:
-    kind = _format_of(file)
-    if architecture is not None and kind != "keras":
-        raise InputError(f"--architecture is for Keras weights, and {file} is not a Keras file. Leave it out.")
-    if input_shapes and kind == "image":
-        raise InputError(f"The shapes in {file} were fixed when it was packed. Leave --input-shape out.")
-    return Source(file, kind, architecture, input_shapes)
-
-
-def _format_of(file: Path) -> str:
-    try:
-        return {"hdf5": "keras", "keras-zip": "keras", "tflite": "tflite", "image": "image"}[recognise(file)]
-    except InputError:
-        with suppress(OSError):
-            if file.is_file() and file.stat().st_size <= _MOST_CONTAINER_BYTES and image_inside(file.read_bytes()):
-                return "image"
-        raise
+def open_source(path: Path, options: ReadOptions) -> Source:
+    return Source(open_model_file(path, options, _FORMATS))

@@ -44,5 +44,5 @@ def test_description_lists_layers_in_order_with_their_weights():
     model = describe_keras(corpus.model_path("cnn_keras3_weights"))
     assert [layer.kind for layer in model.layers][:3] == ["InputLayer", "Conv2D", "MaxPooling2D"]
     assert model.layers[-1].output_shape == (1, 10)
-    assert sum(layer.parameters for layer in model.layers) == sum(weight.size for weight in model.weights.values())
-    assert model.weights["conv_1/kernel"].shape[:3] == (3, 3, 1)
+    assert [weight.name for weight in model.layers[1].weights] == ["conv_1/kernel", "conv_1/bias"]
+    assert model.constants["conv_1/kernel"].shape[:3] == (3, 3, 1)

@@ -123,8 +123,8 @@ def test_every_refused_layer_is_named_at_once(saved_models, version, file):
         assert part in str(caught.value)
     described = describe_keras(path)
     fine = next(layer for layer in described.layers if layer.name == "fine")
-    assert (fine.output_shape, fine.parameters, fine.refusal) == ((1, 4, 3), 12, None)
-    assert described.weights["fine/kernel"].shape == (3, 3)
+    assert (fine.output_shape, [weight.shape for weight in fine.weights]) == ((1, 4, 3), [(3, 3), (3,)])
+    assert described.constants["fine/kernel"].shape == (3, 3)
 
 
 @each_version

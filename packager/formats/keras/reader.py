@@ -1,38 +1,22 @@
 """Reads a Keras model as a float32 graph, or as a list of its layers and weights."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from packager.errors import InputError, UnsupportedError
+from packager.formats.contents import Contents, ListedLayer
 from packager.formats.keras.container import SavedFile, open_saved
 from packager.formats.keras.convert import Conversion, InputShapes, input_layers
 from packager.formats.keras.support import dtype_of, objection
 from packager.formats.keras.topology import Layer, parse_model
 from packager.formats.keras.weights import WeightReader
-from packager.graph.model import Array, Graph, Shape
-
-
-@dataclass(frozen=True)
-class KerasLayer:
-    name: str
-    kind: str  # the Keras class, or the recorded function
-    output_shape: Shape | None  # None at and after a refused layer
-    parameters: int
-    refusal: str | None
-
-
-@dataclass(frozen=True)
-class KerasModel:
-    layers: list[KerasLayer]  # the layers of a nested model stand in its place
-    weights: dict[str, Array]  # as stored, under names such as "conv1/kernel"
-    graph: Graph | None  # None if a layer is refused
+from packager.graph.model import Graph, Tensor
 
 
 def read_keras(path: Path, architecture: Path | None = None, input_shapes: InputShapes | None = None) -> Graph:
     """`architecture` is a JSON file or a whole model; `input_shapes` goes by an input's name or position."""
     model = describe_keras(path, architecture, input_shapes)
     if model.graph is None:
-        lines = [f"  '{layer.name}' ({layer.kind}): {layer.refusal}" for layer in model.layers if layer.refusal]
+        lines = [f"  {refusal}" for refusal in model.refusals]
         raise UnsupportedError(
             "\n".join([f"{path} has layers that mcupack cannot convert:", *lines])
             + "\nReplace them with supported layers, or convert the model to .tflite with TensorFlow."
@@ -40,7 +24,7 @@ def read_keras(path: Path, architecture: Path | None = None, input_shapes: Input
     return model.graph
 
 
-def describe_keras(path: Path, architecture: Path | None = None, input_shapes: InputShapes | None = None) -> KerasModel:
+def describe_keras(path: Path, architecture: Path | None = None, input_shapes: InputShapes | None = None) -> Contents:
     """Like `read_keras`, but it lists unsupported layers in place of raising."""
     with open_saved(path) as saved:
         if saved.weights is None:
@@ -57,18 +41,24 @@ def describe_keras(path: Path, architecture: Path | None = None, input_shapes: I
         if graph is not None:
             graph.notes += _notes(model, path, architecture)
     listed = [layer for layer in model.walk() if not layer.is_model or layer in refusals]
-    layers = [
-        KerasLayer(
-            layer.label,
-            layer.kind,
-            conversion.shapes.get(layer),
-            sum(weight.size for weight in layer.weights.values()),
-            refusals.get(layer),
-        )
-        for layer in listed
+    layers = [ListedLayer(layer.label, layer.kind, conversion.shapes.get(layer), _weights(layer)) for layer in listed]
+    constants = {weight.name: weight.data for layer in layers for weight in layer.weights if weight.data is not None}
+    return Contents(
+        inputs=graph.inputs if graph else [],
+        outputs=graph.outputs if graph else [],
+        layers=layers,
+        weight_bytes=sum(values.nbytes for values in constants.values()),
+        graph=graph,
+        constants=constants,
+        refusals=[f"'{layer.label}' ({layer.kind}): {refusals[layer]}" for layer in listed if layer in refusals],
+    )
+
+
+def _weights(layer: Layer) -> list[Tensor]:
+    return [
+        Tensor(f"{layer.label}/{name}", values.shape, values.dtype.name, data=values)
+        for name, values in layer.weights.items()
     ]
-    weights = {f"{layer.label}/{name}": weight for layer in listed for name, weight in layer.weights.items()}
-    return KerasModel(layers, weights, graph)
 
 
 def _json_beside(path: Path) -> Path:

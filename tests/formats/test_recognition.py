@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from packager.errors import InputError
-from packager.formats.recognise import recognise
+from packager.formats.model_file import ReadOptions
 from packager.graph.limits import MAX_FILE_BYTES
+from packager.model.source import open_source
 
 TFLITE = b"\x1c\0\0\0TFL3" + bytes(32)
 
@@ -28,12 +29,17 @@ def saved_by(save):
     return content.getvalue()
 
 
-MODELS = {
-    "tflite": TFLITE + zipped("labels.txt"),
-    "image": b"\x10\0\0\0MPK1" + bytes(32),
-    "hdf5": b"\x89HDF\r\n\x1a\n" + bytes(32),
-    "keras-zip": zipped("metadata.json", "config.json", "model.weights.h5"),
-}
+def recognise(path):
+    return open_source(path, ReadOptions()).file.format
+
+
+KERAS_ZIP = zipped("metadata.json", "config.json", "model.weights.h5")
+MODELS = [
+    ("tflite", TFLITE + zipped("labels.txt")),
+    ("image", b"\x10\0\0\0MPK1" + bytes(32)),
+    ("keras", b"\x89HDF\r\n\x1a\n" + bytes(32)),
+    ("keras", KERAS_ZIP),
+]
 OTHERS = [
     ("empty", b""),
     ("web page", b"\n\n\n<!DOCTYPE html>\n<html>"),
@@ -48,7 +54,7 @@ OTHERS = [
     ("C source", b"// model\nconst unsigned char g[] = {\n  0x1c, 0x00, 0x00, 0x00, 0x54, 0x46,\n 0x4C, 0x33, 0x14"),
     ("gzip", gzip.compress(TFLITE, mtime=0)),
     ("zip archive", zipped("model.tflite")),
-    ("cut off", MODELS["keras-zip"][:-30]),
+    ("cut off", KERAS_ZIP[:-30]),
     ("Intel hex", b":020000040000FA\r\n:00000001FF\r\n"),
     ("UF2", b"UF2\nWQ]\x9e" + bytes(504)),
     ("NumPy", saved_by(np.save)),
@@ -59,9 +65,9 @@ OTHERS = [
 ]
 
 
-@pytest.mark.parametrize("expected", MODELS)
-def test_models_are_recognised_whatever_their_name(tmp_path, expected):
-    (tmp_path / "model.onnx").write_bytes(MODELS[expected])
+@pytest.mark.parametrize(("expected", "content"), MODELS, ids=range(len(MODELS)))
+def test_models_are_recognised_whatever_their_name(tmp_path, expected, content):
+    (tmp_path / "model.onnx").write_bytes(content)
     assert recognise(tmp_path / "model.onnx") == expected
 
 

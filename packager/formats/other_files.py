@@ -1,18 +1,7 @@
-"""Tells what a model file is from its content, and what to do about one that mcupack cannot read."""
+"""Says what a file is that no format recognises, and what to do about it."""
 
 import re
-import stat
-import zipfile
 from pathlib import Path
-from typing import Literal
-
-from packager.errors import InputError
-from packager.graph.limits import check_file_size
-
-ModelFormat = Literal["tflite", "hdf5", "keras-zip", "image"]
-
-_HEAD_BYTES = 2**14
-_HDF5 = b"\x89HDF\r\n\x1a\n"
 
 _SAVED_MODEL = (
     "is a TensorFlow SavedModel or frozen graph. Convert it to .tflite with tf.lite.TFLiteConverter, "
@@ -56,51 +45,30 @@ _OTHER_FILES = [
         "and this file with --architecture.",
     ),
 ]
-_UNKNOWN = "is not a .tflite, Keras (.h5, .keras) or mcupack image file. If it should be, it is cut off or damaged."
 
 
-def recognise(path: Path) -> ModelFormat:
-    try:
-        head = _head(path)
-    except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist. Check the path of the model.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if head[4:8] == b"TFL3":
-        return "tflite"
-    if head[4:8] == b"MPK1":
-        return "image"
-    if head.startswith(_HDF5):
-        return "hdf5"
+def explain_file(path: Path, head: bytes, expected: str) -> str:
+    """The rest of a sentence that starts with the path. `expected` lists what mcupack does read."""
     if head.startswith(b"PK"):
-        return _recognise_zip(path)
-    problem = next((message for pattern, message in _OTHER_FILES if re.match(pattern, head, re.DOTALL)), _UNKNOWN)
-    raise InputError(f"{path} {problem}")
+        return _explain_zip(path)
+    for pattern, explanation in _OTHER_FILES:
+        if re.match(pattern, head, re.DOTALL):
+            return explanation
+    return f"is not {expected}. If it should be, it is cut off or damaged."
 
 
-def _head(path: Path) -> bytes:
-    status = path.stat()
-    if stat.S_ISDIR(status.st_mode):
-        if (path / "saved_model.pb").exists():
-            raise InputError(f"{path} {_SAVED_MODEL}")
-        raise InputError(f"{path} is a folder. Give a model file: .tflite, .h5, .keras or .mpk.")
-    if not stat.S_ISREG(status.st_mode):
-        raise InputError(f"{path} is a pipe or a device. Save the model to a file and give that.")
-    check_file_size(status.st_size)
-    with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+def explain_folder(path: Path, expected: str) -> str:
+    if (path / "saved_model.pb").exists():
+        return _SAVED_MODEL
+    return f"is a folder. Give {expected}."
 
 
-def _recognise_zip(path: Path) -> ModelFormat:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        raise InputError(f"{path} is a zip file that is cut off or damaged. Download or save it again.") from error
-    if "config.json" in names and any(name.startswith("model.weights") for name in names):
-        return "keras-zip"
+def _explain_zip(path: Path) -> str:
+    from packager.formats.archives import member_names
+
+    names = member_names(path)
     if any(name.endswith(("data.pkl", "/archive_format")) for name in names):
-        raise InputError(f"{path} {_PYTORCH}")
+        return _PYTORCH
     if names and all(name.endswith(".npy") for name in names):
-        raise InputError(f"{path} holds NumPy arrays, not a model. Give the model first, and samples with --input.")
-    raise InputError(f"{path} is a zip {_ARCHIVE}")
+        return "holds NumPy arrays, not a model. Give the model first, and samples with --input."
+    return f"is a zip {_ARCHIVE}"

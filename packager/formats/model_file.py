@@ -1,0 +1,67 @@
+"""What every format gives the rest of mcupack. Nothing outside a format's folder asks which format it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from packager.errors import InputError
+from packager.formats.contents import Contents, contents_of
+from packager.graph.model import Graph, Shape
+
+InputShapes = Mapping[str | int, Shape]  # by an input's name or position
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user adds to a file that does not say everything."""
+
+    architecture: Path | None = None
+    input_shapes: InputShapes = field(default_factory=dict)
+
+
+# For each field of ReadOptions, the refusal where the file's format does not take it.
+UNSUITABLE_OPTION = {
+    "architecture": "--architecture is for Keras weights, and {path} is not a Keras file. Leave it out.",
+    "input_shapes": "The shapes in {path} are fixed. Leave --input-shape out.",
+}
+
+
+class ModelFile(ABC):
+    """A file of one format. Each format has a subclass, in its folder's `file.py`.
+
+    Every command imports that module, so it imports its reader only inside the methods that read.
+    """
+
+    format: ClassVar[str]  # as `inspect --json` gives it
+    title: ClassVar[str]  # completes the sentence "This is ..."
+    suffixes: ClassVar[tuple[str, ...]]  # left out of the model's name; they play no part in recognising it
+    takes: ClassVar[tuple[str, ...]]  # the fields of ReadOptions that apply; the others are refused
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path = path
+        self.options = options
+
+    @staticmethod
+    @abstractmethod
+    def recognises(path: Path, head: bytes) -> bool:
+        """Whether the file, which starts with `head`, is of this format. It may still turn out to be damaged."""
+
+    @abstractmethod
+    def graph(self) -> Graph:
+        """The model as it is stored, before it is prepared. It may hold operators that mcupack does not run."""
+
+    def contents(self) -> Contents:
+        """What `inspect` lists. A format whose layers are not the graph's operators overrides this."""
+        return contents_of(self.graph())
+
+    def tflite_bytes(self) -> bytes | None:
+        """The .tflite file that the graph is read from, if there is one."""
+        return None
+
+    def read_bytes(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error

@@ -1,0 +1,32 @@
+"""A .tflite file as a model file."""
+
+from pathlib import Path
+
+from packager.formats.model_file import ModelFile
+from packager.graph.model import Graph
+
+IDENTIFIER = b"TFL3"
+
+
+def is_tflite(head: bytes) -> bool:
+    """A FlatBuffer starts with four bytes that lead to its root, and then four that name its schema."""
+    return head[4:8] == IDENTIFIER
+
+
+class TfliteFile(ModelFile):
+    format = "tflite"
+    title = "a .tflite file"
+    suffixes = (".tflite", ".lite")
+    takes = ("input_shapes",)
+
+    @staticmethod
+    def recognises(path: Path, head: bytes) -> bool:
+        return is_tflite(head)
+
+    def graph(self) -> Graph:
+        from packager.formats.tflite.reader import read_tflite
+
+        return read_tflite(self.path)
+
+    def tflite_bytes(self) -> bytes:
+        return self.read_bytes()
