@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from packager.api.arguments import PathLike, as_path, as_shapes, as_text
+from packager.formats.model_file import ReadOptions
 from packager.graph.model import Array
 from packager.model import description
 from packager.model.description import Description
@@ -25,11 +26,11 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return [tensor_info(tensor) for tensor in self._source.ports.inputs]
+        return [tensor_info(tensor) for tensor in self._source.interface.inputs]
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return [tensor_info(tensor) for tensor in self._source.ports.outputs]
+        return [tensor_info(tensor) for tensor in self._source.interface.outputs]
 
     @property
     def notes(self) -> list[str]:
@@ -48,7 +49,7 @@ def load(
 ) -> Model:
     """Opens a .tflite, Keras or image file. Whether it can run is decided when it is first used."""
     described_by = None if architecture is None else as_path(architecture, "architecture")
-    return Model(open_source(as_path(path, "the model"), described_by, as_shapes(input_shapes)))
+    return Model(open_source(as_path(path, "the model"), ReadOptions(described_by, as_shapes(input_shapes))))
 
 
 def as_model(model: ModelLike) -> Model:

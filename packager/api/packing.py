@@ -127,8 +127,7 @@ def _planned_tflite(source: Source) -> bytes:
     from packager.formats.tflite.offline_plan import add_offline_plan
     from packager.quantize.export import export_tflite
 
-    is_original = source.format == "tflite" and not source.quantized and not source.input_shapes
-    return add_offline_plan(source.content() if is_original and source.raw else export_tflite(source.graph))
+    return add_offline_plan(source.original_tflite() or export_tflite(source.graph))
 
 
 def _refuse_to_overwrite(source: Source, path: Path) -> None:

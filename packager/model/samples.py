@@ -25,12 +25,12 @@ Labels = Sequence[str] | str | os.PathLike[str] | None
 
 def class_names(source: Source, labels: Labels) -> tuple[str, ...]:
     """From a list of names or a file of them, checked against the model's outputs."""
-    return as_labels(labels, source.ports.outputs)
+    return as_labels(labels, source.interface.outputs)
 
 
 def samples_for(source: Source, samples: SamplesLike, image_scale: str | None, labels: Labels) -> Samples:
     """Inputs, with the expected outputs and the classes that lie beside them."""
-    return _load(source.ports, samples, image_scale, labels)
+    return _load(source.interface, samples, image_scale, labels)
 
 
 def inputs_for(source: Source, samples: SamplesLike, image_scale: str | None) -> Samples:
