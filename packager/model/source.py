@@ -17,7 +17,7 @@ from packager.simplify.prepare import prepare
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
 
-_FORMATS = (*FORMATS, ImageFile)
+_FORMATS: tuple[type[ModelFile], ...] = (*FORMATS, ImageFile)
 _SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 
 
