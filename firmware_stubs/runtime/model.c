@@ -24,7 +24,7 @@ mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, 
 
 static void *find_port(const mcupack_model *model, int field, uint32_t index, uint32_t *bytes) {
     if (index >= mpk_length(model, field)) return NULL;
-    const mpk_port *port = MPK_FIELD(model, field, mpk_port) + index;
+    const mpk_interface_tensor *port = MPK_FIELD(model, field, mpk_interface_tensor) + index;
     if (bytes) *bytes = port->bytes;
     return (uint8_t *)(uintptr_t)model + port->offset;
 }

@@ -12,7 +12,7 @@ static uint32_t test_word(uint32_t counter, uint32_t type) {
 }
 
 void mpk_self_test_begin(mcupack_model *model) {
-    const mpk_port *port = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_port);
+    const mpk_interface_tensor *port = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
     uint32_t counter = mpk_header_of(model)->self_test_seed, word = 0;
     mcupack_reset(model);
     for (uint32_t count = mpk_length(model, MPK_FIELD_INPUTS); count--; port++)

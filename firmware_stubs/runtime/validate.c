@@ -40,7 +40,7 @@ static uint32_t find_vector(const uint8_t *image, uint32_t end, uint32_t field, 
 static bool find_vectors(mcupack_model *model) {
     /* Sizes in words, four bits for each field from the loops on. */
     uint32_t sizes = sizeof(mpk_loop) / 4 | sizeof(mpk_layer) / 4 << 4 | sizeof(mpk_operand) / 4 << 8 | 1 << 12 |
-                     sizeof(mpk_port) / 4 * 0x11 << 16 | sizeof(mpk_state) / 4 << 24 | sizeof(mpk_probe) / 4 << 28;
+                     sizeof(mpk_interface_tensor) / 4 * 0x11 << 16 | sizeof(mpk_state) / 4 << 24 | sizeof(mpk_probe) / 4 << 28;
     for (uint32_t field = MPK_FIELD_LOOPS; field <= MPK_FIELD_PROBES; field++, sizes >>= 4) {
         model->fields[field] = find_vector(model->image, mpk_header_of(model)->head_bytes, field, 4 * (sizes & 15));
         if (!model->fields[field]) return false;
@@ -114,7 +114,7 @@ static bool schedule_is_sound(const mcupack_model *model, uint32_t *layer) {
 }
 
 static bool ports_are_sound(const mcupack_model *model, int field) {
-    const mpk_port *port = MPK_FIELD(model, field, mpk_port);
+    const mpk_interface_tensor *port = MPK_FIELD(model, field, mpk_interface_tensor);
     for (uint32_t count = mpk_length(model, field); count--; port++)
         if (!in_arena(model, port->offset, port->bytes) || port->type >= MPK_TYPE_COUNT ||
             port->bytes & (mpk_type_bytes(port->type) - 1) || !in_params(model, port->first_dimension, port->rank))

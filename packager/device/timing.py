@@ -44,6 +44,6 @@ def inference_cycles(image: Image) -> int:
         constants = int(layer["block_bytes"]) * int(layer["block_count"])
         per_pixel = constants + int(channels[0]) * (taps if constants else max(taps, int(channels.max())))
         operations = int(pixels[0] if taps > 1 else pixels.max()) * per_pixel + 16 * int(pixels @ channels)
-        is_float = schema.enum_value("Type", "float32") in own["type"]
+        is_float = schema.ImageType.FLOAT32 in own["type"]
         cycles += operations * _CYCLES_PER_OPERATION["float" if is_float else "int"]
     return cycles

@@ -17,8 +17,8 @@ from packager.toolchain.decode.effect import halfword
 
 _PAINT = 0xC5A7D3B9
 _TRACE_LENGTH = 1 << 16
-_LAYERS_FIELD = [field.name for field in schema.IMAGE_FIELDS].index("layers")
-_LAYER_BYTES = schema.record_type("Layer").itemsize
+_LAYERS_FIELD = schema.ImageField.LAYERS
+_LAYER_BYTES = schema.LAYER.itemsize
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,30 @@
-"""Reads an image's head on the host. The device's validator, not this, decides whether it is safe to run."""
+"""Reads an image's head on the host. The device's validator, not this, decides whether it is safe to run.
+
+An image is a FlatBuffer, whose root table firmware_stubs/image.fbs defines:
+
+    | offset of the root table | "MPK1" | root table, with the header | vectors of records | names | constants |
+    |<---------------------------------------- the head ----------------------------------------->|
+
+The header gives the sizes of the head and of the whole, and a CRC-32 for the head and another for the constants. The
+head's checksum is the header's first field, and covers all of the head but itself. Since that includes the other
+checksum, it identifies the image.
+"""
 
 import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import flatbuffers.table
 import numpy as np
-from flatbuffers.table import Table
 
 from packager.errors import InputError, UnsupportedError
 from packager.graph.model import Array, Quantization, Tensor
 from packager.image import schema
+from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
 
-_SLOTS = {field.name: 4 + 2 * index for index, field in enumerate(schema.IMAGE_FIELDS)}
+CHECKSUM_BYTES = 4
 _LAYOUT_NAMES = {number: name for name, number in LAYOUT_IDS.items()}
 
 
@@ -28,7 +39,7 @@ class Image:
     inputs: list[Tensor]
     outputs: list[Tensor]
     layer_layouts: list[str]
-    records: dict[str, Array]  # each vector of image.fbs, by field name
+    records: dict[str, Array]  # each vector of image.fbs but the names, by its field's name
 
     @property
     def layouts(self) -> frozenset[str]:
@@ -53,18 +64,19 @@ class Image:
             yield range(layer["scratch"], layer["scratch"] + layer["scratch_bytes"])
             for output in self.records["operands"][layer["first_operand"] :][: layer["output_count"]]:
                 elements = int(output["ring_rows"]) * int(output["width"]) * int(output["channels"])
-                element_bytes = np.dtype(schema.enum_name("Type", int(output["type"]))).itemsize
+                element_bytes = np.dtype(_type_name(output)).itemsize
                 yield range(output["offset"], output["offset"] + elements * element_bytes)
 
 
 def header_offset(data: bytes | bytearray) -> int:
     table = _root(data)
-    return table.Pos + table.Offset(_SLOTS["header"])
+    return table.Pos + _offset_in(table, ImageField.HEADER)
 
 
 def head_checksum(data: bytes | bytearray, head_bytes: int) -> int:
+    """What the header's first field should hold."""
     start = header_offset(data)
-    return zlib.crc32(data[start + 4 : head_bytes], zlib.crc32(data[:start]))
+    return zlib.crc32(data[start + CHECKSUM_BYTES : head_bytes], zlib.crc32(data[:start]))
 
 
 def read_image(data: bytes) -> Image:
@@ -75,48 +87,71 @@ def read_image(data: bytes) -> Image:
         raise InputError("The image is cut short or damaged. Pack the model again.") from error
 
 
-def _root(data: bytes | bytearray) -> Table:
-    return Table(data, int.from_bytes(data[:4], "little"))
-
-
 def _read(data: bytes) -> Image:
-    header = np.frombuffer(data, schema.record_type("Header"), 1, header_offset(data))[0]
+    header = np.frombuffer(data, schema.HEADER, count=1, offset=header_offset(data))[0]
     if header["version"] != schema.VERSION:
         raise UnsupportedError(f"The image has format version {header['version']}. Upgrade mcupack to read it.")
-    head_bytes, data = int(header["head_bytes"]), data[: header["image_bytes"]]
-    checksums = head_checksum(data, head_bytes), zlib.crc32(data[head_bytes:])
-    if checksums != (header["head_checksum"], header["constants_checksum"]):
-        raise ValueError("checksum")
-    table = _root(data)
-    records = {}
-    for field in schema.IMAGE_FIELDS[1:]:
-        if field.type != "string":
-            at = table.Offset(_SLOTS[field.name])
-            kind = schema.record_type(field.type)
-            records[field.name] = np.frombuffer(data, kind, table.VectorLen(at), table.Vector(at))
-    names = table.Vector(table.Offset(_SLOTS["names"]))
-    ports = [
-        _tensor(table.String(names + 4 * index).decode(errors="replace"), port, records["params"])
-        for index, port in enumerate([*records["inputs"], *records["outputs"]])
-    ]
-    numbers = records["layers"]["layout"].tolist()
-    if unknown := sorted(set(numbers) - set(_LAYOUT_NAMES)):
-        raise UnsupportedError(f"The image uses layout {unknown[0]}, which this mcupack lacks. Upgrade mcupack.")
+    data = data[: header["image_bytes"]]
+    head_bytes = int(header["head_bytes"])
+    if head_checksum(data, head_bytes) != header["head_checksum"]:
+        raise ValueError("the head's checksum is wrong")
+    if zlib.crc32(data[head_bytes:]) != header["constants_checksum"]:
+        raise ValueError("the constants' checksum is wrong")
+
+    records = _records(data)
+    interface = _interface_tensors(data, records)
+    input_count = len(records["inputs"])
     return Image(
         data=data,
-        isa=schema.enum_name("Core", int(header["core"])),
+        isa=ImageCore(header["core"]).name.lower(),
         checksum=int(header["head_checksum"]),
         head_bytes=head_bytes,
         arena_bytes=int(header["arena_bytes"]),
         page_bytes=int(header["page_bytes"]),
-        inputs=ports[: len(records["inputs"])],
-        outputs=ports[len(records["inputs"]) :],
-        layer_layouts=[_LAYOUT_NAMES[number] for number in numbers],
+        inputs=interface[:input_count],
+        outputs=interface[input_count:],
+        layer_layouts=[_layout_name(number) for number in records["layers"]["layout"].tolist()],
         records=records,
     )
 
 
-def _tensor(name: str, port: np.void, params: Array) -> Tensor:
-    shape = tuple(params[port["first_dimension"] :][: port["rank"]].tolist())
-    quantization = Quantization.per_tensor(port["scale"], port["zero_point"]) if port["scale"] else None
-    return Tensor(name, shape, schema.enum_name("Type", int(port["type"])), quantization)
+def _root(data: bytes | bytearray) -> flatbuffers.table.Table:
+    return flatbuffers.table.Table(data, int.from_bytes(data[:4], "little"))
+
+
+def _offset_in(table: flatbuffers.table.Table, field: ImageField) -> int:
+    """A vtable holds two sizes and then an offset for each field, all of 16 bits."""
+    return table.Offset(2 * (2 + field))
+
+
+def _records(data: bytes) -> dict[str, Array]:
+    table = _root(data)
+    records = {}
+    for field, element_type in schema.FIELD_TYPES.items():
+        if field != ImageField.HEADER:
+            at = _offset_in(table, field)
+            records[field.name.lower()] = np.frombuffer(data, element_type, table.VectorLen(at), table.Vector(at))
+    return records
+
+
+def _interface_tensors(data: bytes, records: dict[str, Array]) -> list[Tensor]:
+    """The inputs, and then the outputs."""
+    table = _root(data)
+    names = table.Vector(_offset_in(table, ImageField.NAMES))
+    tensors = []
+    for index, record in enumerate([*records["inputs"], *records["outputs"]]):
+        name = table.String(names + 4 * index).decode(errors="replace")
+        shape = records["params"][record["first_dimension"] :][: record["rank"]]
+        quantization = Quantization.per_tensor(record["scale"], record["zero_point"]) if record["scale"] else None
+        tensors.append(Tensor(name, tuple(shape.tolist()), _type_name(record), quantization))
+    return tensors
+
+
+def _type_name(record: np.void) -> str:
+    return ImageType(record["type"]).name.lower()
+
+
+def _layout_name(number: int) -> str:
+    if number not in _LAYOUT_NAMES:
+        raise UnsupportedError(f"The image uses layout {number}, which this mcupack lacks. Upgrade mcupack.")
+    return _LAYOUT_NAMES[number]

@@ -1,4 +1,4 @@
-"""Writes a plan as an image. The same plan gives the same bytes."""
+"""Writes a plan as an image. The same plan gives the same bytes. reader.py shows how the file is laid out."""
 
 import zlib
 from collections.abc import Iterable
@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import flatbuffers
+import numpy as np
 
 from packager.graph.model import Array
 from packager.image import schema
-from packager.image.reader import Image, head_checksum, header_offset, read_image
-from packager.image.records import bit, plan_records, records
+from packager.image.reader import CHECKSUM_BYTES, Image, head_checksum, header_offset, read_image
+from packager.image.records import bit_mask, plan_records, record_array
+from packager.image.schema import ImageCore, ImageFeature, ImageField
 from packager.image.self_test import SEED, Expectation, blank_expectation, expectation
 from packager.plan.layer import round_up
 from packager.plan.layouts import layout_mask
 from packager.plan.plan import Plan, PlannedLayer
 
 MAX_NAME_CHARACTERS = 64
-SHARING_THRESHOLD = 64  # smaller constants are not worth comparing
+SHARING_THRESHOLD = 64  # smaller constants are not worth comparing, or aligning
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,47 @@ class ImageSize:
     head: int
 
 
+@dataclass(frozen=True)
+class _ConstantPool:
+    data: bytes
+    offsets: list[int]  # where each layer's blocks start
+
+
+def write_image(plan: Plan, alignment: int = 16) -> Image:
+    expected = expectation(plan)
+    constants = _constants(plan, alignment)
+    data = _serialise(plan, alignment, constants, expected)
+    head_bytes = len(data) - len(constants.data)
+    fields = {
+        "version": schema.VERSION,
+        "core": ImageCore[plan.isa.name.upper()],
+        "features": bit_mask(_features(plan)),
+        "image_bytes": len(data),
+        "head_bytes": head_bytes,
+        "constants_checksum": zlib.crc32(constants.data),
+        "arena_bytes": plan.arena_bytes,
+        "page_bytes": plan.page_bytes,
+        "self_test_seed": SEED,
+        "self_test_checksum": expected.checksum,
+        "layouts": layout_mask(plan.layouts),
+    }
+    start = header_offset(data)
+    data[start : start + schema.HEADER.itemsize] = record_array(ImageField.HEADER, [fields]).tobytes()
+    data[start : start + CHECKSUM_BYTES] = head_checksum(data, head_bytes).to_bytes(CHECKSUM_BYTES, "little")
+    return read_image(bytes(data))
+
+
 def image_size(plan: Plan, alignment: int = 16) -> ImageSize:
     """Exact, without running the model."""
-    data, head = _serialise(plan, alignment, blank_expectation(plan))
-    return ImageSize(len(data), head)
+    constants = _constants(plan, alignment)
+    total = len(_serialise(plan, alignment, constants, blank_expectation(plan)))
+    return ImageSize(total, head=total - len(constants.data))
 
 
 def constant_sizes(plan: Plan, alignment: int = 16) -> list[int]:
     """The bytes that each layer adds to the constants, padding included. A layer that shares another's adds none."""
-    offsets = _constants(plan, alignment)[1]
-    return growth(offset + it.layer.constant_bytes(it.variant) for offset, it in zip(offsets, plan.layers, strict=True))
+    offsets_and_layers = zip(_constants(plan, alignment).offsets, plan.layers, strict=True)
+    return growth(offset + planned.constant_bytes for offset, planned in offsets_and_layers)
 
 
 def growth(ends: Iterable[int]) -> list[int]:
@@ -43,81 +76,74 @@ def growth(ends: Iterable[int]) -> list[int]:
     return [end - start for start, end in pairwise(accumulate(ends, max, initial=0))]
 
 
-def write_image(plan: Plan, alignment: int = 16) -> Image:
-    expected = expectation(plan)
-    data, head = _serialise(plan, alignment, expected)
-    has_state = any(tensor.is_state for tensor in plan.placements)
-    features = {"streaming": plan.streamed, "state": has_state, "paging": plan.page_bytes > 0}
-    fields = {
-        "version": schema.VERSION,
-        "core": schema.enum_value("Core", plan.isa.name),
-        "features": sum(bit("Feature", name) for name, used in features.items() if used),
-        "image_bytes": len(data),
-        "head_bytes": head,
-        "constants_checksum": zlib.crc32(data[head:]),
-        "arena_bytes": plan.arena_bytes,
-        "page_bytes": plan.page_bytes,
-        "self_test_seed": SEED,
-        "self_test_checksum": expected.checksum,
-        "layouts": layout_mask(plan.layouts),
+def _features(plan: Plan) -> list[ImageFeature]:
+    features = {
+        ImageFeature.STREAMING: plan.streamed,
+        ImageFeature.STATE: any(tensor.is_state for tensor in plan.placements),
+        ImageFeature.PAGING: plan.page_bytes > 0,
     }
-    header, start = records("Header", [fields]).tobytes(), header_offset(data)
-    data[start : start + len(header)] = header
-    data[start : start + 4] = head_checksum(data, head).to_bytes(4, "little")
-    return read_image(bytes(data))
+    return [feature for feature, is_used in features.items() if is_used]
 
 
-def _layer_constants(planned: PlannedLayer) -> bytes:
-    operands = [view.tensor.data.tobytes() for view in planned.layer.inputs if view.tensor.data is not None]
-    packed = planned.variant.pack() + b"".join(data.ljust(round_up(len(data), 4), b"\0") for data in operands)
-    assert len(packed) == planned.layer.constant_bytes(planned.variant), "a variant packs the size that it stated"
-    return packed
-
-
-def _constants(plan: Plan, alignment: int) -> tuple[bytes, list[int]]:
-    """All layers' blocks, and where each layer's start. Layers with equal constants share them."""
+def _constants(plan: Plan, alignment: int) -> _ConstantPool:
+    """All layers' blocks. Layers with equal constants, such as the steps of an unrolled loop, share them."""
     pool = bytearray()
     offsets = []
-    shared: dict[bytes, int] = {}
+    known_offsets: dict[bytes, int] = {}
     for planned in plan.layers:
         packed = _layer_constants(planned)
         # A page is read in one piece, so a paged image keeps its layers in order and without gaps.
         if not plan.page_bytes and len(packed) >= SHARING_THRESHOLD:
-            if packed in shared:
-                offsets.append(shared[packed])
+            if packed in known_offsets:
+                offsets.append(known_offsets[packed])
                 continue
-            pool += bytes(-len(pool) % alignment)
-            shared[packed] = len(pool)
+            _pad(pool, alignment)
+            known_offsets[packed] = len(pool)
         offsets.append(len(pool))
         pool += packed
-    return bytes(pool + bytes(-len(pool) % alignment)), offsets
+    _pad(pool, alignment)
+    return _ConstantPool(bytes(pool), offsets)
 
 
-def _serialise(plan: Plan, alignment: int, expected: Expectation) -> tuple[bytearray, int]:
-    """The FlatBuffer with a blank header, and the size of its head. A builder works from the end of the file."""
-    constants, offsets = _constants(plan, alignment)
-    builder = flatbuffers.Builder(len(constants) + 4096)
-    builder.Prep(alignment, 0)
-    vectors = {"constants": builder.CreateByteVector(constants), "names": _names(builder, plan)}
-    for name, array in plan_records(plan, offsets, expected).items():
+def _layer_constants(planned: PlannedLayer) -> bytes:
+    """The variant's blocks, and after them the layer's constant operands."""
+    packed = bytearray(planned.variant.pack())
+    for view in planned.layer.inputs:
+        if view.tensor.data is not None:
+            packed += view.tensor.data.tobytes()
+            _pad(packed, 4)
+    assert len(packed) == planned.constant_bytes, "a variant packs the size that it stated"
+    return bytes(packed)
+
+
+def _pad(data: bytearray, unit: int) -> None:
+    data += bytes(round_up(len(data), unit) - len(data))
+
+
+def _serialise(plan: Plan, alignment: int, constants: _ConstantPool, expected: Expectation) -> bytearray:
+    """The FlatBuffer, with a blank header. A builder works from the end of the file, so the constants go in first."""
+    builder = flatbuffers.Builder(len(constants.data) + 4096)
+    builder.Prep(alignment, 0)  # pads the file's start so that its end, and so its constants, are aligned
+    vectors = {ImageField.CONSTANTS: builder.CreateByteVector(constants.data)}
+    vectors[ImageField.NAMES] = _names(builder, plan)
+    for field, array in plan_records(plan, constants.offsets, expected).items():
         builder.StartVector(array.itemsize, len(array), 4)
         _place(builder, array)
-        vectors[name] = builder.EndVector()
-    builder.StartObject(len(schema.IMAGE_FIELDS))
-    for slot, field in enumerate(schema.IMAGE_FIELDS[1:], 1):
-        builder.PrependUOffsetTRelativeSlot(slot, vectors[field.name], 0)
-    header = records("Header", [{}])
-    builder.Prep(4, header.nbytes)
-    _place(builder, header)
-    builder.PrependStructSlot(0, builder.Offset(), 0)
+        vectors[field] = builder.EndVector()
+
+    builder.StartObject(len(ImageField))
+    for field in sorted(vectors):
+        builder.PrependUOffsetTRelativeSlot(field, vectors[field], 0)
+    builder.Prep(4, schema.HEADER.itemsize)
+    _place(builder, np.zeros(1, schema.HEADER))
+    builder.PrependStructSlot(ImageField.HEADER, builder.Offset(), 0)
     builder.Finish(builder.EndObject(), schema.IDENTIFIER)
-    data = bytearray(builder.Output())
-    return data, len(data) - len(constants)
+    return bytearray(builder.Output())
 
 
 def _names(builder: flatbuffers.Builder, plan: Plan) -> int:
-    ports = [*plan.graph.inputs, *plan.graph.outputs]
-    names = [builder.CreateString(port.name[:MAX_NAME_CHARACTERS], errors="replace") for port in ports]
+    interface = [*plan.graph.inputs, *plan.graph.outputs]
+    names = [builder.CreateString(tensor.name[:MAX_NAME_CHARACTERS], errors="replace") for tensor in interface]
     builder.StartVector(4, len(names), 4)
     for name in reversed(names):
         builder.PrependUOffsetTRelative(name)

@@ -40,6 +40,10 @@ class PlannedLayer:
     live_bytes: int  # of the arena, while it runs
     cost: float  # estimated instructions
 
+    @property
+    def constant_bytes(self) -> int:
+        return self.layer.constant_bytes(self.variant)
+
 
 @dataclass(frozen=True)
 class Loop:

@@ -7,7 +7,7 @@ import numpy as np
 
 from packager.device.board import PushRequest
 from packager.image.reader import head_checksum, header_offset, read_image
-from packager.image.schema import record_type
+from packager.image.schema import HEADER
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.progress import silent
@@ -32,7 +32,7 @@ class Model:
     def with_wrong_self_test(self):
         """A sound image that expects other results than its layers give."""
         data, other = bytearray(self.image.data), copy.copy(self)
-        header = np.frombuffer(data, record_type("Header"), 1, header_offset(data))
+        header = np.frombuffer(data, HEADER, 1, header_offset(data))
         header["self_test_checksum"] ^= 1
         header["head_checksum"] = head_checksum(data, self.image.head_bytes)
         other.image = read_image(bytes(data))

@@ -11,7 +11,7 @@ from packager.deploy.micropython.repl import RawRepl
 from packager.deploy.micropython.store import Store
 from packager.errors import DeviceError, DoesNotFitError, InputError, UnsupportedError
 from packager.image.reader import head_checksum, header_offset, read_image
-from packager.image.schema import record_type
+from packager.image.schema import HEADER
 from packager.progress import silent
 from packager.reference.execute import Reference
 from tests.support.micropython import Board, dense_model, request_for, unix_with
@@ -115,7 +115,7 @@ def test_a_disk_that_fills_unforeseen(facts, monkeypatch):
 def test_a_failed_self_test_keeps_the_old_model():
     request = request_for(NEW)
     data = bytearray(request.image.data)
-    header = np.frombuffer(data, record_type("Header"), 1, header_offset(data))
+    header = np.frombuffer(data, HEADER, 1, header_offset(data))
     header["self_test_checksum"] ^= 1
     header["head_checksum"] = head_checksum(data, request.image.head_bytes)
     with Board() as board:

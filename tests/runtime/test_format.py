@@ -29,8 +29,10 @@ def image():
     return write_image(Planner(tower([32, 2]), ARMV7EM).smallest(), alignment=32)
 
 
-def test_c_header_is_current():
-    assert generate_format.HEADER.read_text("utf-8") == generate_format.header_text()
+def test_generated_files_are_current():
+    require_program("flatc")
+    for path, text in generate_format.generated_files().items():
+        assert path.read_text("utf-8") == text, "run `python -m tools.generate_format`"
 
 
 def test_layout_ids_are_distinct():
@@ -62,7 +64,7 @@ def test_weights_are_aligned(image):
 def edited(image, vector, field, value, pick=lambda records: 0):
     """A copy with one field changed and its checksums made right."""
     data = bytearray(image.data)
-    header = np.frombuffer(data, schema.record_type("Header"), 1, header_offset(data))
+    header = np.frombuffer(data, schema.HEADER, 1, header_offset(data))
     if vector == "header":
         records = header
     else:

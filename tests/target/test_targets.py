@@ -39,7 +39,7 @@ def test_every_builtin_target_is_complete():
 
 
 def test_every_core_has_an_isa_of_the_image_format():
-    assert {core.isa.name for core in CORES.values()} == {name.lower() for name in schema.ENUMS["Core"]} - {"portable"}
+    assert {core.isa.name for core in CORES.values()} == {it.name.lower() for it in schema.ImageCore} - {"portable"}
 
 
 def test_uneven_sectors():

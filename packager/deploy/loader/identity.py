@@ -82,7 +82,7 @@ def identify(channel: Channel, greeting: bytes) -> Identity:
 
 
 def _isa_name(core: int) -> str:
-    return schema.enum_name("Core", core) if core < len(schema.ENUMS["Core"]) else f"core {core}"
+    return schema.ImageCore(core).name.lower() if core < len(schema.ImageCore) else f"core {core}"
 
 
 def _read_target(channel: Channel) -> Target:

@@ -16,8 +16,8 @@ from packager.toolchain.firmware import DATA_BYTES, STACK_BYTES
 
 PATIENCE_SECONDS = 2.0  # for any request, before the model's size is looked at
 _CYCLES_PER_SECOND = 20e6  # of inference_cycles; emulators are several times faster
-_LAYERS_FIELD = [field.name for field in schema.IMAGE_FIELDS].index("layers")
-_LAYER_BYTES = schema.record_type("Layer").itemsize
+_LAYERS_FIELD = schema.ImageField.LAYERS
+_LAYER_BYTES = schema.LAYER.itemsize
 _HEAD_BYTES = 256  # an image's header lies within these
 
 
@@ -53,7 +53,7 @@ class Inspector:
             return None
         try:
             head = self.read(Region(start, _HEAD_BYTES))
-            size = np.frombuffer(head, schema.record_type("Header"), 1, header_offset(head))[0]["image_bytes"]
+            size = np.frombuffer(head, schema.HEADER, 1, header_offset(head))[0]["image_bytes"]
             return read_image(self.read(Region(start, min(int(size), slots.end - start))))
         except (InputError, ValueError, TypeError):
             return None
