@@ -5,7 +5,6 @@
 The result holds a piece for each function, which packager/toolchain/mpy/xtensa.py links for each model.
 """
 
-import hashlib
 import io
 import json
 import lzma
@@ -20,12 +19,13 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from packager.files import FIRMWARE_DIR, write_whole
-from packager.toolchain.build import runtime_sources, support_sources
+from packager.toolchain.build import RUNTIME_DIR, runtime_sources, support_sources
+from packager.toolchain.cache import digest
+from packager.toolchain.fingerprint import code_fingerprint
 from packager.toolchain.mpy.file import ENTRY
 from packager.toolchain.mpy.xtensa import KERNEL_TABLE, PIECES_PATH, Piece
 
 COMPILER = "clang-22"
-_RUNTIME = FIRMWARE_DIR / "runtime"
 # What the ESP32's LX6 and the ESP32-S3's LX7 have in common, but for the FPU and the high multiply, which QEMU lacks.
 _FEATURES = ("windowed", "density", "mul32", "mul16", "div32", "minmax", "sext", "nsa")
 _FLAGS = (
@@ -39,16 +39,14 @@ _L32R, _ENTRY_INSTRUCTION = 0x1, 0x36
 
 def sources() -> list[Path]:
     own = [FIRMWARE_DIR / "micropython" / name for name in ("native.c", "dispatch_table.c")]
-    shared = [*runtime_sources(FIRMWARE_DIR), *support_sources(FIRMWARE_DIR)]
-    return own + [path for path in shared if path.suffix == ".c" and path != _RUNTIME / "dispatch.c"]
+    shared = [*runtime_sources(), *support_sources()]
+    return own + [path for path in shared if path.suffix == ".c" and path != RUNTIME_DIR / "dispatch.c"]
 
 
 def sources_digest() -> str:
-    """Changes with anything that goes into the pieces, and needs no compiler."""
-    folders = (_RUNTIME, FIRMWARE_DIR / "support")
-    headers = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".h", ".def", ".inc")]
-    paths = sorted([*sources(), *headers], key=Path.as_posix)
-    return hashlib.sha256("\0".join([*_FLAGS, *(path.read_text("utf-8") for path in paths)]).encode()).hexdigest()
+    """Changes with any code that goes into the pieces, but not with its comments or spacing. It needs no compiler."""
+    code = [(path.relative_to(FIRMWARE_DIR).as_posix(), code_fingerprint(path, [RUNTIME_DIR])) for path in sources()]
+    return digest(_FLAGS, code)
 
 
 def run_clang(*arguments: str | Path, text: str = "") -> bytes:
@@ -79,8 +77,8 @@ def _with_literals_in_place(assembly: str) -> str:
 
 def _compile(source: Path) -> tuple[dict[str, Piece], dict[str, tuple[str, int]]]:
     """The file's pieces, and where each of its global symbols lies. An undefined symbol stands for itself."""
-    level = "-O2" if _RUNTIME / "kernels" in source.parents else "-Os"
-    assembly = run_clang("--target=xtensa", "-S", level, *_FLAGS, f"-I{_RUNTIME}", source).decode()
+    level = "-O2" if RUNTIME_DIR / "kernels" in source.parents else "-Os"
+    assembly = run_clang("--target=xtensa", "-S", level, *_FLAGS, f"-I{RUNTIME_DIR}", source).decode()
     elf = assemble(_with_literals_in_place(assembly))
     symbols = list(elf.get_section_by_name(".symtab").iter_symbols())
     prefix = source.relative_to(FIRMWARE_DIR).as_posix()
@@ -146,12 +144,14 @@ def build_pieces() -> dict[str, Piece]:
 
 
 def main() -> None:
-    digest = sources_digest()
+    built_from = sources_digest()
     rows = {
         name: [piece.content.hex(), piece.start, piece.frame_bytes, piece.is_constant, piece.addresses]
         for name, piece in build_pieces().items()
     }
-    write_whole(PIECES_PATH, lzma.compress(json.dumps({"sources": digest, "pieces": rows}, sort_keys=True).encode()))
+    write_whole(
+        PIECES_PATH, lzma.compress(json.dumps({"sources": built_from, "pieces": rows}, sort_keys=True).encode())
+    )
     print(f"{len(rows)} pieces, {PIECES_PATH.stat().st_size} bytes")
 
 

@@ -2,34 +2,30 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from packager.files import FIRMWARE_DIR
 from packager.plan.layouts import layout_mask
 from packager.target.cores import Core
-from packager.toolchain.cache import cached_file, digest
-from packager.toolchain.compiler import compile_object, run_tool
+from packager.toolchain.cache import cached_build, cached_value, content_digest, digest, file_stamp, tree_digest
+from packager.toolchain.compiler import Compilation, compiler_name, core_flags, run_tool
+from packager.toolchain.fingerprint import code_fingerprint
+
+RUNTIME_DIR = FIRMWARE_DIR / "runtime"
+SUPPORT_DIR = FIRMWARE_DIR / "support"
 
 
-def source_root() -> Path:
-    """The folder that holds runtime/ and support/. The variable lets our tests run a broken copy in a subprocess."""
-    return Path(os.environ.get("MCUPACK_TEST_FIRMWARE_DIR") or FIRMWARE_DIR)
+def runtime_sources() -> list[Path]:
+    return _sources_under(RUNTIME_DIR)
 
 
-def runtime_sources(root: Path) -> list[Path]:
-    return _sources(root / "runtime", "**/*")
-
-
-def support_sources(root: Path) -> list[Path]:
+def support_sources() -> list[Path]:
     """What the compiler's own library would bring."""
-    return _sources(root / "support", "*")
-
-
-def _sources(folder: Path, pattern: str) -> list[Path]:
-    # Sorted as text, which is the same on every system; the order decides the padding between functions.
-    return sorted((path for path in folder.glob(pattern) if path.suffix in (".c", ".S")), key=Path.as_posix)
+    return _sources_under(SUPPORT_DIR)
 
 
 def layout_defines(layouts: Iterable[str]) -> dict[str, str]:
@@ -46,8 +42,6 @@ def link(
     include_dirs: Sequence[Path] = (),
     layouts: Iterable[str] | None = None,
     keep: Sequence[str] = (),
-    link_flags: Sequence[str] = (),
-    root: Path | None = None,
 ) -> Path:
     """Builds the runtime and `sources`, and links them with the linker script whose text is `script`.
 
@@ -55,31 +49,79 @@ def link(
     keeps them all. `sources` build at -Os with `defines` and `include_dirs`, and see the runtime's headers. The result
     lies in the cache under a name that identifies it: read it, but do not change it.
     """
-    root = root or source_root()
-    runtime_dir = root / "runtime"
+    own_flags = ("-Os", *_define_flags(defines or {}))
+    program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
+    for source in runtime_sources():
+        program.append(Compilation(core, source, _runtime_flags(source, layouts), (RUNTIME_DIR,)))
+    library = [Compilation(core, source, ("-Os",), (RUNTIME_DIR,)) for source in support_sources()]
+    options = ["--gc-sections", "--nmagic", "--fatal-warnings", *(f"--undefined={name}" for name in keep)]
 
-    def runtime_flags(source: Path) -> list[str]:
-        if source == runtime_dir / "dispatch.c" and layouts is not None:
-            return ["-Os", *_define_flags(layout_defines(layouts))]
-        return ["-Os" if source.parent == runtime_dir else "-O2"]
-
-    jobs = [(source, ["-Os", *_define_flags(defines or {})], [runtime_dir, *include_dirs]) for source in sources]
-    jobs += [(source, runtime_flags(source), [runtime_dir]) for source in runtime_sources(root)]
-    library_start = len(jobs)
-    jobs += [(source, ["-Os"], [runtime_dir]) for source in support_sources(root)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(lambda job: compile_object(core, *job), jobs))
-    options = ["--gc-sections", "--nmagic", "--fatal-warnings", *link_flags, *(f"--undefined={name}" for name in keep)]
+    def name() -> str:
+        objects = [compilation.object_name() for compilation in (*program, *library)]
+        return f"programs/{core.name}-{digest(script, options, objects)}.elf"
 
     def make(output: Path) -> None:
+        inputs: list[str | Path] = [*_build_objects(program), "--start-lib", *_build_objects(library), "--end-lib"]
         with tempfile.TemporaryDirectory() as folder:
             script_path = Path(folder, "program.ld")
             script_path.write_text(script, "utf-8")
-            inputs: list[str | Path] = [*objects[:library_start], "--start-lib", *objects[library_start:], "--end-lib"]
             run_tool("ld.lld", *options, "-T", script_path, *inputs, "-o", output)
 
-    return cached_file(f"programs/{core.name}-{digest(script, options, [each.name for each in objects])}.elf", make)
+    return cached_build(name, make)
+
+
+def cached_measurement(
+    core: Core, question: object, measure: Callable[[], object], sources: Sequence[Path] = ()
+) -> Any:
+    """Remembers what `measure` finds out about a build of the runtime and `sources`, which `question` identifies.
+
+    A remembered answer takes a few milliseconds, since nothing is linked or read for it.
+    """
+
+    def key() -> str:
+        code = [_runtime_fingerprint(), *(code_fingerprint(source, [RUNTIME_DIR]) for source in sources)]
+        return digest(question, code, compiler_name(), core_flags(core), _toolchain_digest())
+
+    return cached_value(key, measure)
+
+
+def _sources_under(folder: Path) -> list[Path]:
+    # Sorted as text, which is the same on every system; the order decides the padding between functions.
+    return sorted((path for path in folder.rglob("*") if path.suffix in (".c", ".S")), key=Path.as_posix)
+
+
+def _runtime_flags(source: Path, layouts: Iterable[str] | None) -> tuple[str, ...]:
+    """Kernels are built for speed, and the rest for size."""
+    if source.parent != RUNTIME_DIR:
+        return ("-O2",)
+    if source.name == "dispatch.c" and layouts is not None:
+        return ("-Os", *_define_flags(layout_defines(layouts)))
+    return ("-Os",)
 
 
 def _define_flags(defines: Mapping[str, object]) -> list[str]:
     return [f"-D{name}={value}" for name, value in defines.items()]
+
+
+def _build_objects(compilations: list[Compilation]) -> list[Path]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(Compilation.build_object, compilations))
+
+
+def _runtime_fingerprint() -> str:
+    """It is remembered by the files' exact contents, which are much quicker to digest than their code."""
+
+    def fingerprint() -> str:
+        sources = [*runtime_sources(), *support_sources()]
+        return digest(
+            [(source.parent.name, source.name, code_fingerprint(source, [RUNTIME_DIR])) for source in sources]
+        )
+
+    return cached_value(lambda: digest("runtime", tree_digest(RUNTIME_DIR, SUPPORT_DIR)), fingerprint)
+
+
+@cache
+def _toolchain_digest() -> str:
+    """Another release may link or analyse the same sources in another way."""
+    modules = sorted(Path(__file__).parent.rglob("*.py"))
+    return digest([content_digest(file_stamp(str(path))) for path in modules])

@@ -9,8 +9,8 @@ from packager.errors import InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.target.model import Target
 from packager.toolchain.board_config import board_config_source
-from packager.toolchain.build import link
-from packager.toolchain.cache import cached_file, cached_value, digest
+from packager.toolchain.build import cached_measurement, link
+from packager.toolchain.cache import cached_file, digest
 from packager.toolchain.compiler import BuildError
 
 # Fixed, so that a verdict needs no firmware build. Every link proves that they suffice.
@@ -89,9 +89,8 @@ def link_loader(
     port: str,
     layouts: Iterable[str] | None = None,
     description: str | None = None,
-    root: Path | None = None,
 ) -> Path:
-    """The cached ELF file, with the drivers in firmware_stubs/ports/`port`.c. `root` is as for `link`."""
+    """The cached ELF file, with the drivers in firmware_stubs/ports/`port`.c."""
     memory = target.memory
     _check_chip(target, port)
     if not arena_capacity(target):
@@ -109,7 +108,7 @@ def link_loader(
         arena=data + DATA_BYTES,
     )
     sources = [*sorted(LOADER_DIR.glob("*.c")), _PORTS_DIR / "start.c", _PORTS_DIR / f"{port}.c", config_path]
-    path = link(target.core, script, sources=sources, include_dirs=[LOADER_DIR], layouts=layouts, root=root)
+    path = link(target.core, script, sources=sources, include_dirs=[LOADER_DIR], layouts=layouts)
     _check_room(target, path)
     return path
 
@@ -134,7 +133,7 @@ def _check_room(target: Target, path: Path) -> None:
         entry = "mpk_reset" if target.core.family == "arm" else "mpk_main"
         return [len(read_program(path).binary), stack_bound(path, entry) + _EXCEPTION_BYTES]
 
-    code, stack = cached_value(digest("loader room", path.name), measure)
+    code, stack = cached_measurement(target.core, ("loader room", path.name), measure)
     if stack > STACK_BYTES:
         raise BuildError(f"The loader may take {stack} bytes of stack, and {STACK_BYTES} are set aside for it.")
     if code > target.memory.loader.size:

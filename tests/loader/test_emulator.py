@@ -2,7 +2,6 @@
 
 import os
 import queue
-import shutil
 import subprocess
 import sys
 import threading
@@ -22,7 +21,6 @@ from packager.emulator.board.bare_metal import LoaderEmulator
 from packager.emulator.board.flash import Misuse, StrictFlash
 from packager.emulator.serve import serve_line, serve_on_socket
 from packager.errors import DeviceError
-from packager.files import FIRMWARE_DIR
 from packager.formats.tflite.reader import read_tflite
 from packager.image.slot import slot_capacity, slot_contents
 from packager.target.catalog import builtin_targets, load_target
@@ -31,6 +29,7 @@ from packager.toolchain import firmware
 from packager.toolchain.footprint import stack_bytes
 from tests.loader.models import Model, as_bytes, dense, held
 from tests.support import corpus
+from tests.support.broken_runtime import editable_runtime
 from tests.support.networks import random_network
 from tests.support.outside import require_program
 
@@ -168,15 +167,13 @@ def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
     ],
 )
 def test_a_broken_kernel_is_named_and_never_becomes_active(name, width, message, tmp_path, monkeypatch):
-    for folder in ("runtime", "support"):
-        shutil.copytree(FIRMWARE_DIR / folder, tmp_path / folder)
-    dispatch = tmp_path / "runtime" / "dispatch.c"
+    dispatch = editable_runtime(tmp_path, monkeypatch) / "dispatch.c"
     dispatch.write_text(f"#define mpk_run_layout sound_run_layout\n{dispatch.read_text()}{SABOTAGE}")
     monkeypatch.setattr(firmware, "_check_room", lambda *_: None)  # it would refuse the recursion
     monkeypatch.setattr(diagnosis, "PATIENCE_SECONDS", 0.1)
     monkeypatch.setattr(diagnosis, "_CYCLES_PER_SECOND", 1e8)
     target = target_named(name)
-    with LoaderEmulator(target, root=tmp_path) as emulator:
+    with LoaderEmulator(target) as emulator:
         link, sound = connect(emulator.open_port()), dense(1, isa=target.core.isa)
         sound.push(link, "sound")
         with pytest.raises(DeviceError, match=message):

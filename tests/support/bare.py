@@ -3,7 +3,7 @@
 `core` is a Core or its name. `inputs` has an array for each input, with samples on the first axis. A run returns a
 Result, with `.outputs` in the same form and, given count=True, `.count` (a Count) for the first sample. A refused
 image, a fault, a stray write or a failed self-test raises BareFailure. Give `expected` to have a difference in the
-outputs reported first. `trimmed=True` builds only the image's kernels; `root` names a copy of firmware_stubs.
+outputs reported first. `trimmed=True` builds only the image's kernels.
 """
 
 import numpy as np

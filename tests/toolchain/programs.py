@@ -1,10 +1,9 @@
 """Small programs built by our toolchain without the runtime, and small images."""
 
 import functools
-import shutil
+from unittest import mock
 
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
-from packager.files import FIRMWARE_DIR
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
@@ -17,13 +16,12 @@ SCRIPT = "ENTRY(top) SECTIONS { .text 0x1000 : { *(.text .text.* .rodata*) } /DI
 RAM, STACK_TOP, RETURN = 0x20000000, 0x20010000, 0xFF00
 
 
-def build(folder, core, text, support=(), keep=()):
+def build(folder, core, text, keep=()):
     """`text` is C that defines `top`."""
-    (folder / "support").mkdir(exist_ok=True)
-    for name in support:
-        shutil.copy(FIRMWARE_DIR / "support" / name, folder / "support")
-    (folder / "top.c").write_text(f"#include <stdint.h>\n{text}\n")
-    return link(CORES[core], SCRIPT, sources=[folder / "top.c"], root=folder, keep=keep)
+    source = folder / "top.c"
+    source.write_text(f"#include <stdint.h>\n{text}\n")
+    with mock.patch("packager.toolchain.build.RUNTIME_DIR", folder / "no runtime"):
+        return link(CORES[core], SCRIPT, sources=[source], keep=keep)
 
 
 def assembly(lines, name="top"):

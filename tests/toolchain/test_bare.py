@@ -1,24 +1,24 @@
 """The harness that kernel tests rely on must notice each kind of broken kernel."""
 
-import shutil
-
 import pytest
 
-from packager.files import FIRMWARE_DIR
 from packager.target.instruction_sets import ARMV6M
 from tests.support.bare import BareFailure, run_in_qemu, run_in_unicorn
+from tests.support.broken_runtime import editable_runtime
 from tests.toolchain.programs import packed
 
 STEP = "void mpk_run_layout(const mpk_step *step) {"
 RUNNERS = pytest.mark.parametrize("run", [run_in_unicorn, run_in_qemu])
 
 
-def broken(folder, statement):
-    root = shutil.copytree(FIRMWARE_DIR, folder / "firmware")
-    dispatch = root / "runtime" / "dispatch.c"
-    assert STEP in dispatch.read_text()
-    dispatch.write_text(dispatch.read_text().replace(STEP, STEP + statement))
-    return root
+@pytest.fixture
+def start_each_step_with(tmp_path, monkeypatch):
+    def edit(statement):
+        dispatch = editable_runtime(tmp_path, monkeypatch) / "dispatch.c"
+        assert STEP in dispatch.read_text()
+        dispatch.write_text(dispatch.read_text().replace(STEP, STEP + statement))
+
+    return edit
 
 
 @RUNNERS
@@ -31,17 +31,18 @@ def broken(folder, statement):
         ("__builtin_trap();", r"faulted or hung while running, at 0x\w+ \(mpk_run_layout"),
     ],
 )
-def test_a_broken_kernel_is_noticed(tmp_path, run, statement, message):
+def test_a_broken_kernel_is_noticed(start_each_step_with, run, statement, message):
     image, inputs, _ = packed(0, ARMV6M)
+    start_each_step_with(statement)
     with pytest.raises(BareFailure, match=message):
-        run(image, "cortex-m0plus", inputs, root=broken(tmp_path, statement))
+        run(image, "cortex-m0plus", inputs)
 
 
-def test_qemu_is_strict_about_alignment(tmp_path):
+def test_qemu_is_strict_about_alignment(start_each_step_with):
     image, inputs, _ = packed(0, ARMV6M)
-    root = broken(tmp_path, '__asm__ volatile("ldr r3, [%0]" : : "l"(step->arena + 1) : "r3");')
+    start_each_step_with('__asm__ volatile("ldr r3, [%0]" : : "l"(step->arena + 1) : "r3");')
     with pytest.raises(BareFailure, match="faulted"):
-        run_in_qemu(image, "cortex-m0plus", inputs, root=root)
+        run_in_qemu(image, "cortex-m0plus", inputs)
 
 
 @RUNNERS

@@ -60,7 +60,7 @@ SECTIONS {
 """
 
 
-def build_driver(core: Core, layouts: Iterable[str] | None, root: Path | None) -> Path:
+def build_driver(core: Core, layouts: Iterable[str] | None) -> Path:
     machine = MACHINES[core.name]
     sources = [Path(__file__).with_name("driver.c")]
-    return link(core, _SCRIPT % machine.code, sources=sources, defines=machine.defines, layouts=layouts, root=root)
+    return link(core, _SCRIPT % machine.code, sources=sources, defines=machine.defines, layouts=layouts)

@@ -1,6 +1,6 @@
 """Runs batches of jobs in Unicorn or in QEMU.
 
-`trimmed` builds only the kernels that the jobs use, and `root` names another copy of firmware_stubs.
+`trimmed` builds only the kernels that the jobs use.
 """
 
 import subprocess
@@ -23,15 +23,13 @@ SECONDS = 300
 _PAGE = 4096
 
 
-def _driver(jobs: Sequence[Job], core: Core, trimmed: bool, root: Path | None) -> Path:
-    return build_driver(core, {name for job in jobs for name in job.image.layouts} if trimmed else None, root)
+def _driver(jobs: Sequence[Job], core: Core, trimmed: bool) -> Path:
+    return build_driver(core, {name for job in jobs for name in job.image.layouts} if trimmed else None)
 
 
-def run_job_in_unicorn(
-    job: Job, core: Core, count: bool = False, trimmed: bool = False, root: Path | None = None
-) -> Result:
+def run_job_in_unicorn(job: Job, core: Core, count: bool = False, trimmed: bool = False) -> Result:
     machine, registers = MACHINES[core.name], REGISTERS[core.family]
-    program, batch = read_program(_driver([job], core, trimmed, root)), Batch([job], machine.batch, timed=False)
+    program, batch = read_program(_driver([job], core, trimmed)), Batch([job], machine.batch, timed=False)
     cpu, symbols, counted = make_cpu(core), program.symbols, None
     cpu.mem_map(program.start, _whole_pages(len(program.binary)), unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
     cpu.mem_write(program.start, program.binary)
@@ -55,11 +53,9 @@ def _whole_pages(size: int) -> int:
     return size + -size % _PAGE
 
 
-def run_jobs_in_qemu(
-    jobs: Sequence[Job], core: Core, count: bool = False, trimmed: bool = False, root: Path | None = None
-) -> list[Result]:
+def run_jobs_in_qemu(jobs: Sequence[Job], core: Core, count: bool = False, trimmed: bool = False) -> list[Result]:
     """All in one start of QEMU. Counts come from a timer that follows the instruction count; they have no cycles."""
-    machine, driver = MACHINES[core.name], _driver(jobs, core, trimmed, root)
+    machine, driver = MACHINES[core.name], _driver(jobs, core, trimmed)
     batch = Batch(jobs, machine.batch, timed=count)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "batch").write_bytes(batch.memory)

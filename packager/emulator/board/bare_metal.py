@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Protocol, Self
 
 from packager.device.board import Link
@@ -45,17 +44,17 @@ class _Cable:
 
 
 class LoaderEmulator:
-    """`layouts` trims the firmware's kernels, and `root` names other runtime sources, as for `link`."""
+    """`layouts` trims the firmware's kernels."""
 
-    def __init__(self, target: Target, layouts: Iterable[str] | None = None, root: Path | None = None) -> None:
+    def __init__(self, target: Target, layouts: Iterable[str] | None = None) -> None:
         self.target = target
         self.notes: tuple[str, ...] = ()
         self.board: Board
         if unicorn_runs(target.core):
-            self.board = UnicornBoard(target, link_loader(target, target.memory.port or "generic", layouts, root=root))
+            self.board = UnicornBoard(target, link_loader(target, target.memory.port or "generic", layouts))
         else:
             qemu, there = find_qemu(f"Emulating the {target.core.name} of {target.name}"), relocated(target)
-            self.board = QemuBoard(there, link_loader(there, "mps3", layouts, describe_target(target), root), qemu)
+            self.board = QemuBoard(there, link_loader(there, "mps3", layouts, describe_target(target)), qemu)
         if not target.memory.port and not target.name.startswith("generic-"):
             self.notes = (
                 f"mcupack has no drivers for {target.name}, so the loader runs on generic ones, with that board's core,"

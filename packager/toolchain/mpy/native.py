@@ -1,14 +1,11 @@
 """Builds the runtime with a model's kernels as position-independent code, for a native .mpy file."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
 from packager.files import FIRMWARE_DIR
 from packager.target.cores import Core
-from packager.toolchain.build import link, source_root
-from packager.toolchain.cache import cached_value, content_digest, digest, file_stamp, tree_digest
-from packager.toolchain.compiler import compiler_name, core_flags
+from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.mpy.file import ENTRY, NativeCode
 from packager.toolchain.mpy.xtensa import link_pieces
 
@@ -45,14 +42,5 @@ def native_code(core: Core, layouts: Iterable[str]) -> NativeCode:
         without_opening = dict.fromkeys(program.functions, (program.symbols["mpk_open"],))
         return program.binary.hex(), CallGraph(program).bound(ENTRY, without_opening)
 
-    key = digest("native", _inputs(source_root()), compiler_name(), core_flags(core), names)
-    code, stack_bytes = cached_value(key, build)
+    code, stack_bytes = cached_measurement(core, ("native", names), build, [_SOURCE])
     return NativeCode(bytes.fromhex(code), stack_bytes)
-
-
-@lru_cache(maxsize=4)
-def _inputs(root: Path) -> str:
-    own = [_SOURCE, *sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return digest(
-        tree_digest(root / "runtime", root / "support"), [content_digest(file_stamp(str(each))) for each in own]
-    )
