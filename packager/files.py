@@ -1,6 +1,7 @@
 """Where the shipped data lies, and how to write a file without ever leaving half of one."""
 
 import os
+import shutil
 from pathlib import Path
 
 from packager.errors import InputError
@@ -11,17 +12,47 @@ _DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 FIRMWARE_DIR = _DATA / "firmware_stubs"
 TARGETS_DIR = _DATA / "targets"
 
+_UF2_DRIVE_MARK = "INFO_UF2.TXT"  # every UF2 bootloader shows this file on its drive
+
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Writes `path` completely or not at all."""
-    partial = path.parent / f".{path.name}.{os.getpid()}.part"
+    """Writes a file completely or not at all. A symbolic link, a FIFO or a device is written through."""
     try:
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        if _takes_a_stream(path):
+            path.write_bytes(content)
+        else:
+            _replace_contents(Path(os.path.realpath(path)), content)
     except FileNotFoundError as error:
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.") from error
+        folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+        raise InputError(f"Cannot write {path}: there is no folder {folder}. Make it first.") from error
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _takes_a_stream(path: Path) -> bool:
+    """Whether the bytes must go straight to this path, because a rename would miss whoever waits for them."""
+    if path.exists() and not path.is_file():
+        return True
+    if path.as_posix().startswith(("/dev/std", "/dev/fd/")):  # an open descriptor, whatever file is behind it
+        return True
+    # A UF2 bootloader restarts the board at the last block, and its drive is gone before a rename could happen.
+    return path.suffix.lower() == ".uf2" and (path.parent / _UF2_DRIVE_MARK).exists()
+
+
+def _replace_contents(path: Path, content: bytes) -> None:
+    partial = path.parent / f".mcupack-{os.urandom(8).hex()}.part"
+    try:
+        partial.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(output: Path, inputs: list[Path]) -> None:
+    """No job writes over a file that it reads."""
+    for path in inputs:
+        is_same_file = output.exists() and path.exists() and output.samefile(path)
+        if is_same_file or os.path.realpath(output) == os.path.realpath(path):
+            raise InputError(f"{output} is one of this command's inputs. Give the output another name.")

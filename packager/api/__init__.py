@@ -3,24 +3,35 @@
 It prints nothing and raises only McupackError. Only the names here are public.
 """
 
-from packager.api.board import Board, Flashed, connect
-from packager.api.checking import Alternative, Fit, FlashUse, RamUse, check
+from packager.api.board import Board, connect
 from packager.api.hardware import PortInfo, TargetInfo, emulate, ports, targets
-from packager.api.model import Model, inspect, load, tensor_values
-from packager.api.packing import Written, export, firmware, pack
-from packager.api.quantization import evaluate, quantize
-from packager.api.regression import Comparison, Figure, gate
-from packager.api.reporting import report
-from packager.api.running import run
-from packager.api.survey import BoardFit, check_boards
+from packager.api.models import (
+    evaluate,
+    inspect,
+    load,
+    load_samples,
+    quantize,
+    real_values,
+    run,
+    save_outputs,
+    tensor_values,
+)
+from packager.api.targeting import Written, check, check_boards, export, firmware, gate, pack, report
+from packager.board.flashing import Flashed
 from packager.device.board import BoardInfo, StoredModel
 from packager.errors import DeviceError, DoesNotFitError, InputError, McupackError, MismatchError, UnsupportedError
+from packager.fit.summary import Alternative, Fit, FlashUse, RamUse
+from packager.fit.survey import BoardFit
+from packager.gate.comparison import Comparison, Figure
 from packager.measure.differences import Difference
 from packager.measure.profile import LayerCost, Profile
 from packager.measure.validator import Validation
 from packager.model.description import Description, LayerInfo
+from packager.model.model import Model
+from packager.model.options import ModelOptions
 from packager.model.source import TensorInfo
 from packager.quantize.findings import Evaluation, LayerLoss
+from packager.samples.loader import Samples
 
 __all__ = [
     "Alternative",
@@ -44,9 +55,11 @@ __all__ = [
     "McupackError",
     "MismatchError",
     "Model",
+    "ModelOptions",
     "PortInfo",
     "Profile",
     "RamUse",
+    "Samples",
     "StoredModel",
     "TargetInfo",
     "TensorInfo",
@@ -63,11 +76,14 @@ __all__ = [
     "gate",
     "inspect",
     "load",
+    "load_samples",
     "pack",
     "ports",
     "quantize",
+    "real_values",
     "report",
     "run",
+    "save_outputs",
     "targets",
     "tensor_values",
 ]

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from packager.api.arguments import Size, as_bytes
-from packager.api.planning import TargetLike, as_target, refuse_romfs_on_bare_metal
+from packager.deploy.ways import TargetLike, as_target, serial_way
+from packager.model.options import Size, as_size
 from packager.target.catalog import builtin_targets
 from packager.target.model import Target
 
@@ -31,14 +31,21 @@ class PortInfo:
 
 
 def targets() -> list[TargetInfo]:
-    return [TargetInfo(it.name, it.description, it.core.name, *_resources(it), it.tested) for it in builtin_targets()]
+    return [_target_info(target) for target in builtin_targets()]
 
 
-def _resources(target: Target) -> tuple[str, int, bool, int]:
-    if facts := target.micropython:
-        return "micropython", facts.heap_bytes, facts.heap_is_estimate, facts.filesystem_bytes
-    has_loader = target.memory.port or target.name.startswith("generic-")
-    return "loader" if has_loader else "export", target.memory.ram.size, False, target.memory.flash.size
+def _target_info(target: Target) -> TargetInfo:
+    resources = serial_way(target).resources()
+    return TargetInfo(
+        name=target.name,
+        description=target.description,
+        core=target.core.name,
+        runtime=resources.runtime,
+        ram=resources.ram,
+        ram_is_estimate=resources.ram_is_estimate,
+        flash=resources.flash,
+        tested=target.tested,
+    )
 
 
 def ports() -> list[PortInfo]:
@@ -57,11 +64,12 @@ def emulate(
     stop: threading.Event | None = None,
 ) -> None:
     """Serves an emulated board until `stop` is set. `announce` is given its port, and notes on how it differs."""
-    from packager.deploy.emulation import start_emulator
-
-    board = as_target(target)
-    refuse_romfs_on_bare_metal(board, romfs)
-    unused = [f"Warning: --ram has no effect, since {board.name} has its own memory. Give it to `flash`."]
-    with start_emulator(board, as_bytes(ram), romfs) as emulator:
-        notes = [*emulator.notes, *(unused if board.bare_metal and ram is not None else [])]
+    way = serial_way(as_target(target))
+    heap = None if ram is None else as_size(ram, "ram")
+    with way.start_emulator(heap, romfs) as emulator:
+        notes = list(emulator.notes)
+        if heap is not None and not way.ram_is_the_heap:
+            notes.append(
+                f"Warning: --ram has no effect, since {way.target.name} has its own memory. Give it to `flash`."
+            )
         emulator.serve(lambda port: announce(port, notes), stop)

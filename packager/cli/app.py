@@ -10,8 +10,7 @@ from typing import NoReturn
 
 import click
 
-from packager.cli import boards, fitting, hardware, models
-from packager.cli.board_group import board
+from packager.cli import fitting, flashing, hardware, models, running
 from packager.cli.output import complain, echo
 from packager.errors import McupackError
 
@@ -20,7 +19,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.group(
-    commands=[*models.COMMANDS, *fitting.COMMANDS, *boards.COMMANDS, board, *hardware.COMMANDS],
+    commands=[*models.COMMANDS, *fitting.COMMANDS, *flashing.COMMANDS, *running.COMMANDS, *hardware.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nExamples:\n  mcupack check model.tflite\n  mcupack flash model.tflite --port /dev/ttyACM0",
 )
@@ -28,8 +27,9 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 def mcupack() -> None:
     """Takes a trained neural network to a microcontroller.
 
-    MODEL is a .tflite, Keras or packed image file. The exit status is 1 where a model does not fit or a comparison
-    fails, 2 for bad or unsupported input, and 3 where the board or the link fails.
+    MODEL is a model file, a packed image, or a .toml recipe that names a model and holds its flags. The exit status
+    is 1 where a model does not fit or a comparison fails, 2 for bad or unsupported input, and 3 where the board or the
+    link fails.
     """
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import click
 
-from packager.cli import options
+from packager.cli import flags
+from packager.cli.command import command
 from packager.cli.fitting import print_written
 from packager.cli.output import echo, note, print_json, say, table
 
 
-@options.command("targets")
+@command("targets")
 def targets(as_json: bool) -> None:
     """List the boards that mcupack knows."""
     from packager import api
@@ -22,22 +23,16 @@ def targets(as_json: bool) -> None:
     if as_json:
         print_json({"targets": known})
         return
-    rows = [
-        (
-            it.name,
-            it.core,
-            it.runtime,
-            f"{'~' * it.ram_is_estimate}{it.ram // 1024}K",
-            f"{it.flash // 1024}K",
-            it.tested,
-        )
-        for it in known
-    ]
+    rows = []
+    for it in known:
+        estimate_mark = "~" if it.ram_is_estimate else ""
+        ram = f"{estimate_mark}{it.ram // 1024}K"
+        rows.append((it.name, it.core, it.runtime, ram, f"{it.flash // 1024}K", it.tested))
     table(["Target", "Core", "Runs by", ">RAM", ">Flash", "Tested in"], rows)
     say("\nFor MicroPython, RAM is the free heap (~ marks an estimate) and flash the filesystem. None ran on hardware.")
 
 
-@options.command("ports")
+@command("ports")
 def ports(as_json: bool) -> None:
     """List this computer's serial ports, and the boards they may be."""
     from packager import api
@@ -52,15 +47,15 @@ def ports(as_json: bool) -> None:
         say("No serial port was found. Use a cable that carries data, or --port emu for an emulated board.")
 
 
-@options.command(
+@command(
     "firmware --target microbit-v1 -o loader.hex", "firmware --target nrf52840-dk --for a.tflite b.tflite -o loader.hex"
 )
-@options.target
+@flags.target(required=True)
 @click.option(
-    "--for", "models", type=options.FILE, multiple=True, metavar="MODEL...", help="Keep only these models' kernels."
+    "--for", "models", type=flags.FILE, multiple=True, metavar="MODEL...", help="Keep only these models' kernels."
 )
-@click.argument("more_models", type=options.FILE, nargs=-1, metavar="")
-@options.output("A .hex, .bin, .uf2 or .elf file.")
+@click.argument("more_models", type=flags.FILE, nargs=-1, metavar="")
+@flags.output("A .hex, .bin, .uf2 or .elf file.")
 def firmware(target: str, models: tuple[Path, ...], more_models: tuple[Path, ...], output: Path, as_json: bool) -> None:
     """Write the loader firmware for a board."""
     from packager import api
@@ -72,8 +67,8 @@ def firmware(target: str, models: tuple[Path, ...], more_models: tuple[Path, ...
     print_written(api.firmware(target, output, models=[*models, *more_models]), as_json)
 
 
-@options.command("emulate --target nrf52840-dk")
-@options.target
+@command("emulate --target nrf52840-dk")
+@flags.target(required=True)
 @click.option("--ram", metavar="SIZE", help="On MicroPython, the free heap.")
 @click.option("--romfs", is_flag=True, help="Give unix-micropython a ROMFS.")
 def emulate(target: str, ram: str | None, romfs: bool, as_json: bool) -> None:

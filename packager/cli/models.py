@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from packager.cli import options
-from packager.cli.output import echo, note, print_json, progress_bar, say, shape_text, table, warn_unused
+from packager.cli import flags
+from packager.cli.command import command
+from packager.cli.output import echo, note, print_json, progress_bar, say, shape_text, table
 
 if TYPE_CHECKING:
     from packager.api import Description, Evaluation, TensorInfo
@@ -15,20 +16,21 @@ if TYPE_CHECKING:
 _WORST_LAYERS = 5
 
 
-@options.command("inspect model.tflite", "inspect model.h5 --tensor conv1/kernel")
-@options.stored_model
+@command("inspect model.tflite", "inspect model.h5 --tensor conv1/kernel")
+@flags.model(*flags.READING)
 @click.option("--tensor", metavar="NAME", help="Show this constant's values instead.")
-def inspect(source: options.ModelFlags, tensor: str | None, as_json: bool) -> None:
+def inspect(source: flags.ModelFlags, tensor: str | None, as_json: bool) -> None:
     """Show a model's inputs, outputs and layers."""
     import numpy as np
 
     from packager import api
 
+    model = source.load()
     if tensor is None:
-        description = api.inspect(source.load())
-        print_json(description) if as_json else _print_description(description)
+        show = print_json if as_json else _print_description
+        show(api.inspect(model))
         return
-    values = api.tensor_values(source.load(), tensor)
+    values = api.tensor_values(model, tensor)
     if as_json:
         print_json({"name": tensor, "shape": values.shape, "dtype": values.dtype.name, "values": values.tolist()})
     else:
@@ -41,10 +43,10 @@ def _quantization_text(tensor: "TensorInfo") -> str:
 
 
 def _print_description(model: "Description") -> None:
-    ports = [*(("input", tensor) for tensor in model.inputs), *(("output", tensor) for tensor in model.outputs)]
+    interface = [("input", tensor) for tensor in model.inputs] + [("output", tensor) for tensor in model.outputs]
     table(
         ["Role", "Name", "Type", "Shape", "Quantization"],
-        [(role, it.name, it.dtype, shape_text(it.shape), _quantization_text(it)) for role, it in ports],
+        [(role, it.name, it.dtype, shape_text(it.shape), _quantization_text(it)) for role, it in interface],
     )
     say()
     rows = []
@@ -59,12 +61,11 @@ def _print_description(model: "Description") -> None:
     note(model.notes)
 
 
-@options.command("quantize model.h5 --calibration train.npy --test test.npz -o model.tflite")
-@options.model(calibration_required=True)
-@click.option("--test", type=options.FILE, help="Samples on which to compare the float and the int8 model.")
-@options.labels
-@options.output("The .tflite file to write.")
-def quantize(source: options.ModelFlags, test: Path | None, labels: Path | None, output: Path, as_json: bool) -> None:
+@command("quantize model.h5 --calibration train.npy --test test.npz -o model.tflite")
+@flags.model(*flags.PREPARING)
+@click.option("--test", type=flags.FILE, help="Samples on which to compare the float and the int8 model.")
+@flags.output("The .tflite file to write.")
+def quantize(source: flags.ModelFlags, test: Path | None, output: Path, as_json: bool) -> None:
     """Write a float model as a standard int8 .tflite."""
     import dataclasses
 
@@ -72,11 +73,15 @@ def quantize(source: options.ModelFlags, test: Path | None, labels: Path | None,
 
     if output.suffix.lower() != ".tflite":
         raise click.BadParameter("End the name in .tflite. `pack --calibration` writes images.", param_hint="-o")
-    warn_unused("without --test", labels=None if test else labels)
-    model, evaluation = source.ready(test), None
+    if not test:
+        source.warn_unused("without --test", "labels")
+    with progress_bar() as progress:
+        model = api.quantize(source.path, progress=progress, **source.given)
+    note(model.notes)
+    evaluation = None
     if test:
         with progress_bar() as progress:
-            evaluation = api.evaluate(model, test, image_scale=source.image_scale, labels=labels, progress=progress)
+            evaluation = api.evaluate(model, test, progress=progress)
         note(evaluation.notes)
     written = api.pack(model, None, output)
     if as_json:

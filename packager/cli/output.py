@@ -50,12 +50,6 @@ def note(notes: Iterable[str]) -> None:
         say(text, err=True)
 
 
-def warn_unused(reason: str, **given: object) -> None:
-    """Names the flags among these that have a value."""
-    flags = [f"--{name.replace('_', '-')}" for name, value in given.items() if value not in (None, False)]
-    note(f"Warning: {flag} has no effect {reason}." for flag in flags)
-
-
 def print_json(result: Any, **more: Any) -> None:
     fields = dataclasses.asdict(result) if dataclasses.is_dataclass(result) and not isinstance(result, type) else result
     echo(json.dumps(_finite(fields | more), indent=2, allow_nan=False))
@@ -102,21 +96,25 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def _least_width(headers: Sequence[str], cells: list[list[str]]) -> int:
     """Numbers and their headers are never broken; other text is, down to a column that can still be read."""
-    widths = [
-        min(max(len(text.lstrip(">")) for text in column), 1000 if column[0].startswith(">") else _LEAST_TEXT_WIDTH)
-        for column in zip(headers, *cells, strict=True)
-    ]
+    widths = []
+    for header, *texts in zip(headers, *cells, strict=True):
+        widest = max(len(text) for text in (header.lstrip(">"), *texts))
+        widths.append(widest if header.startswith(">") else min(widest, _LEAST_TEXT_WIDTH))
     return sum(widths) + 2 * (len(widths) - 1)
 
 
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else printable(str(value))
 
 
 def shape_text(shape: Sequence[int] | None) -> str:
-    return "" if shape is None else "x".join("?" if size < 0 else str(size) for size in shape) or "scalar"
+    if shape is None:
+        return ""
+    return "x".join("?" if size < 0 else str(size) for size in shape) or "scalar"
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol, Self
 
+from packager.deploy.ways import serial_way
 from packager.device.board import Link
 from packager.device.port import Port, Trace, open_port
-from packager.emulator.board.bare_metal import LoaderEmulator
 from packager.emulator.counting import Count
 from packager.target.model import Target
 
@@ -35,11 +35,12 @@ class Emulator(Protocol):
 
 
 def start_emulator(target: Target, ram: int | None = None, romfs: bool = False) -> Emulator:
-    """`ram` and `romfs` shape a MicroPython board as they do its verdict. A loader has its target's memory."""
-    return LoaderEmulator(target) if target.bare_metal else _MicroPythonEmulator(target, ram, romfs)
+    return serial_way(target).start_emulator(ram, romfs)
 
 
-class _MicroPythonEmulator:
+class MicroPythonEmulator:
+    """`ram` and `romfs` shape the board as they do its verdict."""
+
     notes = ()  # its link gives them with each push
 
     def __init__(self, target: Target, ram: int | None, romfs: bool) -> None:

@@ -1,13 +1,17 @@
-"""What a plan costs on a target, and the limits that it is held to."""
+"""What a model costs on a target, and the limits that it is held to."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
+from packager.graph.model import Graph
+from packager.image.deployable import Deployable
 from packager.image.reader import Image
-from packager.plan.plan import Plan
+from packager.model.options import ModelOptions, Optimize
+from packager.plan.request import PlanRequest
+from packager.target.model import Target
 
 Weights = Literal["in-place", "copied", "paged"]
-Optimize = Literal["speed", "ram"]
+Memory = Literal["ram", "flash"]
 
 
 @dataclass(frozen=True)
@@ -19,45 +23,95 @@ class Budget:
     optimize: Optimize = "speed"
     replace: bool = False  # the model may take the room of the one before it
     romfs: bool = False  # on MicroPython, it may go to a ROMFS that holds the owner's files
+    keep_input: bool = False
+
+    @staticmethod
+    def of(options: ModelOptions) -> "Budget":
+        return Budget(
+            ram=options.ram,
+            flash=options.flash,
+            optimize=options.optimize,
+            replace=options.replace,
+            romfs=options.romfs,
+            keep_input=options.keep_input,
+        )
+
+    def request(self, page_bytes: int = 0) -> PlanRequest:
+        """The part of it that the planner's search needs."""
+        return PlanRequest(page_bytes=page_bytes, keep_input=self.keep_input)
 
 
 @dataclass(frozen=True)
 class Limit:
-    name: str  # completes "over the limit of ...", such as "--ram" or "a flash slot"
-    memory: Literal["ram", "flash"]
-    needed: int
+    name: str  # completes "the budget is set by ...", such as "--ram" or "a flash slot"
+    memory: Memory
+    needed: int  # of what this limit counts, which may be less than the total: a slot holds no runtime
     available: int
     remedy: str = ""  # a sentence, where something particular would lift this limit
+    is_flag: bool = False  # the user set it, and can raise it
 
     @property
     def margin(self) -> int:
         return self.available - self.needed
 
 
-@dataclass(frozen=True)
+def flag_limits(budget: Budget, memory: Memory, needed: int) -> list[Limit]:
+    """The limit that --ram or --flash sets, if it was given."""
+    allowed = budget.ram if memory == "ram" else budget.flash
+    if allowed is None:
+        return []
+    return [Limit(f"--{memory}", memory, needed, allowed, is_flag=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
-    plan: Plan | Image  # an image where the user gave one
+    deployable: Deployable
     weights: Weights
     compiler: str
     stack_bytes: int
-    other_ram_bytes: int
-    image_bytes: int
     runtime_bytes: int
-    other_flash_bytes: int
+    other_ram_bytes: int = 0
+    other_flash_bytes: int = 0
     limits: tuple[Limit, ...]  # at least one for each memory
     notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # a few words each, for the table of boards
 
     @property
     def fits(self) -> bool:
         return all(limit.margin >= 0 for limit in self.limits)
 
     @property
+    def image_bytes(self) -> int:
+        return self.deployable.size.total
+
+    @property
     def ram_bytes(self) -> int:
-        return self.plan.arena_bytes + self.stack_bytes + self.other_ram_bytes
+        return self.deployable.arena_bytes + self.stack_bytes + self.other_ram_bytes
 
     @property
     def flash_bytes(self) -> int:
         return self.image_bytes + self.runtime_bytes + self.other_flash_bytes
 
-    def binding(self, memory: str) -> Limit:
+    def total(self, memory: Memory) -> int:
+        return self.ram_bytes if memory == "ram" else self.flash_bytes
+
+    def binding(self, memory: Memory) -> Limit:
+        """The limit that leaves the least to spare."""
         return min((limit for limit in self.limits if limit.memory == memory), key=lambda limit: limit.margin)
+
+    def allowed(self, memory: Memory) -> int:
+        """The largest total that would fit."""
+        return self.total(memory) + self.binding(memory).margin
+
+
+class Judge(Protocol):
+    """What `fit` needs of a way of deploying to one target."""
+
+    @property
+    def target(self) -> Target: ...
+
+    def obstacle(self, subject: Graph | Image) -> str | None:
+        """A few words on why no budget would help, such as an image that is packed for another core."""
+
+    def assess(self, subject: Graph | Image, budget: Budget) -> Verdict:
+        """The verdict for the best plan that fits or, where none does, for the one that comes nearest."""

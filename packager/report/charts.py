@@ -61,11 +61,11 @@ def arena_chart(plan: Plan) -> Markup:
 
 
 def _buffers(plan: Plan) -> Iterator[tuple[str, str, Placement]]:
-    ports = {id(plan.placements[tensor]) for tensor in (*plan.graph.inputs, *plan.graph.outputs)}
+    interface = {id(plan.placements[tensor]) for tensor in (*plan.graph.inputs, *plan.graph.outputs)}
     owners: dict[int, Tensor] = {}
     for tensor, place in plan.placements.items():
         if owners.setdefault(id(place), tensor) is tensor:
-            kind = "state" if tensor.is_state else "port" if id(place) in ports else "whole"
+            kind = "state" if tensor.is_state else "interface" if id(place) in interface else "whole"
             yield "ring" if place.ring_rows else kind, tensor.name, place
     for loop in plan.loops:
         for index in loop.layers:

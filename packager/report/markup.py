@@ -40,7 +40,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return element("span", "yes" if value else "no", class_="good" if value else "bad")
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else value
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else value
 
 
 def bar(share: float) -> Markup:

@@ -8,7 +8,7 @@ from tests.support.command import KERAS, LABELS, MODEL, SAMPLES, TEST
 
 MISTAKES = {
     "model as bytes": (lambda: api.load(MODEL.read_bytes()), "as a path"),
-    "bare shape": (lambda: api.load(KERAS, input_shapes=(1, 24, 24, 1)), "input_shapes"),
+    "shape of fractions": (lambda: api.load(KERAS, input_shapes=(1, 2.5)), "input_shapes"),
     "open shape": (lambda: api.load(MODEL, input_shapes={0: (None, 24, 24, 1)}), "whole numbers"),
     "several targets": (lambda: api.check(MODEL, ["pico"]), "target's name"),
     "negative size": (lambda: api.check(MODEL, "pico", ram=-1), "not a size"),

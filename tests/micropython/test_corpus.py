@@ -6,7 +6,6 @@ from packager.deploy.micropython.verdict import assess
 from packager.device.board import PushRequest
 from packager.fit.verdict import Budget
 from packager.formats.tflite.reader import read_tflite
-from packager.image.writer import write_image
 from packager.progress import silent
 from packager.simplify.prepare import prepare
 from tests.micropython.test_heap import COUNT_READS, boundaries, use_in_every_way
@@ -34,7 +33,7 @@ def test_models_match_their_vectors(case, ram, weights):
         with board.connect() as link:
             verdict = assess(read_case(case), link.target(UNIX), Budget(ram=ram * 1024))
             assert (verdict.fits, verdict.weights) == (True, weights)
-            image = write_image(verdict.plan)
+            image = verdict.deployable.image
             link.push(PushRequest(image, "model", weights=weights), silent)
             assert case != "kws_int8" or link.bytes_sent <= 70_000
             corpus.assert_within_bound(case, infer_all(link, image, inputs), expected)
@@ -53,6 +52,6 @@ def test_every_model_runs_in_its_least_heap(case):
     inputs, expected = ([array[:2] for array in arrays] for arrays in corpus.vectors(case))
     verdict = assess(read_case(case), UNIX, Budget(optimize="ram"))
     with Board(ram=verdict.ram_bytes) as board, board.connect() as link:
-        image = write_image(verdict.plan)
+        image = verdict.deployable.image
         link.push(PushRequest(image, "model", weights=verdict.weights), silent)
         corpus.assert_within_bound(case, infer_all(link, image, inputs), expected)

@@ -8,6 +8,7 @@ from packager.deploy.micropython.verdict import assess, assess_image
 from packager.device.board import PushRequest
 from packager.errors import UnsupportedError
 from packager.fit.verdict import Budget
+from packager.image.deployable import PackedModel
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
@@ -48,7 +49,7 @@ def use_in_every_way(graph, ram, romfs):
         with board.connect() as link:
             verdict = assess(graph, link.target(UNIX), Budget(ram=ram, romfs=romfs))
             assert (verdict.fits, verdict.weights, verdict.ram_bytes) == (True, checked.weights, checked.ram_bytes)
-            image = write_image(verdict.plan)
+            image = verdict.deployable.image
             snippet = link.push(PushRequest(image, "model", weights=verdict.weights), silent).snippet
             inputs = [bytes(index % 251 for index in range(each.nbytes)) for each in image.inputs]
             link.infer(inputs)
@@ -120,7 +121,7 @@ def test_ram_overrules_an_estimate():
 def test_a_ready_image_gets_the_verdict_of_its_plan():
     for budget in (Budget(), Budget(ram=40000)):
         verdict = assess(DENSE, UNIX, budget)
-        ready = assess_image(write_image(verdict.plan), UNIX, budget)
+        ready = assess_image(PackedModel(verdict.deployable.image), UNIX, budget)
         assert (ready.weights, ready.limits) == (verdict.weights, verdict.limits)
 
 
@@ -134,7 +135,7 @@ def test_the_smallest_filesystem_that_is_accepted_takes_the_model(block_bytes):
             with board.connect() as link:
                 verdict = assess(DENSE, link.target(target), Budget())
                 assert verdict.fits
-                link.push(PushRequest(write_image(verdict.plan), "model", weights=verdict.weights), silent)
+                link.push(PushRequest(verdict.deployable.image, "model", weights=verdict.weights), silent)
 
 
 def test_every_boards_emulator_has_its_limits():

@@ -3,12 +3,13 @@
 import ast
 import re
 
+from packager import api
 from tests.support.command import ROOT
 
 ORDER = [
-    *("errors", "files", "progress", "target", "graph", "formats", "samples", "reference", "simplify", "quantize"),
-    *("plan", "image", "toolchain", "fit", "device", "emulator", "deploy", "model", "measure", "report"),
-    *("api", "pytest_plugin", "cli", "__main__"),
+    *("errors", "arguments", "files", "progress", "target", "graph", "formats", "samples", "reference", "simplify"),
+    *("quantize", "plan", "image", "toolchain", "model", "fit", "device", "emulator", "deploy", "measure", "board"),
+    *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]
 ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "tests", "tools"}
 
@@ -46,3 +47,16 @@ def test_product_imports_no_oracle():
 def test_architecture_page_lists_the_parts_in_this_order():
     listed = re.findall(r"^\| `packager/(\w+)/`", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE)
     assert listed == [part for part in ORDER if (ROOT / "packager" / part).is_dir()]
+
+
+def test_command_line_uses_only_the_public_api():
+    allowed = ("packager.cli.", "packager.errors.", "packager.progress.")  # these two load at once, for --help
+    public = {"packager.api", *(f"packager.api.{name}" for name in api.__all__)}
+    used = {name for part, path in modules() if part == "cli" for name in imports(path) if name.startswith("packager.")}
+    assert not {name for name in used - public if not name.startswith(allowed)}
+
+
+def test_nothing_imports_a_private_name():
+    assert not [
+        (path, name) for _, path in modules() for name in imports(path) if re.match(r"packager.*\._[a-z]", name, re.I)
+    ]

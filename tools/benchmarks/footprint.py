@@ -1,8 +1,7 @@
 """RAM and flash on generic-m4 against their limits, and what streaming costs. Exits with 1 where one is missed."""
 
-from packager.deploy.loader.verdict import assess
+from packager.deploy.loader.way import LoaderWay
 from packager.fit.verdict import Budget
-from packager.plan.plan import Plan
 from packager.plan.planner import Planner
 from packager.target.catalog import load_target
 from tools.benchmarks.common import Goals, case_graph, count, parser, peer_figures, print_head, print_row
@@ -33,21 +32,22 @@ def main() -> None:
             peers[target.name, case],
             shared / "corpus" / case / "vectors.npz",
         )
-        default, smallest = (assess(graph, target, Budget(optimize=goal)) for goal in ("speed", "ram"))
-        assert isinstance(smallest.plan, Plan)
+        default, smallest = (LoaderWay(target).assess(graph, Budget(optimize=goal)) for goal in ("speed", "ram"))
+        plan = smallest.deployable.plan
+        assert plan is not None
         fastest = Planner(graph, target.core.isa).fastest()
-        slowdown = count(smallest.plan, target, vectors).instructions / count(fastest, target, vectors).instructions
+        slowdown = count(plan, target, vectors).instructions / count(fastest, target, vectors).instructions
         runtime = max(default.runtime_bytes, smallest.runtime_bytes)
         print_row(
-            *(f"`{case}`", int(peer["arena_bytes"]), default.plan.arena_bytes, smallest.plan.arena_bytes),
+            *(f"`{case}`", int(peer["arena_bytes"]), default.deployable.arena_bytes, smallest.deployable.arena_bytes),
             *(int(peer["model_bytes"]), default.image_bytes, int(peer["code_bytes"]), runtime, f"{slowdown - 1:+.1%}"),
         )
-        goals.at_most(f"{case}'s default arena", default.plan.arena_bytes, default_limit)
-        goals.at_most(f"{case}'s smallest arena", smallest.plan.arena_bytes, smallest_limit)
+        goals.at_most(f"{case}'s default arena", default.deployable.arena_bytes, default_limit)
+        goals.at_most(f"{case}'s smallest arena", smallest.deployable.arena_bytes, smallest_limit)
         goals.at_most(f"{case}'s image", default.image_bytes, image_limit)
         goals.at_most(f"{case}'s streamed image", smallest.image_bytes, default.image_bytes + STREAMED_IMAGE_GROWTH)
         goals.at_most(f"{case}'s runtime", runtime, RUNTIME_LIMIT)
-        if smallest.plan.streamed:
+        if smallest.deployable.streamed:
             goals.at_most(f"{case}'s cost of streaming", slowdown, STREAMING_COST)
     goals.conclude()
 

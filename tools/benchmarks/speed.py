@@ -7,9 +7,10 @@ import json
 import statistics
 from pathlib import Path
 
-from packager.deploy.loader.verdict import assess
-from packager.fit.verdict import Budget, Optimize
+from packager.deploy.loader.way import LoaderWay
+from packager.fit.verdict import Budget
 from packager.graph.operators import macs
+from packager.model.options import Optimize
 from packager.plan.plan import Plan
 from packager.simplify.optimize import optimize
 from packager.target.catalog import load_target
@@ -62,7 +63,8 @@ def _measure(shared: Path, name: str, goals: Goals) -> dict[str, int]:
         graph, peer = case_graph(shared, case), int(peers[name, case]["instructions"])
         found = []
         for goal in plans:
-            plan = assess(graph, target, Budget(optimize=goal)).plan
+            plan = LoaderWay(target).assess(graph, Budget(optimize=goal)).deployable.plan
+            assert plan is not None
             assert isinstance(plan, Plan)
             found.append(count(plan, target, shared / "corpus" / case / "vectors.npz"))
             counts[f"{case} {goal}"] = found[-1].instructions

@@ -1,0 +1,90 @@
+"""Jobs that need only a model: opening, describing, quantizing and running it on the host."""
+
+import io
+from typing import Any, Unpack
+
+import numpy as np
+
+from packager.arguments import PathLike, as_path, as_text
+from packager.errors import InputError
+from packager.files import write_whole
+from packager.graph.model import Array
+from packager.measure.running import run_each
+from packager.model import description
+from packager.model.description import Description
+from packager.model.model import Model, ModelLike, as_model
+from packager.model.options import Options
+from packager.model.samples import SamplesLike, evaluated, inputs_for, samples_for
+from packager.progress import Progress, silent
+from packager.quantize.findings import Evaluation
+from packager.reference.execute import Reference
+from packager.samples.loader import Samples
+
+
+def load(path: ModelLike, *, progress: Progress = silent, **options: Unpack[Options]) -> Model:
+    """Opens a model file or a recipe. Without calibration samples, whether it can run is decided on its first use."""
+    return as_model(path, options, progress)
+
+
+def inspect(model: ModelLike, **options: Unpack[Options]) -> Description:
+    """Describes any valid model file, and lists everything in it that mcupack cannot run."""
+    return description.describe(as_model(model, options).source)
+
+
+def tensor_values(model: ModelLike, name: str, **options: Any) -> Array:
+    """A constant as the file stores it. Keras weights go by layer, as in "conv1/kernel"."""
+    return description.constant_values(as_model(model, options).source, as_text(name, "the tensor's name"))
+
+
+def quantize(
+    model: ModelLike, calibration: SamplesLike | None = None, *, progress: Progress = silent, **options: Any
+) -> Model:
+    """An int8 model, with int8 inputs and outputs. `pack` writes it as a standard .tflite file."""
+    result = as_model(model, {**options, "calibration": calibration}, progress)
+    if result.options.calibration is None:
+        raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
+    return result
+
+
+def evaluate(
+    model: ModelLike, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[Options]
+) -> Evaluation:
+    """Compares a quantized model with the float model that it came from."""
+    model = as_model(model, options, progress)
+    return evaluated(model.source, samples, model.options.image_scale, model.options.labels, progress)
+
+
+def load_samples(
+    model: ModelLike, samples: SamplesLike, *, answers: bool = True, **options: Unpack[Options]
+) -> Samples:
+    """Reads and checks samples once, for several jobs. Without `answers`, expected outputs and labels are left out."""
+    model = as_model(model, options)
+    if answers:
+        return samples_for(model.source, samples, model.options.image_scale, model.options.labels)
+    return inputs_for(model.source, samples, model.options.image_scale)
+
+
+def run(
+    model: ModelLike, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[Options]
+) -> list[Array]:
+    """One array for each output, with samples on the first axis. Integer results are the device's, to the bit."""
+    model = as_model(model, options, progress)
+    graph = model.source.graph
+    reference = Reference(graph)
+    reset = None if model.options.keep_state else reference.reset
+    return run_each(graph.inputs, load_samples(model, samples, answers=False), reference.invoke, reset, progress)
+
+
+def real_values(model: Model, outputs: list[Array]) -> list[Array]:
+    """What `run` returned, with each quantized output turned into the numbers that it stands for."""
+    return [
+        values if tensor.scale is None else (values.astype(float) - (tensor.zero_point or 0)) * tensor.scale
+        for tensor, values in zip(model.outputs, outputs, strict=True)
+    ]
+
+
+def save_outputs(outputs: list[Array], path: PathLike) -> None:
+    """Writes what `run` returned as a .npz file with output_0, output_1 and so on."""
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **{f"output_{index}": values for index, values in enumerate(outputs)})
+    write_whole(as_path(path, "the output"), content.getvalue())

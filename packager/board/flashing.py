@@ -1,0 +1,85 @@
+"""Stores a model on a board."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from packager.board.connection import Connection
+from packager.device.board import PushRequest, WrongResults
+from packager.errors import MismatchError
+from packager.fit.assessment import fitted
+from packager.fit.summary import FlashUse, RamUse, flash_use, ram_use
+from packager.fit.verdict import Verdict, Weights
+from packager.image.self_test import generated_inputs
+from packager.measure.differences import departure, first_wrong_layer
+from packager.measure.session import Session
+from packager.model.model import Model
+from packager.progress import Progress
+
+
+@dataclass(frozen=True)
+class Flashed:
+    name: str
+    target: str
+    verified: bool  # by checksum and self-test, on the board
+    unchanged: bool  # the board held this image already
+    bytes_sent: int  # everything written to the port since it was opened or last flashed
+    weights: Weights
+    ram: RamUse
+    flash: FlashUse
+    snippet: str  # MicroPython code that runs the model
+    notes: list[str]
+
+
+def plan_flash(connection: Connection, model: Model) -> Verdict:
+    """Raises the refusal, if there is one, before anything has been sent."""
+    way = connection.way
+    way.refuse_romfs(model.options.romfs)
+    return fitted(model, way)
+
+
+def flash_model(
+    connection: Connection, model: Model, verdict: Verdict, progress: Progress, bytes_counted: int = 0
+) -> tuple[Session, Flashed]:
+    """Packs, pushes, verifies and self-tests. `bytes_counted` are those that an earlier flash reported."""
+    target = connection.way.target
+    session = Session(connection.link, model.source, verdict.deployable)
+    with explaining_wrong_results(session):
+        pushed = connection.link.push(push_request(model, verdict), progress)
+    return session, Flashed(
+        name=pushed.name,
+        target=target.name,
+        verified=True,
+        unchanged=pushed.unchanged,
+        bytes_sent=connection.link.bytes_sent - bytes_counted,
+        weights=verdict.weights,
+        ram=ram_use(verdict),
+        flash=flash_use(verdict),
+        snippet=pushed.snippet,
+        notes=[*verdict.notes, *pushed.notes],
+    )
+
+
+def push_request(model: Model, verdict: Verdict) -> PushRequest:
+    from packager.deploy.micropython.files import default_name
+
+    return PushRequest(
+        image=verdict.deployable.image,
+        name=model.options.name or default_name(model.name),
+        replace=model.options.replace,
+        weights=verdict.weights,
+        labels=model.labels,
+        romfs=model.options.romfs,
+    )
+
+
+@contextmanager
+def explaining_wrong_results(session: Session) -> Iterator[None]:
+    """Where the board's self-test fails, finds the first layer that went wrong."""
+    try:
+        yield
+    except WrongResults as failure:
+        found = first_wrong_layer(session, [generated_inputs(session.image.inputs)], 0)
+        if found is None:
+            raise MismatchError(str(failure)) from None
+        raise MismatchError(f"{failure}\nThe self-test's input {departure(found)}") from None

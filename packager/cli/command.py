@@ -1,0 +1,40 @@
+"""What every command has: examples in its help, --json, and a guard against writing over its own inputs."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from packager.errors import InputError
+
+_OUTPUT_FLAGS = ("output", "markdown")
+
+
+class _Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        for flag in _OUTPUT_FLAGS:
+            output = ctx.params.get(flag)
+            others = [path for name, value in ctx.params.items() if name != flag for path in _paths_in(value)]
+            if output and os.path.realpath(output) in map(os.path.realpath, others):
+                raise InputError(f"{output} is one of this command's inputs. Give --{flag} another name.")
+        return super().invoke(ctx)
+
+
+def _paths_in(value: object) -> list[Path]:
+    values = value if isinstance(value, tuple) else [value]
+    return [each for each in values if isinstance(each, Path)]
+
+
+def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+    heading = "Examples:" if len(examples) > 1 else "Example:"
+    # click leaves the line breaks of a paragraph alone where it starts with \b.
+    epilog = "\n  ".join([f"\b\n{heading}", *(f"mcupack {line}" for line in examples)])
+
+    def make(function: Callable[..., Any]) -> click.Command:
+        made = click.command(cls=_Command, epilog=epilog)(function)
+        made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."))
+        return made
+
+    return make

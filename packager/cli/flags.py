@@ -1,0 +1,161 @@
+"""Flags that several commands share. A model's flags reach a command as one object, and so do a port's."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from packager.cli.output import note, progress_bar, say
+
+if TYPE_CHECKING:
+    from packager.api import Board, Model
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+FILE = click.Path(path_type=Path, readable=False)  # the library explains what is wrong with a file
+TARGET_HELP = "A name from `mcupack targets`, or a TOML file."
+SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV or a folder of images."
+
+
+def _switch(name: str, text: str) -> Decorator:
+    """It has no default, so that a recipe's value holds unless one of its two spellings is given."""
+    return click.option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+# One flag for each field of ModelOptions.
+MODEL_FLAGS: dict[str, Decorator] = {
+    "architecture": click.option("--architecture", type=FILE, help="For Keras weights: a JSON file or a whole model."),
+    "input_shape": click.option(
+        "--input-shape", multiple=True, metavar="[NAME=]SHAPE", help="For a dynamic input, such as 1,96,96,3."
+    ),
+    "calibration": click.option(
+        "--calibration", type=FILE, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
+    ),
+    "image_scale": click.option("--image-scale", metavar="LOW..HIGH", help="What black and white are to the model."),
+    "labels": click.option("--labels", type=FILE, help="A text file with one class name a line."),
+    "keep_state": _switch("keep-state", "Carry a model's state from one sample to the next."),
+    "name": click.option("--name", help="The model's name. By default, its file's."),
+    "ram": click.option("--ram", metavar="SIZE", help="The most RAM, such as 64K. On MicroPython, the free heap."),
+    "flash": click.option("--flash", metavar="SIZE", help="The most flash, for the runtime and one image."),
+    "optimize": click.option(
+        "--optimize", type=click.Choice(["speed", "ram"], case_sensitive=False), help="The default is speed."
+    ),
+    "keep_input": _switch("keep-input", "Plan so that a run leaves its input as it was."),
+    "replace": _switch("replace", "Let the model take the room of the one before it."),
+    "romfs": _switch("romfs", "On MicroPython, use the ROMFS even if it holds your files."),
+}
+READING = ("architecture", "input_shape")
+PREPARING = (*READING, "calibration", "image_scale", "labels")
+BUDGET = ("ram", "flash", "optimize", "keep_input")
+PLANNING = (*PREPARING, *BUDGET)
+PLACING = ("replace", "romfs")
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFlags:
+    path: Path
+    given: dict[str, Any]  # only the flags that the user typed
+
+    def load(self) -> "Model":
+        """Quantized, where there are calibration samples."""
+        from packager.api import load
+
+        with progress_bar() as progress:
+            return load(self.path, progress=progress, **self.given)
+
+    def ready(self) -> "Model":
+        """Also checks that it can run, and passes its notes on."""
+        model = self.load()
+        note(model.notes)
+        return model
+
+    def warn_unused(self, reason: str, *names: str) -> None:
+        """A recipe serves many commands, so only flags are warned of."""
+        flags = [f"--{name.replace('_', '-')}" for name in names if name in self.given]
+        note(f"Warning: {flag} has no effect {reason}." for flag in flags)
+
+
+def model(*names: str) -> Decorator:
+    """The MODEL argument and these of its flags, passed as `source`."""
+
+    def gather(values: dict[str, Any]) -> ModelFlags:
+        flags = {name: values.pop(name) for name in names}
+        given = {name: value for name, value in flags.items() if value not in (None, ())}
+        return ModelFlags(values.pop("model"), given)
+
+    return _grouped("source", gather, click.argument("model", type=FILE), *(MODEL_FLAGS[name] for name in names))
+
+
+@dataclasses.dataclass(frozen=True)
+class PortFlags:
+    port: str | None
+    target: str | None
+    baud: int
+    dtr: bool | None
+    rts: bool | None
+    trace: bool
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.port == "emu"
+
+    @contextmanager
+    def connected(self, model: "Model | None" = None) -> Iterator["Board"]:
+        """The model's options shape an emulated board, and its recipe may name the target."""
+        from packager.api import connect
+
+        assert self.port is not None
+        settings: dict[str, Any] = {"target": self.target, "baud": self.baud, "dtr": self.dtr, "rts": self.rts}
+        if self.trace:
+            settings["trace"] = functools.partial(say, err=True)
+        if model:
+            settings.update(target=self.target or model.target, ram=model.options.ram, romfs=model.options.romfs)
+        with connect(self.port, **settings) as board:
+            note(board.notes)
+            yield board
+
+
+def port(required: bool = True) -> Decorator:
+    """--port and the flags that go with it, passed as `line`."""
+
+    def gather(values: dict[str, Any]) -> PortFlags:
+        return PortFlags(**{field.name: values.pop(field.name) for field in dataclasses.fields(PortFlags)})
+
+    return _grouped(
+        "line",
+        gather,
+        click.option("--port", required=required, help="A serial port, a pyserial URL, or emu for an emulated board."),
+        click.option("--target", help=f"{TARGET_HELP} By default, what the board says."),
+        click.option("--baud", type=click.IntRange(min=1), default=115200, show_default=True),
+        click.option("--dtr/--no-dtr", default=None, help="Hold DTR on or off."),
+        click.option("--rts/--no-rts", default=None, help="Hold RTS on or off."),
+        click.option("--trace", is_flag=True, help="Show the bytes on the wire."),
+    )
+
+
+def _grouped(name: str, gather: Callable[[dict[str, Any]], object], *flags: Decorator) -> Decorator:
+    """Adds flags to a command. `gather` takes their values out of its arguments, and makes the one argument `name`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def wrapper(**values: Any) -> Any:
+            values[name] = gather(values)
+            return function(**values)
+
+        decorated: Callable[..., Any] = wrapper
+        for flag in reversed(flags):
+            decorated = flag(decorated)
+        return decorated
+
+    return decorate
+
+
+def output(text: str) -> Decorator:
+    return click.option("-o", "--output", type=FILE, required=True, help=text)
+
+
+def target(default: str = "", required: bool = False) -> Decorator:
+    return click.option("--target", required=required, help=f"{TARGET_HELP} {default}".strip())

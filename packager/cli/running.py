@@ -1,0 +1,178 @@
+"""Commands that run a model and leave the board as they found it: run, validate and profile."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from packager.cli import flags
+from packager.cli.command import command
+from packager.cli.output import complain, note, print_json, progress_bar, say, table
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from packager.api import Board, LayerCost, Model, Profile, Validation
+
+_MOST_VALUES_SHOWN = 64
+
+
+@contextmanager
+def _board_with(model: "Model", source: flags.ModelFlags, line: flags.PortFlags) -> Iterator["Board"]:
+    """A board that is ready to run the model."""
+    with line.connected(model) as board:
+        with progress_bar() as progress:
+            notes = board.flash(model, progress=progress).notes
+        note(notes)
+        yield board
+
+
+@command("run model.tflite --input samples.npz", "run model.tflite --input samples.csv --port emu -o out.npz")
+@flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
+@click.option("--input", "samples", type=flags.FILE, required=True, help=f"Samples: {flags.SAMPLES_HELP}")
+@click.option("-o", "--output", type=flags.FILE, help="A .npz file for output_0, ... By default they are printed.")
+@flags.port(required=False)
+def run(source: flags.ModelFlags, samples: Path, output: Path | None, line: flags.PortFlags, as_json: bool) -> None:
+    """Run samples in the reference or, with --port, on a board."""
+    from packager import api
+
+    if output and output.suffix.lower() != ".npz":
+        raise click.BadParameter("End the name in .npz.", param_hint="--output")
+    if output or as_json:
+        source.warn_unused("with --output or --json", "labels")
+    model = source.ready()
+    labels = model.labels
+    loaded = api.load_samples(model, samples, answers=False)
+    note(loaded.notes)
+    facts: dict[str, Any] = {"samples": loaded.count, "notes": model.notes + loaded.notes}
+
+    if line.port is None:
+        if line.target:
+            api.check(model, line.target).require()
+        else:
+            source.warn_unused("without --target or --port", *flags.BUDGET, *flags.PLACING)
+        with progress_bar() as progress:
+            results = api.run(model, loaded, progress=progress)
+    else:
+        with _board_with(model, source, line) as board:
+            with progress_bar() as progress:
+                results = board.run(loaded, progress=progress)
+            if as_json and line.is_emulated:
+                counted = board.profile(loaded)
+                facts.update(instructions=counted.instructions, cycles=counted.cycles, stack_used=counted.stack_used)
+
+    if output:
+        api.save_outputs(results, output)
+    if output and as_json:
+        print_json(facts, path=str(output))
+    elif output:
+        say(f"Wrote {loaded.count:,} samples' outputs to {output}.")
+    elif as_json:
+        print_json(facts, outputs=[values.tolist() for values in api.real_values(model, results)])
+    else:
+        for tensor, values in zip(model.outputs, api.real_values(model, results), strict=True):
+            _print_output(tensor.name, values, labels)
+
+
+def _print_output(name: str, values: "NDArray[Any]", labels: tuple[str, ...]) -> None:
+    say(f"{name}:")
+    label_width = max(map(len, labels), default=0)
+    for sample, row in enumerate(values.reshape(len(values), -1)):
+        text = " ".join(f"{value:.4g}" for value in row[:_MOST_VALUES_SHOWN].tolist())
+        if len(row) > _MOST_VALUES_SHOWN:
+            text += f" ... (--output saves all {len(row):,})"
+        if len(labels) == len(row):
+            text = f"{labels[row.argmax()]:<{label_width}}  {text}"
+        say(f"{sample:>4}  {text}")
+
+
+@command("validate model.tflite --port emu --target generic-m4 --input test.npz --min-accuracy 0.9")
+@flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
+@flags.port()
+@click.option(
+    "--input", "samples", type=flags.FILE, help=f"Samples: {flags.SAMPLES_HELP} By default, random and extreme ones."
+)
+@click.option("--min-accuracy", type=click.FloatRange(0, 1), help="Fail under this accuracy on labelled samples.")
+@click.option("--tolerance", type=click.FloatRange(min=0), help="How far from the expected outputs is still right.")
+def validate(
+    source: flags.ModelFlags,
+    line: flags.PortFlags,
+    samples: Path | None,
+    min_accuracy: float | None,
+    tolerance: float | None,
+    as_json: bool,
+) -> int:
+    """Compare a board with the reference and with expected outputs."""
+    from packager import api
+
+    if not samples:
+        source.warn_unused("without --input", "labels")
+    model = source.ready()
+    loaded = api.load_samples(model, samples) if samples else None
+    with _board_with(model, source, line) as board, progress_bar() as progress:
+        result = board.validate(loaded, min_accuracy=min_accuracy, tolerance=tolerance, check=False, progress=progress)
+    note(result.notes)
+    if as_json:
+        print_json(result)
+    elif result.passed:
+        _print_success(result)
+    if result.failure:
+        complain(result.failure)
+    return 0 if result.passed else 1
+
+
+def _print_success(result: "Validation") -> None:
+    names = {"reference": "the reference", "expected": "the expected outputs"}
+    peers = " and ".join(names[peer] for peer in result.compared_with)
+    say(f"All {result.samples:,} samples match {peers}." if peers else f"All {result.samples:,} samples ran.")
+    if result.accuracy is not None:
+        say(f"The accuracy on the board is {result.accuracy:.2%}.")
+
+
+@command("profile model.tflite --port emu --target generic-m4")
+@flags.model(*flags.PLANNING, *flags.PLACING)
+@flags.port()
+def profile(source: flags.ModelFlags, line: flags.PortFlags, as_json: bool) -> None:
+    """Show what each layer costs."""
+    with _board_with(source.ready(), source, line) as board:
+        found = board.profile()
+    if as_json:
+        print_json(found)
+        return
+    rows = [(it.name, it.kind, it.macs or None, _cost(it), f"{it.share:.1%}", it.live_bytes) for it in found.layers]
+    table(["Layer", "Kind", ">MACs", f">{_cost_heading(found)}", ">Share", ">Live RAM"], rows)
+    say(f"\n{_profile_sentence(found)}")
+
+
+def _cost_heading(found: "Profile") -> str:
+    if found.instructions is not None:
+        return "Instructions"
+    return "Microseconds" if found.estimated_instructions is None else "Instructions (estimate)"
+
+
+def _cost(layer: "LayerCost") -> int | None:
+    if layer.seconds is not None:
+        return round(layer.seconds * 1e6)
+    return layer.estimated_instructions if layer.instructions is None else layer.instructions
+
+
+def _profile_sentence(found: "Profile") -> str:
+    parts = []
+    if found.instructions is not None:
+        parts.append(f"{found.instructions:,} instructions")
+    if found.estimated_instructions is not None:
+        parts.append(f"about {found.estimated_instructions:,} instructions (the planner's estimate for this board)")
+    if found.cycles:
+        parts.append(f"an estimated {found.cycles:,} cycles")
+    if found.seconds is not None:
+        how = "an estimate from that and the clock" if found.seconds_is_estimate else "by the board's own timer"
+        parts.append(f"{found.seconds * 1e3:,.2f} ms ({how})")
+    sentence = f"One inference takes {', '.join(parts)}."
+    if found.stack_used:
+        sentence += f" It used {found.stack_used:,} bytes of stack."
+    return sentence
+
+
+COMMANDS = [run, validate, profile]

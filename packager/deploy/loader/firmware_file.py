@@ -1,0 +1,39 @@
+"""The loader itself, as a file for a programmer or a bootloader."""
+
+from collections.abc import Sequence
+
+from packager.deploy.way import PackedFile
+from packager.fit.verdict import Budget
+from packager.image.containers import check_core, flash_file
+from packager.model.model import Model
+from packager.plan.planner import planner_for
+from packager.target.model import Target
+from packager.toolchain.firmware import build_firmware
+
+
+def firmware_file(target: Target, suffix: str, models: Sequence[Model]) -> PackedFile:
+    """With models, it holds only the kernels that their plans could need."""
+    layouts = {layout for model in models for layout in _possible_layouts(model, target)}
+    built = build_firmware(target, layouts if models else None)
+    content = built.elf if suffix.lower() == ".elf" else flash_file(built.bin, built.address, target, suffix)
+    return PackedFile(content, built.address)
+
+
+def firmware_notes(target: Target, models: Sequence[Model]) -> list[str]:
+    notes = [
+        f"{model.source.path.name} is a float model, so the loader has its float kernels. To flash it with "
+        "--calibration, give --for its recipe, or the file that `mcupack quantize` writes."
+        for model in models
+        if model.is_float
+    ]
+    if target.install:
+        notes.append(target.install)
+    return notes
+
+
+def _possible_layouts(model: Model, target: Target) -> frozenset[str]:
+    image = model.source.image
+    if image:
+        check_core(image, target)
+        return image.layouts
+    return planner_for(model.source.graph, target.core.isa, Budget.of(model.options).request()).possible_layouts()

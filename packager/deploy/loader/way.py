@@ -1,0 +1,82 @@
+"""Deploying to a board that runs the loader: the model goes into one of two flash slots."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from packager.deploy.bare_metal import BareMetalWay
+from packager.deploy.way import PackedFile, Resources, SerialWay
+from packager.errors import InputError
+from packager.fit.assessment import fitted
+from packager.fit.verdict import Budget, Limit, Verdict
+from packager.graph.model import Graph
+from packager.image.containers import FLASH_SUFFIXES, SUFFIXES, image_file
+from packager.image.reader import Image
+from packager.image.slot import slot_capacity
+from packager.model.model import Model
+from packager.target.model import Region
+from packager.toolchain.firmware import arena_capacity
+
+if TYPE_CHECKING:
+    from packager.deploy.emulation import Emulator
+
+
+class LoaderWay(BareMetalWay, SerialWay):
+    emulator_counts = True
+
+    def ram_limit(self, arena_bytes: int, stack_bytes: int) -> Limit:
+        # The loader's own stack has room for any kernel, so the board limits only the arena.
+        return Limit("the RAM that the loader leaves", "ram", arena_bytes, arena_capacity(self.target))
+
+    def flash_limit(self, image_bytes: int, runtime_bytes: int, budget: Budget) -> Limit:
+        # The runtime is part of the loader, so a slot holds only the image.
+        capacity = slot_capacity(self.target, budget.replace)
+        if budget.replace:
+            return Limit("both flash slots", "flash", image_bytes, capacity)
+        remedy = ""
+        if self._needs_both_slots(image_bytes):
+            remedy = "With --replace it takes both slots, and the board then has no earlier model to fall back on."
+        return Limit("a flash slot", "flash", image_bytes, capacity, remedy)
+
+    def remarks(self, image_bytes: int, budget: Budget) -> tuple[str, ...]:
+        if self._needs_both_slots(image_bytes) and not budget.replace:
+            return ("fits with --replace",)
+        return ()
+
+    def _needs_both_slots(self, image_bytes: int) -> bool:
+        return slot_capacity(self.target, replace=False) < image_bytes <= slot_capacity(self.target, replace=True)
+
+    def assess_trial(self, subject: Graph | Image, budget: Budget) -> Verdict:
+        """Which room is free is the link's to find out, so only a model that no slots could hold is refused here."""
+        return self.assess(subject, replace(budget, replace=True))
+
+    def resources(self) -> Resources:
+        memory = self.target.memory
+        has_drivers = memory.port or self.target.name.startswith("generic-")
+        return Resources("loader" if has_drivers else "export", ram=memory.ram.size, flash=memory.flash.size)
+
+    def flash_regions(self) -> list[tuple[str, Region]]:
+        memory = self.target.memory
+        regions = [
+            ("Loader or your firmware", memory.loader),
+            ("First slot", memory.slots[0]),
+            ("Second slot", memory.slots[1]),
+        ]
+        regions += [(f"Reserved: {region.name}", region) for region in memory.flash.reserved]
+        return sorted(regions, key=lambda named: named[1].start)
+
+    def packed_file(self, model: Model, suffix: str) -> PackedFile:
+        if suffix not in SUFFIXES:
+            raise InputError(
+                f"A {suffix} file is for MicroPython, and {self.target.name} runs the loader. "
+                f"End the name in one of {', '.join(SUFFIXES)}."
+            )
+        image = fitted(model, self).deployable.image
+        address = self.target.memory.slots[0].start if suffix in FLASH_SUFFIXES else None
+        return PackedFile(image_file(image, self.target, suffix, model.name), address)
+
+    def start_emulator(self, ram: int | None, romfs: bool) -> "Emulator":
+        """The board has its target's memory, so `ram` is only a budget for the model."""
+        from packager.emulator.board.bare_metal import LoaderEmulator
+
+        self.refuse_romfs(romfs)
+        return LoaderEmulator(self.target)

@@ -1,0 +1,61 @@
+"""Deploying to stock MicroPython: the model, its native code and our module are files on the board."""
+
+from typing import TYPE_CHECKING
+
+from packager.deploy.micropython import verdict
+from packager.deploy.micropython.files import default_name, romfs_with_model
+from packager.deploy.way import PackedFile, Resources, SerialWay
+from packager.errors import InputError
+from packager.fit.assessment import fitted
+from packager.fit.verdict import Budget, Verdict
+from packager.graph.model import Graph
+from packager.image.containers import image_file
+from packager.image.deployable import Deployable
+from packager.image.reader import Image
+from packager.model.model import Model, as_model
+from packager.target.model import MicroPython
+
+if TYPE_CHECKING:
+    from packager.deploy.emulation import Emulator
+
+
+class MicroPythonWay(SerialWay):
+    page_sizes = (0, *verdict.PAGE_SIZES)
+    ram_is_the_heap = True
+
+    @property
+    def _facts(self) -> MicroPython:
+        assert self.target.micropython is not None
+        return self.target.micropython
+
+    def obstacle(self, subject: Graph | Image) -> str | None:
+        if self._facts.arch is None:
+            return "its firmware loads no native code"
+        return super().obstacle(subject)
+
+    def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
+        return verdict.assess(graph, self.target, budget)
+
+    def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
+        return verdict.assess_image(image, self.target, budget)
+
+    def refuse_romfs(self, asked: bool) -> None:
+        """A board that has none simply uses its filesystem."""
+
+    def resources(self) -> Resources:
+        facts = self._facts
+        return Resources("micropython", facts.heap_bytes, facts.filesystem_bytes, facts.heap_is_estimate)
+
+    def packed_file(self, model: Model, suffix: str) -> PackedFile:
+        if suffix != ".romfs":
+            return PackedFile(image_file(fitted(model, self).deployable.image, self.target, suffix, model.name))
+        found = fitted(as_model(model, {"romfs": True}), self)
+        if found.weights != "in-place":
+            raise InputError(f"{self.target.name} has no ROMFS with room for this model. Use `mcupack flash`.")
+        name = model.options.name or default_name(model.name)
+        return PackedFile(romfs_with_model(found.deployable.image, self.target, name, model.labels))
+
+    def start_emulator(self, ram: int | None, romfs: bool) -> "Emulator":
+        from packager.deploy.emulation import MicroPythonEmulator
+
+        return MicroPythonEmulator(self.target, ram, romfs)

@@ -1,0 +1,69 @@
+"""The words for a model that does not fit: by how much it misses, where the peak is, and what would help."""
+
+from dataclasses import replace
+
+from packager.fit.verdict import Budget, Judge, Memory, Verdict
+from packager.model.model import Model
+
+_MEMORY_NAMES: dict[Memory, str] = {"ram": "RAM", "flash": "flash"}
+
+
+def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
+    lines = [f"{model.source.path.name} does not fit {judge.target.name}."]
+    for memory in _MEMORY_NAMES:
+        if verdict.binding(memory).margin < 0:
+            lines.append(_shortfall(verdict, memory))
+            lines += _advice(verdict, memory)
+    lines += _other_forms(model, judge)
+    return "\n".join(lines)
+
+
+def int8_estimate(model: Model, judge: Judge) -> Verdict | None:
+    """What a float model would take once it is quantized."""
+    if not model.is_float:
+        return None
+    return judge.assess(model.source.uncalibrated, Budget.of(model.options))
+
+
+def _shortfall(verdict: Verdict, memory: Memory) -> str:
+    """In the totals that the verdict's table shows."""
+    limit = verdict.binding(memory)
+    return (
+        f"It needs {verdict.total(memory):,} bytes of {_MEMORY_NAMES[memory]}, "
+        f"{-limit.margin:,} over the limit of {limit.name} ({verdict.allowed(memory):,})."
+    )
+
+
+def _advice(verdict: Verdict, memory: Memory) -> list[str]:
+    limit = verdict.binding(memory)
+    lines = []
+    if memory == "ram" and verdict.deployable.peak_layer:
+        lines.append(
+            f"That is its smallest plan. The peak is at {verdict.deployable.peak_layer!r}: a smaller input, or fewer "
+            "channels there, would lower it."
+        )
+    if limit.remedy:
+        lines.append(limit.remedy)
+    elif limit.is_flag:
+        lines.append(f"Allow {limit.name} {limit.needed} or more.")
+        if 0 < limit.available < 1024:
+            lines[-1] += f" A plain number is bytes: did you mean {limit.available}K?"
+    else:
+        lines.append("`mcupack check` without --target lists the boards that it fits.")
+    return lines
+
+
+def _other_forms(model: Model, judge: Judge) -> list[str]:
+    """A change of the model's options that is known to make it fit."""
+    estimate = int8_estimate(model, judge)
+    if estimate and estimate.fits:
+        return [
+            f"As int8 it would fit, in about {estimate.ram_bytes:,} bytes of RAM and {estimate.flash_bytes:,} of "
+            "flash: give --calibration."
+        ]
+    budget = Budget.of(model.options)
+    if budget.optimize == "ram" and judge.assess(model.subject, replace(budget, optimize="speed")).fits:
+        return ["It fits with --optimize speed."]
+    if budget.keep_input and judge.assess(model.subject, replace(budget, keep_input=False)).fits:
+        return ["It fits without --keep-input."]
+    return []

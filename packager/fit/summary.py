@@ -1,0 +1,123 @@
+"""The verdict as users see it."""
+
+from dataclasses import dataclass, replace
+
+from packager.errors import DoesNotFitError
+from packager.fit.refusal import int8_estimate, refusal
+from packager.fit.verdict import Budget, Judge, Verdict, Weights
+from packager.model.model import Model
+from packager.model.options import Optimize
+
+_GOALS: tuple[Optimize, ...] = ("speed", "ram")
+
+
+@dataclass(frozen=True)
+class RamUse:
+    arena: int  # inputs, outputs, scratch, state and the runtime's context
+    stack: int
+    other: int
+    total: int
+    budget: int  # the largest total that would fit
+    limit: str  # what sets the budget
+
+
+@dataclass(frozen=True)
+class FlashUse:
+    image: int
+    runtime: int
+    other: int
+    total: int
+    budget: int
+    limit: str
+
+
+@dataclass(frozen=True)
+class Alternative:
+    fits: bool
+    ram_total: int
+    flash_total: int
+    streamed: bool
+    estimated_instructions: int | None  # the planner's guess; `Board.profile` counts
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """True where the model fits."""
+
+    target: str
+    fits: bool
+    weights: Weights
+    ram: RamUse
+    flash: FlashUse
+    peak_layer: str | None
+    compiler: str  # the code size and the stack bound hold for this one
+    plans: dict[str, Alternative]  # under "speed" and "ram"
+    int8_estimate: Alternative | None  # for a float model, were it quantized
+    refusal: str | None
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return self.fits
+
+    def __repr__(self) -> str:
+        fitting = f"fits {self.target} in {self.ram.total:,} bytes of RAM and {self.flash.total:,} of flash"
+        return f"<Fit: {self.refusal or fitting}>"
+
+    def require(self) -> "Fit":
+        """Raises DoesNotFitError unless it fits."""
+        if self.refusal:
+            raise DoesNotFitError(self.refusal)
+        return self
+
+
+def summarise(model: Model, judge: Judge) -> Fit:
+    budget = Budget.of(model.options)
+    verdicts = {goal: judge.assess(model.subject, replace(budget, optimize=goal)) for goal in _GOALS}
+    verdict = verdicts[budget.optimize]
+    estimate = int8_estimate(model, judge)
+    return Fit(
+        target=judge.target.name,
+        fits=verdict.fits,
+        weights=verdict.weights,
+        ram=ram_use(verdict),
+        flash=flash_use(verdict),
+        peak_layer=verdict.deployable.peak_layer,
+        compiler=verdict.compiler,
+        plans={goal: _alternative(other) for goal, other in verdicts.items()},
+        int8_estimate=_alternative(estimate) if estimate else None,
+        refusal=None if verdict.fits else refusal(model, judge, verdict),
+        notes=list(verdict.notes),
+    )
+
+
+def ram_use(verdict: Verdict) -> RamUse:
+    return RamUse(
+        arena=verdict.deployable.arena_bytes,
+        stack=verdict.stack_bytes,
+        other=verdict.other_ram_bytes,
+        total=verdict.ram_bytes,
+        budget=verdict.allowed("ram"),
+        limit=verdict.binding("ram").name,
+    )
+
+
+def flash_use(verdict: Verdict) -> FlashUse:
+    return FlashUse(
+        image=verdict.image_bytes,
+        runtime=verdict.runtime_bytes,
+        other=verdict.other_flash_bytes,
+        total=verdict.flash_bytes,
+        budget=verdict.allowed("flash"),
+        limit=verdict.binding("flash").name,
+    )
+
+
+def _alternative(verdict: Verdict) -> Alternative:
+    cost = verdict.deployable.cost
+    return Alternative(
+        fits=verdict.fits,
+        ram_total=verdict.ram_bytes,
+        flash_total=verdict.flash_bytes,
+        streamed=verdict.deployable.streamed,
+        estimated_instructions=None if cost is None else round(cost),
+    )

@@ -1,0 +1,1 @@
+"""The regression gate: a model's figures, saved for version control and compared later."""

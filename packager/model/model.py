@@ -1,0 +1,107 @@
+"""A model with its options: what every job starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.arguments import PathLike, as_path
+from packager.formats.model_file import ReadOptions
+from packager.graph.model import Graph
+from packager.image.reader import Image
+from packager.model.options import ModelOptions
+from packager.model.recipe import Recipe, is_recipe, read_recipe
+from packager.model.samples import class_names, quantized
+from packager.model.source import Source, TensorInfo, open_source, tensor_info
+from packager.progress import Progress, silent
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `load` or `quantize`."""
+
+    original: Source  # as its file holds it
+    source: Source  # as it will run: quantized, where the options have calibration samples
+    options: ModelOptions
+    recipe: Recipe | None
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}>"
+
+    @property
+    def name(self) -> str:
+        """The one in the options, or else the file's name without its suffix."""
+        return self.options.name or self.source.name
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return [tensor_info(tensor) for tensor in self.source.interface.inputs]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return [tensor_info(tensor) for tensor in self.source.interface.outputs]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of its classes, or nothing."""
+        return class_names(self.source, self.options.labels)
+
+    @property
+    def target(self) -> str | None:
+        """The board that its recipe names."""
+        return self.recipe.target if self.recipe else None
+
+    @property
+    def is_float(self) -> bool:
+        """Whether calibration samples could quantize it."""
+        return self.source.is_float
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the model was read or changed."""
+        return self.source.notes
+
+    @property
+    def subject(self) -> Graph | Image:
+        """What a verdict is about: a graph to plan, or the image that the user brought."""
+        return self.source.image or self.source.graph
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it was made from."""
+        recipe = [self.recipe.path] if self.recipe else []
+        return [*recipe, self.source.path, *self.options.files]
+
+
+ModelLike = Model | PathLike
+
+
+def as_model(model: ModelLike, given: Mapping[str, object], progress: Progress = silent) -> Model:
+    """The model, with the given options in place of its own or its recipe's."""
+    if isinstance(model, Model):
+        return _with_options(model, model.options.overruled_by(given), progress)
+    path = as_path(model, "the model")
+    recipe = read_recipe(path) if is_recipe(path) else None
+    options = (recipe.options if recipe else ModelOptions()).overruled_by(given)
+    original = _read(recipe.model if recipe else path, options)
+    return Model(original, _calibrated(original, options, progress), options, recipe)
+
+
+def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Model:
+    """Reading and quantizing take time, so they are done again only for options that change them."""
+    if options.changes(model.options, "reading"):
+        original = _read(model.original.path, options)
+    elif options.changes(model.options, "quantizing"):
+        original = model.original
+    else:
+        return Model(model.original, model.source, options, model.recipe)
+    return Model(original, _calibrated(original, options, progress), options, model.recipe)
+
+
+def _read(path: Path, options: ModelOptions) -> Source:
+    return open_source(path, ReadOptions(options.architecture, dict(options.input_shape or {})))
+
+
+def _calibrated(original: Source, options: ModelOptions, progress: Progress) -> Source:
+    if options.calibration is None:
+        return original
+    return quantized(original, options.calibration, options.image_scale, progress)

@@ -1,0 +1,157 @@
+"""A model's options: one record, whether they come from flags, from keyword arguments or from a recipe.
+
+To add an option, give it a field in `ModelOptions`, a line in `Options` and a flag in `packager/cli/flags.py`.
+"""
+
+# ruff: noqa: RUF009  (_option makes a dataclass field)
+
+import dataclasses
+import difflib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from packager.arguments import PathLike, as_path, as_switch, as_text
+from packager.errors import InputError
+from packager.graph.model import Shape
+from packager.model.samples import Labels, SamplesLike
+from packager.target.sizes import parse_size
+
+Optimize = Literal["speed", "ram"]
+Size = int | str | None  # bytes, or text such as "64K"
+
+
+class SampleOptions(TypedDict, total=False):
+    """Those that say how samples are read and run. They may change from call to call, since they change no plan."""
+
+    image_scale: str | None
+    labels: Labels
+    keep_state: bool | None
+
+
+class Options(SampleOptions, total=False):
+    """The keyword arguments of every function that takes a model. None means that one was not given."""
+
+    architecture: PathLike | None
+    input_shape: str | Sequence[str] | Sequence[int] | None
+    input_shapes: Mapping[str | int, Sequence[int]] | None
+    calibration: SamplesLike | None
+    name: str | None
+    ram: Size
+    flash: Size
+    optimize: Optimize | None
+    keep_input: bool | None
+    replace: bool | None
+    romfs: bool | None
+
+
+def as_size(value: object, what: str) -> int:
+    return parse_size(str(value))
+
+
+def _as_given(value: object, what: str) -> object:
+    """For values that only their reader can judge, such as samples."""
+    return value
+
+
+def _as_goal(value: object, what: str) -> str:
+    if not isinstance(value, str) or value.lower() not in ("speed", "ram"):
+        raise InputError(f"{what} is 'speed' or 'ram', not {value!r:.40}.")
+    return value.lower()
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, Iterable) and all(isinstance(size, Integral) for size in value)
+
+
+def _as_shapes(value: Any, what: str) -> dict[str | int, Shape]:
+    """Shapes by input name or number: from a mapping, from one shape, or from text as the flag takes it."""
+    if isinstance(value, str):
+        value = [value]
+    if isinstance(value, list | tuple) and all(isinstance(text, str) for text in value):
+        return dict(_named_shape(position, text) for position, text in enumerate(value))
+    if not isinstance(value, Mapping):
+        value = {0: value}
+    if not all(_is_shape(shape) for shape in value.values()):
+        raise InputError(f"{what} maps an input's name or number to whole numbers, as in {{0: (1, 96, 96, 3)}}.")
+    return {_input_key(key): tuple(map(int, shape)) for key, shape in value.items()}
+
+
+def _named_shape(position: int, text: str) -> tuple[str | int, Shape]:
+    name, _, shape = text.rpartition("=")
+    if not re.fullmatch(r"[(\[ ]*\d+([ ,xX]+\d+)*[,)\] ]*", shape):
+        raise InputError(f"{text!r} is no shape for --input-shape. Write 1,96,96,3 or NAME=1,96,96,3.")
+    sizes = tuple(int(size) for size in re.findall(r"\d+", shape))
+    return _input_key(name or position), sizes
+
+
+def _input_key(key: str | int) -> str | int:
+    return int(key) if isinstance(key, str) and key.isdecimal() else key
+
+
+Stage = Literal["reading", "quantizing", "using"]
+
+
+def _option(default: Any, check: Callable[[Any, str], object], stage: Stage, names_files: bool = False) -> Any:
+    """`stage` is the first step that the option changes. With `names_files`, a recipe gives it as paths."""
+    return dataclasses.field(default=default, metadata={"check": check, "stage": stage, "names_files": names_files})
+
+
+@dataclass(frozen=True, eq=False)
+class ModelOptions:
+    """Checked values. docs/recipes.md says what each means."""
+
+    architecture: Path | None = _option(None, as_path, "reading", names_files=True)
+    input_shape: Mapping[str | int, Shape] | None = _option(None, _as_shapes, "reading")
+    calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
+    image_scale: str | None = _option(None, as_text, "using")
+    labels: Labels = _option(None, _as_given, "using", names_files=True)
+    keep_state: bool | None = _option(None, as_switch, "using")
+    name: str | None = _option(None, as_text, "using")
+    ram: int | None = _option(None, as_size, "using")
+    flash: int | None = _option(None, as_size, "using")
+    optimize: Optimize = _option("speed", _as_goal, "using")
+    keep_input: bool = _option(False, as_switch, "using")
+    replace: bool = _option(False, as_switch, "using")
+    romfs: bool = _option(False, as_switch, "using")
+
+    def overruled_by(self, given: Mapping[str, object]) -> "ModelOptions":
+        """These options, with each given value in place of its own. None changes nothing."""
+        changes: dict[str, Any] = {}
+        for key, value in given.items():
+            field = option_field(key)
+            if value is not None:
+                changes[field.name] = field.metadata["check"](value, key)
+        return dataclasses.replace(self, **changes)
+
+    def changes(self, earlier: "ModelOptions", stage: Stage) -> bool:
+        """Whether that stage has to be done again. Arrays cannot be compared cheaply, so identity decides."""
+        names = [field.name for field in dataclasses.fields(self) if field.metadata["stage"] == stage]
+        return any(getattr(self, name) is not getattr(earlier, name) for name in names)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files and folders that these options name."""
+        paths = []
+        for field in dataclasses.fields(self):
+            if field.metadata["names_files"]:
+                value = getattr(self, field.name)
+                values = value if isinstance(value, list | tuple) and field.name != "labels" else [value]
+                paths += [Path(each) for each in values if isinstance(each, str | os.PathLike)]
+        return paths
+
+
+_FIELDS = {field.name: field for field in dataclasses.fields(ModelOptions)}
+_FIELDS["input_shapes"] = _FIELDS["input_shape"]  # the plural reads better for a model with several inputs
+
+
+def option_field(key: str) -> dataclasses.Field[Any]:
+    if key not in _FIELDS:
+        near = difflib.get_close_matches(key, _FIELDS, n=1)
+        remedy = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(_FIELDS)}."
+        raise InputError(f"A model has no option {key!r}. {remedy}")
+    return _FIELDS[key]

@@ -1,0 +1,104 @@
+"""A recipe: a TOML file that names a model and holds its options.
+
+    version = 1
+    model = "gesture.keras"
+    calibration = "recordings"
+    labels = ["circle", "flex", "punch"]
+
+Its other keys are the fields of `ModelOptions`, and `target`. Paths count from the recipe's own folder.
+"""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packager.arguments import as_text
+from packager.errors import InputError, UnsupportedError
+from packager.model.options import ModelOptions, option_field
+
+VERSION = 1
+_MOST_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    path: Path
+    model: Path
+    target: str | None  # a built-in name or a file's path
+    options: ModelOptions
+
+
+def is_recipe(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def read_recipe(path: Path) -> Recipe:
+    table = _read_table(path)
+    try:
+        return _recipe(path, _with_plain_keys(table))
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large for a recipe, which may have {_MOST_BYTES:,} bytes.")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a path takes / between its parts."
+        ) from error
+
+
+def _with_plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """People copy keys from flags, so `Image-Scale` means `image_scale`."""
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.strip("- ").lower().replace("-", "_")
+        if name in plain:
+            raise InputError(f"{name} is given twice. Keep one.")
+        plain[name] = value
+    return plain
+
+
+def _recipe(path: Path, table: dict[str, Any]) -> Recipe:
+    version = table.pop("version", VERSION)
+    if str(version) != str(VERSION):
+        raise UnsupportedError(f"This mcupack reads recipes of version {VERSION}, not {version!r}. Upgrade mcupack.")
+    if "model" not in table:
+        raise InputError('A recipe names its model, as in model = "gesture.keras". A target file goes after --target.')
+    folder = path.parent
+    model = _path_from(folder, table.pop("model"), "model")
+    if is_recipe(model):
+        raise InputError("model names another recipe. Name the model's own file.")
+    target = _target_from(folder, table.pop("target")) if "target" in table else None
+    values = {key: _option_value(folder, key, value) for key, value in table.items()}
+    return Recipe(path, model, target, ModelOptions().overruled_by(values))
+
+
+def _option_value(folder: Path, key: str, value: Any) -> Any:
+    if not option_field(key).metadata["names_files"]:
+        return value
+    if not isinstance(value, list):
+        return _path_from(folder, value, key)
+    if key == "labels":  # a list holds the names themselves
+        return value
+    return [_path_from(folder, each, key) for each in value]
+
+
+def _path_from(folder: Path, value: object, key: str) -> Path:
+    text = as_text(value, key)
+    if not text.isprintable():  # in "data\train", TOML reads \t as a tab
+        raise InputError(f"{key} holds a control character: {text!r:.60}. Write / between the parts of a path.")
+    return folder / Path(text.replace("\\", "/")).expanduser()
+
+
+def _target_from(folder: Path, value: object) -> str:
+    text = as_text(value, "target")
+    return str(_path_from(folder, text, "target")) if text.lower().endswith(".toml") else text
