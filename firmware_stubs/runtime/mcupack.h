@@ -22,7 +22,8 @@ typedef enum {
     MCUPACK_MALFORMED = 7,       /* detail: the layer, where one is at fault */
     MCUPACK_MISALIGNED = 8,
     MCUPACK_ARENA_TOO_SMALL = 9,
-    MCUPACK_SELF_TEST_FAILED = 10
+    MCUPACK_SELF_TEST_FAILED = 10,
+    MCUPACK_NO_NEW_INPUT = 11 /* from mcupack_check_inputs */
 } mcupack_status;
 
 typedef struct {
@@ -46,13 +47,18 @@ mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, 
 void *mcupack_input(mcupack_model *model, uint32_t index, uint32_t *bytes);
 const void *mcupack_output(const mcupack_model *model, uint32_t index, uint32_t *bytes);
 
-/* One inference. It consumes the inputs, and writing the next inputs may overwrite the outputs. */
+/* One inference. It consumes the inputs, unless the image was packed with --keep-input, and writing the next inputs may
+   overwrite the outputs. Where a consumed input has not been written again, it does nothing: the last answer stays. */
 void mcupack_run(mcupack_model *model);
+
+/* MCUPACK_NO_NEW_INPUT where mcupack_run would do nothing, because a consumed input has not been written again. */
+mcupack_status mcupack_check_inputs(const mcupack_model *model);
 
 /* Returns a recurrent or streaming model to its fresh state. */
 void mcupack_reset(mcupack_model *model);
 
-/* Runs a generated input and compares every layer with what the host computed. Leaves fresh state. */
+/* Runs a generated input and compares every layer with what the host computed. It overwrites the inputs and
+   outputs, and leaves fresh state. */
 mcupack_status mcupack_self_test(mcupack_model *model);
 
 #ifdef __cplusplus

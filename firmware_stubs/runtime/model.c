@@ -1,7 +1,7 @@
 /* Opening a model, and reaching its inputs, outputs and state. */
 #include "runtime.h"
 
-typedef char context_fits_its_place_in_the_arena[sizeof(mcupack_model) <= MPK_CONTEXT_BYTES ? 1 : -1];
+MPK_STATIC_ASSERT(context_fits_its_place_in_the_arena, sizeof(mcupack_model) <= MPK_CONTEXT_BYTES);
 
 mcupack_status mpk_open(const void *image, uint32_t available, bool head_only, void *arena, uint32_t arena_bytes,
                         mcupack_model **model) {
@@ -13,6 +13,7 @@ mcupack_status mpk_open(const void *image, uint32_t available, bool head_only, v
     if (status != MCUPACK_OK) return status;
     if (arena_bytes < info.arena_bytes) return MCUPACK_ARENA_TOO_SMALL;
     *model = arena;
+    mpk_choose_marks(*model);
     mcupack_reset(*model);
     return MCUPACK_OK;
 }
@@ -22,29 +23,33 @@ mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, 
     return mpk_open(image, available, false, arena, arena_bytes, model);
 }
 
-static void *find_port(const mcupack_model *model, int field, uint32_t index, uint32_t *bytes) {
+/* `field` is the inputs or the outputs. */
+static void *find_tensor(const mcupack_model *model, int field, uint32_t index, uint32_t *bytes) {
     if (index >= mpk_length(model, field)) return NULL;
-    const mpk_interface_tensor *port = MPK_FIELD(model, field, mpk_interface_tensor) + index;
-    if (bytes) *bytes = port->bytes;
-    return (uint8_t *)(uintptr_t)model + port->offset;
+    const mpk_interface_tensor *tensor = MPK_FIELD(model, field, mpk_interface_tensor) + index;
+    if (bytes) *bytes = tensor->bytes;
+    return (uint8_t *)(uintptr_t)model + tensor->offset;
 }
 
 void *mcupack_input(mcupack_model *model, uint32_t index, uint32_t *bytes) {
-    return find_port(model, MPK_FIELD_INPUTS, index, bytes);
+    return find_tensor(model, MPK_FIELD_INPUTS, index, bytes);
 }
 
 const void *mcupack_output(const mcupack_model *model, uint32_t index, uint32_t *bytes) {
-    return find_port(model, MPK_FIELD_OUTPUTS, index, bytes);
+    return find_tensor(model, MPK_FIELD_OUTPUTS, index, bytes);
 }
 
+/* Fills each state tensor by repeating its pattern. */
 void mcupack_reset(mcupack_model *model) {
     const mpk_state *state = MPK_FIELD(model, MPK_FIELD_STATES, mpk_state);
     for (uint32_t count = mpk_length(model, MPK_FIELD_STATES); count--; state++) {
         const uint32_t *pattern = MPK_FIELD(model, MPK_FIELD_PARAMS, uint32_t) + state->first_param;
         mpk_word *words = (mpk_word *)(void *)model + state->offset / 4;
-        for (uint32_t word = 0, next = 0; word < state->words; word++) {
-            words[word] = pattern[next];
-            if (++next == state->param_count) next = 0;
+        uint32_t in_pattern = 0;
+        for (uint32_t word = 0; word < state->words; word++) {
+            MPK_ASSERT(in_pattern < state->param_count);
+            words[word] = pattern[in_pattern];
+            if (++in_pattern == state->param_count) in_pattern = 0;
         }
     }
 }

@@ -5,11 +5,14 @@
 #include "kernel.h"
 #include "mcupack.h"
 
+/* The *context*, which takes the first MPK_CONTEXT_BYTES of the arena. */
 struct mcupack_model {
     const uint8_t *image;
     uint32_t fields[MPK_FIELD_PROBES + 1]; /* where each starts in the image; a vector's length is the word before */
+    uint32_t marked_ends;                  /* see inputs.c */
 };
 
+/* A field of the image's root table: the header, or a vector's first element. */
 #define MPK_FIELD(model, field, type) ((const type *)(const void *)((model)->image + (model)->fields[field]))
 
 MPK_INLINE uint32_t mpk_length(const mcupack_model *model, int field) {
@@ -18,6 +21,10 @@ MPK_INLINE uint32_t mpk_length(const mcupack_model *model, int field) {
 
 MPK_INLINE const mpk_header *mpk_header_of(const mcupack_model *model) {
     return MPK_FIELD(model, MPK_FIELD_HEADER, mpk_header);
+}
+
+MPK_INLINE bool mpk_has_bit(uint32_t mask, uint32_t bit) {
+    return mask >> bit & 1;
 }
 
 /* As zlib's crc32: pass 0, or the result for the bytes that came before. */
@@ -29,6 +36,12 @@ mcupack_status mpk_parse(const uint8_t *image, uint32_t available, bool head_onl
 mcupack_status mpk_open(const void *image, uint32_t available, bool head_only, void *arena, uint32_t arena_bytes,
                         mcupack_model **model);
 
+/* Decides, once, where the inputs get the marks that mcupack_check_inputs looks for. */
+void mpk_choose_marks(mcupack_model *model);
+
+/* Marks the inputs that a run consumes. Whoever takes the steps itself calls this after the last. */
+void mpk_mark_inputs(mcupack_model *model);
+
 /* The kernels that this build holds. */
 bool mpk_has_layout(uint32_t layout);
 bool mpk_check_layout(const mpk_step *step);
@@ -36,12 +49,23 @@ void mpk_run_layout(const mpk_step *step);
 
 /* A place in the schedule. All zeros is the start. */
 typedef struct {
-    uint32_t loop, iteration, first_layer, position;
+    uint32_t loop, iteration;
+    uint32_t first_layer; /* of the loop */
+    uint32_t position;    /* of the next layer, within the loop */
 } mpk_cursor;
+
+/* Field by field, since an initializer may become a call to memset, or a read of constant data. */
+MPK_INLINE void mpk_rewind(mpk_cursor *cursor) {
+    cursor->loop = cursor->iteration = cursor->first_layer = cursor->position = 0;
+}
 
 /* Fills in all of `step` that the layer alone decides, taking the constants from the image. */
 void mpk_describe_layer(const mcupack_model *model, uint32_t index, mpk_step *step);
-uint32_t mpk_rows_done(const mpk_layer *layer, uint32_t iteration);
+
+/* The rows that a layer's pace has made due before this iteration of its loop, as if its rows had no ends. */
+MPK_INLINE int32_t mpk_progress(const mpk_layer *layer, uint32_t iteration) {
+    return ((int32_t)(iteration * layer->rate) - layer->lag) >> layer->rate_shift;
+}
 
 /* Moves to the next step that has rows, for mpk_run_layout to run. False at the end of the inference. */
 bool mpk_next_step(mcupack_model *model, mpk_cursor *cursor, mpk_step *step);
@@ -55,13 +79,19 @@ mcupack_status mpk_self_test_end(mcupack_model *model, uint32_t checksum);
 typedef struct {
     uint32_t offset, bytes; /* the part of the image that the page must hold at the next call */
     uint32_t checking;      /* set by the caller for a self-test */
-    uint32_t checksum;
-    uint32_t next_block;
+    uint32_t checksum;      /* of a self-test, so far */
+    uint32_t next_block;    /* of a layer that is split */
     mpk_cursor cursor;
 } mpk_pager;
 
-/* Runs as far as the page allows. Returns 1 to ask for a page, 0 when the inference is done, and -1 where the image was
-   not planned for paging or `page_bytes` is under the header's. `page` is aligned to 4 bytes. */
+enum {
+    MPK_CANNOT_PAGE = -1, /* the image was not planned for paging, or the page is too small for it */
+    MPK_PAGING_DONE = 0,
+    MPK_NEEDS_PAGE = 1, /* the pager says which */
+};
+
+/* Runs as far as the page allows, and returns one of the above. `page` is aligned to 4 bytes. Before the first call of
+   an inference, ask mcupack_check_inputs. */
 int mpk_run_paged(mcupack_model *model, mpk_pager *pager, const uint8_t *page, uint32_t page_bytes);
 
 #endif

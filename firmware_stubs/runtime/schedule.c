@@ -1,7 +1,12 @@
-/* Walks the schedule. */
+/* Walks the schedule.
+
+   The schedule is a list of loops. Each takes the next few layers and visits them in order, some number of times. At
+   each visit a layer runs the rows that its pace makes due, which is one *step*, or nothing where none are. A loop of
+   one iteration runs whole layers. docs/planning.md has a worked example. */
 #include "runtime.h"
 
 void mpk_describe_layer(const mcupack_model *model, uint32_t index, mpk_step *step) {
+    MPK_ASSERT(index < mpk_length(model, MPK_FIELD_LAYERS));
     const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + index;
     step->arena = (uint8_t *)(uintptr_t)model;
     step->layer = layer;
@@ -13,27 +18,34 @@ void mpk_describe_layer(const mcupack_model *model, uint32_t index, mpk_step *st
     step->end_block = layer->block_count;
 }
 
-uint32_t mpk_rows_done(const mpk_layer *layer, uint32_t iteration) {
-    int32_t rows = ((int32_t)(iteration * layer->rate) - layer->lag) >> layer->rate_shift;
-    return (uint32_t)mpk_clamp(rows, 0, layer->rows);
+/* Counts like an odometer: through the layers of a loop, then its iterations, then the loops. */
+MPK_INLINE void advance(mpk_cursor *cursor, const mpk_loop *loop) {
+    if (++cursor->position < loop->layer_count) return;
+    cursor->position = 0;
+    if (++cursor->iteration < loop->iterations) return;
+    cursor->iteration = 0;
+    cursor->first_layer += loop->layer_count;
+    cursor->loop++;
 }
 
 bool mpk_next_step(mcupack_model *model, mpk_cursor *cursor, mpk_step *step) {
     while (cursor->loop < mpk_length(model, MPK_FIELD_LOOPS)) {
         const mpk_loop *loop = MPK_FIELD(model, MPK_FIELD_LOOPS, mpk_loop) + cursor->loop;
+        MPK_ASSERT(cursor->position < loop->layer_count && cursor->iteration < loop->iterations);
         uint32_t index = cursor->first_layer + cursor->position;
         const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + index;
-        step->first_row = mpk_rows_done(layer, cursor->iteration);
-        step->end_row = mpk_rows_done(layer, cursor->iteration + 1);
-        if (++cursor->position == loop->layer_count) {
-            cursor->position = 0;
-            if (++cursor->iteration == loop->iterations) {
-                cursor->iteration = 0;
-                cursor->first_layer += loop->layer_count;
-                cursor->loop++;
-            }
+        int32_t first_row = 0;
+        int32_t end_row = layer->rows;
+        if (loop->iterations > 1) { /* else the validator has made sure that the pace gives all rows at once */
+            int32_t before = mpk_progress(layer, cursor->iteration);
+            int32_t after = mpk_progress(layer, cursor->iteration + 1);
+            if (before > first_row) first_row = before;
+            if (after < end_row) end_row = after;
         }
-        if (step->first_row < step->end_row) {
+        advance(cursor, loop);
+        if (first_row < end_row) {
+            step->first_row = (uint32_t)first_row;
+            step->end_row = (uint32_t)end_row;
             mpk_describe_layer(model, index, step);
             return true;
         }
@@ -42,8 +54,10 @@ bool mpk_next_step(mcupack_model *model, mpk_cursor *cursor, mpk_step *step) {
 }
 
 void mcupack_run(mcupack_model *model) {
+    if (mcupack_check_inputs(model) != MCUPACK_OK) return;
     mpk_cursor cursor;
     mpk_step step;
-    cursor.loop = cursor.iteration = cursor.first_layer = cursor.position = 0;
+    mpk_rewind(&cursor);
     while (mpk_next_step(model, &cursor, &step)) mpk_run_layout(&step);
+    mpk_mark_inputs(model);
 }

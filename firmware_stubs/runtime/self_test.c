@@ -1,56 +1,74 @@
-/* Runs generated inputs and compares with what the host's reference gave for them. */
+/* A known-answer test: runs generated inputs, and compares with what the host's reference gave for them.
+   packager/image/self_test.py is the host's side, and docs/image.md has the specification. */
 #include "runtime.h"
 
-/* packager/image/self_test.py makes the same values. */
+#define FLOAT_SIGN 0x80000000u
+#define FLOAT_SIGN_AND_LOW_25_BITS 0x81FFFFFFu /* the fraction, and two bits of the exponent */
+#define FLOAT_ONE_SIXTEENTH 0x3D800000u
+
+/* Four bytes of input. It hashes a counter by multiplying and xor-shifting, so the host can make all words at once. */
 static uint32_t test_word(uint32_t counter, uint32_t type) {
     uint32_t word = counter * 0x9E3779B1u;
-    word = (word ^ word >> 15) * 0x85EBCA6Bu;
+    word ^= word >> 15;
+    word *= 0x85EBCA6Bu;
     word ^= word >> 13;
-    if (type == MPK_TYPE_FLOAT32) return (word & 0x81FFFFFFu) + 0x3D800000u; /* magnitudes from 1/16 to 1 */
+    if (type == MPK_TYPE_FLOAT32) return (word & FLOAT_SIGN_AND_LOW_25_BITS) + FLOAT_ONE_SIXTEENTH; /* under 1 */
     if (type == MPK_TYPE_BOOL) return word & 0x01010101u;
-    return type == MPK_TYPE_INT32 || type == MPK_TYPE_INT64 ? 0 : word; /* these are indices */
+    if (type == MPK_TYPE_INT32 || type == MPK_TYPE_INT64) return 0; /* these are indices */
+    return word;
 }
 
-void mpk_self_test_begin(mcupack_model *model) {
-    const mpk_interface_tensor *port = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
-    uint32_t counter = mpk_header_of(model)->self_test_seed, word = 0;
+MPK_SMALL void mpk_self_test_begin(mcupack_model *model) {
+    const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
+    uint32_t counter = mpk_header_of(model)->self_test_seed;
+    uint32_t word = 0;
     mcupack_reset(model);
-    for (uint32_t count = mpk_length(model, MPK_FIELD_INPUTS); count--; port++)
-        for (uint32_t byte = 0; byte < port->bytes; byte++) {
-            word = byte % 4 ? word >> 8 : test_word(counter++, port->type);
-            ((uint8_t *)model)[port->offset + byte] = (uint8_t)word;
+    for (uint32_t count = mpk_length(model, MPK_FIELD_INPUTS); count--; input++)
+        for (uint32_t byte = 0; byte < input->bytes; byte++) {
+            if (byte % 4 == 0) word = test_word(counter++, input->type);
+            ((uint8_t *)model)[input->offset + byte] = (uint8_t)word;
+            word >>= 8;
         }
 }
 
-/* A sum over rows, so that it is the same for every schedule. */
+/* The sum of a CRC-32 for each row that the step finished. A sum is the same for every schedule; starting each CRC
+   from the numbers of the layer and the row shows up rows that are right but in the wrong place. */
 uint32_t mpk_step_checksum(const mcupack_model *model, const mpk_step *step) {
     const mpk_layer *layer = step->layer;
-    uint32_t index = (uint32_t)(layer - MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer));
-    uint32_t row = step->first_row, end = step->end_row, sum = 0;
-    if (!(layer->flags >> MPK_FLAG_CHECKED & 1)) return 0;
-    if (layer->rows != step->operands->height) { /* it writes all of its output in its last step */
+    const mpk_operand *output = step->operands;
+    if (!mpk_has_bit(layer->flags, MPK_FLAG_CHECKED)) return 0;
+    uint32_t row = step->first_row;
+    uint32_t end_row = step->end_row;
+    if (layer->rows != output->height) { /* its steps are not its output's rows: it writes them all in the last */
+        if (end_row != layer->rows) return 0;
         row = 0;
-        end = end == layer->rows ? step->operands->height : 0;
+        end_row = output->height;
     }
-    for (; row < end; row++) sum += mpk_crc32(index << 16 | row, mpk_row(step, 0, row), mpk_row_bytes(step->operands));
+    uint32_t index = (uint32_t)(layer - MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer));
+    uint32_t sum = 0;
+    for (; row < end_row; row++) sum += mpk_crc32(index << 16 | row, mpk_row(step, 0, row), mpk_row_bytes(output));
     return sum;
 }
 
+/* The probed element as an integer. Floats become integers of the same order, so no float arithmetic is needed. */
 static int32_t probed_value(const mcupack_model *model, const mpk_probe *probe) {
-    uint32_t word = ((const mpk_word *)(const void *)model)[probe->offset / 4] >> 8 * (probe->offset % 4);
-    if (probe->type == MPK_TYPE_FLOAT32) return word >> 31 ? -(int32_t)(word & 0x7FFFFFFFu) : (int32_t)word;
+    uint32_t word = ((const mpk_word *)(const void *)model)[probe->offset / 4];
+    word >>= 8 * (probe->offset % 4);
+    if (probe->type == MPK_TYPE_FLOAT32) return word & FLOAT_SIGN ? -(int32_t)(word & ~FLOAT_SIGN) : (int32_t)word;
     if (probe->type == MPK_TYPE_INT8) return (int8_t)word;
     if (probe->type == MPK_TYPE_INT16) return (int16_t)word;
-    return probe->type < MPK_TYPE_INT16 ? (uint8_t)word : (int32_t)word;
+    if (probe->type == MPK_TYPE_UINT8 || probe->type == MPK_TYPE_BOOL) return (uint8_t)word;
+    return (int32_t)word;
 }
 
-mcupack_status mpk_self_test_end(mcupack_model *model, uint32_t checksum) {
+MPK_SMALL mcupack_status mpk_self_test_end(mcupack_model *model, uint32_t checksum) {
     bool passed = checksum == mpk_header_of(model)->self_test_checksum;
     const mpk_probe *probe = MPK_FIELD(model, MPK_FIELD_PROBES, mpk_probe);
     for (uint32_t count = mpk_length(model, MPK_FIELD_PROBES); count--; probe++) {
         int32_t value = probed_value(model, probe);
         if (value < probe->low || value > probe->high) passed = false;
     }
+    mpk_mark_inputs(model);
     mcupack_reset(model);
     return passed ? MCUPACK_OK : MCUPACK_SELF_TEST_FAILED;
 }
@@ -59,7 +77,7 @@ mcupack_status mcupack_self_test(mcupack_model *model) {
     mpk_cursor cursor;
     mpk_step step;
     uint32_t checksum = 0;
-    cursor.loop = cursor.iteration = cursor.first_layer = cursor.position = 0;
+    mpk_rewind(&cursor);
     mpk_self_test_begin(model);
     while (mpk_next_step(model, &cursor, &step)) {
         mpk_run_layout(&step);

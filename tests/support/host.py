@@ -35,10 +35,23 @@ def _build(output, arguments):
     return output
 
 
-@functools.cache
-def driver():
+def _build_folder():
     folder = Path(tempfile.gettempdir()) / "mcupack-host-tests"
     folder.mkdir(exist_ok=True)
+    return folder
+
+
+@functools.cache
+def shared_library():
+    """For ctypes, and so without the sanitizers, which must be loaded before Python is."""
+    sources = sorted(RUNTIME.rglob("*.c"))
+    name = _digest(sorted(path for path in RUNTIME.rglob("*") if path.is_file()))
+    return _build(_build_folder() / f"{name}.so", ["-fno-sanitize=all", "-O0", "-shared", "-fPIC", *sources])
+
+
+@functools.cache
+def driver():
+    folder = _build_folder()
     headers = sorted([*RUNTIME.rglob("*.h"), *RUNTIME.rglob("*.def")])
     sources = [Path(__file__).with_name("host_driver.c"), *sorted(RUNTIME.rglob("*.c"))]
     objects = [_build(folder / f"{_digest([source, *headers])}.o", ["-c", source]) for source in sources]
