@@ -1,13 +1,17 @@
 """The `mcupack_board` fixture. pytest loads this for every project, so it imports the rest only on use."""
 
-import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from packager.errors import McupackError
+
 if TYPE_CHECKING:
     from packager.api import Board
+
+_PACKAGE = Path(__file__).parent
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,34 +25,49 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "mcupack_targets(*targets): the targets that mcupack_board emulates for this test"
     )
-    if config.getoption("mcupack_port") not in (None, "emu") and config.getoption("numprocesses", None):
+    if _has_real_board(config) and config.getoption("numprocesses", None):
         raise pytest.UsageError("Workers cannot share one port. Leave out -n with --mcupack-port.")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "mcupack_target" not in metafunc.fixturenames:
+    if "mcupack_target" in metafunc.fixturenames:
+        metafunc.parametrize("mcupack_target", _chosen_targets(metafunc), ids=_target_id)
+
+
+def _has_real_board(config: pytest.Config) -> bool:
+    return config.getoption("mcupack_port") not in (None, "emu")
+
+
+def _chosen_targets(metafunc: pytest.Metafunc) -> list[str | None]:
+    config = metafunc.config
+    if given := config.getoption("mcupack_target"):
+        return given
+    if _has_real_board(config):
+        return [None]  # the board says what it is
+    marker = metafunc.definition.get_closest_marker("mcupack_targets")
+    listed = marker.args if marker else config.getini("mcupack_targets")
+    # Files count from the project's root, wherever pytest is started.
+    return [str(config.rootpath / name) if str(name).endswith(".toml") else name for name in listed]
+
+
+def _target_id(target: object) -> str:
+    return "board" if target is None else Path(str(target)).name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """Our errors explain themselves, so their tracebacks end at the user's own line."""
+    failure = call.excinfo
+    if failure is None or not failure.errisinstance(McupackError) or item.config.getoption("fulltrace"):
         return
-    config, marker = metafunc.config, metafunc.definition.get_closest_marker("mcupack_targets")
-    targets: list[str | None] = config.getoption("mcupack_target")
-    if not targets and config.getoption("mcupack_port") not in (None, "emu"):
-        targets = [None]  # the board says what it is
-    elif not targets:
-        listed = marker.args if marker else config.getini("mcupack_targets")
-        # Files count from the project's root, wherever pytest is started.
-        targets = [str(config.rootpath / name) if str(name).endswith(".toml") else name for name in listed]
-    metafunc.parametrize(
-        "mcupack_target", targets, ids=lambda name: str(name or "board").replace("\\", "/").split("/")[-1]
-    )
+    if "mcupack_board" in getattr(item, "fixturenames", ()):
+        failure.traceback = failure.traceback.filter(lambda entry: not Path(entry.path).is_relative_to(_PACKAGE))
 
 
 @pytest.fixture
 def mcupack_board(request: pytest.FixtureRequest, mcupack_target: str | None) -> Iterator["Board"]:
     """A fresh emulated board for each chosen target, or the real one at --mcupack-port."""
-    from packager.api import McupackError, connect
+    from packager.api import connect
 
-    # Our errors explain themselves, so their tracebacks end at the user's own line.
-    for name, module in list(sys.modules.items()):
-        if name.startswith("packager."):
-            vars(module)["__tracebackhide__"] = lambda failure: failure and failure.errisinstance(McupackError)
     with connect(request.config.getoption("mcupack_port") or "emu", mcupack_target) as board:
         yield board

@@ -11,7 +11,7 @@ from packager.formats.tflite.reader import read_tflite
 from packager.formats.tflite.writer import write_tflite
 from tests.support.boards import served
 from tests.support.broken_runtime import break_pooling
-from tests.support.command import KERAS, ROOT, mcupack
+from tests.support.command import CALIBRATION, KERAS, ROOT, TEST, mcupack
 
 ON_BOARDS = ("-k", "fits_and_answers")
 
@@ -38,6 +38,16 @@ def test_fails_for_a_larger_model(project):
     output = run_pytest(project, *ON_BOARDS)
     assert "3 failed" in output
     assert "over the limit of --" in output
+    assert "packager/" not in output, "the traceback ends at the user's own line"
+
+
+def test_flash_takes_a_models_options(project):
+    (project / "tests" / "test_float.py").write_text(
+        "def test_quantized(mcupack_board):\n"
+        f"    mcupack_board.flash({str(KERAS)!r}, calibration={str(CALIBRATION)!r}, ram='12K', flash='32K')\n"
+        f"    mcupack_board.validate({str(TEST)!r}, min_accuracy=0.8)\n"
+    )
+    assert "1 passed" in run_pytest(project, "-k", "quantized", "--mcupack-target", "generic-m4")
 
 
 def test_fails_for_a_changed_weight(project):

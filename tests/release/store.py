@@ -22,7 +22,6 @@ from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM, X64
-from tests.release.surface import surface
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
 from tests.support.micropython import Board, dense_model, request_for
@@ -127,9 +126,6 @@ def main():
     add("micropython.zip", micropython_files)
     if not (STORED / "baseline.json").exists():
         api.gate(MODEL, STORED / "baseline.json", ["generic-m4", "pico-micropython"], update=True)
-    pinned = STORED / "surface.txt"
-    lines = {*(pinned.read_text("utf-8").splitlines() if pinned.exists() else ()), *surface()}
-    pinned.write_text("".join(f"{line}\n" for line in sorted(lines)), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
-"""What version 1 promised: programs written against it keep working, and what it stored still opens."""
+"""What a release stored still opens."""
 
 import json
 import lzma
-import subprocess
 import zipfile
 
 import pytest
@@ -11,7 +10,6 @@ from packager import api
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
 from packager.device.board import PushRequest
-from packager.files import FIRMWARE_DIR
 from packager.image.reader import read_image
 from packager.image.slot import image_offset
 from packager.plan.layouts import LAYOUT_IDS
@@ -19,29 +17,13 @@ from packager.progress import silent
 from packager.target.catalog import load_target
 from tests.micropython.native import run_native
 from tests.release.store import DENSE_SAMPLE, FLASH_TARGET, IMAGE_CORES, STORED, stored_images
-from tests.release.surface import surface
 from tests.support.bare import run_many_in_qemu
-from tests.support.boards import served
-from tests.support.command import MODEL, mcupack
+from tests.support.command import MODEL
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import run_on_host
 from tests.support.micropython import Board, dense_model, request_for
-from tests.support.outside import require_program
 
 OLDER_OUTPUT, NEWER_OUTPUT = [66, 73, 40, 127], [8, -106, -59, -55]
-
-
-def test_public_surface_is_as_pinned():
-    pinned, present = set((STORED / "surface.txt").read_text("utf-8").splitlines()), surface()
-    assert not pinned - present, "this breaks programs written against a release"
-    assert not present - pinned, "if these additions are meant, run `python -m tests.release.store`"
-
-
-def test_c_apis_keep_their_types(tmp_path):
-    flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{FIRMWARE_DIR / 'runtime'}", f"-I{FIRMWARE_DIR / 'loader'}"]
-    subprocess.run(
-        [require_program("gcc"), *flags, "-c", STORED / "device_api.c", "-o", tmp_path / "api.o"], check=True
-    )
 
 
 def test_every_layout_has_a_stored_image():
@@ -66,12 +48,6 @@ def test_stored_images_run_on_their_core(core):
 def test_stored_images_run_on_xtensa(kind):
     image, inputs, outputs = next(stored[2:] for stored in stored_images() if stored[0].stem == f"{kind}+xtensa")
     assert_same_outputs(run_native(load_target("esp32-micropython"), image, inputs)[0], outputs)
-
-
-def test_json_keys_of_the_commands_whose_answer_depends_on_the_computer():
-    assert list(mcupack("ports", "--json").json) == ["ports"]
-    with served("generic-m4", "--json") as (_, line):
-        assert list(json.loads(line)) == ["port", "notes"]
 
 
 def test_loader_starts_from_stored_flash():

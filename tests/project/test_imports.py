@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 
 from packager import api
 from tests.support.command import ROOT
@@ -60,3 +61,17 @@ def test_nothing_imports_a_private_name():
     assert not [
         (path, name) for _, path in modules() for name in imports(path) if re.match(r"packager.*\._[a-z]", name, re.I)
     ]
+
+
+def test_no_test_file_imports_another():
+    tests = sorted((ROOT / "tests").rglob("*.py"))
+    assert not [(path.name, name) for path in tests for name in imports(path) if re.match(r"tests\..*\.test_", name)]
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for _, path in modules():
+        for node in ast.parse(path.read_text("utf-8")).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(str(path.relative_to(ROOT)))
+    assert not {name: paths for name, paths in homes.items() if len(paths) > 1}

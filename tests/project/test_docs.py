@@ -10,21 +10,12 @@ import pytest
 from packager import api
 from packager.cli.app import mcupack as group
 from tests.support.boards import served
-from tests.support.command import CALIBRATION, KERAS, MODEL, ROOT, SAMPLES, TEST, mcupack
+from tests.support.command import ROOT, mcupack
+from tests.support.manual import copy_files_of_the_manual
 from tests.support.outside import require_program
 
 PAGES = [ROOT / "README.md", ROOT / "examples" / "ci" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(rf"^ *mcupack ((?:{'|'.join(group.commands)})(?: .*)?)$", re.MULTILINE)
-# A Keras file is recognised by its content, and a whole model can stand for a checkpoint.
-FILES = {
-    **dict.fromkeys(["model.tflite", "kws.tflite"], MODEL),
-    **dict.fromkeys(["model.h5", "model.keras", "best.weights.h5"], KERAS),
-    "train.npz": TEST,
-    "test.npz": TEST,
-    "samples.npz": SAMPLES,
-    "samples.npy": CALIBRATION,
-    "vectors.npz": ROOT / "examples" / "ci" / "vectors.npz",
-}
 
 
 def blocks(page, language):
@@ -42,8 +33,7 @@ def commands(page):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    for name, source in FILES.items():
-        shutil.copy(source, tmp_path / name)
+    copy_files_of_the_manual(tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "node.toml").write_text(blocks(ROOT / "docs" / "targets.md", "toml")[0], "utf-8")
     monkeypatch.chdir(tmp_path)
