@@ -6,13 +6,17 @@ import re
 import pytest
 
 from packager import api
+from packager.formats.tflite.writer import write_tflite
 from tests.support.boards import need_emulator
-from tests.support.command import KERAS, MODEL, mcupack
+from tests.support.command import MODEL, mcupack
+from tests.support.micropython import dense_model
 
 
-@pytest.mark.parametrize("target", ["microbit-v1", "xiao-samd21-micropython"])
-def test_a_refusal_gives_the_totals_of_its_table(target):
-    fit = api.check(KERAS, target)
+@pytest.mark.parametrize("target", ["microbit-v1", "nucleo-f401re-micropython"])
+def test_a_refusal_gives_the_totals_of_its_table(target, tmp_path):
+    """The board's own limits count only a part of each total: a slot holds no runtime."""
+    (tmp_path / "large.tflite").write_bytes(write_tflite(dense_model(sizes=(12, 500, 500))))
+    fit = api.check(tmp_path / "large.tflite", target)
     figures = re.findall(r"It needs ([\d,]+) bytes of (\w+), .* \((-?[\d,]+)\)\.", fit.refusal)
     assert figures
     for needed, memory, allowed in figures:

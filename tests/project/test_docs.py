@@ -1,5 +1,6 @@
 """The manual's commands and examples run, and its links lead somewhere."""
 
+import dataclasses
 import re
 import shlex
 import shutil
@@ -36,6 +37,7 @@ def folder(tmp_path, monkeypatch):
     copy_files_of_the_manual(tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "node.toml").write_text(blocks(ROOT / "docs" / "targets.md", "toml")[0], "utf-8")
+    (tmp_path / "shapes.toml").write_text(blocks(ROOT / "docs" / "recipes.md", "toml")[0], "utf-8")
     monkeypatch.chdir(tmp_path)
 
 
@@ -82,3 +84,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_recipes_page_names_every_option():
+    text = (ROOT / "docs" / "recipes.md").read_text("utf-8")
+    assert not [field.name for field in dataclasses.fields(api.ModelOptions) if f"`{field.name}`" not in text]
