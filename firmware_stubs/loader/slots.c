@@ -1,91 +1,144 @@
-/* Which slot holds what. A slot is a label, a seal and an image, and counts only once its seal is all zeros.
+/* Which slot holds what. A slot starts with two cells, each of 64 bytes or one program unit, whichever is larger:
 
-   A model that a programmer put there has generation 0 and an erased seal. It counts once it has passed its self-test,
-   and outranks whatever an earlier life left in the other slot until the next update marks its seal. */
+       | label | seal | image ...
+
+   The label is an mpk_slot_label. It is *whole* when its magic and its checksum are right. The seal is erased until an
+   update commits, which zeroes its first 8 bytes. The image may run on from the first slot into the second, which then
+   has no label of its own.
+
+       label       seal            the slot holds
+       not whole   any             nothing
+       whole       not all zeros   an interrupted update, which never starts
+       whole       zeros           a committed model; of two, the higher generation is the active one
+
+   The exception is a model that a programmer put there, which has generation 0 and an erased seal. It counts as
+   committed, but must pass its self-test at each start. It outranks whatever an earlier life left in the other slot,
+   until the next update zeroes its seal. */
 #include "loader.h"
+
+#define SEAL_BYTES 8u
 
 uint32_t mpk_cell_bytes(const mpk_slots *slots) {
     uint32_t unit = slots->config->program_bytes;
-    return unit > sizeof(mpk_label) ? unit : sizeof(mpk_label);
+    return unit > sizeof(mpk_slot_label) ? unit : sizeof(mpk_slot_label);
 }
 
-const uint8_t *mpk_seal_of(const mpk_slots *slots, uint32_t slot) {
+static const uint8_t *seal_of(const mpk_slots *slots, uint32_t slot) {
+    MPK_ASSERT(slot < 2);
     return slots->config->slots[slot].start + mpk_cell_bytes(slots);
 }
 
-bool mpk_seal_is_erased(const mpk_slots *slots, uint32_t slot) {
-    return mpk_is_filled(mpk_seal_of(slots, slot), mpk_cell_bytes(slots), 0xFF);
-}
-
 const uint8_t *mpk_image_of(const mpk_slots *slots, uint32_t slot) {
-    return mpk_seal_of(slots, slot) + mpk_cell_bytes(slots);
+    return seal_of(slots, slot) + mpk_cell_bytes(slots);
 }
 
-uint32_t mpk_room(const mpk_slots *slots, uint32_t slot, bool spanning) {
-    const mcupack_slot *all = slots->config->slots;
-    bool runs_on = spanning && slot == 0 && all[0].start + all[0].bytes == all[1].start;
-    return all[slot].bytes + (runs_on ? all[1].bytes : 0) - 2 * mpk_cell_bytes(slots);
+bool mpk_slots_adjoin(const mpk_slots *slots) {
+    const mcupack_slot *both = slots->config->slots;
+    return both[0].start + both[0].bytes == both[1].start;
 }
 
-const mpk_label *mpk_label_of(const mpk_slots *slots, uint32_t slot) {
-    const mpk_label *label = (const mpk_label *)(const void *)slots->config->slots[slot].start;
-    bool whole = label->magic == MPK_LABEL_MAGIC && label->checksum == mpk_crc32(0, label, sizeof *label - 4);
-    return whole && label->image_bytes <= mpk_room(slots, slot, true) ? label : NULL;
+uint32_t mpk_room_alone(const mpk_slots *slots, uint32_t slot) {
+    return slots->config->slots[slot].bytes - 2 * mpk_cell_bytes(slots);
 }
 
-bool mpk_spans(const mpk_slots *slots, uint32_t slot, const mpk_label *label) {
-    return label && label->image_bytes > mpk_room(slots, slot, false);
+uint32_t mpk_room_spanning(const mpk_slots *slots, uint32_t slot) {
+    uint32_t room = mpk_room_alone(slots, slot);
+    if (slot == 0 && mpk_slots_adjoin(slots)) room += slots->config->slots[1].bytes;
+    return room;
 }
 
-/* Whether the slot's image is the one that the label names, and runs here. A self-test overwrites the arena. */
-mcupack_status mpk_try_slot(mpk_slots *slots, uint32_t slot, const mpk_label *label, bool self_test, uint32_t *detail) {
-    const mcupack_loader_config *config = slots->config;
-    const uint8_t *image = mpk_image_of(slots, slot);
+uint32_t mpk_label_checksum(const mpk_slot_label *label) {
+    return mpk_crc32(0, label, sizeof *label - sizeof label->checksum);
+}
+
+const mpk_slot_label *mpk_label_of(const mpk_slots *slots, uint32_t slot) {
+    MPK_ASSERT(slot < 2);
+    const mpk_slot_label *label = (const mpk_slot_label *)(const void *)slots->config->slots[slot].start;
+    if (label->magic != MPK_LABEL_MAGIC || label->checksum != mpk_label_checksum(label)) return NULL;
+    return label->image_bytes <= mpk_room_spanning(slots, slot) ? label : NULL;
+}
+
+bool mpk_spans(const mpk_slots *slots, uint32_t slot, const mpk_slot_label *label) {
+    return label && label->image_bytes > mpk_room_alone(slots, slot);
+}
+
+bool mpk_is_committed(const mpk_slots *slots, uint32_t slot) {
+    const mpk_slot_label *label = mpk_label_of(slots, slot);
+    if (!label) return false;
+    return label->generation == MPK_PROGRAMMED_GENERATION || mpk_is_filled(seal_of(slots, slot), SEAL_BYTES, 0);
+}
+
+bool mpk_seal_is_erased(const mpk_slots *slots, uint32_t slot) {
+    return mpk_is_filled(seal_of(slots, slot), mpk_cell_bytes(slots), MPK_ERASED);
+}
+
+bool mpk_seal(const mpk_slots *slots, uint32_t slot, void *scratch) {
+    uint32_t bytes = mpk_whole_units(slots->config, SEAL_BYTES);
+    mpk_fill(scratch, bytes, 0);
+    return mpk_program(slots->config, seal_of(slots, slot), scratch, bytes);
+}
+
+uint32_t mpk_check_image(const uint8_t *image, const mpk_slot_label *label, uint32_t arena_bytes, uint32_t *detail) {
     mcupack_info info;
     mcupack_status status = mcupack_validate(image, label->image_bytes, &info);
     *detail = info.detail;
     if (status != MCUPACK_OK) return status;
     if (info.checksum != label->image_checksum) return MCUPACK_BAD_CHECKSUM;
-    if (info.arena_bytes > config->arena_bytes) return MCUPACK_ARENA_TOO_SMALL;
-    if (!self_test) return MCUPACK_OK;
-    mcupack_model *model;
-    status = mpk_open(image, label->image_bytes, true, config->arena, config->arena_bytes, &model);
-    return status == MCUPACK_OK ? mcupack_self_test(model) : status;
+    if (info.arena_bytes > arena_bytes) return MCUPACK_ARENA_TOO_SMALL;
+    return MCUPACK_OK;
 }
 
-/* Opens a slot that has been tried already, so its constants need no second check. */
+/* The image has been checked, so this reads only its head. */
+static mcupack_status open_slot(mpk_slots *slots, uint32_t slot, const mpk_slot_label *label) {
+    const mcupack_loader_config *config = slots->config;
+    const bool head_only = true;
+    return mpk_open(mpk_image_of(slots, slot), label->image_bytes, head_only, config->arena, config->arena_bytes,
+                    &slots->model);
+}
+
+uint32_t mpk_test_slot(mpk_slots *slots, uint32_t slot, const mpk_slot_label *label, uint32_t *detail) {
+    uint32_t status = mpk_check_image(mpk_image_of(slots, slot), label, slots->config->arena_bytes, detail);
+    if (status == MCUPACK_OK) status = open_slot(slots, slot, label);
+    if (status == MCUPACK_OK) status = mcupack_self_test(slots->model);
+    return status;
+}
+
 void mpk_activate(mpk_slots *slots, uint32_t slot) {
-    const mpk_label *label = slot == MPK_NO_SLOT ? NULL : mpk_label_of(slots, slot);
+    const mpk_slot_label *label = slot == MPK_NO_SLOT ? NULL : mpk_label_of(slots, slot);
     slots->model = NULL;
-    if (label)
-        mpk_open(mpk_image_of(slots, slot), label->image_bytes, true, slots->config->arena, slots->config->arena_bytes,
-                 &slots->model);
+    if (label) open_slot(slots, slot, label);
     slots->active = slots->model ? slot : MPK_NO_SLOT;
+    if (slots->model) mpk_mark_inputs(slots->model); /* what the arena holds is no input of this model's */
 }
 
-static uint32_t rank(const mpk_slots *slots, uint32_t slot, const mpk_label *label) {
-    return mpk_seal_is_erased(slots, slot) ? UINT32_MAX : label->generation;
+static bool holds_a_model_that_runs(mpk_slots *slots, uint32_t slot) {
+    if (!mpk_is_committed(slots, slot)) return false;
+    const mpk_slot_label *label = mpk_label_of(slots, slot);
+    uint32_t detail;
+    if (label->generation == MPK_PROGRAMMED_GENERATION) return mpk_test_slot(slots, slot, label, &detail) == MCUPACK_OK;
+    return mpk_check_image(mpk_image_of(slots, slot), label, slots->config->arena_bytes, &detail) == MCUPACK_OK;
+}
+
+/* Of a stored model. Only one that a programmer has just written has an erased seal. */
+static uint32_t rank(const mpk_slots *slots, uint32_t slot) {
+    return mpk_seal_is_erased(slots, slot) ? UINT32_MAX : mpk_label_of(slots, slot)->generation;
+}
+
+static uint32_t newest_slot(const mpk_slots *slots) {
+    if (slots->stored[0] && slots->stored[1]) return rank(slots, 1) > rank(slots, 0) ? 1 : 0;
+    if (slots->stored[0]) return 0;
+    return slots->stored[1] ? 1 : MPK_NO_SLOT;
 }
 
 void mpk_scan_slots(mpk_slots *slots) {
-    uint32_t best = MPK_NO_SLOT, best_rank = 0, detail;
-    slots->stored[1] = false;
-    for (uint32_t slot = 0; slot < 2; slot++) {
-        const mpk_label *label = mpk_label_of(slots, slot);
-        bool committed = label && (!label->generation || mpk_is_filled(mpk_seal_of(slots, slot), MPK_SEAL_BYTES, 0));
-        slots->stored[slot] = committed && mpk_try_slot(slots, slot, label, !label->generation, &detail) == MCUPACK_OK;
-        if (slots->stored[slot] && (best == MPK_NO_SLOT || rank(slots, slot, label) > best_rank)) {
-            best = slot;
-            best_rank = rank(slots, slot, label);
-        }
-        if (mpk_spans(slots, slot, label)) break;
-    }
-    mpk_activate(slots, best);
+    bool first_takes_both = mpk_spans(slots, 0, mpk_label_of(slots, 0));
+    slots->stored[0] = holds_a_model_that_runs(slots, 0);
+    slots->stored[1] = !first_takes_both && holds_a_model_that_runs(slots, 1);
+    mpk_activate(slots, newest_slot(slots));
 }
 
-/* Erases the slot's label. Where it held the active model, the other slot's takes over. */
 bool mpk_discard(mpk_slots *slots, uint32_t slot) {
     slots->stored[slot] = false;
-    if (slots->active == slot) mpk_activate(slots, slots->stored[!slot] ? !slot : MPK_NO_SLOT);
+    if (slots->active == slot) mpk_activate(slots, newest_slot(slots));
     return mpk_erase(slots->config, slots->config->slots[slot].start);
 }

@@ -1,118 +1,127 @@
-/* An update erases, writes the label, writes the image from front to back, self-tests it, and seals it last.
-   So a whole label with an erased seal means an interrupted update, erased beyond the last unit that it wrote. */
+/* Makes a new image the active model. slots.c has the format. An update takes the slot that is not active, and goes:
+
+       1. erase   from the front, so the slot's old label goes first
+       2. label   with a generation above the other slot's
+       3. image   from front to back
+       4. test    validate the image, and run its self-test
+       5. seal    the one write that changes which model starts
+
+   Why a power cut leaves the old model or the new one, whole:
+
+   - No step touches the active model's image or label.
+   - Until step 5 has finished, the slot has no whole label or its seal is not all zeros, so it never starts. A torn
+     write cannot forge either: the label has a CRC-32, and the seal is complete only when every one of its bits is.
+   - A cut during step 1 may leave the previous model's label. It loses to the active model by its generation, and its
+     image is validated before it counts as a model to go back to.
+   - Once the seal is complete, the image has passed its test, and has the highest generation.
+
+   The order also lets an update resume: a whole label with an erased seal means that step 1 finished, so all is erased
+   beyond the last unit that step 3 wrote.
+
+   An image that needs both slots gives up the first point, and so needs the host's leave. A cut then leaves the old
+   model, the new one, or none. */
 #include "loader.h"
 
-/* One request erases about this much, to keep both the poll and the number of requests short. */
-#define ERASE_STRIDE 4096u
-
-static uint32_t whole_units(const mpk_slots *slots, uint32_t bytes) {
-    uint32_t mask = slots->config->program_bytes - 1;
-    return (bytes + mask) & ~mask;
-}
-
-static uint32_t choose_slot(mpk_update *update, const mpk_slots *slots, bool replace) {
-    bool both_taken = slots->active == 0 && mpk_spans(slots, 0, mpk_label_of(slots, 0));
-    uint32_t slot = slots->active == 0 && !both_taken;
-    bool needs_both = mpk_spans(slots, slot, &update->label);
+static uint32_t choose_slot(mpk_upload *upload, const mpk_slots *slots, bool may_take_both) {
+    bool active_takes_both = slots->active == 0 && mpk_spans(slots, 0, mpk_label_of(slots, 0));
+    uint32_t slot = slots->active == 0 && !active_takes_both ? 1 : 0;
+    bool needs_both = mpk_spans(slots, slot, &upload->label);
     if (needs_both) slot = 0;
-    if (!update->label.image_bytes || update->label.image_bytes > mpk_room(slots, slot, true)) return MPK_NO_ROOM;
-    if ((needs_both || both_taken) && !replace) return MPK_NO_FALLBACK;
-    update->slot = slot;
+    uint32_t image_bytes = upload->label.image_bytes;
+    if (image_bytes == 0 || image_bytes > mpk_room_spanning(slots, slot)) return MPK_NO_ROOM;
+    if ((needs_both || active_takes_both) && !may_take_both) return MPK_NO_FALLBACK;
+    MPK_ASSERT(slot != slots->active || may_take_both);
+    upload->slot = (uint8_t)slot;
     return MCUPACK_OK;
 }
 
-/* Picks up an interrupted update, keeping at most `keep` bytes of its image. */
-static void resume(mpk_update *update, const mpk_slots *slots, uint32_t keep) {
-    const uint8_t *start = slots->config->slots[update->slot].start, *image = mpk_image_of(slots, update->slot);
-    uint32_t written = whole_units(slots, update->label.image_bytes);
-    while (written && image[written - 1] == 0xFF) written--;
-    written = whole_units(slots, written);
-    const uint8_t *erase_from = start + update->end;
-    if (keep < written) {
-        mpk_sector_at(slots->config, image + keep, &erase_from);
-        if (erase_from < image) return;
-        written = (uint32_t)(erase_from - image);
+static uint32_t next_generation(const mpk_upload *upload, const mpk_slots *slots) {
+    const mpk_slot_label *other = mpk_label_of(slots, mpk_other_slot(upload->slot));
+    bool other_survives = other && !mpk_spans(slots, upload->slot, &upload->label);
+    return other_survives ? other->generation + 1 : 1;
+}
+
+/* Picks up an interrupted update. To keep less than it wrote, it goes back to the start of a sector. */
+static void resume(mpk_upload *upload, const mcupack_loader_config *config, uint32_t most_kept_bytes) {
+    uint32_t written = mpk_whole_units(config, upload->label.image_bytes);
+    while (written && upload->image[written - 1] == MPK_ERASED) written--;
+    written = mpk_whole_units(config, written);
+
+    uint32_t erased = upload->to_erase.bytes;
+    if (most_kept_bytes < written) {
+        const uint8_t *sector = mpk_sector_of(config, upload->image + most_kept_bytes).start;
+        if (sector < upload->image) return; /* it holds the label too, so the update starts afresh */
+        written = (uint32_t)(sector - upload->image);
+        erased = (uint32_t)(sector - upload->to_erase.start);
     }
-    update->erased = (uint32_t)(erase_from - start);
-    update->written = written;
-    update->labelled = true;
+    upload->erased = erased;
+    upload->written = written;
+    upload->needs_label = false;
 }
 
-/* The caller has filled in the label's image and name. Touches no flash. */
-uint32_t mpk_update_begin(mpk_update *update, mpk_slots *slots, bool replace, uint32_t keep) {
-    update->slot = MPK_NO_SLOT;
-    uint32_t status = choose_slot(update, slots, replace);
+/* Touches no flash. */
+uint32_t mpk_update_begin(mpk_upload *upload, const mpk_slots *slots, const mpk_begin_request *request,
+                          mpk_begin_reply *reply) {
+    mpk_fill(upload, sizeof *upload, 0);
+    mpk_slot_label *label = &upload->label;
+    label->image_bytes = request->image_bytes;
+    uint32_t status = choose_slot(upload, slots, request->may_take_both_slots != 0);
     if (status != MCUPACK_OK) return status;
-    mpk_label *label = &update->label;
-    const mpk_label *other = mpk_spans(slots, update->slot, label) ? NULL : mpk_label_of(slots, !update->slot);
+
     label->magic = MPK_LABEL_MAGIC;
-    label->generation = other ? other->generation + 1 : 1;
-    label->checksum = mpk_crc32(0, label, sizeof *label - 4);
-    update->erased = update->written = 0;
-    update->end = 2 * mpk_cell_bytes(slots) + whole_units(slots, label->image_bytes);
-    update->labelled = false;
-    if (mpk_are_equal(slots->config->slots[update->slot].start, label, sizeof *label) &&
-        mpk_seal_is_erased(slots, update->slot))
-        resume(update, slots, keep);
+    label->generation = next_generation(upload, slots);
+    label->image_checksum = request->image_checksum;
+    mpk_copy(label->name, request->name, sizeof label->name);
+    label->checksum = mpk_label_checksum(label);
+
+    upload->purpose = MPK_UPDATE;
+    upload->needs_label = true;
+    upload->image = mpk_image_of(slots, upload->slot);
+    upload->to_erase.start = slots->config->slots[upload->slot].start;
+    upload->to_erase.bytes = 2 * mpk_cell_bytes(slots) + mpk_whole_units(slots->config, label->image_bytes);
+
+    bool has_this_label = mpk_are_equal(upload->to_erase.start, label, sizeof *label);
+    if (has_this_label && mpk_seal_is_erased(slots, upload->slot))
+        resume(upload, slots->config, request->most_kept_bytes);
+    reply->kept_bytes = upload->written;
+    reply->kept_crc = mpk_crc32(0, upload->image, upload->written);
     return MCUPACK_OK;
 }
 
-/* The previous model goes before the active one, so that no power cut can bring it back. */
-static bool clear_the_way(const mpk_update *update, mpk_slots *slots) {
-    bool spans = mpk_spans(slots, update->slot, &update->label);
-    if (spans && slots->active == 0 && slots->stored[1] && !mpk_discard(slots, 1)) return false;
-    slots->stored[update->slot] = false;
-    if (spans) slots->stored[1] = false;
-    if (spans || slots->active == update->slot) mpk_activate(slots, MPK_NO_SLOT);
+bool mpk_update_clear_the_way(const mpk_upload *upload, mpk_slots *slots) {
+    bool takes_both = mpk_spans(slots, upload->slot, &upload->label);
+    /* The previous model goes before the active one, so that no power cut can bring it back. */
+    if (takes_both && slots->active == 0 && slots->stored[1] && !mpk_discard(slots, 1)) return false;
+    slots->stored[upload->slot] = false;
+    if (takes_both) slots->stored[1] = false;
+    if (takes_both || slots->active == upload->slot) mpk_activate(slots, MPK_NO_SLOT);
     return true;
 }
 
-uint32_t mpk_update_erase(mpk_update *update, mpk_slots *slots, void *scratch) {
-    if (update->slot == MPK_NO_SLOT) return MPK_BAD_REQUEST;
-    const uint8_t *start = slots->config->slots[update->slot].start, *sector;
-    if (!update->erased && !clear_the_way(update, slots)) return MPK_FLASH_FAILED;
-    for (uint32_t stop = update->erased + ERASE_STRIDE; update->erased < stop && update->erased < update->end;) {
-        update->erased += mpk_sector_at(slots->config, start + update->erased, &sector);
-        if (!mpk_erase(slots->config, sector)) return MPK_FLASH_FAILED;
-    }
-    if (update->erased < update->end || update->labelled) return MCUPACK_OK;
-    update->labelled = true;
-    mpk_fill(scratch, mpk_cell_bytes(slots), 0xFF);
-    mpk_copy(scratch, &update->label, sizeof update->label);
-    return mpk_program(slots->config, start, scratch, mpk_cell_bytes(slots)) ? MCUPACK_OK : MPK_FLASH_FAILED;
+bool mpk_update_write_label(mpk_upload *upload, const mpk_slots *slots, void *scratch) {
+    MPK_ASSERT(upload->purpose == MPK_UPDATE && mpk_seal_is_erased(slots, upload->slot));
+    upload->needs_label = false;
+    mpk_fill(scratch, mpk_cell_bytes(slots), MPK_ERASED);
+    mpk_copy(scratch, &upload->label, sizeof upload->label);
+    return mpk_program(slots->config, upload->to_erase.start, scratch, mpk_cell_bytes(slots));
 }
 
-static bool is_writing(const mpk_update *update) {
-    return update->slot != MPK_NO_SLOT && update->labelled && update->erased >= update->end;
-}
-
-uint32_t mpk_update_write(mpk_update *update, mpk_slots *slots, uint32_t offset, const void *data, uint32_t bytes) {
-    if (!is_writing(update) || offset != update->written || bytes != whole_units(slots, bytes) ||
-        bytes > whole_units(slots, update->label.image_bytes) - offset)
-        return MPK_BAD_REQUEST;
-    update->written += bytes;
-    bool programmed = mpk_program(slots->config, mpk_image_of(slots, update->slot) + offset, data, bytes);
-    return programmed ? MCUPACK_OK : MPK_FLASH_FAILED;
-}
-
-static bool seal(const mpk_slots *slots, uint32_t slot, void *scratch) {
-    uint32_t bytes = whole_units(slots, MPK_SEAL_BYTES);
-    mpk_fill(scratch, bytes, 0);
-    return mpk_program(slots->config, mpk_seal_of(slots, slot), scratch, bytes);
-}
-
+/* A model that a programmer wrote would outrank the new one, so it is sealed first. Its generation is 0. */
 static bool seal_last(const mpk_slots *slots, uint32_t slot, void *scratch) {
-    bool other_was_just_programmed = slots->stored[!slot] && mpk_seal_is_erased(slots, !slot);
-    return (!other_was_just_programmed || seal(slots, !slot, scratch)) && seal(slots, slot, scratch);
+    uint32_t other = mpk_other_slot(slot);
+    bool other_was_just_programmed = slots->stored[other] && mpk_seal_is_erased(slots, other);
+    if (other_was_just_programmed && !mpk_seal(slots, other, scratch)) return false;
+    return mpk_seal(slots, slot, scratch);
 }
 
-uint32_t mpk_update_commit(mpk_update *update, mpk_slots *slots, void *scratch, uint32_t *detail) {
-    if (!is_writing(update) || update->written < update->label.image_bytes) return MPK_BAD_REQUEST;
-    uint32_t slot = update->slot;
-    update->slot = MPK_NO_SLOT;
-    uint32_t status = mpk_try_slot(slots, slot, &update->label, true, detail);
+uint32_t mpk_update_commit(mpk_upload *upload, mpk_slots *slots, void *scratch, uint32_t *detail) {
+    if (upload->purpose != MPK_UPDATE || !mpk_upload_is_complete(upload)) return MPK_BAD_REQUEST;
+    upload->purpose = MPK_NO_UPLOAD;
+    uint32_t slot = upload->slot;
+    MPK_ASSERT(slot != slots->active);
+    uint32_t status = mpk_test_slot(slots, slot, &upload->label, detail);
     if (status == MCUPACK_OK && !seal_last(slots, slot, scratch)) status = MPK_FLASH_FAILED;
     slots->stored[slot] = status == MCUPACK_OK;
-    mpk_activate(slots, status == MCUPACK_OK ? slot : slots->active);
+    mpk_activate(slots, slots->stored[slot] ? slot : slots->active);
     return status;
 }

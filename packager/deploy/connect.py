@@ -1,6 +1,6 @@
 """Finds out what runs on the board at the other end of a port."""
 
-from packager.deploy.loader.channel import Channel
+from packager.deploy.loader.channel import LoaderChannel
 from packager.deploy.loader.link import LoaderLink
 from packager.device.board import Link
 from packager.device.port import Port
@@ -28,7 +28,7 @@ def connect(port: Port, romfs: bool = False) -> Link:
 
 def _find_loader(port: Port) -> bytes | None:
     """The loader's greeting, or None for MicroPython. Each ignores what is meant for the other."""
-    channel, heard = Channel(port), b""
+    channel, heard = LoaderChannel(port), b""
     for _ in range(_ROUNDS):
         if greeting := channel.greet(attempts=2):
             return greeting

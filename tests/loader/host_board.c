@@ -7,18 +7,23 @@
 
 #include "loader.h"
 
+/* How far an operation gets before the power fails. */
 enum { UNTOUCHED, FRONT_DONE, BACK_DONE, SOME_BITS, ALL_DONE };
+/* What board_feed returns. */
 enum { FED, CUT, MISUSED };
 
 static mcupack_loader_config config;
 static mcupack_sectors sectors[256];
-static uint8_t *programmed;
+static uint8_t *programmed; /* for each byte of the flash, whether it has been since its last erase */
 static const uint8_t *incoming;
 static uint32_t incoming_bytes, tear, has_ecc, noise = 1;
 static jmp_buf escape;
 
 uint8_t *board_flash, board_outgoing[1 << 16];
-uint32_t board_outgoing_bytes, board_flash_bytes, board_operations, board_cut_at, board_ticks, board_worn_at = ~0u;
+uint32_t board_outgoing_bytes, board_flash_bytes, board_ticks;
+uint32_t board_operations; /* units programmed and sectors erased so far */
+uint32_t board_cut_at;     /* the operation in which the power fails, or 0 */
+uint32_t board_worn_at;    /* the offset of a byte that stays erased */
 
 static uint8_t random_byte(void) {
     noise = noise * 1664525u + 1013904223u;
@@ -31,14 +36,28 @@ static uint32_t offset_of(const uint8_t *address, uint32_t bytes) {
     return (uint32_t)offset;
 }
 
+/* The bits of one byte that an operation reaches. */
+static uint8_t reached_bits(uint32_t how, bool in_front_half) {
+    switch (how) {
+    case FRONT_DONE:
+        return in_front_half ? 0xFF : 0;
+    case BACK_DONE:
+        return in_front_half ? 0 : 0xFF;
+    case SOME_BITS:
+        return random_byte();
+    default:
+        return 0xFF;
+    }
+}
+
 /* Programs one unit or, without data, erases one sector. The power may fail part of the way through. */
 static void operate(uint32_t offset, uint32_t bytes, const uint8_t *data) {
     bool cut = ++board_operations == board_cut_at;
     uint32_t how = cut ? tear : ALL_DONE;
     for (uint32_t index = 0; index < bytes && how != UNTOUCHED; index++) {
-        uint8_t *byte = board_flash + offset + index, goal = data ? data[index] : 0xFF;
-        bool front = index < bytes / 2, done = how == ALL_DONE || how == (front ? FRONT_DONE : BACK_DONE);
-        uint8_t reached = done ? 0xFF : how == SOME_BITS ? random_byte() : 0;
+        uint8_t *byte = board_flash + offset + index;
+        uint8_t goal = data ? data[index] : 0xFF;
+        uint8_t reached = reached_bits(how, index < bytes / 2);
         *byte = (uint8_t)((*byte & ~reached) | (goal & reached));
         if (has_ecc && data && how != ALL_DONE) *byte = random_byte() & 0xFE;
         if (offset + index == board_worn_at) *byte = 0xFF;
@@ -103,9 +122,11 @@ void board_create(const char *description, const uint32_t *sizes, uint32_t count
     uint32_t bytes[2] = {0, 0};
     for (uint32_t index = 0; index < count; index++) {
         sectors[index] = (mcupack_sectors){1, sizes[index]};
-        bytes[index >= first_count] += sizes[index];
+        bytes[index < first_count ? 0 : 1] += sizes[index];
     }
-    free(board_flash), free(programmed), free(config.arena);
+    free(board_flash);
+    free(programmed);
+    free(config.arena);
     board_flash_bytes = bytes[0] + bytes[1];
     board_flash = memset(malloc(board_flash_bytes), 0xFF, board_flash_bytes);
     programmed = calloc(board_flash_bytes, 1);
@@ -113,8 +134,13 @@ void board_create(const char *description, const uint32_t *sizes, uint32_t count
     board_worn_at = ~0u;
     board_outgoing_bytes = 0;
     config = (mcupack_loader_config){
-        description, {{board_flash, bytes[0], sectors}, {board_flash + bytes[0], bytes[1], sectors + first_count}},
-        unit,        1000, malloc(arena_bytes), arena_bytes};
+        .description = description,
+        .slots = {{board_flash, bytes[0], sectors}, {board_flash + bytes[0], bytes[1], sectors + first_count}},
+        .program_bytes = unit,
+        .timer_hz = 1000,
+        .arena = malloc(arena_bytes),
+        .arena_bytes = arena_bytes,
+    };
     board_restart();
 }
 
@@ -129,7 +155,8 @@ int board_feed(const uint8_t *data, uint32_t bytes, uint32_t how_to_tear) {
         return MISUSED;
     }
     /* The loader keeps up to 64 bytes, which may be several frames. */
-    for (int idle = 0; idle < 8; idle += !incoming_bytes) mcupack_loader_poll();
+    while (incoming_bytes) mcupack_loader_poll();
+    for (int frame = 0; frame < 8; frame++) mcupack_loader_poll();
     return FED;
 }
 
@@ -140,11 +167,24 @@ const uint8_t *board_image(uint32_t *bytes) {
     return model ? model->image : NULL;
 }
 
+/* One turn of the application: fills the first input, runs, and copies the first output. False without a model. */
+bool board_infer(const uint8_t *input, uint8_t *output) {
+    mcupack_model *model = mcupack_loader_model(NULL);
+    if (!model) return false;
+    uint32_t bytes;
+    void *to = mcupack_input(model, 0, &bytes);
+    memcpy(to, input, bytes);
+    mcupack_run(model);
+    const void *from = mcupack_output(model, 0, &bytes);
+    memcpy(output, from, bytes);
+    return true;
+}
+
 int main(void) {
     static const uint32_t sizes[] = {256, 256, 512, 1024, 1024, 1024};
     static uint8_t message[1 << 16];
     uint16_t bytes;
-    board_create("{}", sizes, 6, 4, 8, true, 600);
+    board_create("{}", sizes, 6, 4, 8, true, 1024);
     while (fread(&bytes, 2, 1, stdin) == 1 && fread(message, 1, bytes, stdin) == bytes) {
         if (!bytes) board_restart();
         if (board_feed(message, bytes, UNTOUCHED) != FED) abort();

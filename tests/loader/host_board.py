@@ -1,24 +1,31 @@
-"""The real loader compiled for this machine, as a serial line. Each process has one such board at a time."""
+"""The real loader compiled for this machine, as a serial line. Each build of it serves one board at a time."""
 
 import ctypes
 import functools
+import io
+import itertools
 import subprocess
+import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.deploy.loader import frames
 from packager.deploy.loader.link import LoaderLink
 from packager.device.port import Port
+from packager.files import FIRMWARE_DIR
 from packager.target.catalog import load_target
 from packager.toolchain.board_config import describe_target
 from packager.toolchain.cache import cached_file, digest, tree_digest
-from packager.toolchain.firmware import LOADER_DIR
-from tests.support.host import RUNTIME
-from tests.support.outside import require_program
+from tests.support.outside import missing, require_program
 
+# How far a flash operation gets before the power fails, as in host_board.c.
 TEARS = UNTOUCHED, FRONT_DONE, BACK_DONE, SOME_BITS, ALL_DONE = range(5)
+_FED, _CUT, _MISUSED = range(3)
+_FIRST_RELEASE = "b7d1081"
 _BOARD = Path(__file__).with_name("host_board.c")
-_FLAGS = ("-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{RUNTIME}", f"-I{LOADER_DIR}")
+_FLAGS = ("-std=c99", "-Wall", "-Wextra", "-Werror", "-DMPK_ASSERTIONS")
+_PAST_THE_LEASE_TICKS = 6000
 
 
 class PowerCut(Exception):
@@ -28,7 +35,7 @@ class PowerCut(Exception):
 @dataclass(frozen=True)
 class Geometry:
     unit: int
-    first: tuple[int, ...]
+    first: tuple[int, ...]  # the sizes of the first slot's sectors
     second: tuple[int, ...]
     has_ecc: bool = False  # a torn unit reads as noise
 
@@ -36,28 +43,53 @@ class Geometry:
 ROOMY = Geometry(4, (4096,) * 16, (4096,) * 16)
 
 
-def build(options, edit=None):
-    """`edit` is a file of the loader, text in it, and what to put in its place."""
+@dataclass(frozen=True)
+class SourceEdit:
+    """A deliberate fault in one of the loader's files."""
+
+    file: str
+    old: str
+    new: str
+
+
+def build(options, edit=None, released=False):
+    """With `released`, the loader and the runtime are those of the first release, from the repository's history."""
 
     def make(output):
         with tempfile.TemporaryDirectory() as folder:
-            sources = {path.name: path for path in LOADER_DIR.glob("*.c")}
+            firmware = _released_firmware(Path(folder)) if released else FIRMWARE_DIR
+            loader, runtime = firmware / "loader", firmware / "runtime"
+            sources = {path.name: path for path in loader.glob("*.c")}
             if edit:
-                name, old, new = edit
-                text = sources[name].read_text()
-                assert text.count(old) == 1
-                sources[name] = Path(folder, name)
-                sources[name].write_text(text.replace(old, new))
-            files = [_BOARD, *sources.values(), *RUNTIME.rglob("*.c")]
-            subprocess.run([require_program("gcc"), *_FLAGS, *options, *files, "-o", output], check=True)
+                text = sources[edit.file].read_text()
+                assert text.count(edit.old) == 1
+                sources[edit.file] = Path(folder, edit.file)
+                sources[edit.file].write_text(text.replace(edit.old, edit.new))
+            files = [_BOARD, *sources.values(), *runtime.rglob("*.c")]
+            command = [require_program("gcc"), *_FLAGS, f"-I{runtime}", f"-I{loader}", *options, *files, "-o", output]
+            subprocess.run(command, check=True)
 
-    return cached_file(f"tests/{digest(options, edit, _BOARD.read_text(), tree_digest(RUNTIME, LOADER_DIR))}", make)
+    version = _FIRST_RELEASE if released else tree_digest(FIRMWARE_DIR / "runtime", FIRMWARE_DIR / "loader")
+    return cached_file(f"tests/{digest(_FLAGS, options, edit, _BOARD.read_text(), version)}", make)
+
+
+def _released_firmware(folder):
+    command = [require_program("git"), "archive", _FIRST_RELEASE, "firmware_stubs"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+    if done.returncode:
+        missing(f"needs a clone with the commit {_FIRST_RELEASE} in its history")
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder / "firmware_stubs"
 
 
 @functools.cache
-def _library(edit):
-    library = ctypes.CDLL(str(build(("-shared", "-fPIC"), edit)))
+def _library(edit, released):
+    library = ctypes.CDLL(str(build(("-shared", "-fPIC"), edit, released)))
     library.board_image.restype = ctypes.c_void_p
+    library.board_infer.restype = ctypes.c_bool
     return library
 
 
@@ -75,17 +107,16 @@ class HostBoard:
     _cut_at = _variable("board_cut_at")
     _outgoing_bytes = _variable("board_outgoing_bytes")
 
-    def __init__(self, geometry=ROOMY, arena_bytes=4096, edit=None):
-        self.library = _library(edit)
-        self.size = sum(geometry.first + geometry.second)
+    def __init__(self, geometry=ROOMY, arena_bytes=4096, edit=None, released=False):
+        self.library = _library(edit, released)
         self.outgoing = bytearray()
         self._tear = UNTOUCHED
         self._description = describe_target(load_target("generic-m4")).encode()
         sizes = geometry.first + geometry.second
+        self.size = sum(sizes)
+        size_array = (ctypes.c_uint32 * len(sizes))(*sizes)
         self.library.board_create(
-            self._description,
-            (ctypes.c_uint32 * len(sizes))(*sizes),
-            *(len(sizes), len(geometry.first), geometry.unit, geometry.has_ecc, arena_bytes),
+            self._description, size_array, len(sizes), len(geometry.first), geometry.unit, geometry.has_ecc, arena_bytes
         )
 
     def link(self, line=None):
@@ -93,10 +124,28 @@ class HostBoard:
 
     def cut_power(self, operation, tear):
         """In that flash operation from now, counting from 1."""
-        self._cut_at, self._tear = self.operations + operation, tear
+        self._cut_at = self.operations + operation
+        self._tear = tear
+
+    def each_power_cut(self, action, tears=lambda operation: TEARS):
+        """Cuts `action` off in each of its flash operations in turn, and yields the restarted board's flash."""
+        before = self.save()
+        for operation in itertools.count(1):
+            for tear in tears(operation):
+                self.load(before)
+                self.cut_power(operation, tear)
+                try:
+                    action()
+                except PowerCut:
+                    yield self.save()
+                else:
+                    return
 
     def restart(self):
         self.library.board_restart()
+
+    def wait_out_the_lease(self):
+        self.ticks += _PAST_THE_LEASE_TICKS
 
     def save(self):
         return ctypes.string_at(ctypes.c_void_p.in_dll(self.library, "board_flash"), self.size)
@@ -111,12 +160,22 @@ class HostBoard:
         address = self.library.board_image(ctypes.byref(size))
         return ctypes.string_at(address, size.value) if address else None
 
+    def assert_program_runs(self, model):
+        """The board's own program has this model, and gets its results."""
+        assert self.active_image() == model.image.data
+        for (sample,), (expected,) in zip(model.samples, model.expected, strict=True):
+            output = ctypes.create_string_buffer(len(expected))
+            assert self.library.board_infer(sample, output)
+            assert output.raw == expected
+
+    # The serial line
+
     def write(self, data):
         outcome = self.library.board_feed(bytes(data), len(data), self._tear)
         self.outgoing += ctypes.string_at(self.library.board_outgoing, self._outgoing_bytes)
         self._outgoing_bytes = 0
-        assert outcome != 2, "the loader broke a rule of the flash"
-        if outcome:
+        assert outcome != _MISUSED, "the loader broke a rule of the flash"
+        if outcome == _CUT:
             self.restart()
             raise PowerCut
 
@@ -133,12 +192,19 @@ class HostBoard:
         pass
 
 
+def _unchanged(data):
+    return data
+
+
 class Cable:
     """Passes each write through `to_board` and each reply through `to_host`."""
 
-    def __init__(self, board, to_board=lambda data: data, to_host=lambda data: data):
-        self.board, self.to_board, self.to_host = board, to_board, to_host
-        self.read, self.close = board.read, board.close
+    def __init__(self, board, to_board=_unchanged, to_host=_unchanged):
+        self.board = board
+        self.to_board = to_board
+        self.to_host = to_host
+        self.read = board.read
+        self.close = board.close
 
     @property
     def in_waiting(self):
@@ -148,3 +214,13 @@ class Cable:
         unread = self.board.read(self.board.in_waiting)
         self.board.write(self.to_board(data))
         self.board.outgoing[:] = unread + self.to_host(bytes(self.board.outgoing))
+
+
+class RecordingCable(Cable):
+    def __init__(self, board):
+        super().__init__(board, self._record)
+        self.requests = []
+
+    def _record(self, data):
+        self.requests.append(frames.decode(data))
+        return data

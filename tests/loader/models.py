@@ -7,7 +7,7 @@ import numpy as np
 
 from packager.device.board import PushRequest
 from packager.image.reader import head_checksum, header_offset, read_image
-from packager.image.schema import HEADER
+from packager.image.schema import HEADER, PROBE
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.progress import silent
@@ -18,28 +18,53 @@ from packager.target.instruction_sets import X64
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
 
+DEEP = (64, 128, 128, 10)  # widths for `dense` that make an image of many blocks
+
 
 class Model:
-    def __init__(self, graph, inputs, isa, keep_state=False):
+    """An image, with samples and the reference's results for them."""
+
+    def __init__(self, graph, inputs, isa, keep_state=False, optimize="speed"):
         graph = prepare(graph)
-        self.image = write_image(Planner(graph, isa).default())
+        planner = Planner(graph, isa)
+        self.image = write_image(planner.default() if optimize == "speed" else planner.smallest())
         self.samples = as_bytes(graph.inputs, inputs)
         self.expected = as_bytes(graph.outputs, run(graph, inputs, keep_state))
 
     def push(self, link, name="model", replace=False, progress=silent):
         return link.push(PushRequest(self.image, name, replace), progress)
 
-    def with_wrong_self_test(self):
-        """A sound image that expects other results than its layers give."""
-        data, other = bytearray(self.image.data), copy.copy(self)
-        header = np.frombuffer(data, HEADER, 1, header_offset(data))
-        header["self_test_checksum"] ^= 1
-        header["head_checksum"] = head_checksum(data, self.image.head_bytes)
-        other.image = read_image(bytes(data))
-        return other
+    def try_out(self, link, progress=silent):
+        link.try_out(PushRequest(self.image, "tried"), progress)
 
     def assert_runs(self, link):
         assert [link.infer(sample) for sample in self.samples] == self.expected
+
+    def outputs_in_arena(self, link):
+        return [link.read_arena(*place) for place in self.image.records["outputs"][["offset", "bytes"]].tolist()]
+
+    def with_wrong_self_test(self):
+        """A sound image that expects other results than its layers give."""
+        data = bytearray(self.image.data)
+        _header_in(data)["self_test_checksum"] ^= 1
+        return self._with_head(data)
+
+    def with_wrong_probe(self):
+        """A sound image that expects another value of an inexact output."""
+        data = bytearray(self.image.data)
+        probe = np.frombuffer(data, PROBE, 1, data.index(self.image.records["probes"].tobytes()))
+        probe["low"] = probe["high"]
+        return self._with_head(data)
+
+    def _with_head(self, data):
+        _header_in(data)["head_checksum"] = head_checksum(data, self.image.head_bytes)
+        other = copy.copy(self)
+        other.image = read_image(bytes(data))
+        return other
+
+
+def _header_in(data):
+    return np.frombuffer(data, HEADER, 1, header_offset(data))
 
 
 def as_bytes(tensors, arrays):
@@ -59,9 +84,20 @@ def dense(seed, widths=(8, 4), isa=X64, last_seed=None):
     return Model(builder.graph(), inputs, isa)
 
 
+def float_tanh():
+    builder = RandomBuilder(np.random.default_rng(0))
+    source = builder.input((1, 8), "float32")
+    builder.add("TANH", [source])
+    return Model(builder.graph(), [builder.values((3, 8), "float32")], X64)
+
+
+@functools.cache
 def running_sum():
-    builder, quantization = RandomBuilder(np.random.default_rng(0)), (0.5, 0)
-    source, state = builder.input((1, 4), "int8", quantization), builder.state((1, 4), "int8", quantization)
+    """A model with state: each result is the sum of all inputs so far."""
+    builder = RandomBuilder(np.random.default_rng(0))
+    quantization = (0.5, 0)
+    source = builder.input((1, 4), "int8", quantization)
+    state = builder.state((1, 4), "int8", quantization)
     total = builder.add("ADD", [builder.add("READ_VARIABLE", [state]), source])
     builder.add("ASSIGN_VARIABLE", [state, total], outputs=0)
     return Model(builder.graph([total]), [np.arange(1, 13, dtype="int8").reshape(3, 4)], X64, keep_state=True)

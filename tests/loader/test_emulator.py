@@ -13,8 +13,8 @@ import pytest
 
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
-from packager.deploy.loader import protocol
-from packager.deploy.loader.protocol import Command, Frame, words
+from packager.deploy.loader.frames import HELLO, SerialFrame
+from packager.deploy.loader.protocol import BeginRequest, Command
 from packager.device.port import open_port
 from packager.emulator.board import diagnosis
 from packager.emulator.board.bare_metal import LoaderEmulator
@@ -189,8 +189,8 @@ def test_bytes_sent_during_an_erase_overrun_the_uart_and_the_loader_goes_on(name
     with LoaderEmulator(target) as emulator:
         port = emulator.open_port()
         link = connect(port)
-        port.write(Frame(Command.BEGIN, 0, 0, words(500, 0, 0, 0) + bytes(44)).encode())
-        port.write(Frame(Command.ERASE, 0, 0, b"").encode() + protocol.HELLO.encode() * 8)
+        port.write(SerialFrame(Command.BEGIN, payload=bytes(BeginRequest(image_bytes=500))).encode())
+        port.write(SerialFrame(Command.ERASE).encode() + HELLO.encode() * 8)
         assert emulator.board.wire.lost > 100
         model.push(link)
         model.assert_runs(link)

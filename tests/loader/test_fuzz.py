@@ -8,24 +8,21 @@ from dataclasses import replace
 
 import pytest
 
-from packager.deploy.loader import protocol
-from packager.deploy.loader.protocol import Command, Frame, Status
+from packager.deploy.loader.frames import DELIMITER, SerialFrame, decode
+from packager.deploy.loader.protocol import REPLY, Command, RuntimeStatus, Status
 from packager.device.board import WrongResults
-from tests.loader.host_board import Cable, Geometry, HostBoard, build
+from tests.loader.host_board import Geometry, HostBoard, RecordingCable, build
 from tests.loader.models import dense
 
-EDGES = (0, 1, 2, 4, 8, 47, 48, 256, 504, 512, 513, 600, 1920, 1921, 3968, 3969, 1 << 31, (1 << 32) - 8, (1 << 32) - 1)
+# Around the sizes of the context, a block, the arena, a slot, both slots and a word.
+EDGES = (0, 1, 2, 4, 8, 47, 48, 256, 504, 512, 513, 1017, 1024, 1920, 1921, 3968, 3969, 2**31, 2**32 - 8, 2**32 - 1)
 
 
 def conversation():
     """Requests that use every command, for the geometry in host_board.c's main."""
-    board, frames = HostBoard(Geometry(8, (256, 256, 512, 1024), (1024, 1024))), []
-
-    def record(data):
-        frames.append(protocol.decode(data.strip(b"\0")))
-        return data
-
-    link = board.link(Cable(board, record))
+    board = HostBoard(Geometry(8, (256, 256, 512, 1024), (1024, 1024)), arena_bytes=1024)
+    cable = RecordingCable(board)
+    link = board.link(cable)
     for model in (dense(1, (32, 24, 4)), dense(1, (32, 24, 4), last_seed=2), dense(3, (64, 32)), dense(4)):
         model.push(link, replace=True)
         link.reset_state()
@@ -36,32 +33,39 @@ def conversation():
     link.run_steps(dense(5).samples[0], 1)
     link.remove(None)
     dense(4).push(link)
+    for model, in_ram in ((dense(6), True), (dense(3, (64, 32)), False)):
+        model.try_out(link)
+        assert link.runs_from_ram == in_ram
+        link.infer(model.samples[0])
     link.close()
-    assert {frame.command for frame in frames} == set(Command)
-    return frames
+    assert {frame.command for frame in cable.requests} == set(Command)
+    return cable.requests
 
 
 def mutate(rng, frame):
     payload = bytearray(frame.payload)
-    match rng.randrange(7):
-        case 0:
+    match rng.choice(["noise", "random frame", "command", "length", "restart", "word", "word"]):
+        case "noise":
             return rng.randbytes(rng.randrange(1500))
-        case 1:
-            return Frame(rng.randrange(256), 0, 0, rng.randbytes(rng.randrange(600))).encode()
-        case 2:
+        case "random frame":
+            return SerialFrame(rng.randrange(256), payload=rng.randbytes(rng.randrange(600))).encode()
+        case "command":
             frame = replace(frame, command=rng.choice(list(Command)))
-        case 3:
+        case "length":
             payload = payload[: rng.randrange(len(payload) + 1)] + rng.randbytes(rng.choice((0, 0, 4, 8, 500)))
-        case 4:
+        case "restart":
             return b""
-        case _:
+        case "word":
             at = 4 * rng.randrange(4)
             payload[at : at + 4] = struct.pack("<I", rng.choice((*EDGES, rng.randrange(4096))))
     return replace(frame, payload=bytes(payload)).encode()
 
 
+@pytest.mark.slow
 def test_fuzzed_frames_never_crash_the_loader_or_break_a_rule_of_the_flash():
-    rng, frames, messages = random.Random(0), conversation(), []
+    rng = random.Random(0)
+    frames = conversation()
+    messages = []
     for _ in range(1500):
         rate = rng.choice((0.01, 0.05, 0.3))
         for frame in frames:
@@ -74,7 +78,8 @@ def test_fuzzed_frames_never_crash_the_loader_or_break_a_rule_of_the_flash():
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run([program], input=stream, capture_output=True, env=environment, timeout=600)
     assert done.returncode == 0, done.stderr.decode()[:3000]
-    replies = [protocol.decode(part) for part in done.stdout.split(b"\0") if part]
-    assert {reply.command & ~protocol.REPLY for reply in replies if reply.status == Status.OK} == set(Command)
+    replies = [decode(part) for part in done.stdout.split(DELIMITER) if part]
+    assert {reply.command & ~REPLY for reply in replies if reply.status == RuntimeStatus.OK} == set(Command)
     reached = {reply.status for reply in replies}
-    assert reached >= {Status.BAD_REQUEST, Status.NO_ROOM, Status.NO_FALLBACK, Status.NO_MODEL, Status.BAD_CHECKSUM}
+    assert reached >= {Status.BAD_REQUEST, Status.NO_ROOM, Status.NO_FALLBACK, Status.NO_MODEL}
+    assert RuntimeStatus.BAD_CHECKSUM in reached

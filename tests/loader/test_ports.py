@@ -10,7 +10,7 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
-from packager.deploy.loader.protocol import HELLO
+from packager.deploy.loader.frames import HELLO
 from packager.deploy.micropython.link import MicroPythonLink
 from packager.device.attached import attached_ports
 from packager.device.port import Port, open_port

@@ -8,7 +8,7 @@ import pytest
 from packager.errors import DeviceError
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
-from tests.loader.host_board import TEARS, Geometry, HostBoard, PowerCut
+from tests.loader.host_board import TEARS, Geometry, HostBoard, SourceEdit
 from tests.loader.models import dense
 
 # Scaled so that a slot's label, seal and image take three sectors.
@@ -23,33 +23,18 @@ GEOMETRIES = {
 every_geometry = pytest.mark.parametrize("geometry", GEOMETRIES.values(), ids=GEOMETRIES)
 
 # Seals first, and takes that back where the self-test fails. Without a power cut nobody could tell.
-COMMIT_FIRST = (
+COMMIT_FIRST = SourceEdit(
     "update.c",
-    """    uint32_t status = mpk_try_slot(slots, slot, &update->label, true, detail);
+    """    uint32_t status = mpk_test_slot(slots, slot, &upload->label, detail);
     if (status == MCUPACK_OK && !seal_last(slots, slot, scratch)) status = MPK_FLASH_FAILED;""",
     """    seal_last(slots, slot, scratch);
-    uint32_t status = mpk_try_slot(slots, slot, &update->label, true, detail);
+    uint32_t status = mpk_test_slot(slots, slot, &upload->label, detail);
     if (status != MCUPACK_OK) mpk_discard(slots, slot);""",
 )
 
 
 def small(seed):
     return dense(seed, (16, 8))
-
-
-def cuts(board, action, tears):
-    """Yields the restarted board's flash after each cut of `action`."""
-    before = board.save()
-    for operation in itertools.count(1):
-        for tear in tears(operation):
-            board.load(before)
-            board.cut_power(operation, tear)
-            try:
-                action()
-            except PowerCut:
-                yield board.save()
-            else:
-                return
 
 
 def sweep(board, action, allowed, final, twice=True):
@@ -61,18 +46,20 @@ def sweep(board, action, allowed, final, twice=True):
         board.restart()
         assert board.active_image() == final
 
-    turns, count = itertools.cycle(TEARS), 0
-    for flash in cuts(board, action, lambda operation: TEARS):
+    tears_in_turn = itertools.cycle(TEARS)
+    count = 0
+    for flash in board.each_power_cut(action):
         count += 1
         check_and_finish()
-        board.load(flash)
-        for _ in cuts(board, action, lambda operation: [next(turns)]) if twice else ():
-            check_and_finish()
+        if twice:
+            board.load(flash)
+            for _ in board.each_power_cut(action, lambda operation: [next(tears_in_turn)]):
+                check_and_finish()
     assert count >= len(TEARS)
 
 
 def sweep_update(board, link, geometry, old, new):
-    allowed = [old and old.image.data, new.image.data]
+    allowed = [old.image.data if old else None, new.image.data]
     sweep(board, lambda: new.push(link), allowed, new.image.data, twice=geometry.unit > 8 and old is not None)
 
 
@@ -103,7 +90,8 @@ def test_an_update_after_a_programmer_never_brings_back_a_stale_model(geometry):
 @every_geometry
 @pytest.mark.parametrize("earlier", [2, 3])
 def test_replacing_both_slots_never_brings_back_the_previous_model(geometry, earlier):
-    board, large = HostBoard(geometry), dense(9, (48, 16))
+    board = HostBoard(geometry)
+    large = dense(9, (48, 16))
     link = board.link()
     for seed in range(earlier):
         small(seed).push(link)
@@ -118,8 +106,15 @@ def test_rollback_and_remove(geometry, earlier):
     link = board.link()
     for seed in range(earlier):
         small(seed).push(link)
-    before, previous, active = board.save(), small(earlier - 2).image.data, small(earlier - 1).image.data
-    sweep(board, lambda: board.active_image() == previous or link.rollback(), [active, previous], previous)
+    before = board.save()
+    previous = small(earlier - 2).image.data
+    active = small(earlier - 1).image.data
+
+    def roll_back_once():
+        if board.active_image() != previous:
+            link.rollback()
+
+    sweep(board, roll_back_once, [active, previous], previous)
     board.load(before)
     sweep(board, lambda: link.remove(None), [active, None], None)
 

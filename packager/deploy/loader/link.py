@@ -1,146 +1,171 @@
 """A board that runs the loader."""
 
-import struct
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from packager.deploy.loader import protocol
-from packager.deploy.loader.channel import Channel, Refusal, Restarted
-from packager.deploy.loader.identity import identify, read_slots
-from packager.deploy.loader.protocol import BLOCK_BYTES, Command, Status, words
-from packager.deploy.loader.transfer import Transfer
+from packager.deploy.loader.arena import RemoteArena, borrow
+from packager.deploy.loader.channel import LoaderChannel, LoaderRefusal, Restarted
+from packager.deploy.loader.identity import SlotUse, identify, read_slots
+from packager.deploy.loader.protocol import Command, DiscardRequest, RuntimeStatus
+from packager.deploy.loader.trial import Trial, trial_for
+from packager.deploy.loader.update import SlotUpdate
+from packager.deploy.loader.upload import despite_restarts
 from packager.device import timing
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel, WrongResults
 from packager.device.port import Port
-from packager.errors import DeviceError, InputError
+from packager.errors import DeviceError
 from packager.image.reader import Image
 from packager.image.slot import stored_name
 from packager.progress import Progress, silent
 from packager.target.model import Region, Target
 from packager.toolchain.firmware import arena_capacity
 
+_RELEASE_ATTEMPTS = 2  # few, since the cable may be gone, and the board takes its model back by itself after a while
+
 
 class LoaderLink:
-    """Implements packager.device.board.Link. `greeting` is the loader's answer, where the caller has one already."""
+    """Implements packager.device.board.Link. `greeting` is the loader's answer, where the caller has one already.
+
+    The selected model is the active one or a *guest*: the previous model, a trial, or an update that failed its
+    self-test. The loader drops a guest at any request that is not about running it, and opens the active model in its
+    place. So the link forgets a guest whenever that may have happened, and never mistakes whose results it reads.
+    """
 
     def __init__(self, port: Port, greeting: bytes | None = None) -> None:
-        self._channel = Channel(port)
+        self._channel = LoaderChannel(port)
         greeting = greeting or self._channel.greet()
         if greeting is None:
             raise DeviceError(f"No loader answers on {port.name}. Check the baud rate, or install `mcupack firmware`.")
-        self._board = identify(self._channel, greeting)
-        self._image: Image | None = None
-        self._inference_seconds = 0.0
+        self.identity = identify(self._channel, greeting)
+        self._selected: RemoteArena | None = None
+        self._slots_beside_guest: SlotUse | None = None  # None unless a guest is selected
+        self._trial: Trial | None = None
+        self._must_release = False
 
     @property
     def bytes_sent(self) -> int:
         return self._channel.port.bytes_sent
 
+    @property
+    def runs_from_ram(self) -> bool:
+        """Whether the selected model's weights lie in RAM, where it may run faster than it would from flash."""
+        return self._trial is not None and self._trial.in_ram
+
     def info(self) -> BoardInfo:
-        board = self._board
+        board = self.identity
         details: dict[str, str | int | bool] = {
             "core": board.target.core.name,
             "protocol_version": protocol.VERSION,
             "image_version": board.image_version,
             "arena_bytes": board.arena_bytes,
-            "slot_bytes": min(board.slot_room),
-            "both_slots_bytes": board.joined_room,
+            "slot_bytes": min(board.slot_rooms),
+            "both_slots_bytes": board.both_slots_room,
             "program_unit": board.program_bytes,
             "kernels": len(board.layouts),
         }
         firmware = f"mcupack loader, protocol {protocol.VERSION}"
-        return BoardInfo(firmware, board.target.name, tuple(self._slots().values()), details)
+        return BoardInfo(firmware, board.target.name, tuple(self._slots().models.values()), details)
 
     def target(self, stated: Target | None) -> Target:
         """Its RAM is cut to what the loader really offers, which is less inside a user's own firmware."""
-        own = self._board.target
+        own = self.identity.target
         target = stated or own
-        if target.bare_metal is None or target.core.isa.name != own.core.isa.name:
+        if target.bare_metal is None or not own.core.isa.runs(target.core.isa.name):
             kind = f"has a {target.core.name}" if target.bare_metal else "runs MicroPython"
             raise DeviceError(
                 f"The target {target.name} {kind}, but the board is a {own.name} with the loader on a {own.core.name}."
                 " Leave out `--target`, or use another port."
             )
-        lacking, ram = arena_capacity(target) - self._board.arena_bytes, target.memory.ram
-        if lacking <= 0:
+        lacking_bytes = arena_capacity(target) - self.identity.arena_bytes
+        if lacking_bytes <= 0:
             return target
-        return replace(target, bare_metal=replace(target.memory, ram=Region(ram.start, ram.size - lacking)))
+        ram = Region(target.memory.ram.start, target.memory.ram.size - lacking_bytes)
+        return replace(target, bare_metal=replace(target.memory, ram=ram))
+
+    # Choosing the model to run
 
     def push(self, request: PushRequest, progress: Progress = silent) -> PushResult:
-        self._image = None  # after a failure, the board may hold either model
+        self._deselect()
         try:
-            result = Transfer(self._channel, self._board, request, progress).run()
-        except Refusal as refusal:
-            if refusal.status != Status.SELF_TEST_FAILED:
+            result = SlotUpdate(self._channel, self.identity, request, progress).run()
+        except LoaderRefusal as refusal:
+            if refusal.status != RuntimeStatus.SELF_TEST_FAILED:
                 raise
-            busy = timing.scan_seconds(self._board.target, len(request.image.data))
             try:
-                self._channel.request(Command.EXAMINE, words(request.image.checksum), busy)
-            except Refusal:
+                self._borrow(request.image, self._slots())
+            except LoaderRefusal:
                 raise refusal from None
-            self._select(request.image)
             raise WrongResults(str(refusal)) from None
-        self._select(request.image)
+        self._mark_selected(request.image)
         return result
 
-    def _select(self, image: Image) -> None:
-        self._image = image
-        self._inference_seconds = timing.cycle_seconds(self._board.target, timing.inference_cycles(image))
+    def select(self, stored: StoredModel, image: Image) -> None:
+        """Selects the active or the previous model, whose image this is. Writes no flash."""
+        self._deselect()
+        slots = self._slots()
+        held = slots.find(image)
+        if held is None or held.checksum != stored.checksum:
+            raise DeviceError(f"The board does not hold this image as {stored.name!r}. See `mcupack board info`.")
+        if held.active:
+            self._mark_selected(image)
+        else:
+            self._borrow(image, slots)
+
+    def try_out(self, request: PushRequest, progress: Progress = silent) -> None:
+        """Sends, self-tests and selects the image, and leaves the stored models as they are."""
+        self._deselect()
+        slots = self._slots()
+        if held := slots.find(request.image):
+            self.select(held, request.image)
+            return
+        self._must_release = True
+        self._trial = trial_for(self._channel, self.identity, request.image)
+        try:
+            self._trial.start(progress)
+        except LoaderRefusal as refusal:
+            if refusal.status != RuntimeStatus.SELF_TEST_FAILED:
+                raise
+            self._mark_selected(request.image, slots)
+            raise WrongResults(str(refusal)) from None
+        self._mark_selected(request.image, slots)
+
+    # Running it
 
     def reset_state(self) -> None:
-        self._channel.request(Command.RESET, busy=timing.scan_seconds(self._board.target, self._board.arena_bytes))
+        with self._arena() as arena:
+            arena.reset_state()
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
-        self.write_inputs(inputs)
-        self.run()
-        return self.read_outputs()
-
-    def run(self) -> float:
-        """One inference on the inputs in the arena. Returns seconds by the board's own timer."""
-        return self._timed(Command.RUN, b"")
+        with self._arena() as arena:
+            arena.write_inputs(inputs)
+            arena.run()
+            return arena.read_outputs()
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
-        if inputs is not None:
-            self.write_inputs(inputs)
-        return self._timed(Command.STEP, words(min(steps, 0xFFFFFFFF), inputs is not None))
-
-    def write_inputs(self, inputs: Sequence[bytes]) -> None:
-        ports = self.image.records["inputs"]
-        given, wanted = [len(data) for data in inputs], ports["bytes"].tolist()
-        if given != wanted:
-            raise InputError(f"The model takes inputs of {wanted} bytes, not {given}.")
-        for data, offset in zip(inputs, ports["offset"].tolist(), strict=True):
-            for at in range(0, len(data), BLOCK_BYTES):
-                self._channel.request(Command.WRITE, words(offset + at) + data[at : at + BLOCK_BYTES])
-
-    def read_outputs(self) -> list[bytes]:
-        return [self.read_arena(int(port["offset"]), int(port["bytes"])) for port in self.image.records["outputs"]]
+        with self._arena() as arena:
+            if inputs is not None:
+                arena.write_inputs(inputs)
+            return arena.run_steps(steps, from_start=inputs is not None)
 
     def read_arena(self, offset: int, count: int) -> bytes:
-        if not 0 <= offset <= offset + count <= self.image.arena_bytes:
-            raise InputError(f"{count} bytes from {offset} are not inside the arena of {self.image.arena_bytes}.")
-        sizes = {at: min(BLOCK_BYTES, offset + count - at) for at in range(offset, offset + count, BLOCK_BYTES)}
-        return b"".join(self._channel.request(Command.READ, words(at, size), 0, size) for at, size in sizes.items())
+        with self._arena() as arena:
+            return arena.read(offset, count)
 
-    @property
-    def image(self) -> Image:
-        """The one that the last push selected."""
-        if self._image is None:
-            raise DeviceError("No model is selected on this connection. Flash one first; an unchanged one is not sent.")
-        return self._image
+    # Removing models
 
     def rollback(self) -> None:
         """Erases the active model, so the previous one takes over."""
-        slots = list(self._slots())
+        slots = list(self._slots().models)
         if len(slots) < 2:
             raise DeviceError("The board holds no previous model to go back to. Flash the model that you want.")
         self._discard(slots[0])
 
     def remove(self, name: str | None) -> None:
         """Without a name, both models go."""
-        models = self._slots()
-        slots = [slot for slot, model in models.items() if name is None or model.name == stored_name(name).decode()]
+        models = self._slots().models
+        slots = [slot for slot, model in models.items() if name is None or model.name == stored_name(name)]
         if name is not None and not slots:
             held = " and ".join(repr(model.name) for model in models.values()) or "none"
             raise DeviceError(f"The board holds no model named {name!r}. It has {held}.")
@@ -148,26 +173,58 @@ class LoaderLink:
             self._discard(slot)
 
     def close(self) -> None:
-        if self._image:
-            with suppress(DeviceError):  # the board takes its model back by itself after a while
-                self._channel.request(Command.RELEASE, attempts=1)
-        self._image = None
-        self._channel.port.close()
-
-    def _timed(self, command: Command, payload: bytes) -> float:
-        ticks, _ = struct.unpack("<II", self._channel.request(command, payload, self._inference_seconds))
-        return ticks / self._board.timer_hz
-
-    def _slots(self) -> dict[int, StoredModel]:
+        """Gives the board's program its model back, and then tidies up after a trial."""
         try:
-            return read_slots(self._channel)
-        except Restarted:
-            return read_slots(self._channel)
+            with suppress(DeviceError):
+                if self._must_release:
+                    self._must_release = False
+                    with suppress(Restarted):
+                        self._channel.request(Command.RELEASE, attempts=_RELEASE_ATTEMPTS)
+                self._deselect()
+        finally:
+            self._channel.port.close()
+
+    def _mark_selected(self, image: Image, slots_beside_guest: SlotUse | None = None) -> None:
+        self._selected = RemoteArena(self._channel, self.identity, image)
+        self._slots_beside_guest = slots_beside_guest
+        self._must_release = True
+
+    def _borrow(self, image: Image, slots: SlotUse) -> None:
+        self._must_release = True
+        despite_restarts(lambda: borrow(self._channel, self.identity, image))
+        self._mark_selected(image, slots)
+
+    def _forget_selection(self) -> None:
+        self._selected = None
+        self._slots_beside_guest = None
+
+    def _deselect(self) -> None:
+        self._forget_selection()
+        trial = self._trial
+        self._trial = None
+        if trial:
+            despite_restarts(trial.tidy)
+
+    @contextmanager
+    def _arena(self) -> Iterator[RemoteArena]:
+        if self._selected is None:
+            raise DeviceError("No model is selected on this connection. Flash one first; an unchanged one is not sent.")
+        try:
+            yield self._selected
+        except (DeviceError, KeyboardInterrupt):  # the board may have restarted
+            if self._slots_beside_guest:
+                self._forget_selection()
+            raise
+
+    def _slots(self) -> SlotUse:
+        """Asking would drop a guest, and nothing changes the slots while one is selected."""
+        return self._slots_beside_guest or despite_restarts(lambda: read_slots(self._channel, self.identity))
 
     def _discard(self, slot: int) -> None:
-        self._image = None
+        self._deselect()
+        busy = timing.erase_seconds(self.identity.target)
         try:
-            self._channel.request(Command.DISCARD, words(slot), timing.erase_seconds(self._board.target))
+            self._channel.request(Command.DISCARD, bytes(DiscardRequest(slot)), busy=busy)
         except Restarted:
-            if slot in self._slots():
+            if slot in self._slots().models:
                 raise

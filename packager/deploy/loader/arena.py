@@ -1,0 +1,72 @@
+"""The model that is open in the board's arena, run from the host."""
+
+from collections.abc import Sequence
+
+from packager.deploy.loader.channel import LoaderChannel
+from packager.deploy.loader.identity import LoaderIdentity
+from packager.deploy.loader.protocol import AtOffset, BorrowRequest, Command, ReadRequest, RunReply, StepRequest
+from packager.device import timing
+from packager.errors import InputError
+from packager.image.reader import Image
+
+_MOST_STEPS = 2**32 - 1
+
+
+class RemoteArena:
+    """The caller has had the loader open `image`."""
+
+    def __init__(self, channel: LoaderChannel, board: LoaderIdentity, image: Image) -> None:
+        self.image = image
+        self._channel = channel
+        self._board = board
+        self._inference_seconds = timing.cycle_seconds(board.target, timing.inference_cycles(image))
+
+    def reset_state(self) -> None:
+        self._channel.request(Command.RESET, busy=timing.scan_seconds(self._board.target, self.image.arena_bytes))
+
+    def write_inputs(self, inputs: Sequence[bytes]) -> None:
+        records = self.image.records["inputs"]
+        given = [len(data) for data in inputs]
+        wanted = records["bytes"].tolist()
+        if given != wanted:
+            raise InputError(f"The model takes inputs of {wanted} bytes, not {given}.")
+        for data, offset in zip(inputs, records["offset"].tolist(), strict=True):
+            self._write(offset, data)
+
+    def read_outputs(self) -> list[bytes]:
+        return [self.read(int(record["offset"]), int(record["bytes"])) for record in self.image.records["outputs"]]
+
+    def run(self) -> float:
+        """One inference on the inputs in the arena. Returns seconds by the board's own timer."""
+        return self._timed(Command.RUN, b"")
+
+    def run_steps(self, steps: int, from_start: bool) -> float:
+        request = StepRequest(steps=min(steps, _MOST_STEPS), from_start=from_start)
+        return self._timed(Command.STEP, bytes(request))
+
+    def read(self, offset: int, count: int) -> bytes:
+        if not 0 <= offset <= offset + count <= self.image.arena_bytes:
+            raise InputError(f"{count} bytes from {offset} are not inside the arena of {self.image.arena_bytes}.")
+        data = bytearray()
+        while len(data) < count:
+            size = min(self._channel.block_bytes, count - len(data))
+            request = ReadRequest(offset=offset + len(data), bytes=size)
+            data += self._channel.request(Command.READ, bytes(request), reply_bytes=size)
+        return bytes(data)
+
+    def _write(self, offset: int, data: bytes) -> None:
+        written = 0
+        while written < len(data):
+            block = data[written : written + self._channel.block_bytes]
+            self._channel.request(Command.WRITE, bytes(AtOffset(offset + written)) + block)
+            written += len(block)
+
+    def _timed(self, command: Command, request: bytes) -> float:
+        reply = RunReply.parse(self._channel.request(command, request, busy=self._inference_seconds))
+        return reply.ticks / self._board.timer_hz
+
+
+def borrow(channel: LoaderChannel, board: LoaderIdentity, image: Image) -> None:
+    """Has the loader open its copy of the image as a guest, in place of the active model."""
+    busy = timing.scan_seconds(board.target, 2 * len(image.data))
+    channel.request(Command.BORROW, bytes(BorrowRequest(image.checksum)), busy=busy)

@@ -1,0 +1,92 @@
+"""The runtime's self-test, driven from the host, for a loader that can run its own only as part of a commit.
+
+It follows firmware_stubs/runtime/self_test.c: run the generated inputs step by step, add up a CRC-32 of each row that a
+checked layer writes, and compare the sum and the probes with what the image expects.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from packager.deploy.loader.arena import RemoteArena
+from packager.image import schema
+from packager.image.reader import Image, header_offset
+from packager.image.self_test import generated_inputs
+from packager.progress import Progress
+
+_SIGN_BIT = 1 << 31
+
+
+@dataclass(frozen=True)
+class _ScheduledRows:
+    """One step of the schedule."""
+
+    layer: int
+    rows: range
+
+
+def passes_self_test(arena: RemoteArena, progress: Progress) -> bool:
+    """Leaves the model with fresh state."""
+    image = arena.image
+    header = np.frombuffer(image.data, schema.HEADER, 1, header_offset(image.data))[0]
+    arena.reset_state()
+    arena.write_inputs([values.tobytes() for values in generated_inputs(image.inputs, int(header["self_test_seed"]))])
+    steps = list(_schedule(image))
+    checksum = 0
+    for done, step in enumerate(steps):
+        arena.run_steps(1, from_start=done == 0)
+        checksum += _step_checksum(arena, step)
+        progress("Self-testing", done + 1, len(steps))
+    probes_hold = all(probe["low"] <= _probed_value(arena, probe) <= probe["high"] for probe in image.records["probes"])
+    arena.reset_state()
+    return probes_hold and checksum % 2**32 == int(header["self_test_checksum"])
+
+
+def _schedule(image: Image) -> Iterator[_ScheduledRows]:
+    """The steps in the order of mpk_next_step, which skips those with no rows."""
+    first_layer = 0
+    for loop in image.records["loops"]:
+        indices = range(first_layer, first_layer + int(loop["layer_count"]))
+        for iteration in range(int(loop["iterations"])):
+            for index in indices:
+                layer = image.records["layers"][index]
+                rows = range(_rows_done(layer, iteration), _rows_done(layer, iteration + 1))
+                if rows:
+                    yield _ScheduledRows(index, rows)
+        first_layer = indices.stop
+
+
+def _rows_done(layer: np.void, iteration: int) -> int:
+    rows = (iteration * int(layer["rate"]) - int(layer["lag"])) >> int(layer["rate_shift"])
+    return min(max(rows, 0), int(layer["rows"]))
+
+
+def _step_checksum(arena: RemoteArena, step: _ScheduledRows) -> int:
+    layer = arena.image.records["layers"][step.layer]
+    if not layer["flags"] & (1 << schema.ImageFlag.CHECKED):
+        return 0
+    output = arena.image.records["operands"][layer["first_operand"]]
+    rows = step.rows
+    if layer["rows"] != output["height"]:  # it writes all of its output in its last step
+        rows = range(int(output["height"]) if rows.stop == layer["rows"] else 0)
+    row_bytes = int(output["width"]) * int(output["channels"]) * _dtype(output).itemsize
+    checksum = 0
+    for row in rows:
+        offset = int(output["offset"]) + row % int(output["ring_rows"]) * row_bytes
+        checksum += zlib.crc32(arena.read(offset, row_bytes), (step.layer << 16 | row) % 2**32)
+    return checksum
+
+
+def _probed_value(arena: RemoteArena, probe: np.void) -> int:
+    dtype = _dtype(probe)
+    data = arena.read(int(probe["offset"]), min(dtype.itemsize, 4))
+    if dtype.kind != "f":
+        return int.from_bytes(data, "little", signed=dtype.kind == "i")
+    bits = int.from_bytes(data, "little")
+    return -(bits - _SIGN_BIT) if bits & _SIGN_BIT else bits
+
+
+def _dtype(record: np.void) -> np.dtype[np.generic]:
+    return np.dtype(schema.ImageType(record["type"]).name.lower())
