@@ -5,24 +5,35 @@ import re
 from packager.image.reader import Image
 from packager.target.model import Target
 
-_ROW = 16
+_BYTES_PER_LINE = 16
+_LONGEST_PREFIX = 48
 
 
 def c_identifier(name: str) -> str:
     """A lower-case prefix for a model's symbols and files."""
-    words = "_".join(re.findall(r"[a-z0-9]+", name.lower()))[:48].rstrip("_")
+    words = "_".join(re.findall(r"[a-z0-9]+", name.lower()))[:_LONGEST_PREFIX].rstrip("_")
     return words if words[:1].isalpha() else f"model_{words}".rstrip("_")
 
 
 def c_string(text: str) -> str:
     """A literal in which nothing can end the string, a comment or a line, or form a trigraph."""
-    escaped = re.sub(rb'[^ -~]|["\\?*]', lambda match: b"\\%03o" % match[0][0], text.encode(errors="replace"))
-    return f'"{escaped.decode()}"'
+    return '"' + "".join(map(_escaped, text.encode(errors="replace"))) + '"'
+
+
+def _escaped(byte: int) -> str:
+    """In octal, which takes three digits at most. A hexadecimal escape would swallow the digits after it."""
+    character = chr(byte)
+    is_safe = " " <= character <= "~" and character not in '"\\?*'
+    return character if is_safe else f"\\{byte:03o}"
+
+
+def _initializer_line(data: bytes) -> str:
+    return "    0x" + data.hex(" ").replace(" ", ", 0x") + ",\n"
 
 
 def image_source(image: Image, target: Target, prefix: str) -> str:
     data = image.data
-    rows = "".join(f"    0x{data[at : at + _ROW].hex(' ').replace(' ', ', 0x')},\n" for at in range(0, len(data), _ROW))
+    rows = "".join(_initializer_line(data[at : at + _BYTES_PER_LINE]) for at in range(0, len(data), _BYTES_PER_LINE))
     # Declared first, because C++ would keep the constants to this file.
     return f"""/* An image for {target.name}, written by mcupack. Its arena takes {image.arena_bytes} bytes. */
 #include <stdint.h>

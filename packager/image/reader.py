@@ -103,7 +103,7 @@ def _read(data: bytes) -> Image:
     input_count = len(records["inputs"])
     return Image(
         data=data,
-        isa=ImageCore(header["core"]).name.lower(),
+        isa=_isa_name(int(header["core"])),
         checksum=int(header["head_checksum"]),
         head_bytes=head_bytes,
         arena_bytes=int(header["arena_bytes"]),
@@ -149,6 +149,12 @@ def _interface_tensors(data: bytes, records: dict[str, Array]) -> list[Tensor]:
 
 def _type_name(record: np.void) -> str:
     return ImageType(record["type"]).name.lower()
+
+
+def _isa_name(number: int) -> str:
+    if number >= len(ImageCore):
+        raise UnsupportedError(f"The image is for core number {number}, which this mcupack lacks. Upgrade mcupack.")
+    return ImageCore(number).name.lower()
 
 
 def _layout_name(number: int) -> str:

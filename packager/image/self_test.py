@@ -1,4 +1,9 @@
-"""What the device's self-test must find, worked out by the reference."""
+"""What the device's self-test must find, worked out by the reference. The runtime's self_test.c is the other side.
+
+It is a known-answer test. Both sides make the same inputs from a seed. Layers that are exact add a CRC-32 of each row
+of their output to one sum, which must match. Float arithmetic may differ in its last bits, so an output that depends on
+it gets *probes* instead: a few of its elements, each with a lower and an upper bound.
+"""
 
 import zlib
 from dataclasses import dataclass
@@ -6,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from packager.graph.model import Array, Tensor
-from packager.plan.plan import Plan
+from packager.plan.layer import round_up
+from packager.plan.plan import Placement, Plan
 from packager.reference.execute import Reference
 
 SEED = 0x6D70
@@ -14,12 +20,16 @@ PROBES_PER_OUTPUT = 8
 FLOAT_TOLERANCE = 1e-3  # of an output's largest magnitude
 INTEGER_TOLERANCE = 1 / 32  # of the type's range: one flipped rounding after a float layer spreads
 
+_WORD_MASK = 0xFFFFFFFF
+_FLOAT_SIGN_AND_LOW_25_BITS = 0x81FFFFFF  # the fraction, and two bits of the exponent
+_FLOAT_ONE_SIXTEENTH = 0x3D800000
+
 
 @dataclass(frozen=True)
 class Probe:
-    offset: int
+    offset: int  # in the arena
     dtype: str
-    low: int
+    low: int  # for a float, as `_ordered_bits` gives it
     high: int
 
 
@@ -32,29 +42,39 @@ class Expectation:
 def generated_inputs(tensors: list[Tensor], seed: int = SEED) -> list[Array]:
     """The same values as the runtime's self_test.c makes."""
     inputs = []
+    counter = seed
     for tensor in tensors:
-        count = -(-tensor.nbytes // 4)
-        words = np.arange(seed, seed + count, dtype="<u4") * np.uint32(0x9E3779B1)
-        seed += count
-        words = (words ^ words >> 15) * np.uint32(0x85EBCA6B)
-        words ^= words >> 13
-        if tensor.dtype == "float32":
-            words = (words & 0x81FFFFFF) + 0x3D800000
-        elif tensor.dtype in ("bool", "int32", "int64"):
-            words &= 0x01010101 if tensor.dtype == "bool" else 0
+        word_count = round_up(tensor.nbytes, 4) // 4
+        words = _test_words(np.arange(counter, counter + word_count, dtype="<u4"), tensor.dtype)
         inputs.append(np.frombuffer(words.tobytes(), tensor.dtype, tensor.size).reshape(tensor.shape))
+        counter += word_count
     return inputs
 
 
+def _test_words(counters: Array, dtype: str) -> Array:
+    """Hashes each counter by multiplying and xor-shifting, and makes the result lawful for the type."""
+    words = counters * np.uint32(0x9E3779B1)
+    words ^= words >> 15
+    words *= np.uint32(0x85EBCA6B)
+    words ^= words >> 13
+    if dtype == "float32":
+        return (words & _FLOAT_SIGN_AND_LOW_25_BITS) + _FLOAT_ONE_SIXTEENTH  # magnitudes from 1/16 to under 1
+    if dtype == "bool":
+        return words & 0x01010101
+    if dtype in ("int32", "int64"):  # these are indices
+        return np.zeros_like(words)
+    return words
+
+
 def inexact_tensors(plan: Plan) -> set[Tensor]:
-    """Those that depend on float arithmetic, in which the device may differ from the reference."""
-    tainted: set[int] = set()
+    """Those that depend on float arithmetic, in which the device may differ from the reference: a taint analysis."""
+    tainted: set[Placement] = set()
     for planned in plan.layers:
         layer = planned.layer
-        views = [view for view in (*layer.inputs, *layer.outputs) if not view.tensor.is_constant]
-        if not layer.exact or any(id(plan.placements[view.tensor]) in tainted for view in views):
-            tainted.update(id(plan.placements[view.tensor]) for view in layer.outputs)
-    return {tensor for tensor, placement in plan.placements.items() if id(placement) in tainted}
+        variables = [view.tensor for view in (*layer.inputs, *layer.outputs) if not view.tensor.is_constant]
+        if not layer.exact or any(plan.placements[tensor] in tainted for tensor in variables):
+            tainted.update(plan.placements[view.tensor] for view in layer.outputs)
+    return {tensor for tensor, placement in plan.placements.items() if placement in tainted}
 
 
 def finishing_layers(plan: Plan) -> list[int]:
@@ -65,6 +85,7 @@ def finishing_layers(plan: Plan) -> list[int]:
 
 
 def checked_layers(plan: Plan) -> list[int]:
+    """The layers whose output goes into the checksum."""
     inexact = inexact_tensors(plan)
     return [index for index in finishing_layers(plan) if plan.layers[index].layer.outputs[0].tensor not in inexact]
 
@@ -87,26 +108,39 @@ def expectation(plan: Plan) -> Expectation:
     checksum = 0
     for index in checked_layers(plan):
         view = plan.layers[index].layer.outputs[0]
-        rows = np.ascontiguousarray(values[view.tensor]).reshape(view.height, -1)
-        checksum += sum(zlib.crc32(row.tobytes(), (index << 16 | y) & 0xFFFFFFFF) for y, row in enumerate(rows))
+        checksum += _layer_checksum(index, np.ascontiguousarray(values[view.tensor]).reshape(view.height, -1))
     probes = [probe for tensor in probed_outputs(plan) for probe in _probes(plan, tensor, values[tensor].ravel())]
-    return Expectation(checksum & 0xFFFFFFFF, probes)
+    return Expectation(checksum & _WORD_MASK, probes)
+
+
+def _layer_checksum(index: int, rows: Array) -> int:
+    """Each row's CRC starts from the layer's number in the upper half and its own in the lower."""
+    return sum(zlib.crc32(row.tobytes(), (index << 16 | y) & _WORD_MASK) for y, row in enumerate(rows))
 
 
 def _probes(plan: Plan, tensor: Tensor, values: Array) -> list[Probe]:
+    """Evenly spaced elements, and the largest, since the rest of a softmax says little."""
     count = min(tensor.size, PROBES_PER_OUTPUT)
     picks = np.linspace(0, tensor.size - 1, count).astype(int).tolist()
-    if (largest := int(np.argmax(values))) not in picks:
-        picks[count // 2] = largest  # the rest of a softmax says little
-    offset = plan.placements[tensor].offset
-    return [Probe(offset + pick * tensor.itemsize, tensor.dtype, *_bounds(values, pick)) for pick in picks]
+    largest = int(np.argmax(values))
+    if largest not in picks:
+        picks[count // 2] = largest
+    probes = []
+    for pick in picks:
+        low, high = _float_bounds(values, pick) if values.dtype.kind == "f" else _integer_bounds(values, pick)
+        probes.append(Probe(plan.placements[tensor].offset + pick * tensor.itemsize, tensor.dtype, low, high))
+    return probes
 
 
-def _bounds(values: Array, pick: int) -> tuple[int, int]:
+def _integer_bounds(values: Array, pick: int) -> tuple[int, int]:
     value = values[pick].item()
-    if values.dtype.kind != "f":
-        slack = int(256**values.itemsize * INTEGER_TOLERANCE) if values.dtype.name in ("int8", "uint8", "int16") else 0
-        return value - slack, value + slack
+    is_quantized = values.dtype.name in ("int8", "uint8", "int16")  # else it is an index or a truth value
+    slack = int(256**values.itemsize * INTEGER_TOLERANCE) if is_quantized else 0
+    return value - slack, value + slack
+
+
+def _float_bounds(values: Array, pick: int) -> tuple[int, int]:
+    value = values[pick].item()
     if not np.isfinite(value):  # the generated input lies outside what the model can take
         return -(2**31), 2**31 - 1
     margin = FLOAT_TOLERANCE * float(np.abs(values[np.isfinite(values)]).max()) + 1e-6
@@ -114,5 +148,7 @@ def _bounds(values: Array, pick: int) -> tuple[int, int]:
 
 
 def _ordered_bits(value: float) -> int:
-    magnitude = int(np.float32(min(abs(value), float(np.finfo(np.float32).max))).view(np.int32))
-    return -magnitude if value < 0 else magnitude
+    """An integer that sorts as the float does: its magnitude's bits, negated where it is negative."""
+    magnitude = np.float32(min(abs(value), float(np.finfo(np.float32).max)))
+    bits = int(magnitude.view(np.int32))
+    return -bits if value < 0 else bits

@@ -3,8 +3,8 @@
 from itertools import accumulate
 
 from packager.graph.model import Tensor
-from packager.plan.arena import Buffer, lay_out
-from packager.plan.dataflow import Dataflow, padded_bytes
+from packager.plan.arena import Buffer, place_buffers
+from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, padded_bytes
 from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
@@ -12,24 +12,17 @@ from packager.plan.search import Schedule
 from packager.plan.segment import Segment, overlap_saving
 from packager.target.instruction_sets import InstructionSet
 
+SMALLEST_PAGE_BYTES = 4  # even a model without constants has a page, since 0 means that it is not paged
+
 
 def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: PlanRequest) -> Plan:
-    segment_of = [segment for segment in schedule.segments for _ in segment.variants]
-    tensors = {tensor: _tensor_buffer(flow, segment_of, tensor) for tensor in flow.born}
-    for segment in schedule.segments:
-        output = tensors[flow.buffer(flow.layers[segment.end - 1].outputs[0].tensor)]
-        output.leads.update({tensors[source]: lead for source, lead in segment.leads.items()})
+    segment_of = [segment for segment in schedule.segments for _ in segment.variants]  # by layer
+    tensors = _tensor_buffers(flow, schedule, segment_of)
     scratches = [_scratch_buffer(flow, segment, index) for index, segment in enumerate(segment_of)]
     buffers = [buffer for buffer in (*tensors.values(), *scratches) if buffer.nbytes]
-    offsets, span = lay_out(buffers, schedule.peak)
+    offsets = place_buffers(buffers, goal=schedule.peak)
 
-    ring_rows = {tensor: ring.rows for segment in schedule.segments for tensor, ring in segment.rings.items()}
-    placements = {
-        tensor: Placement(CONTEXT_BYTES + offsets[buffer], buffer.nbytes, _span(buffer, flow), ring_rows.get(tensor, 0))
-        for tensor, buffer in tensors.items()
-    }
-    placements.update({alias: placements[source] for alias, source in flow.aliases.items()})
-    live = _live_bytes(buffers, len(flow.layers))
+    live_bytes = _live_bytes(buffers, len(flow.layers))
     layers = tuple(
         PlannedLayer(
             layer=flow.layers[index],
@@ -37,38 +30,71 @@ def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: P
             pace=segment.paces[index - segment.start],
             scratch=CONTEXT_BYTES + offsets.get(scratches[index], 0),
             splittable=segment.splittable,
-            live_bytes=CONTEXT_BYTES + live[index] - _saving(flow, segment),
+            live_bytes=CONTEXT_BYTES + live_bytes[index] - _saving(flow, segment),
             cost=segment.costs[index - segment.start],
         )
         for index, segment in enumerate(segment_of)
     )
-    loops = tuple(Loop(range(segment.start, segment.end), segment.iterations) for segment in schedule.segments)
-    page_bytes = max([4, *(_page_bytes(flow, segment) for segment in schedule.segments)]) if request.page_bytes else 0
-    return Plan(flow.graph, isa, request, layers, loops, placements, CONTEXT_BYTES + span, page_bytes)
+    return Plan(
+        graph=flow.graph,
+        isa=isa,
+        request=request,
+        layers=layers,
+        loops=tuple(Loop(range(segment.start, segment.end), segment.iterations) for segment in schedule.segments),
+        placements=_placements(flow, schedule, tensors, offsets),
+        arena_bytes=CONTEXT_BYTES + max((offsets[buffer] + buffer.nbytes for buffer in buffers), default=0),
+        page_bytes=_smallest_page(flow, schedule) if request.page_bytes else 0,
+    )
+
+
+def _tensor_buffers(flow: Dataflow, schedule: Schedule, segment_of: list[Segment]) -> dict[Tensor, Buffer]:
+    buffers = {tensor: _tensor_buffer(flow, segment_of, tensor) for tensor in flow.born}
+    for segment in schedule.segments:
+        output = buffers[flow.output_buffer(segment.end - 1)]
+        for source, lead in segment.leads.items():
+            output.leads[buffers[source]] = lead
+    return buffers
 
 
 def _tensor_buffer(flow: Dataflow, segment_of: list[Segment], tensor: Tensor) -> Buffer:
-    born, dies = flow.born[tensor], flow.dies[tensor]
-    ring = segment_of[born].rings.get(tensor) if born >= 0 else None
+    born = flow.born[tensor]
+    dies = flow.dies[tensor]
+    ring = None if born == BEFORE_THE_RUN else segment_of[born].rings.get(tensor)
     if ring and ring.transient:
         return Buffer(ring.nbytes, born, dies)
     # A loop comes back to its first layer, so what any of its layers touches is live in all of them.
-    first = segment_of[born].start if born >= 0 else born
-    last = segment_of[dies].end - 1 if 0 <= dies < len(segment_of) else dies
+    during_the_run = range(len(segment_of))
+    first = segment_of[born].start if born in during_the_run else born
+    last = segment_of[dies].end - 1 if dies in during_the_run else dies
     return Buffer(ring.nbytes if ring else padded_bytes(tensor), first, last)
-
-
-def _span(buffer: Buffer, flow: Dataflow) -> range:
-    return range(max(buffer.first, 0), min(buffer.last + 1, len(flow.layers)))
 
 
 def _scratch_buffer(flow: Dataflow, segment: Segment, index: int) -> Buffer:
     variant = segment.variants[index - segment.start]
-    kept = flow.layers[index].keeps_scratch(variant)
-    return Buffer(round_up(variant.scratch_bytes, 4), *((segment.start, segment.end - 1) if kept else (index, index)))
+    nbytes = round_up(variant.scratch_bytes, 4)
+    if flow.layers[index].keeps_scratch(variant):
+        return Buffer(nbytes, first=segment.start, last=segment.end - 1)
+    return Buffer(nbytes, first=index, last=index)
+
+
+def _placements(
+    flow: Dataflow, schedule: Schedule, tensors: dict[Tensor, Buffer], offsets: dict[Buffer, int]
+) -> dict[Tensor, Placement]:
+    ring_rows = {tensor: ring.rows for segment in schedule.segments for tensor, ring in segment.rings.items()}
+    placements = {
+        tensor: Placement(
+            offset=CONTEXT_BYTES + offsets[buffer],
+            nbytes=buffer.nbytes,
+            layers=range(max(buffer.first, 0), min(buffer.last + 1, len(flow.layers))),
+            ring_rows=ring_rows.get(tensor, 0),
+        )
+        for tensor, buffer in tensors.items()
+    }
+    return placements | {alias: placements[owner] for alias, owner in flow.aliases.items()}
 
 
 def _live_bytes(buffers: list[Buffer], layer_count: int) -> list[int]:
+    """For each layer, as a running sum over births and deaths. It takes no account of overlap."""
     changes = [0] * (layer_count + 2)
     for buffer in buffers:
         changes[max(buffer.first, 0)] += buffer.nbytes
@@ -77,11 +103,17 @@ def _live_bytes(buffers: list[Buffer], layer_count: int) -> list[int]:
 
 
 def _saving(flow: Dataflow, segment: Segment) -> int:
-    return overlap_saving(padded_bytes(flow.layers[segment.end - 1].outputs[0].tensor), segment.leads)
+    return overlap_saving(flow.output_bytes(segment.end - 1), segment.leads)
 
 
-def _page_bytes(flow: Dataflow, segment: Segment) -> int:
-    if segment.splittable:
-        return segment.variants[0].block_bytes
-    layers = flow.layers[segment.start : segment.end]
-    return sum(layer.constant_bytes(variant) for layer, variant in zip(layers, segment.variants, strict=True))
+def _smallest_page(flow: Dataflow, schedule: Schedule) -> int:
+    """A page holds one block of a layer that is split, and all the constants of any other loop."""
+    smallest = SMALLEST_PAGE_BYTES
+    for segment in schedule.segments:
+        if segment.splittable:
+            needed = segment.variants[0].block_bytes
+        else:
+            layers_and_variants = zip(flow.layers[segment.start : segment.end], segment.variants, strict=True)
+            needed = sum(layer.constant_bytes(variant) for layer, variant in layers_and_variants)
+        smallest = max(smallest, needed)
+    return smallest

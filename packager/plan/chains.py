@@ -1,7 +1,13 @@
 """Running a chain of layers a few rows at a time, through rings.
 
-A chain grows backwards from its last layer. Each earlier layer gets the latest pace that still feeds its readers,
-which makes the rings as short as they can be. Until the chain is finished, iteration 0 is where the last layer starts.
+This is *layer fusion* with line buffers, also known as depth-first execution. The layers take turns, and each passes
+its newest rows on to the next, so a tensor between them is never whole. A ring keeps the rows that two windows share,
+so nothing is computed twice.
+
+A chain grows backwards from its last layer, whose pace is chosen from a few. Each earlier layer then gets the latest
+pace that still feeds its readers (see paces.py), which makes the rings as short as they can be. Each length of each
+chain is offered to the search as a segment. While a chain grows, iteration 0 is where its last layer starts, so earlier
+layers start at negative ones.
 """
 
 import math
@@ -14,70 +20,93 @@ import numpy as np
 
 from packager.graph.model import Array, Tensor
 from packager.plan.dataflow import Dataflow, Read, padded_bytes
-from packager.plan.layer import MAX_EXTENT, Layer, Variant, Window, round_up
+from packager.plan.layer import Layer, Variant, Window, round_up
+from packager.plan.paces import PacedWindow, feeding_pace, ring_between
 from packager.plan.plan import Pace
 from packager.plan.segment import STEP_COST, VISIT_COST, Ring, Segment, overlap_saving
 
 # These bound the search, so that its time grows in proportion to the number of layers.
 MAX_LAYERS = 16
-MAX_ITERATIONS = 2048
-BANDS_TRIED = 4
-SLOWEST_SHIFT = 3
+MAX_ITERATIONS = 2048  # of the last layer; the whole loop may take twice as many
+BANDS_TRIED = 4  # a *band* is the rows of one step: 1, 2, 4 or 8 for the last layer, or more where it is very tall
+SLOWEST_SHIFT = 3  # the last layer may also run a row in every 2, 4 or 8 iterations
 
 
-class _Choice(NamedTuple):
-    cost: float
-    scratch: int
+class _PricedVariant(NamedTuple):
+    cost: float  # of all its steps
+    scratch_bytes: int
     variant: Variant
 
 
 @dataclass
-class _Member:
+class _ChainMember:
     layer: Layer
     window: Window
     pace: Pace
-    choices: tuple[_Choice, ...]  # cheapest first
-    least_scratch: int
+    choices: tuple[_PricedVariant, ...]  # cheapest first
+    least_scratch_bytes: int
     transient_bytes: int = 0  # of the transient rings that are live while it runs
+
+    def rows_done(self, iterations: Array) -> Array:
+        """Pace.rows_done, for many iterations at once."""
+        progress = (iterations * self.pace.rate - self.pace.lag) >> self.pace.shift
+        return np.minimum(np.maximum(progress, 0), self.layer.rows)
+
+    def fastest_within(self, room: int) -> _PricedVariant:
+        """The fastest variant whose scratch adds nothing to the chain's needs, where steps have `room` anyway."""
+        for choice in self.choices:
+            if choice.scratch_bytes == self.least_scratch_bytes:
+                return choice
+            if self.transient_bytes + choice.scratch_bytes <= room and not choice.variant.keeps_scratch:
+                return choice
+        raise AssertionError("one variant has the least scratch")
 
 
 def chain_segments(flow: Dataflow, last: int, page_bytes: int) -> Iterator[Segment]:
     """The chains that end with this layer."""
-    layer = flow.layers[last]
-    if layer.window is None or not flow.is_sole_writer(last):
+    if flow.layers[last].window is None or not flow.is_sole_writer(last):
         return
-    # Less than a row in an iteration makes sense only after strides, where earlier layers then run one row.
-    strides = math.prod(it.window.stride_y for it in flow.layers[max(last - MAX_LAYERS + 2, 0) : last + 1] if it.window)
-    paces = [Pace(1, shift) for shift in range(SLOWEST_SHIFT, 0, -1) if 1 << shift <= strides]
-    paces += [Pace(1 << power) for power in range(16) if power == 0 or 1 << power < layer.rows]
-    paces = [pace for pace in paces if _finish(pace, layer.rows) <= MAX_ITERATIONS]
-    for pace in paces[: sum(pace.shift > 0 for pace in paces) + BANDS_TRIED]:
+    within_reach = flow.layers[max(last + 1 - MAX_LAYERS, 0) : last + 1]
+    if all(map(_is_one_plain_row, within_reach)):  # such as dense layers, which would all run in one iteration
+        return
+    for pace in _last_paces(flow, last):
         chain = _Chain(flow, last, pace, page_bytes)
         while len(chain.members) < MAX_LAYERS and chain.grow():
             # While every layer runs less than a row in an iteration, a faster pace gives the same steps.
-            if chain.members[0].pace.rate >> pace.shift:
+            if chain.members[0].pace.rate >= 1 << pace.shift:
                 yield from chain.segments()
 
 
-def _finish(pace: Pace, rows: int) -> int:
-    return -(-((rows << pace.shift) + pace.lag) // pace.rate)
+def _is_one_plain_row(layer: Layer) -> bool:
+    window = layer.window or Window()
+    return layer.rows == window.row_span == window.stride_y == 1 and window.pad_top == 0
 
 
-def _progress(pace: Pace, iteration: int) -> int:
-    """Rows done, as if the tensor had no ends."""
-    return (iteration * pace.rate - pace.lag) >> pace.shift
+def _last_paces(flow: Dataflow, last: int) -> list[Pace]:
+    """The paces to try for a chain's last layer, slowest first."""
+    rows = flow.layers[last].rows
+    # Less than a row in an iteration makes sense only after strides, where earlier layers then run one row.
+    readers = flow.layers[max(last + 2 - MAX_LAYERS, 0) : last + 1]
+    total_stride = math.prod(layer.window.stride_y for layer in readers if layer.window)
+    slow = [Pace(1, shift) for shift in range(SLOWEST_SHIFT, 0, -1) if 2**shift <= total_stride]
+    banded = [Pace(2**power) for power in range(16) if power == 0 or 2**power < rows]
+
+    def quick_enough(paces: list[Pace]) -> list[Pace]:
+        return [pace for pace in paces if pace.iterations_for(rows) <= MAX_ITERATIONS]
+
+    return quick_enough(slow) + quick_enough(banded)[:BANDS_TRIED]
 
 
 @lru_cache(maxsize=1024)  # many chains give a layer the same steps
-def _choices(layer: Layer, first: int, band: int) -> tuple[_Choice, ...]:
-    """For a step of `first` rows and then steps of `band` rows, cheapest first."""
-    bands, rest = divmod(layer.rows - first, band)
-    steps = [(size, count) for size, count in ((first, 1), (band, bands), (rest, 1)) if size and count]
-    choices = [
-        _Choice(sum(count * (it.cost(size) + STEP_COST) for size, count in steps), round_up(it.scratch_bytes, 4), it)
-        for it in layer.variants
-    ]
-    return tuple(sorted(choices, key=lambda choice: choice[:2]))
+def _priced_variants(layer: Layer, first_rows: int, band: int) -> tuple[_PricedVariant, ...]:
+    """For a step of `first_rows` and then steps of `band` rows, cheapest first."""
+    full_bands, last_rows = divmod(layer.rows - first_rows, band)
+    sizes_and_counts = [(first_rows, 1), (band, full_bands), (last_rows, 1)]
+    choices = []
+    for variant in layer.variants:
+        cost = sum(count * (variant.cost(rows) + STEP_COST) for rows, count in sizes_and_counts if rows and count)
+        choices.append(_PricedVariant(cost, round_up(variant.scratch_bytes, 4), variant))
+    return tuple(sorted(choices, key=lambda choice: (choice.cost, choice.scratch_bytes)))
 
 
 class _Chain:
@@ -86,82 +115,33 @@ class _Chain:
         self.last = last
         self.start = last + 1
         self.page_bytes = page_bytes
-        self.members: list[_Member] = []
+        self.members: list[_ChainMember] = []
         self.rings: dict[Tensor, Ring] = {}
-        self.lasting_bytes = padded_bytes(flow.layers[last].outputs[0].tensor)  # born here, and live throughout
-        self.whole_bytes = flow.bytes_before[last] + self.lasting_bytes
         self.leads: dict[Tensor, int] = {}
-        self.first_iteration = self.end_iteration = self.constant_bytes = 0
-        self._add(pace)
+        self.lasting_bytes = flow.output_bytes(last)  # of what is born in the chain, and is live throughout it
+        self.unstreamed_bytes = flow.bytes_before[last] + flow.output_bytes(last)  # its layers' peak, if each ran whole
+        self.constant_bytes = 0
+        self.first_iteration = 0
+        self.end_iteration = 0
+        self._prepend(pace)
 
     def grow(self) -> bool:
-        """Takes in the layer before the chain, if it can stream into it."""
-        flow, index = self.flow, self.start - 1
-        if index < 0:
+        """Takes in the layer before the chain. False where that cannot stream into it, or the result is of no use."""
+        index = self.start - 1
+        readers = self._readers_of(index) if index >= 0 else None
+        if readers is None:
             return False
-        layer = flow.layers[index]
-        if layer.window is None or layer.accumulates or not flow.is_sole_writer(index):
-            return False
-        view = layer.outputs[0]
-        output = flow.buffer(view.tensor)
-        reads = [read for read in flow.reads[output] if read.layer <= self.last]
-        shape = (view.height, view.row_bytes)
-        if not all(read.windowed and (read.view.height, read.view.row_bytes) == shape for read in reads):
-            return False
-        readers = [self.members[read.layer - self.start] for read in reads]
-        pace = _feeding_pace(readers)
+        pace = feeding_pace(readers)
         if pace is None:
             return False
-        self._add(pace)
-        self.leads.pop(output, None)
-        ring = _ring(pace, readers, view.height, view.row_bytes)
-        if flow.dies[output] > self.last:
-            self.lasting_bytes += padded_bytes(output)
-        elif ring.transient:
-            self.rings[output] = ring
-            for member in self.members[: flow.dies[output] - index + 1]:
-                member.transient_bytes += ring.nbytes
-        else:
-            self.rings[output] = ring
-            self.lasting_bytes += ring.nbytes
+        self._prepend(pace)
+        self._hold_output(index, ring_between(pace, readers, self.flow.layers[index].outputs[0]))
+
         too_long = self.end_iteration - self.first_iteration > 2 * MAX_ITERATIONS
-        self.whole_bytes = max(self.whole_bytes, flow.bytes_before[index] + padded_bytes(output))
-        # Its rings only add up from here, and already take more than running its layers whole would.
-        pointless = self.lasting_bytes > self.whole_bytes
-        return not (too_long or pointless or 0 < self.page_bytes < self.constant_bytes)
-
-    def _add(self, pace: Pace) -> None:
-        self.start -= 1
-        layer = self.flow.layers[self.start]
-        assert layer.window is not None
-        band = max(pace.rate >> pace.shift, 1)
-        choices = _choices(layer, min(_progress(pace, 0) % band, layer.rows), band)
-        self.members.insert(0, _Member(layer, layer.window, pace, choices, min(it.scratch for it in choices)))
-        self.first_iteration = min(self.first_iteration, pace.lag // pace.rate)
-        self.end_iteration = max(self.end_iteration, _finish(pace, layer.rows))
-        self.constant_bytes += max(map(layer.constant_bytes, layer.variants))
-        for view in layer.inputs:
-            source = self.flow.buffer(view.tensor)
-            self.leads.pop(source, None)
-            if (
-                not source.is_constant
-                and self.flow.dies[source] <= self.last
-                and not self.members[-1].layer.accumulates
-            ):
-                reads = self.flow.reads_from(source, self.start)
-                if all(read.windowed for read in reads):
-                    self.leads[source] = round_up(max(map(self._lead, reads)), 4)
-
-    def _lead(self, read: Read) -> int:
-        """How far below one of the chain's inputs its output must start, for this reader's sake."""
-        writer, reader = self.members[-1], self.members[read.layer - self.start]
-        iterations = np.arange(_finish(writer.pace, writer.layer.rows))
-        written = _rows_done(writer, iterations + 1)
-        # An earlier layer has had its turn in this iteration by the time that the last one writes.
-        done = _rows_done(reader, iterations + (reader is not writer))
-        oldest = np.maximum(done * reader.window.stride_y - reader.window.pad_top, 0)
-        ahead = written * writer.layer.outputs[0].row_bytes - oldest * read.view.row_bytes
-        return int(ahead[(written > 0) & (done < reader.layer.rows)].max(initial=-read.view.tensor.nbytes))
+        too_heavy = 0 < self.page_bytes < self.constant_bytes
+        # Rings only add up from here, so once they take more than running the layers whole would, nothing is gained.
+        too_large = self.lasting_bytes > self.unstreamed_bytes
+        return not (too_long or too_heavy or too_large)
 
     def segments(self) -> Iterator[Segment]:
         """The chain with its fastest variants and, if that differs, with the fastest that keep it smallest."""
@@ -169,70 +149,107 @@ class _Chain:
             return
         fastest = [member.choices[0] for member in self.members]
         yield self._segment(fastest)
-        room = max(member.transient_bytes + member.least_scratch for member in self.members)
-        tight = [_fastest_within(member, room) for member in self.members]
+        room = max(member.transient_bytes + member.least_scratch_bytes for member in self.members)
+        tight = [member.fastest_within(room) for member in self.members]
         if any(small is not fast for small, fast in zip(tight, fastest, strict=True)):
             yield self._segment(tight)
 
-    def _segment(self, choices: list[_Choice]) -> Segment:
-        origin = self.first_iteration
-        iterations = self.end_iteration - origin
-        kept = shared = 0
-        for member, (_, scratch, variant) in zip(self.members, choices, strict=True):
-            keeps = member.layer.keeps_scratch(variant)
-            kept += scratch * keeps
-            shared = max(shared, member.transient_bytes + scratch * (not keeps))
-        saving = overlap_saving(padded_bytes(self.members[-1].layer.outputs[0].tensor), self.leads)
+    def _readers_of(self, index: int) -> list[PacedWindow] | None:
+        """How the chain reads this layer's output; None unless it is written, and read, by the same rows."""
+        layer = self.flow.layers[index]
+        if layer.window is None or layer.accumulates or not self.flow.is_sole_writer(index):
+            return None
+        written = layer.outputs[0]
+        readers = []
+        for read in self.flow.reads[self.flow.output_buffer(index)]:
+            if read.layer > self.last:
+                break
+            if not read.windowed or read.view.height != written.height or read.view.row_bytes != written.row_bytes:
+                return None
+            member = self.members[read.layer - self.start]
+            readers.append(PacedWindow(member.window, member.pace))
+        return readers or None
+
+    def _prepend(self, pace: Pace) -> None:
+        self.start -= 1
+        layer = self.flow.layers[self.start]
+        assert layer.window is not None, "only a windowed layer streams"
+        band = max(pace.rate >> pace.shift, 1)
+        first_rows = min(pace.progress(0) % band, layer.rows)
+        choices = _priced_variants(layer, first_rows, band)
+        least_scratch_bytes = min(choice.scratch_bytes for choice in choices)
+        self.members.insert(0, _ChainMember(layer, layer.window, pace, choices, least_scratch_bytes))
+        self.first_iteration = min(self.first_iteration, pace.lag // pace.rate)
+        self.end_iteration = max(self.end_iteration, pace.iterations_for(layer.rows))
+        self.constant_bytes += max(map(layer.constant_bytes, layer.variants))
+        for view in layer.inputs:
+            self._update_lead(self.flow.buffer(view.tensor))
+
+    def _hold_output(self, index: int, ring: Ring) -> None:
+        """Counts the output of the chain's new first layer, which is thus no longer an input to the chain."""
+        output = self.flow.output_buffer(index)
+        last_reader = self.flow.dies[output]
+        self.leads.pop(output, None)
+        self.unstreamed_bytes = max(self.unstreamed_bytes, self.flow.bytes_before[index] + padded_bytes(output))
+        if last_reader > self.last:  # a layer after the chain needs all of it
+            self.lasting_bytes += padded_bytes(output)
+            return
+        self.rings[output] = ring
+        if ring.transient:
+            for member in self.members[: last_reader - index + 1]:
+                member.transient_bytes += ring.nbytes
+        else:
+            self.lasting_bytes += ring.nbytes
+
+    def _update_lead(self, source: Tensor) -> None:
+        """The chain's output may overlap an input that dies in the chain, if all its readers go through it by rows."""
+        self.leads.pop(source, None)
+        if source.is_constant or self.flow.dies[source] > self.last or self.members[-1].layer.accumulates:
+            return
+        reads = self.flow.reads_from(source, self.start)
+        if all(read.windowed for read in reads):
+            self.leads[source] = round_up(max(map(self._lead, reads)), 4)
+
+    def _lead(self, read: Read) -> int:
+        """How far below one of the chain's inputs its output must start, for this reader's sake.
+
+        As in whole.py, it is the most that the writes are ever ahead of the reads, but here by iterations and rows.
+        """
+        writer = self.members[-1]
+        reader = self.members[read.layer - self.start]
+        iterations = np.arange(writer.pace.iterations_for(writer.layer.rows))
+        written = writer.rows_done(iterations + 1)
+        # An earlier layer has had its turn in this iteration by the time that the last one writes.
+        done = reader.rows_done(iterations if reader is writer else iterations + 1)
+        oldest = np.maximum(done * reader.window.stride_y - reader.window.pad_top, 0)
+        ahead = written * writer.layer.outputs[0].row_bytes - oldest * read.view.row_bytes
+        both_at_work = (written > 0) & (done < reader.layer.rows)
+        return int(ahead[both_at_work].max(initial=-read.view.tensor.nbytes))
+
+    def _segment(self, choices: list[_PricedVariant]) -> Segment:
+        iterations = self.end_iteration - self.first_iteration
         costs = tuple(choice.cost + iterations * VISIT_COST for choice in choices)
         return Segment(
             start=self.start,
             variants=tuple(choice.variant for choice in choices),
-            paces=tuple(Pace(m.pace.rate, m.pace.shift, m.pace.lag - origin * m.pace.rate) for m in self.members),
+            paces=tuple(member.pace.counted_from(self.first_iteration) for member in self.members),
             costs=costs,
-            peak=self.flow.bytes_before[self.start] + self.lasting_bytes + kept + shared - saving,
+            peak=self._peak(choices),
             cost=sum(costs),
             iterations=iterations,
             rings=dict(self.rings),
             leads=dict(self.leads),
         )
 
-
-def _fastest_within(member: _Member, room: int) -> _Choice:
-    return next(
-        it
-        for it in member.choices
-        if it.scratch == member.least_scratch
-        or (member.transient_bytes + it.scratch <= room and not it.variant.keeps_scratch)
-    )
-
-
-def _rows_done(member: _Member, iterations: Array) -> Array:
-    pace = member.pace
-    return np.minimum(np.maximum((iterations * pace.rate - pace.lag) >> pace.shift, 0), member.layer.rows)
-
-
-def _feeding_pace(readers: list[_Member]) -> Pace | None:
-    """The latest pace that has each reader's rows ready in time; none where they advance at different rates."""
-    rates = {reader.pace.rate * reader.window.stride_y for reader in readers}
-    if len(rates) != 1 or max(rates) > MAX_EXTENT:
-        return None
-    shift = readers[0].pace.shift
-    lag = min(
-        reader.window.stride_y * reader.pace.lag
-        - ((reader.window.row_span - reader.window.stride_y - reader.window.pad_top) << shift)
-        for reader in readers
-    )
-    return Pace(max(rates), shift, lag)
-
-
-def _ring(pace: Pace, readers: list[_Member], height: int, row_bytes: int) -> Ring:
-    """Away from the tensor's ends the pattern repeats, and at its ends fewer rows are live: one period tells all."""
-    period = max((1 << pace.shift) // math.gcd(reader.pace.rate, 1 << pace.shift) for reader in readers)
-    rows, transient = 1, True
-    for iteration in range(period):
-        done = _progress(pace, iteration)
-        oldest = min(_progress(r.pace, iteration) * r.window.stride_y - r.window.pad_top for r in readers)
-        rows = max(rows, _progress(pace, iteration + 1) - min(oldest, done))
-        transient = transient and oldest >= done
-    rows = min(rows, height)
-    return Ring(rows, round_up(rows * row_bytes, 4), transient)
+    def _peak(self, choices: list[_PricedVariant]) -> int:
+        """What lasts adds up. What a step needs only while it runs is shared, so the largest such need counts."""
+        lasting_bytes = self.flow.bytes_before[self.start] + self.lasting_bytes
+        shared_bytes = 0
+        for member, choice in zip(self.members, choices, strict=True):
+            step_bytes = member.transient_bytes
+            if member.layer.keeps_scratch(choice.variant):
+                lasting_bytes += choice.scratch_bytes
+            else:
+                step_bytes += choice.scratch_bytes
+            shared_bytes = max(shared_bytes, step_bytes)
+        return lasting_bytes + shared_bytes - overlap_saving(self.flow.output_bytes(self.last), self.leads)

@@ -6,24 +6,38 @@ from functools import cached_property
 from typing import NamedTuple
 
 from packager.graph.model import Graph, Tensor
-from packager.plan.layer import Layer, Variant
+from packager.plan.layer import Layer, Variant, round_up
 from packager.plan.request import PlanRequest
 from packager.target.instruction_sets import InstructionSet
 
 
 class Pace(NamedTuple):
-    """How fast a layer advances through its rows in a loop."""
+    """How a layer advances through its rows in a loop: by rate / 2**shift in each iteration, lag / 2**shift behind."""
 
     rate: int
     shift: int = 0
     lag: int = 0
 
+    def progress(self, iteration: int) -> int:
+        """The rows that are done before this iteration, as if they had no ends."""
+        return (iteration * self.rate - self.lag) >> self.shift
+
     def rows_done(self, iteration: int, rows: int) -> int:
-        return min(max((iteration * self.rate - self.lag) >> self.shift, 0), rows)
+        return min(max(self.progress(iteration), 0), rows)
+
+    def iterations_for(self, rows: int) -> int:
+        """The first iteration before which this many rows are done."""
+        return round_up((rows << self.shift) + self.lag, self.rate) // self.rate
+
+    def counted_from(self, iteration: int) -> "Pace":
+        """The same pace, in a loop whose iteration 0 is that one."""
+        return Pace(self.rate, self.shift, self.lag - iteration * self.rate)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placement:
+    """Where a buffer lies in the arena. Placements compare by identity: tensors that share one are the same data."""
+
     offset: int
     nbytes: int
     layers: range  # in which it is live
@@ -47,12 +61,16 @@ class PlannedLayer:
 
 @dataclass(frozen=True)
 class Loop:
+    """Visits its layers in order, some number of times."""
+
     layers: range
     iterations: int
 
 
 @dataclass(frozen=True)
 class Step:
+    """One call of a kernel."""
+
     layer: int
     rows: range
 
@@ -82,7 +100,10 @@ class Plan:
 
     @property
     def peak_layer(self) -> str:
-        return max(self.layers, key=lambda planned: planned.live_bytes).layer.name if self.layers else "the input"
+        """The name of the layer during which most of the arena is live."""
+        if not self.layers:
+            return "the input"
+        return max(self.layers, key=lambda planned: planned.live_bytes).layer.name
 
     def steps(self) -> Iterator[Step]:
         """The steps of one inference, in the order in which the device takes them."""
@@ -90,6 +111,7 @@ class Plan:
             for iteration in range(loop.iterations):
                 for index in loop.layers:
                     planned = self.layers[index]
-                    first, end = (planned.pace.rows_done(iteration + later, planned.layer.rows) for later in (0, 1))
+                    first = planned.pace.rows_done(iteration, planned.layer.rows)
+                    end = planned.pace.rows_done(iteration + 1, planned.layer.rows)
                     if first < end:
                         yield Step(index, range(first, end))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
+from packager.graph.limits import check_plannable
 from packager.graph.model import Graph
 from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
@@ -38,6 +39,7 @@ class Planner:
     """
 
     def __init__(self, graph: Graph, isa: InstructionSet, request: PlanRequest = PLAIN_REQUEST) -> None:
+        check_plannable(graph)
         self._isa = isa
         self._request = request
         self._flows: dict[Schedule, Dataflow] = {}

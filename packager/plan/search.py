@@ -1,35 +1,44 @@
 """Chooses segments that cover all layers: for each amount of RAM, the fastest choice.
 
-An output that overlaps its input starts below it, so a run of such layers drifts down the arena. The search follows
-that drift, as the *depth* of the newest output: how far its start must lie below the top of the arena.
+Think of the boundaries between layers as the nodes of a graph, and of each segment as an edge that weighs its cost.
+With the edges that need more than some cap left out, the fastest schedule is a shortest path, which dynamic programming
+finds in one pass over the layers. Lowering the cap step by step then traces the Pareto frontier of speed against RAM
+(the epsilon-constraint method).
+
+One thing ties a segment to those before it. An output that overlaps its input starts below it, so a run of such layers
+drifts down the arena, and can fall off its bottom although each would fit alone. A path therefore carries the *depth*
+of its newest output: how far that output's start must lie below the top of the arena. A dearer path may be shallower,
+so a few paths are kept at each boundary, and not only the cheapest.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from packager.plan.chains import chain_segments
-from packager.plan.dataflow import Dataflow, padded_bytes
+from packager.plan.dataflow import Dataflow
 from packager.plan.segment import Segment, overlap_saving
 from packager.plan.whole import whole_segments
 
 RAM_STEP = 0.98  # each schedule on the frontier needs at most this share of the RAM of the one before
+LOWEST_PEAK_PRECISION = 1 / 512  # the search for the very smallest stops within this share of it, or within a word
 PATHS_KEPT = 3  # after each layer, besides the shallowest
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
     segments: tuple[Segment, ...]
-    peak: int  # what the arena should come to
+    peak: int  # what the arena should come to, without the context
     cost: float
 
 
-class _Option(NamedTuple):
+class _Edge(NamedTuple):
     segment: Segment
     output_bytes: int
     peak_apart: int  # if the output does not overlap
-    lead: int | None  # over the output of the layer before, where it depends on overlapping that
+    lead: int | None  # over the output of the layer before, where it may overlap that
 
 
 class _Path(NamedTuple):
@@ -41,17 +50,21 @@ class _Path(NamedTuple):
 
 
 def frontier(flow: Dataflow, page_bytes: int) -> list[Schedule]:
-    """Schedules for ever lower peaks."""
-    endings = [_options(flow, index, page_bytes) for index in range(len(flow.layers))]
-    schedules: list[Schedule] = []
-    cap, too_low = math.inf, 0.0
-    # Down in even steps, then by halves to the very lowest.
-    while not schedules or schedules[-1].peak - too_low > max(4, too_low / 512):
-        if schedule := _fastest(endings, cap, flow.bytes_before[0]):
+    """Schedules for ever lower peaks: down in even steps until a cap is too low, and then by bisection."""
+    edges = [_edges_ending_with(flow, index, page_bytes) for index in range(len(flow.layers))]
+    input_bytes = flow.bytes_before[0]
+    fastest = _fastest(edges, math.inf, input_bytes)
+    assert fastest is not None, "every layer can run whole"
+    schedules = [fastest]
+    too_low = 0.0
+    while schedules[-1].peak - too_low > max(4, too_low * LOWEST_PEAK_PRECISION):
+        lowest = schedules[-1].peak
+        cap = max(lowest * RAM_STEP, (lowest + too_low) / 2)
+        schedule = _fastest(edges, cap, input_bytes)
+        if schedule:
             schedules.append(schedule)
         else:
             too_low = cap
-        cap = max(schedules[-1].peak * RAM_STEP, (schedules[-1].peak + too_low) / 2)
     return schedules
 
 
@@ -64,34 +77,43 @@ def unbeaten(schedules: Iterable[Schedule]) -> list[Schedule]:
     return kept
 
 
-def _options(flow: Dataflow, index: int, page_bytes: int) -> list[_Option]:
-    """Segments that end with this layer, smallest first, without those that another beats in every way."""
+def _edges_ending_with(flow: Dataflow, index: int, page_bytes: int) -> list[_Edge]:
+    """Smallest first, without those that another over the same layers beats in peak, cost and lead alike."""
     segments = [*whole_segments(flow, index, page_bytes), *chain_segments(flow, index, page_bytes)]
-    output_bytes = padded_bytes(flow.layers[index].outputs[0].tensor)
-    options = []
-    rivals: dict[int, list[tuple[float, int]]] = {}
+    output_bytes = flow.output_bytes(index)
+    edges = []
+    smaller_by_start: dict[int, list[_Edge]] = defaultdict(list)
     for segment in sorted(segments, key=lambda segment: (segment.peak, segment.cost)):
-        lead = min(segment.leads.values(), default=None)
-        if segment.start:
-            lead = segment.leads.get(flow.buffer(flow.layers[segment.start - 1].outputs[0].tensor))
-        smaller = rivals.setdefault(segment.start, [])
-        if not any(cost <= segment.cost and other <= (lead or 0) for cost, other in smaller):
-            smaller.append((segment.cost, lead or 0))
-            apart = segment.peak + overlap_saving(output_bytes, segment.leads)
-            options.append(_Option(segment, output_bytes, apart, lead))
-    return options
+        lead = _lead_over_previous_output(flow, segment)
+        smaller = smaller_by_start[segment.start]
+        if not any(rival.segment.cost <= segment.cost and (rival.lead or 0) <= (lead or 0) for rival in smaller):
+            peak_apart = segment.peak + overlap_saving(output_bytes, segment.leads)
+            edge = _Edge(segment, output_bytes, peak_apart, lead)
+            smaller.append(edge)
+            edges.append(edge)
+    return edges
 
 
-def _fastest(endings: list[list[_Option]], cap: float, input_bytes: int) -> Schedule | None:
-    paths = [[_Path(0, input_bytes, input_bytes, None, None)] if input_bytes <= cap else []]
-    for options in endings:
+def _lead_over_previous_output(flow: Dataflow, segment: Segment) -> int | None:
+    if segment.start == 0:  # the model's inputs stand in for that
+        return min(segment.leads.values(), default=None)
+    return segment.leads.get(flow.output_buffer(segment.start - 1))
+
+
+def _fastest(edges: list[list[_Edge]], cap: float, input_bytes: int) -> Schedule | None:
+    """The shortest path within the cap. `paths[n]` holds the promising ways to run the first n layers."""
+    if input_bytes > cap:
+        return None
+    paths = [[_Path(cost=0, depth=input_bytes, peak=input_bytes, last=None, before=None)]]
+    for ending_here in edges:
         found = []
-        for segment, output_bytes, peak_apart, lead in options:
+        for segment, output_bytes, peak_apart, lead in ending_here:
             if segment.peak > cap:
                 break
             for path in paths[segment.start]:
-                depth, peak = output_bytes, segment.peak
-                if lead is not None and peak_apart <= cap:
+                depth = output_bytes
+                peak = segment.peak
+                if lead is not None and peak_apart <= cap:  # with room to lie apart, the drift starts afresh
                     peak = peak_apart
                 elif lead is not None:
                     depth = max(path.depth + lead, output_bytes)
@@ -102,15 +124,18 @@ def _fastest(endings: list[list[_Option]], cap: float, input_bytes: int) -> Sche
 
 
 def _promising(paths: list[_Path]) -> list[_Path]:
+    """Cheapest first, each shallower than the one before."""
     kept: list[_Path] = []
-    for path in sorted(paths, key=lambda path: path[:3]):
+    for path in sorted(paths, key=lambda path: (path.cost, path.depth, path.peak)):
         if not kept or path.depth < kept[-1].depth:
             kept.append(path)
-    return kept[:PATHS_KEPT] + kept[PATHS_KEPT:][-1:]
+    del kept[PATHS_KEPT:-1]
+    return kept
 
 
 def _schedule(end: _Path) -> Schedule:
-    segments, path = [], end
+    segments = []
+    path = end
     while path.last and path.before:
         segments.append(path.last)
         path = path.before

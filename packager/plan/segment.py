@@ -1,4 +1,4 @@
-"""One way to run a stretch of layers: a single layer, or a streamed chain."""
+"""One way to run a stretch of layers: a single layer, or a streamed chain. It becomes one loop of the schedule."""
 
 from dataclasses import dataclass, field
 
@@ -14,6 +14,8 @@ STEP_COST = 45
 
 @dataclass(frozen=True)
 class Ring:
+    """A circular buffer for a tensor inside a chain, of which only the latest rows are in memory."""
+
     rows: int
     nbytes: int
     transient: bool  # no row outlives the iteration that wrote it, so other rings and scratch may share its memory
@@ -21,17 +23,19 @@ class Ring:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    start: int
+    start: int  # its first layer
+    # One of each for each layer.
     variants: tuple[Variant, ...]
     paces: tuple[Pace, ...]
     costs: tuple[float, ...]
-    peak: int  # a lower bound on the bytes that are live
+
+    peak: int  # a lower bound on the bytes that are live, those of tensors that only pass it by included
     cost: float
     iterations: int = 1
     rings: dict[Tensor, Ring] = field(default_factory=dict)
     # The last layer's output may overlap each of these inputs, if it starts at least this many bytes below it.
     leads: dict[Tensor, int] = field(default_factory=dict)
-    splittable: bool = False
+    splittable: bool = False  # its one layer may run a page of blocks at a time
 
     @property
     def end(self) -> int:

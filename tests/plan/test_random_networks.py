@@ -4,20 +4,11 @@ import random
 
 import pytest
 
-from packager.image.writer import image_size, write_image
+from packager.image.writer import write_image
 from packager.plan.planner import SPEED_TOLERANCE, Planner
-from packager.reference.execute import run
 from packager.target.instruction_sets import ARMV7EM
-from tests.support.graphs import assert_same_outputs
-from tests.support.host import run_on_host
 from tests.support.networks import random_network
-from tests.support.plans import ISAS, random_plan
-
-
-def assert_runs_like_reference(plan, graph, inputs):
-    expected, image = run(graph, inputs), write_image(plan)
-    assert_same_outputs(run_on_host(image, inputs, page_bytes=plan.page_bytes, expected=expected), expected)
-    assert image_size(plan).total == len(image.data)
+from tests.support.plans import ISAS, assert_runs_like_reference, random_plan
 
 
 def within(planner, budget, goal="speed"):

@@ -7,11 +7,10 @@ from packager.plan.planner import Planner
 from packager.plan.upright import stand_upright
 from packager.reference.execute import run
 from packager.target.instruction_sets import ARMV7EM
-from tests.plan.test_random_networks import assert_runs_like_reference
 from tests.support.graphs import assert_same_outputs
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
-from tests.support.plans import ISAS
+from tests.support.plans import ISAS, assert_runs_like_reference
 
 
 def sequence_model(seed, length):

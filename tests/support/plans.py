@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+from packager.image.writer import image_size, write_image
 from packager.plan.assemble import assemble
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
@@ -11,8 +12,11 @@ from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.verify import verify
 from packager.plan.whole import whole_segments
+from packager.reference.execute import run
 from packager.simplify.optimize import optimize
 from packager.target.instruction_sets import ARMV6M, ARMV7EM, ARMV81M, RV32, X64
+from tests.support.graphs import assert_same_outputs
+from tests.support.host import run_on_host
 
 ISAS = (ARMV6M, ARMV7EM, ARMV81M, RV32, X64)
 
@@ -39,3 +43,10 @@ def random_plan(graph, isa, seed, variant=None, page_bytes=0):
     plan = assemble(flow, Schedule(tuple(segments), 0, 0), isa, PlanRequest(page_bytes))
     verify(plan)
     return plan
+
+
+def assert_runs_like_reference(plan, graph, inputs):
+    expected = run(graph, inputs)
+    image = write_image(plan)
+    assert_same_outputs(run_on_host(image, inputs, page_bytes=plan.page_bytes, expected=expected), expected)
+    assert image_size(plan).total == len(image.data)
