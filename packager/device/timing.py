@@ -25,7 +25,7 @@ def scan_seconds(target: Target, count: int) -> float:
 
 def erase_seconds(target: Target) -> float:
     """For one request, which may also erase the previous model's label."""
-    sizes = [size for _, size in target.memory.flash.sector_runs]
+    sizes = [run.size for run in target.memory.flash.sector_runs]
     sectors, count = 2 + _ERASE_STRIDE // min(sizes), 2 * max(sizes) + _ERASE_STRIDE
     return sectors * _ERASE_SECONDS + count * _ERASE_SECONDS_PER_BYTE + scan_seconds(target, count)
 

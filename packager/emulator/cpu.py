@@ -1,5 +1,7 @@
 """Unicorn CPUs for our cores."""
 
+import faulthandler
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -9,20 +11,12 @@ from unicorn import arm_const, riscv_const
 from packager.errors import DeviceError, UnsupportedError
 from packager.target.cores import Core
 
-_ARM_MODELS = {
-    "cortex-m0": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m0plus": arm_const.UC_CPU_ARM_CORTEX_M0,
-    "cortex-m3": arm_const.UC_CPU_ARM_CORTEX_M3,
-    "cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4,
-    "cortex-m7": arm_const.UC_CPU_ARM_CORTEX_M7,
-    "cortex-m33": arm_const.UC_CPU_ARM_CORTEX_M33,
-}
 _NOWHERE = 0xFFFFFFFE
 _IT_STATE = 0x0600FC00  # in the CPSR
 
 
 @dataclass(frozen=True)
-class Registers:
+class CallRegisters:
     """Unicorn's numbers for the registers that a call uses. The result comes back in the first argument's."""
 
     pc: int
@@ -33,35 +27,35 @@ class Registers:
 
 
 REGISTERS = {
-    "arm": Registers(
-        arm_const.UC_ARM_REG_PC,
-        arm_const.UC_ARM_REG_SP,
-        arm_const.UC_ARM_REG_LR,
-        tuple(getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(4)),
+    "arm": CallRegisters(
+        pc=arm_const.UC_ARM_REG_PC,
+        sp=arm_const.UC_ARM_REG_SP,
+        link=arm_const.UC_ARM_REG_LR,
+        arguments=tuple(getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(4)),
         code_bit=1,
     ),
-    "riscv": Registers(
-        riscv_const.UC_RISCV_REG_PC,
-        riscv_const.UC_RISCV_REG_SP,
-        riscv_const.UC_RISCV_REG_RA,
-        tuple(getattr(riscv_const, f"UC_RISCV_REG_A{number}") for number in range(8)),
+    "riscv": CallRegisters(
+        pc=riscv_const.UC_RISCV_REG_PC,
+        sp=riscv_const.UC_RISCV_REG_SP,
+        link=riscv_const.UC_RISCV_REG_RA,
+        arguments=tuple(getattr(riscv_const, f"UC_RISCV_REG_A{number}") for number in range(8)),
         code_bit=0,
     ),
 }
 
 
-def unicorn_runs(core: Core) -> bool:
-    return core.name in _ARM_MODELS or core.family == "riscv"
-
-
 def make_cpu(core: Core) -> unicorn.Uc:
     """A CPU with no memory yet. Its FPU is on from the start, and it has no system control registers."""
-    if not unicorn_runs(core):
+    if core.unicorn_model is None:
         raise UnsupportedError(f"Unicorn cannot emulate the core {core.name}.")
+    if sys.platform == "win32":
+        # There Unicorn grows its buffer of translated code by catching access violations, and faulthandler, which
+        # pytest turns on, would report each of them as fatal.
+        faulthandler.disable()
     if core.family == "riscv":
         return unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
     cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)  # UC_MODE_MCLASS would ignore the model
-    cpu.ctl_set_cpu_model(_ARM_MODELS[core.name])
+    cpu.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_ARM_{core.unicorn_model}"))
     return cpu
 
 
@@ -69,7 +63,10 @@ def forget_it_state(cpu: unicorn.Uc, core: Core) -> None:
     """For a callback on a load or store. Unicorn writes back the state of the IT block that the access is in, which
     translated code never clears, so that instructions after the block would become conditional too.
     """
-    if core.family == "arm" and (status := cpu.reg_read(arm_const.UC_ARM_REG_CPSR)) & _IT_STATE:
+    if core.family != "arm":
+        return
+    status = cpu.reg_read(arm_const.UC_ARM_REG_CPSR)
+    if status & _IT_STATE:
         cpu.reg_write(arm_const.UC_ARM_REG_CPSR, status & ~_IT_STATE)
 
 

@@ -11,7 +11,7 @@ from packager.errors import InputError
 from packager.files import TARGETS_DIR
 from packager.target.model import Target
 from packager.target.parse import parse_target
-from packager.target.table import Table, suggestion
+from packager.target.toml_table import TomlTable, suggestion
 
 VERSION = 1
 _MOST_FILE_BYTES = 1 << 16
@@ -80,7 +80,7 @@ def _resolve(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in descendants or len(descendants) > _MOST_ANCESTORS:
         raise InputError(f"`extends` leads in a circle, or through more than {_MOST_ANCESTORS} files.")
     values = _read(path)
-    table = Table(values, values)
+    table = TomlTable(values, values)
     if (version := table.get("version", int, VERSION)) != VERSION:
         raise table.error("version", f"is {version}, and this mcupack reads version {VERSION}", " Upgrade mcupack.")
     if "extends" not in table:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from packager.errors import InputError
 from packager.target.cores import Core
 
-LOADER_PORTS = ("nrf51", "nrf52", "stm32f4", "stm32l4")
-
 # The numbers that MicroPython gives its architectures, in a .mpy file and in sys.implementation._mpy.
 MPY_ARCHES = {
     "x64": 2,
@@ -35,39 +33,67 @@ class Region:
     def overlaps(self, other: "Region") -> bool:
         return self.start < other.end and other.start < self.end
 
+    def slice_of(self, part: "Region") -> slice:
+        """Where `part` lies in a buffer that holds this region."""
+        return slice(part.start - self.start, part.end - self.start)
+
     def __str__(self) -> str:
         return f"{self.start:#010x} to {self.end:#010x}"
 
 
 @dataclass(frozen=True)
-class Reserved(Region):
+class ReservedRegion(Region):
     """Flash that belongs to someone else, such as a bootloader."""
 
     name: str
 
 
 @dataclass(frozen=True)
+class SectorRun:
+    """Equal erase sectors, one after another."""
+
+    count: int
+    size: int
+
+
+@dataclass(frozen=True)
 class Flash(Region):
-    sector_runs: tuple[tuple[int, int], ...]  # (count, size) of equal erase sectors, from the lowest address up
+    sector_runs: tuple[SectorRun, ...]  # from the lowest address up
     program_unit: int
     write_once: bool  # a unit takes one write between erases
-    reserved: tuple[Reserved, ...] = ()
+    reserved: tuple[ReservedRegion, ...] = ()
 
     def sector_at(self, address: int) -> Region:
         start = self.start
-        for count, size in self.sector_runs:
-            if start <= address < start + count * size:
-                return Region(address - (address - start) % size, size)
-            start += count * size
+        for run in self.sector_runs:
+            end = start + run.count * run.size
+            if start <= address < end:
+                return Region(address - (address - start) % run.size, run.size)
+            start = end
         raise ValueError(f"{address:#x} is not in flash")
 
     def sectors_in(self, region: Region) -> list[Region]:
         """The erase sectors that `region` touches."""
-        sectors, address = [], region.start
+        sectors = []
+        address = region.start
         while address < region.end:
             sectors.append(self.sector_at(address))
             address = sectors[-1].end
         return sectors
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chip:
+    """A chip that the loader has drivers for. chips.py describes the file that each field comes from."""
+
+    name: str
+    cores: tuple[str, ...]
+    timer_hz: int
+    is_stand_in: bool
+    flash: Flash | None
+    # The reserve is stated and not measured, so that a verdict needs no firmware. Every link proves that it suffices.
+    stack_bytes: int
+    variables_bytes: int
 
 
 @dataclass(frozen=True)
@@ -76,7 +102,7 @@ class BareMetal:
     flash: Flash
     loader: Region  # the flash that the loader, or the user's own firmware, may fill
     slots: tuple[Region, Region]  # whole sectors; the second starts where the first ends, and may differ in size
-    port: str | None  # one of LOADER_PORTS, or None where only the emulator's generic drivers exist
+    chip: Chip | None  # None where mcupack has no drivers, and so no loader firmware
     uf2_family: int | None
 
     @property
@@ -119,7 +145,7 @@ class Target:
     def memory(self) -> BareMetal:
         """The memory map, for jobs that need a bare-metal target."""
         if self.bare_metal is None:
-            other = self.micropython and self.micropython.bare_metal_target
+            other = self.micropython.bare_metal_target if self.micropython else None
             remedy = f"Use {other}, which has the same core." if other else "`mcupack targets` lists them."
             raise InputError(f"{self.name} runs MicroPython, and this needs a bare-metal target. {remedy}")
         return self.bare_metal

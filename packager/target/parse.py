@@ -5,11 +5,12 @@ from itertools import combinations
 from typing import Any
 
 from packager.errors import InputError
+from packager.target.chips import real_chips
 from packager.target.cores import CORES
-from packager.target.model import LOADER_PORTS, MPY_ARCHES, BareMetal, Flash, MicroPython, Region, Reserved, Target
-from packager.target.table import Table
+from packager.target.model import MPY_ARCHES, BareMetal, MicroPython, Region, Target
+from packager.target.regions import FLASH_KEYS, REGION_KEYS, read_flash, read_region
+from packager.target.toml_table import TomlTable
 
-_REGION = ("start", "size")
 _COMMON = (
     "version",
     "extends",
@@ -29,7 +30,7 @@ _ARCH_FAMILIES = {"x64": "x86", "xtensawin": "xtensa", "rv32imc": "riscv"}
 
 
 def parse_target(values: dict[str, Any]) -> Target:
-    top = Table(values, (*_COMMON, *_BARE_METAL, "micropython"))
+    top = TomlTable(values, (*_COMMON, *_BARE_METAL, "micropython"))
     name = top.get("name", str)
     if not _NAME.fullmatch(name):
         raise top.error("name", f"cannot be {name!r}", " Set it to at most 31 letters, digits, dots and dashes.")
@@ -54,51 +55,24 @@ def parse_target(values: dict[str, Any]) -> Target:
     )
 
 
-def _usb_id(top: Table, text: object) -> tuple[int, int | None]:
+def _usb_id(top: TomlTable, text: object) -> tuple[int, int | None]:
     match = _USB_ID.fullmatch(str(text))
     if not match:
         raise top.error("usb_ids", f"cannot hold {text!r}", ' Write an id as "2E8A:0005" or "1366:*".')
     return int(match[1], 16), None if match[2] == "*" else int(match[2], 16)
 
 
-def _region(table: Table) -> Region:
-    region = Region(table.size("start", least=0), table.size("size"))
-    if region.end > 1 << 32:
-        raise table.error("size", "reaches past the 32-bit address space")
-    return region
-
-
-def _flash(table: Table) -> Flash:
-    region = _region(table)
-    unit = table.power_of_two("program_unit", 1, 256)
-    runs: list[tuple[int, int]] = []
-    for run in table.tables("sectors", ("count", "size")):
-        size = run.power_of_two("size", max(unit, 8), 1 << 24)
-        rest = region.size - sum(count * each for count, each in runs)
-        runs.append((run.size("count") if "count" in run else max(rest // size, 1), size))
-    total = sum(count * size for count, size in runs)
-    if total != region.size:
-        raise table.error("sectors", f"add up to {total} bytes, but `flash.size` is {region.size}")
-    if region.start % max(unit, 256):
-        raise table.error("start", "must be a multiple of 256")
-    reserved = []
-    for entry in table.tables("reserved", ("name", *_REGION)):
-        place = _region(entry)
-        reserved.append(Reserved(place.start, place.size, entry.get("name", str)))
-    return Flash(region.start, region.size, tuple(runs), unit, table.get("write_once", bool, False), tuple(reserved))
-
-
-def _bare_metal(top: Table) -> BareMetal:
-    flash = top.table("flash", (*_REGION, "sectors", "program_unit", "write_once", "reserved", "uf2_family"))
-    loader = top.table("loader", (*_REGION, "port"))
+def _bare_metal(top: TomlTable) -> BareMetal:
+    flash = top.table("flash", (*FLASH_KEYS, "uf2_family"))
+    loader = top.table("loader", (*REGION_KEYS, "port"))
     slots = top.table("slots", ("first", "second"))
-    port = loader.choice("port", (*LOADER_PORTS, "none"), "none")
+    chips = real_chips()
     memory = BareMetal(
-        ram=_region(top.table("ram", _REGION)),
-        flash=_flash(flash),
-        loader=_region(loader),
-        slots=(_region(slots.table("first", _REGION)), _region(slots.table("second", _REGION))),
-        port=None if port == "none" else port,
+        ram=read_region(top.table("ram", REGION_KEYS)),
+        flash=read_flash(flash),
+        loader=read_region(loader),
+        slots=(read_region(slots.table("first", REGION_KEYS)), read_region(slots.table("second", REGION_KEYS))),
+        chip=chips.get(loader.choice("port", (*chips, "none"), "none")),
         uf2_family=flash.size("uf2_family") if "uf2_family" in flash else None,
     )
     _check_map(memory)
@@ -129,7 +103,7 @@ def _check_map(memory: BareMetal) -> None:
         raise InputError(f"`slots.second` must start where `slots.first` ends, at {first.end:#010x}.")
 
 
-def _micropython(top: Table, family: str) -> MicroPython:
+def _micropython(top: TomlTable, family: str) -> MicroPython:
     keys = ("arch", "heap", "heap_is_estimate", "filesystem", "block_size", "romfs", "bare_metal_target")
     table = top.table("micropython", keys)
     arch = table.choice("arch", (*MPY_ARCHES, "none"))
@@ -141,6 +115,6 @@ def _micropython(top: Table, family: str) -> MicroPython:
         heap_is_estimate=table.get("heap_is_estimate", bool, True),
         filesystem_bytes=table.size("filesystem"),
         block_bytes=table.size("block_size", default=4096),
-        romfs=_region(table.table("romfs", _REGION)) if "romfs" in table else None,
+        romfs=read_region(table.table("romfs", REGION_KEYS)) if "romfs" in table else None,
         bare_metal_target=table.get("bare_metal_target", str, "") or None,
     )

@@ -23,13 +23,13 @@ def describe_target(target: Target) -> str:
         "ram": _place(memory.ram),
         "flash": _place(flash)
         | {
-            "sectors": [{"count": count, "size": size} for count, size in flash.sector_runs],
+            "sectors": [{"count": run.count, "size": run.size} for run in flash.sector_runs],
             "program_unit": flash.program_unit,
             "write_once": flash.write_once,
             "reserved": [_place(region) | {"name": region.name} for region in flash.reserved],
         }
         | ({"uf2_family": memory.uf2_family} if memory.uf2_family else {}),
-        "loader": _place(memory.loader) | {"port": memory.port or "none"},
+        "loader": _place(memory.loader) | {"port": memory.chip.name if memory.chip else "none"},
         "slots": {"first": _place(memory.slots[0]), "second": _place(memory.slots[1])},
     }
     if target.clock_hz:

@@ -33,7 +33,7 @@ from tests.support.broken_runtime import editable_runtime
 from tests.support.networks import random_network
 from tests.support.outside import require_program
 
-PORTED = ["microbit-v1", "nrf52840-dk", "nucleo-f401re", "nucleo-l476rg"]
+WITH_DRIVERS = ["microbit-v1", "nrf52840-dk", "nucleo-f401re", "nucleo-l476rg"]
 GENERIC = ["generic-m0plus", "generic-m4", "generic-rv32", "generic-m55"]
 DEEP = (64, 96, 32, 10)
 
@@ -63,7 +63,7 @@ def target_named(name):
     return target
 
 
-@pytest.mark.parametrize("name", GENERIC + PORTED)
+@pytest.mark.parametrize("name", GENERIC + WITH_DRIVERS)
 def test_one_emulator_takes_unrelated_models_in_turn(name):
     target, threads = target_named(name), threading.active_count()
     network, other = Model(*random_network(3), target.core.isa), dense(1, DEEP, target.core.isa)
@@ -92,10 +92,10 @@ def test_one_emulator_takes_unrelated_models_in_turn(name):
     assert threading.active_count() == threads
 
 
-def portless_boards():
+def boards_without_drivers():
     """One for each core and flash geometry."""
     boards = [
-        each for each in builtin_targets() if each.bare_metal and not each.memory.port and each.name not in GENERIC
+        each for each in builtin_targets() if each.bare_metal and not each.memory.chip and each.name not in GENERIC
     ]
     kinds = {
         (each.core.name, each.memory.flash.program_unit, len(each.memory.flash.sector_runs)): each for each in boards
@@ -103,8 +103,8 @@ def portless_boards():
     return [each.name for each in kinds.values() if each.core.name not in ("cortex-m7", "cortex-m33")]
 
 
-@pytest.mark.parametrize("name", portless_boards())
-def test_a_board_without_a_port_runs_on_generic_drivers_and_says_so(name):
+@pytest.mark.parametrize("name", boards_without_drivers())
+def test_a_board_without_drivers_runs_on_generic_drivers_and_says_so(name):
     target = target_named(name)
     with start_emulator(target) as emulator:
         link = connect(emulator.open_port())
@@ -182,7 +182,7 @@ def test_a_broken_kernel_is_named_and_never_becomes_active(name, width, message,
         assert held(link) == ["sound"]
 
 
-@pytest.mark.parametrize("name", PORTED)
+@pytest.mark.parametrize("name", WITH_DRIVERS)
 def test_bytes_sent_during_an_erase_overrun_the_uart_and_the_loader_goes_on(name):
     target = load_target(name)
     model = dense(1, isa=target.core.isa)
@@ -190,8 +190,10 @@ def test_bytes_sent_during_an_erase_overrun_the_uart_and_the_loader_goes_on(name
         port = emulator.open_port()
         link = connect(port)
         port.write(SerialFrame(Command.BEGIN, payload=bytes(BeginRequest(image_bytes=500))).encode())
+        port.drain(0)
         port.write(SerialFrame(Command.ERASE).encode() + HELLO.encode() * 8)
-        assert emulator.board.wire.lost > 100
+        replies = [frame for frame in port.read_some(0).split(b"\0") if frame]
+        assert 1 <= len(replies) <= 2, "all but the last greeting are lost"
         model.push(link)
         model.assert_runs(link)
 

@@ -1,6 +1,7 @@
 """The files that `mcupack firmware` writes, in an emulator that we did not write."""
 
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,9 +16,8 @@ from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
 from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from packager.target.model import Region
-from packager.toolchain import firmware
 from packager.toolchain.compiler import BuildError
-from packager.toolchain.firmware import arena_capacity, build_firmware
+from packager.toolchain.firmware import arena_capacity, build_firmware, link_loader
 from tests.loader.models import Model, as_bytes, dense, held
 from tests.support import corpus
 from tests.support.networks import random_network
@@ -81,7 +81,7 @@ def test_trimming_keeps_less():
     assert len(build_firmware(target, dense(1, isa=ARMV6M).image.layouts).bin) < len(build_firmware(target).bin)
 
 
-def test_a_board_without_a_port_is_pointed_elsewhere():
+def test_a_board_without_drivers_is_pointed_elsewhere():
     with pytest.raises(UnsupportedError, match=r"mcupack export.*MicroPython"):
         build_firmware(load_target("pico"))
 
@@ -91,7 +91,6 @@ def test_a_board_without_a_port_is_pointed_elsewhere():
     [
         ({"loader": Region(0, 1024)}, "--for"),
         ({"ram": Region(0x20000000, 1024)}, "Give `ram` more"),
-        ({"port": "stm32l4"}, "drivers need a cortex-m4"),
     ],
 )
 def test_a_target_that_cannot_hold_the_loader_is_refused(change, message):
@@ -100,11 +99,25 @@ def test_a_target_that_cannot_hold_the_loader_is_refused(change, message):
         build_firmware(replace(target, bare_metal=replace(target.memory, **change)))
 
 
-@pytest.mark.parametrize("reserve", ["STACK_BYTES", "DATA_BYTES"])
-def test_the_build_proves_that_the_reserves_suffice(reserve, monkeypatch):
-    monkeypatch.setattr(firmware, reserve, 256)
+@pytest.mark.parametrize("reserve", ["stack_bytes", "variables_bytes"])
+def test_the_build_proves_that_the_reserves_suffice(reserve):
+    target = load_target("microbit-v1")
+    stingy = replace(target.memory.chip, **{reserve: 256})
     with pytest.raises(BuildError, match="set aside"):
-        build_firmware(load_target("microbit-v1"))
+        build_firmware(replace(target, bare_metal=replace(target.memory, chip=stingy)))
+
+
+@pytest.mark.slow
+def test_a_zeroed_block_in_the_cache_does_not_reach_the_firmware(tmp_path, monkeypatch):
+    target = load_target("microbit-v1")
+    sound = build_firmware(target)
+    program = link_loader(target)
+    own_cache = tmp_path / "cache"  # so that no other process meets the damage
+    (own_cache / "programs").mkdir(parents=True)
+    shutil.copy(f"{program}.seal", own_cache / "programs")
+    (own_cache / "programs" / program.name).write_bytes(sound.elf[:4096] + bytes(4096) + sound.elf[8192:])
+    monkeypatch.setenv("MCUPACK_CACHE", str(own_cache))
+    assert build_firmware(target) == sound
 
 
 def test_an_image_larger_than_both_slots_gets_no_file():

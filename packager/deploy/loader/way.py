@@ -51,8 +51,7 @@ class LoaderWay(BareMetalWay, SerialWay):
 
     def resources(self) -> Resources:
         memory = self.target.memory
-        has_drivers = memory.port or self.target.name.startswith("generic-")
-        return Resources("loader" if has_drivers else "export", ram=memory.ram.size, flash=memory.flash.size)
+        return Resources("loader" if memory.chip else "export", ram=memory.ram.size, flash=memory.flash.size)
 
     def flash_regions(self) -> list[tuple[str, Region]]:
         memory = self.target.memory

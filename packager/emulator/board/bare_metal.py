@@ -1,4 +1,4 @@
-"""An emulated board that runs the loader, whichever emulator its core needs."""
+"""An emulated board that runs the loader, in whichever emulator its chip needs."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -6,34 +6,35 @@ from typing import Protocol, Self
 
 from packager.device.board import Link
 from packager.device.port import DEFAULT_BAUD, Port, Trace
-from packager.emulator.board.in_qemu import QemuBoard, relocated
+from packager.emulator.board.in_qemu import QemuBoard
 from packager.emulator.board.in_unicorn import UnicornBoard
-from packager.emulator.board.qemu import find_qemu
+from packager.emulator.board.qemu import QemuMachine
+from packager.emulator.chips import model_of
 from packager.emulator.counting import Count
-from packager.emulator.cpu import unicorn_runs
 from packager.emulator.serve import ServedLine, serve_line
-from packager.errors import InputError
+from packager.errors import DeviceError, InputError
+from packager.target.chips import chip_or_stand_in
 from packager.target.model import Target
-from packager.toolchain.board_config import describe_target
-from packager.toolchain.firmware import link_loader
 
 
-class Board(ServedLine, Protocol):
+class EmulatedBoard(ServedLine, Protocol):
     def restart(self) -> None: ...
 
     def save_flash(self) -> bytes: ...
 
     def load_flash(self, contents: bytes) -> None: ...
 
-    def count(self, run: Callable[[], object]) -> Count: ...
+    def count(self, run: Callable[[], object]) -> Count | None:
+        """Counts the inference that `run` asks the loader for, if it asks for one."""
 
 
-class _Cable:
+class _BoardCable:
     """Closing a port leaves the board running."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: EmulatedBoard) -> None:
         self._board = board
-        self.read, self.write = board.read, board.write
+        self.read = board.read
+        self.write = board.write
 
     @property
     def in_waiting(self) -> int:
@@ -48,21 +49,25 @@ class LoaderEmulator:
 
     def __init__(self, target: Target, layouts: Iterable[str] | None = None) -> None:
         self.target = target
-        self.notes: tuple[str, ...] = ()
-        self.board: Board
-        if unicorn_runs(target.core):
-            self.board = UnicornBoard(target, link_loader(target, target.memory.port or "generic", layouts))
+        self.board: EmulatedBoard
+        model = model_of(chip_or_stand_in(target))
+        if isinstance(model, QemuMachine):
+            self.board = QemuBoard(target, model, layouts)
         else:
-            qemu, there = find_qemu(f"Emulating the {target.core.name} of {target.name}"), relocated(target)
-            self.board = QemuBoard(there, link_loader(there, "mps3", layouts, describe_target(target)), qemu)
-        if not target.memory.port and not target.name.startswith("generic-"):
-            self.notes = (
-                f"mcupack has no drivers for {target.name}, so the loader runs on generic ones, with that board's core,"
-                " memory and flash geometry.",
-            )
+            self.board = UnicornBoard(target, model, layouts)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        stands_for_any_board = self.target.name == self.target.core.isa.generic_target
+        if self.target.memory.chip or stands_for_any_board:
+            return ()
+        return (
+            f"mcupack has no drivers for {self.target.name}, so the loader runs on generic ones, with that board's"
+            " core, memory and flash geometry.",
+        )
 
     def open_port(self, trace: Trace | None = None) -> Port:
-        return Port(_Cable(self.board), f"the emulated {self.target.name}", DEFAULT_BAUD, trace)
+        return Port(_BoardCable(self.board), f"the emulated {self.target.name}", DEFAULT_BAUD, trace)
 
     def serve(self, announce: Callable[[str], object], stop: threading.Event | None = None) -> None:
         serve_line(self.board, announce, stop)
@@ -71,6 +76,8 @@ class LoaderEmulator:
         """One inference, like `link.infer`, and what mcupack_run alone took for it."""
         outputs: list[bytes] = []
         count = self.board.count(lambda: outputs.extend(link.infer(inputs)))
+        if count is None:
+            raise DeviceError("No inference ran on this emulator. Measure through a link on its own port.")
         return outputs, count
 
     def restart(self) -> None:
@@ -83,7 +90,8 @@ class LoaderEmulator:
 
     def load_flash(self, contents: bytes) -> None:
         """Writes from the first slot's start as a debugger would, erasing only the sectors touched, and restarts."""
-        if len(contents) > (room := self.target.memory.both_slots.size):
+        room = self.target.memory.both_slots.size
+        if len(contents) > room:
             raise InputError(f"{len(contents):,} bytes do not fit the {room:,} of the slots of {self.target.name}.")
         self.board.load_flash(contents)
 

@@ -2,7 +2,12 @@
 
 from packager.target.model import BareMetal, Region
 
-_IS_PROGRAMMED = b"\1" * 255 + b"\0"
+ERASED = b"\xff"
+
+# What each byte of flash has been through since its last erase. Programming it to all ones counts too.
+_FRESH = b"\0"
+_PROGRAMMED = b"\1"
+_STATE_BY_VALUE = _PROGRAMMED * 255 + _FRESH  # for contents that a debugger installs, where all ones means a gap
 
 
 class Misuse(Exception):
@@ -12,43 +17,45 @@ class Misuse(Exception):
 class StrictFlash:
     def __init__(self, memory: BareMetal, contents: memoryview) -> None:
         """`contents` is the whole flash, and is erased here."""
-        self._flash, self._slots = memory.flash, memory.both_slots
+        self._flash = memory.flash
+        self._slots = memory.both_slots
         self._contents = contents
-        self._contents[:] = b"\xff" * len(contents)
-        self._programmed = bytearray(len(contents))  # a unit of all ones counts as programmed too
+        self._contents[:] = ERASED * len(contents)
+        self._states = bytearray(_FRESH * len(contents))
 
     def read(self, region: Region) -> bytes:
-        return bytes(self._contents[self._span(region)])
+        return bytes(self._contents[self._flash.slice_of(region)])
 
-    def erase(self, address: int) -> Region:
-        self._check_place("erased", Region(address, 1))
+    def erase(self, address: int) -> None:
+        self._check_within_slots("erased", Region(address, 1))
         sector = self._flash.sector_at(address)
         if sector.start != address:
             raise Misuse(f"erased at {address:#010x}, where no sector starts")
-        self.install(sector.start, b"\xff")
-        return sector
+        self._put(sector.start, ERASED * sector.size)
 
     def program(self, address: int, data: bytes) -> None:
         region = Region(address, len(data))
-        self._check_place("programmed", region)
-        if (address | len(data)) % self._flash.program_unit:
-            raise Misuse(f"programmed {region}, which is not whole units of {self._flash.program_unit} bytes")
-        span = self._span(region)
-        if 1 in self._programmed[span]:
+        self._check_within_slots("programmed", region)
+        unit = self._flash.program_unit
+        if address % unit or len(data) % unit:
+            raise Misuse(f"programmed {region}, which is not whole units of {unit} bytes")
+        span = self._flash.slice_of(region)
+        if _PROGRAMMED in self._states[span]:
             raise Misuse(f"programmed {region} again without erasing it")
-        self._contents[span], self._programmed[span] = data, b"\1" * len(data)
+        self._contents[span] = data
+        self._states[span] = _PROGRAMMED * len(data)
 
     def install(self, address: int, data: bytes) -> None:
         """As a debugger does: anywhere, after erasing every sector that the data touches."""
         for sector in self._flash.sectors_in(Region(address, len(data))):
-            span = self._span(sector)
-            self._contents[span], self._programmed[span] = b"\xff" * sector.size, bytes(sector.size)
-        span = self._span(Region(address, len(data)))
-        self._contents[span], self._programmed[span] = data, data.translate(_IS_PROGRAMMED)
+            self._put(sector.start, ERASED * sector.size)
+        self._put(address, data)
 
-    def _span(self, region: Region) -> slice:
-        return slice(region.start - self._flash.start, region.end - self._flash.start)
+    def _put(self, address: int, data: bytes) -> None:
+        span = self._flash.slice_of(Region(address, len(data)))
+        self._contents[span] = data
+        self._states[span] = data.translate(_STATE_BY_VALUE)
 
-    def _check_place(self, verb: str, region: Region) -> None:
+    def _check_within_slots(self, verb: str, region: Region) -> None:
         if not self._slots.contains(region):
             raise Misuse(f"{verb} flash at {region.start:#010x}, outside the slots")

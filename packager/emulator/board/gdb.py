@@ -1,39 +1,65 @@
-"""Just enough of GDB's remote protocol to stop, inspect and resume an Arm core in QEMU."""
+"""Just enough of GDB's remote protocol to stop, inspect and resume an Arm core in QEMU.
 
+A packet is `$TEXT#CC`, where CC is the sum of TEXT's bytes modulo 256, in hex. Its receiver acknowledges it with `+`.
+Each command gets one packet in reply; for `c` and `s`, that comes when the core stops.
+
+    g                  the registers, in hex           s, c               step, continue
+    mADDRESS,COUNT     read memory                     Z1,ADDRESS,2       set a breakpoint on a Thumb instruction
+    MADDRESS,COUNT:HEX write memory                    z1,ADDRESS,2       remove it
+"""
+
+import re
 import select
 import socket
+import struct
+from dataclasses import dataclass
 
 from packager.errors import DeviceError
 from packager.target.model import Region
 
-SP, LR, PC = 13, 14, 15
-_PIECE_BYTES = 1024
+_PACKET = re.compile(rb"\$([^#]*)#..")
+_INTERRUPT = b"\x03"
+_MOST_BYTES_AT_ONCE = 1024
+_CORE_REGISTERS = struct.Struct("<16I")
 
 
-class Debugger:
+@dataclass(frozen=True)
+class StoppedCore:
+    r0: int
+    sp: int
+    lr: int
+    pc: int
+
+
+class GdbClient:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self._received = b""
 
-    def registers(self) -> list[int]:
-        """r0 to r15."""
-        data = bytes.fromhex(self._ask("g")[: 16 * 8])
-        return [int.from_bytes(data[at : at + 4], "little") for at in range(0, len(data), 4)]
+    def registers(self) -> StoppedCore:
+        data = bytes.fromhex(self._ask("g")[: 2 * _CORE_REGISTERS.size])
+        r0, *_, sp, lr, pc = _CORE_REGISTERS.unpack(data)
+        return StoppedCore(r0=r0, sp=sp, lr=lr, pc=pc)
 
     def read(self, region: Region) -> bytes:
-        starts = range(region.start, region.end, _PIECE_BYTES)
-        pieces = [self._ask(f"m{at:x},{min(_PIECE_BYTES, region.end - at):x}") for at in starts]
-        if any(piece.startswith("E") for piece in pieces):
-            raise DeviceError(f"QEMU has no memory at {region}.")
-        return bytes.fromhex("".join(pieces))
+        data = bytearray()
+        for address in range(region.start, region.end, _MOST_BYTES_AT_ONCE):
+            reply = self._ask(f"m{address:x},{min(_MOST_BYTES_AT_ONCE, region.end - address):x}")
+            if reply.startswith("E"):
+                raise DeviceError(f"QEMU has no memory at {region}.")
+            data += bytes.fromhex(reply)
+        return bytes(data)
 
     def write(self, address: int, data: bytes) -> None:
-        for at in range(0, len(data), _PIECE_BYTES):
-            piece = data[at : at + _PIECE_BYTES]
-            self._ask(f"M{address + at:x},{len(piece):x}:{piece.hex()}")
+        for offset in range(0, len(data), _MOST_BYTES_AT_ONCE):
+            part = data[offset : offset + _MOST_BYTES_AT_ONCE]
+            self._ask(f"M{address + offset:x},{len(part):x}:{part.hex()}")
 
-    def set_breakpoint(self, address: int, wanted: bool) -> None:
-        self._ask(f"{'Z' if wanted else 'z'}1,{address:x},2")
+    def add_breakpoint(self, address: int) -> None:
+        self._ask(f"Z1,{address:x},2")
+
+    def remove_breakpoint(self, address: int) -> None:
+        self._ask(f"z1,{address:x},2")
 
     def step(self) -> None:
         self._ask("s")
@@ -42,34 +68,36 @@ class Debugger:
         self._send("c")
 
     def interrupt(self) -> None:
-        self.connection.sendall(b"\x03")
-        self._packet()
+        self.connection.sendall(_INTERRUPT)
+        self._next_packet()
 
     def has_stopped(self, seconds: float) -> bool:
-        """After `resume`, whether a breakpoint was reached."""
+        """After `resume`, whether a breakpoint was reached within this time."""
         while b"$" not in self._received:
-            if not select.select([self.connection], [], [], seconds)[0]:
+            readable, _, _ = select.select([self.connection], [], [], seconds)
+            if not readable:
                 return False
             self._receive()
-        self._packet()
+        self._next_packet()
         return True
 
     def _ask(self, command: str) -> str:
         self._send(command)
-        return self._packet()
+        return self._next_packet()
 
     def _send(self, command: str) -> None:
         """The leading plus acknowledges the last reply. Sent to a running core on its own, it would stop it."""
         self.connection.sendall(f"+${command}#{sum(command.encode()) % 256:02x}".encode())
 
-    def _packet(self) -> str:
-        while not 0 <= self._received.find(b"#") <= len(self._received) - 3:
+    def _next_packet(self) -> str:
+        while True:
+            if packet := _PACKET.search(self._received):
+                self._received = self._received[packet.end() :]
+                return packet[1].decode()
             self._receive()
-        packet, _, rest = self._received.partition(b"#")
-        self._received = rest[2:]
-        return packet.partition(b"$")[2].decode()
 
     def _receive(self) -> None:
-        if not (data := self.connection.recv(1 << 16)):
+        data = self.connection.recv(1 << 16)
+        if not data:
             raise ConnectionError("QEMU has ended")
         self._received += data

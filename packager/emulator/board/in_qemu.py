@@ -1,67 +1,58 @@
-"""The loader on QEMU's mps3-an547, for cores with Helium, which Unicorn cannot run."""
+"""The loader on a Cortex-M machine in QEMU. It runs by itself, and a debugger watches for faults and counts."""
 
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
-from pathlib import Path
 
 from packager.device.port import READ_SLICE_SECONDS
 from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
-from packager.emulator.board.gdb import LR, PC, SP
-from packager.emulator.board.qemu import Qemu
+from packager.emulator.board.flash import ERASED
+from packager.emulator.board.gdb import StoppedCore
+from packager.emulator.board.qemu import QemuMachine, QemuProcess
 from packager.emulator.counting import Count
+from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
+from packager.target.chips import chip_or_stand_in
 from packager.target.model import Region, Target
+from packager.toolchain.board_config import describe_target
 from packager.toolchain.elf import read_program
-from packager.toolchain.firmware import MPS3_TIMER_HZ
+from packager.toolchain.firmware import link_loader
 
-_FLASH_START, _RAM_START, _MOST_BYTES = 0x60000000, 0x80000000, 1 << 29  # both in the machine's DDR
-# Time advances only by 128 ns an instruction, which the system counter resolves.
-_OPTIONS = ("-M", "mps3-an547", "-icount", "shift=7,sleep=off")
-_TICKS_PER_INSTRUCTION = MPS3_TIMER_HZ * 128e-9
-_COUNTER, _CFSR = 0x58100008, 0xE000ED28
+# The machine's time advances only with instructions, by 2^7 ns each, so that its timer counts them.
+_COUNTING_OPTIONS = ("-icount", "shift=7,sleep=off")
+_INSTRUCTION_SECONDS = 128e-9
+_WALL_TIME_MARGIN = 3  # QEMU's own processor time is not known here
+
+# The Configurable Fault Status Register, and what its bits mean.
+_CFSR = 0xE000ED28
 _STACK_OVERFLOW = 1 << 20
 _FAULTS = {
     1 << 24: "made an unaligned access",
     1 << 16: "met an undefined instruction",
     0xFFFF: "touched memory that it may not",
 }
-_STACKED_PC = 24
+_STACKED_PC = 24  # in the frame that an exception pushes
+_RESET_VECTOR_BYTES = 8  # the first stack pointer and the first address, which the core reads from address 0
+_THUMB_BIT = 1
 _PAINT = b"\xc5"
-_WALL_TIME_MARGIN = 3  # QEMU's own processor time is not known here
-
-
-def relocated(target: Target) -> Target:
-    """The same sizes and geometry, at addresses where the machine has memory."""
-    memory = target.memory
-    if max(memory.ram.size, memory.flash.size) > _MOST_BYTES:
-        raise UnsupportedError(f"QEMU emulates at most {_MOST_BYTES >> 20}M each of RAM and flash.")
-
-    def moved(region: Region) -> Region:
-        return Region(region.start - memory.flash.start + _FLASH_START, region.size)
-
-    there = replace(
-        memory,
-        ram=Region(_RAM_START, memory.ram.size),
-        flash=replace(memory.flash, start=_FLASH_START, reserved=()),
-        loader=moved(memory.loader),
-        slots=(moved(memory.slots[0]), moved(memory.slots[1])),
-    )
-    return replace(target, bare_metal=there)
 
 
 class QemuBoard:
-    def __init__(self, target: Target, elf: Path, qemu: str) -> None:
-        self._memory, self._program, self._executable = target.memory, read_program(elf), qemu
-        self._inspector = Inspector(target, self._program, lambda region: self._qemu.debugger.read(region))
+    def __init__(self, target: Target, machine: QemuMachine, layouts: Iterable[str] | None) -> None:
+        program = machine.find_program(f"Emulating the {target.core.name} of {target.name}")
+        self._command = [program, "-M", machine.name, *_COUNTING_OPTIONS]
+        self._counter_address = machine.counter_address
+        self._ticks_per_instruction = chip_or_stand_in(target).timer_hz * _INSTRUCTION_SECONDS
+        moved = _moved_into(machine, target)
+        self._memory = moved.memory
+        # The host is told of the target as it really is, and so plans as for the real board.
+        self._program = read_program(link_loader(moved, layouts, describe_target(target)))
+        self._inspector = Inspector(moved, self._program, lambda region: self._qemu.debugger.read(region))
         self._count: Count | None = None
         self._failure: DeviceError | None = None
-        self._received = b""
-        self._asked_at = 0.0  # of the oldest request that has no answer yet
-        self._allowed = PATIENCE_SECONDS
-        self._start(b"\xff" * self._memory.both_slots.size)
+        self._unanswered_since: float | None = None  # when the oldest request that still waits was sent
+        self._start(ERASED * self._memory.both_slots.size)
 
     @property
     def in_waiting(self) -> int:
@@ -71,12 +62,14 @@ class QemuBoard:
     def read(self, size: int, /) -> bytes:
         if not self._received:
             self._listen(READ_SLICE_SECONDS)
-        data, self._received = self._received[:size], self._received[size:]
+        data = bytes(self._received[:size])
+        del self._received[:size]
         return data
 
     def write(self, data: bytes, /) -> None:
         self._listen(0)
-        self._asked_at = self._asked_at or time.monotonic()
+        if self._unanswered_since is None:
+            self._unanswered_since = time.monotonic()
         self._qemu.serial.sendall(data)
 
     def waitables(self) -> list[int]:
@@ -96,21 +89,19 @@ class QemuBoard:
 
     def load_flash(self, contents: bytes) -> None:
         sectors = self._memory.flash.sectors_in(Region(self._memory.both_slots.start, len(contents)))
-        contents = contents.ljust(sum(sector.size for sector in sectors), b"\xff")
-        contents += self.save_flash()[len(contents) :]
+        rewritten = contents.ljust(sum(sector.size for sector in sectors), ERASED)
+        untouched = self.save_flash()[len(rewritten) :]
         self.close()
-        self._start(contents)
+        self._start(rewritten + untouched)
 
-    def count(self, run: Callable[[], object]) -> Count:
-        """Counts the inference that `run` asks the loader for."""
+    def count(self, run: Callable[[], object]) -> Count | None:
         self._listen(0)
-        self._count, debugger = None, self._qemu.debugger
+        self._count = None
+        debugger = self._qemu.debugger
         debugger.interrupt()
-        debugger.set_breakpoint(self._program.symbols["mcupack_run"], True)
+        debugger.add_breakpoint(self._program.symbols["mcupack_run"])
         debugger.resume()
-        run()
-        if self._count is None:
-            raise DeviceError("No inference ran on this emulator. Measure through a link on its own port.")
+        run()  # it reads the line, and so `_listen` finds the core at the breakpoint
         return self._count
 
     def close(self) -> None:
@@ -119,84 +110,128 @@ class QemuBoard:
 
     def _start(self, slots: bytes) -> None:
         binary = self._program.binary
-        # The core takes its first stack and address from 0.
-        contents = {0: binary[:8], self._program.start: binary, self._memory.both_slots.start: slots}
-        self._qemu = Qemu(self._executable, _OPTIONS, contents)
-        self._failure, self._received, self._asked_at, self._allowed = None, b"", 0.0, PATIENCE_SECONDS
-        self._qemu.debugger.set_breakpoint(self._program.symbols["mpk_fault"], True)
+        contents = {0: binary[:_RESET_VECTOR_BYTES], self._program.start: binary, self._memory.both_slots.start: slots}
+        self._qemu = QemuProcess(self._command, contents)
+        self._failure = None
+        self._received = bytearray()
+        self._unanswered_since = None
+        self._allowed_seconds = PATIENCE_SECONDS
+        self._qemu.debugger.add_breakpoint(self._program.symbols["mpk_fault"])
         self._qemu.debugger.resume()
 
     def _listen(self, seconds: float) -> None:
+        """Takes what the board has sent, and attends to a breakpoint or a request that is overdue."""
         if self._failure:
             raise self._failure
-        serial, debugger = self._qemu.serial, self._qemu.debugger
-        if serial in select.select([serial, debugger.connection], [], [], seconds)[0]:
-            if not (data := serial.recv(1 << 16)):
+        serial = self._qemu.serial
+        debugger = self._qemu.debugger
+        readable, _, _ = select.select([serial, debugger.connection], [], [], seconds)
+        if serial in readable:
+            data = serial.recv(1 << 16)
+            if not data:
                 raise ConnectionError("QEMU has ended")
             self._received += data
-            self._asked_at, self._allowed = 0.0, PATIENCE_SECONDS
+            self._unanswered_since = None
+            self._allowed_seconds = PATIENCE_SECONDS
         if debugger.has_stopped(0):
-            self._count = self._count_call(self._stopped())
-            self._asked_at = 0.0
+            self._count = self._count_call(self._stopped_core())
+            self._unanswered_since = None
             debugger.resume()
-        elif self._asked_at and time.monotonic() > self._asked_at + self._allowed:
+        elif self._is_overdue():
             debugger.interrupt()
             self._check_for_hang()
             debugger.resume()
 
-    def _stopped(self) -> list[int]:
-        """The registers at a breakpoint, unless it is the fault handler's."""
-        registers = self._qemu.debugger.registers()
-        if registers[PC] != self._program.symbols["mpk_fault"]:
-            return registers
-        status, sp = self._inspector.word(_CFSR), registers[SP]
-        if status & _STACK_OVERFLOW:  # no frame could be stacked, so only the layer is known
-            raise self._fail("overflowed its stack", registers[PC], sp)
-        problem = next((text for bits, text in _FAULTS.items() if status & bits), f"faulted (CFSR {status:#x})")
-        raise self._fail(problem, self._inspector.word(sp + _STACKED_PC), sp)
+    def _is_overdue(self) -> bool:
+        return self._unanswered_since is not None and time.monotonic() > self._unanswered_since + self._allowed_seconds
 
     def _check_for_hang(self) -> None:
-        registers = self._stopped()
-        if self._inspector.function_at(registers[PC]) == "mcupack_port_read":
-            self._asked_at = 0.0  # what it was sent needed no answer
+        core = self._stopped_core()
+        if self._inspector.function_at(core.pc) == "mcupack_port_read":
+            self._unanswered_since = None  # what it was sent needed no answer
             return
-        self._allowed = _WALL_TIME_MARGIN * self._inspector.allowed_seconds()
-        if time.monotonic() > self._asked_at + self._allowed:
-            raise self._fail("hung", registers[PC], registers[SP])
+        self._allowed_seconds = _WALL_TIME_MARGIN * self._inspector.allowed_seconds()
+        if self._is_overdue():
+            raise self._fail("hung", core.pc, core.sp)
+
+    def _stopped_core(self) -> StoppedCore:
+        """Raises where it stopped in the fault handler."""
+        core = self._qemu.debugger.registers()
+        if core.pc != self._program.symbols["mpk_fault"]:
+            return core
+        status = self._inspector.word(_CFSR)
+        if status & _STACK_OVERFLOW:  # no frame could be stacked, so only the layer is known
+            raise self._fail("overflowed its stack", core.pc, core.sp)
+        problem = next((text for bits, text in _FAULTS.items() if status & bits), f"faulted (CFSR {status:#x})")
+        raise self._fail(problem, self._inspector.word(core.sp + _STACKED_PC), core.sp)
 
     def _fail(self, problem: str, pc: int, sp: int) -> DeviceError:
         self._failure = self._inspector.failure(problem, pc, sp)
         return self._failure
 
-    def _count_call(self, registers: list[int]) -> Count:
-        """Reads the counter at each step. It stands still while the core is stopped."""
-        debugger, inspector, step = self._qemu.debugger, self._inspector, self._program.symbols["mpk_run_layout"]
-        back, table = registers[LR] & ~1, inspector.layer_table()
-        below = Region(inspector.stack.start, registers[SP] - inspector.stack.start)
-        debugger.write(below.start, _PAINT * below.size)
-        debugger.set_breakpoint(registers[PC], False)
-        for address in (step, back):
-            debugger.set_breakpoint(address, True)
-        seconds = _WALL_TIME_MARGIN * inspector.allowed_seconds()
-        marks = [(0, inspector.word(_COUNTER))]
-        while registers[PC] != back:
-            registers = self._run_on(seconds)
-            layer = inspector.layer_index(inspector.word(registers[0] + 4), table) if registers[PC] == step else 0
-            marks.append((layer, inspector.word(_COUNTER)))
-        for address in (step, back):
-            debugger.set_breakpoint(address, False)
-        layers = [0] * inspector.layer_index(table.end, table)
-        for (layer, before), (_, after) in pairwise(marks):
-            layers[layer] += round((after - before) % (1 << 32) / _TICKS_PER_INSTRUCTION)
-        used = len(debugger.read(below).lstrip(_PAINT))
-        return Count(sum(layers), used + -used % 4, tuple(layers))
-
-    def _run_on(self, seconds: float) -> list[int]:
+    def _count_call(self, entry: StoppedCore) -> Count:
+        """Runs mcupack_run from its first instruction to its return. Paint on the free stack shows how much it took."""
         debugger = self._qemu.debugger
-        debugger.step()  # past the breakpoint
+        stack = self._inspector.stack
+        free_stack = Region(stack.start, entry.sp - stack.start)
+        debugger.write(free_stack.start, _PAINT * free_stack.size)
+        debugger.remove_breakpoint(entry.pc)
+        layer_instructions = self._count_layers(return_address=entry.lr & ~_THUMB_BIT)
+        touched_bytes = len(debugger.read(free_stack).lstrip(_PAINT))
+        touched_words = (touched_bytes + 3) // 4
+        return Count(sum(layer_instructions), 4 * touched_words, tuple(layer_instructions))
+
+    def _count_layers(self, return_address: int) -> list[int]:
+        """Reads the timer at the start of each step. It stands still while the core is stopped."""
+        debugger = self._qemu.debugger
+        inspector = self._inspector
+        stops = (self._program.symbols[STEP_FUNCTION], return_address)
+        for address in stops:
+            debugger.add_breakpoint(address)
+        seconds = _WALL_TIME_MARGIN * inspector.allowed_seconds()
+        layers = inspector.runtime.layer_addresses(inspector.arena)
+        instructions = [0] * len(layers)
+        running = 0  # the few instructions before the first step go to the first layer
+        before = inspector.word(self._counter_address)
+        while True:
+            core = self._run_to_breakpoint(seconds)
+            after = inspector.word(self._counter_address)
+            instructions[running] += round((after - before) % (1 << 32) / self._ticks_per_instruction)
+            if core.pc == return_address:
+                break
+            running = layers.index(inspector.runtime.layer_of_step(core.r0))
+            before = after
+        for address in stops:
+            debugger.remove_breakpoint(address)
+        return instructions
+
+    def _run_to_breakpoint(self, seconds: float) -> StoppedCore:
+        debugger = self._qemu.debugger
+        debugger.step()  # past the one that it stands at
         debugger.resume()
         if debugger.has_stopped(seconds):
-            return self._stopped()
+            return self._stopped_core()
         debugger.interrupt()
-        registers = self._stopped()
-        raise self._fail("hung", registers[PC], registers[SP])
+        core = self._stopped_core()
+        raise self._fail("hung", core.pc, core.sp)
+
+
+def _moved_into(machine: QemuMachine, target: Target) -> Target:
+    """The same sizes and geometry, at addresses where the machine has memory."""
+    memory = target.memory
+    if memory.ram.size > machine.ram.size or memory.flash.size > machine.flash.size:
+        raise UnsupportedError(
+            f"QEMU emulates at most {machine.ram.size >> 20}M of RAM and {machine.flash.size >> 20}M of flash."
+        )
+
+    def moved(region: Region) -> Region:
+        return Region(region.start - memory.flash.start + machine.flash.start, region.size)
+
+    there = replace(
+        memory,
+        ram=Region(machine.ram.start, memory.ram.size),
+        flash=replace(memory.flash, start=machine.flash.start, reserved=()),
+        loader=moved(memory.loader),
+        slots=(moved(memory.slots[0]), moved(memory.slots[1])),
+    )
+    return replace(target, bare_metal=there)

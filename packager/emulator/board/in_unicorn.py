@@ -4,73 +4,68 @@ import ctypes
 import mmap
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Any
 
 import unicorn
 
-from packager.emulator.board.chip import Chip, Wire
 from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
 from packager.emulator.board.flash import Misuse, StrictFlash
-from packager.emulator.board.generic import GenericChip
-from packager.emulator.board.nrf import Nrf51Chip, Nrf52Chip
-from packager.emulator.board.stm32 import Stm32F4Chip, Stm32L4Chip
+from packager.emulator.board.peripherals import Peripherals
+from packager.emulator.board.wire import Wire
 from packager.emulator.counting import Count, count_call
 from packager.emulator.cpu import REGISTERS, forget_it_state, make_cpu, run_cpu
+from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
 from packager.target.model import Region, Target
 from packager.toolchain.elf import read_program
+from packager.toolchain.firmware import link_loader
 
-_CHIPS: dict[str | None, type[Chip]] = {
-    None: GenericChip,
-    "nrf51": Nrf51Chip,
-    "nrf52": Nrf52Chip,
-    "stm32f4": Stm32F4Chip,
-    "stm32l4": Stm32L4Chip,
-}
 _PAGE = 4096
 _READ_WRITE = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+_READ_EXECUTE = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
 _COUNTING_SLOWDOWN = 30
+_LARGEST_PUSH = 64  # bytes below the stack pointer that one instruction may write
 _ACCESSES = {unicorn.UC_MEM_READ_UNMAPPED: "read", unicorn.UC_MEM_WRITE_UNMAPPED: "wrote"}
 
 
 class UnicornBoard:
-    def __init__(self, target: Target, elf: Path) -> None:
-        self.wire = Wire()
-        self._target, self._memory, self._program = target, target.memory, read_program(elf)
+    def __init__(self, target: Target, model: type[Peripherals], layouts: Iterable[str] | None) -> None:
+        self._target = target
+        self._model = model
+        self._memory = target.memory
+        self._program = read_program(link_loader(target, layouts))
         self._registers = REGISTERS[target.core.family]
         self._inspector = Inspector(target, self._program, self._read_memory)
+        self._wire = Wire()
         self._cpu = make_cpu(target.core)
         self._mappings: list[mmap.mmap] = []
         self._failure: DeviceError | None = None
-        self._problem = ""
+        self._problem = ""  # as a callback or the watchdog saw it, which says more than Unicorn's own error
         self._counting = False
         self._count: Count | None = None
         self._ram = self._map(self._memory.ram, _READ_WRITE)
-        self._flash = StrictFlash(
-            self._memory, self._map(self._memory.flash, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
-        )
+        self._flash = StrictFlash(self._memory, self._map(self._memory.flash, _READ_EXECUTE))
         self._flash.install(self._program.start, self._program.binary)
-        self._chip = self._new_chip()
+        self._peripherals = self._fresh_peripherals()
         self._map_registers()
         self._watch_memory()
-        self._stop_at("mcupack_loader_poll", lambda: self.wire.starved)
+        self._stop_at("mcupack_loader_poll", lambda: self._wire.starved)
         self._stop_at("mcupack_run", lambda: self._counting)
         self.restart()
 
     @property
     def in_waiting(self) -> int:
-        return len(self.wire.outgoing)
+        return len(self._wire.outgoing)
 
     def read(self, size: int, /) -> bytes:
-        data = bytes(self.wire.outgoing[:size])
-        del self.wire.outgoing[:size]
+        data = bytes(self._wire.outgoing[:size])
+        del self._wire.outgoing[:size]
         return data
 
     def write(self, data: bytes, /) -> None:
-        self.wire.incoming += data
+        self._wire.incoming += data
         self._run(self._cpu.reg_read(self._registers.pc))
 
     def waitables(self) -> list[int]:
@@ -79,12 +74,13 @@ class UnicornBoard:
     def restart(self) -> None:
         """As after a power cut: RAM holds noise."""
         self._ram[:] = random.Random(0).randbytes(len(self._ram))
-        self.wire.take(len(self.wire.incoming))
-        self._chip, self._failure = self._new_chip(), None
+        self._wire.take(len(self._wire.incoming))
+        self._peripherals = self._fresh_peripherals()
+        self._failure = None
         entry = self._program.entry
-        if self._target.core.family == "arm":
-            stack, entry = (self._inspector.word(self._program.start + offset) for offset in (0, 4))
-            self._cpu.reg_write(self._registers.sp, stack)
+        if self._target.core.family == "arm":  # which takes its first stack pointer and address from the vector table
+            self._cpu.reg_write(self._registers.sp, self._inspector.word(self._program.start))
+            entry = self._inspector.word(self._program.start + 4)
         self._run(entry)
 
     def save_flash(self) -> bytes:
@@ -94,15 +90,13 @@ class UnicornBoard:
         self._flash.install(self._memory.both_slots.start, contents)
         self.restart()
 
-    def count(self, run: Callable[[], object]) -> Count:
-        """Counts the inference that `run` asks the loader for."""
-        self._counting, self._count = True, None
+    def count(self, run: Callable[[], object]) -> Count | None:
+        self._counting = True
+        self._count = None
         try:
             run()
         finally:
             self._counting = False
-        if self._count is None:
-            raise DeviceError("No inference ran on this emulator. Measure through a link on its own port.")
         return self._count
 
     def close(self) -> None:
@@ -112,7 +106,8 @@ class UnicornBoard:
         """On another thread, because Unicorn's callbacks would swallow Ctrl-C. This one watches for a hang."""
         if self._failure:
             raise self._failure
-        self.wire.starved, self._problem = False, ""
+        self._wire.starved = False
+        self._problem = ""
         slowdown = _COUNTING_SLOWDOWN if self._counting else 1
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(self._run_until_idle, start)
@@ -124,19 +119,21 @@ class UnicornBoard:
                     self._cpu.emu_stop()
                     wait([running], 0.01)
         if problem := running.result():
-            pc, sp = (self._cpu.reg_read(number) for number in (self._registers.pc, self._registers.sp))
+            pc = self._cpu.reg_read(self._registers.pc)
+            sp = self._cpu.reg_read(self._registers.sp)
             self._failure = self._inspector.failure(self._problem or problem, pc, sp)
         if self._failure:
             raise self._failure
 
     def _run_until_idle(self, start: int) -> str | None:
         """Returns what went wrong, if anything."""
-        core, symbols = self._target.core, self._program.symbols
+        core = self._target.core
+        symbols = self._program.symbols
         try:
             at = run_cpu(self._cpu, core, start)
             if at == symbols["mcupack_run"] and self._counting:
                 self._counting = False
-                self._count = count_call(self._cpu, core, symbols["mpk_run_layout"], self._memory.ram.start)
+                self._count = count_call(self._cpu, core, symbols[STEP_FUNCTION], self._inspector.stack.start)
                 at = run_cpu(self._cpu, core, self._cpu.reg_read(self._registers.pc))
         except Misuse as misuse:
             return str(misuse)
@@ -153,36 +150,39 @@ class UnicornBoard:
                 self._problem = "hung"
                 return
 
-    def _new_chip(self) -> Chip:
-        return _CHIPS[self._memory.port](self._memory, self._flash, self.wire, self._ram)
+    def _fresh_peripherals(self) -> Peripherals:
+        return self._model(self._memory, self._flash, self._wire, self._ram)
 
     def _map(self, region: Region, permissions: int) -> memoryview:
         """The memory is ours, since changing it through Unicorn is slow."""
         pages = _whole_pages(region)
-        self._mappings.append(mmap.mmap(-1, pages.size))
-        pointer = ctypes.addressof(ctypes.c_char.from_buffer(self._mappings[-1]))
+        mapping = mmap.mmap(-1, pages.size)
+        self._mappings.append(mapping)  # it must last as long as the CPU
+        pointer = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
         try:
             self._cpu.mem_map_ptr(pages.start, pages.size, permissions, pointer)
         except unicorn.UcError as error:
             raise UnsupportedError(f"The emulator needs RAM and flash in separate pages of {_PAGE} bytes.") from error
-        return memoryview(self._mappings[-1])[region.start - pages.start :][: region.size]
+        return memoryview(mapping)[pages.slice_of(region)]
 
     def _map_registers(self) -> None:
         def read(cpu: unicorn.Uc, offset: int, size: int, page: int) -> int:
-            return self._chip.read(page + offset)
+            return self._peripherals.read(page + offset)
 
         def write(cpu: unicorn.Uc, offset: int, size: int, value: int, page: int) -> None:
-            self._chip.write(page + offset, value)
+            self._peripherals.write(page + offset, value)
 
-        for page in {
-            address // _PAGE * _PAGE for address in (*self._chip.values, *self._chip.readers, *self._chip.writers)
-        }:
+        pages = {address - address % _PAGE for address in self._peripherals.addresses()}
+        for page in pages:
             if any(region.overlaps(Region(page, _PAGE)) for region in (self._memory.ram, self._memory.flash)):
                 raise UnsupportedError(f"The emulator has registers at {page:#010x}, where this target has memory.")
             self._cpu.mmio_map(page, _PAGE, read, page, write, page)
 
     def _watch_memory(self) -> None:
-        """Unicorn's stores take eight times as long on a page that might hold code, or that any hook covers."""
+        """Unicorn's stores take eight times as long on a page that might hold code, or that any hook covers.
+
+        So RAM is entered in the TLB as not executable, and the hook for bad accesses covers everything but RAM.
+        """
         ram = _whole_pages(self._memory.ram)
 
         def translate(cpu: unicorn.Uc, address: int, access: int, entry: Any, data: None) -> bool:
@@ -209,14 +209,15 @@ class UnicornBoard:
         self._cpu.hook_add(unicorn.UC_HOOK_CODE, reached, None, address, address)
 
     def _bad_access(self, cpu: unicorn.Uc, access: int, address: int, size: int, value: int, data: None) -> bool:
+        """Returns whether the CPU may go on. A store to flash comes here, and is the flash controller's to judge."""
         if access == unicorn.UC_MEM_WRITE_PROT:
             forget_it_state(cpu, self._target.core)
             try:
-                self._chip.store(address, size, value & (1 << 8 * size) - 1)
+                self._peripherals.store(address, (value % 256**size).to_bytes(size, "little"))
             except Misuse as misuse:  # Unicorn would hide it behind its own error
                 self._problem = str(misuse)
             return not self._problem
-        overflowed = cpu.reg_read(self._registers.sp) - 64 <= address < self._memory.ram.start
+        overflowed = cpu.reg_read(self._registers.sp) - _LARGEST_PUSH <= address < self._memory.ram.start
         verb = _ACCESSES.get(access, "jumped to")
         self._problem = "overflowed its stack" if overflowed else f"{verb} {address:#010x}, where it may not"
         return False
@@ -224,10 +225,11 @@ class UnicornBoard:
     def _read_memory(self, region: Region) -> bytes:
         ram = self._memory.ram
         if ram.contains(region):
-            return bytes(self._ram[region.start - ram.start : region.end - ram.start])
+            return bytes(self._ram[ram.slice_of(region)])
         return self._flash.read(region)
 
 
 def _whole_pages(region: Region) -> Region:
     start = region.start - region.start % _PAGE
-    return Region(start, region.end + -region.end % _PAGE - start)
+    end = (region.end + _PAGE - 1) // _PAGE * _PAGE
+    return Region(start, end - start)

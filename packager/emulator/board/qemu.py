@@ -8,45 +8,55 @@ import tempfile
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from packager.emulator.board.gdb import Debugger
+from packager.emulator.board.gdb import GdbClient
 from packager.errors import DeviceError
+from packager.target.model import Region
 
-PROGRAM = "qemu-system-arm"
 _START_SECONDS = 30
+_ACCEPT_SECONDS = 0.1  # between looks at whether QEMU still runs
 # QEMU would outlive a Python that is killed. This ends it when its pipe from that Python closes.
 _GUARD = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 
 
-def find_qemu(reason: str) -> str:
-    if found := shutil.which(PROGRAM):
-        return found
-    raise DeviceError(
-        f"{reason} needs {PROGRAM} 7.0 or later on PATH. Install it with `apt install qemu-system-arm`,"
-        " `dnf install qemu-system-arm` or `brew install qemu`, or on Windows from qemu.org."
-    )
+@dataclass(frozen=True, kw_only=True)
+class QemuMachine:
+    """A board that QEMU emulates whole."""
+
+    program: str
+    name: str  # for its option -M
+    # Where it has memory to stand in for a target's flash and RAM.
+    flash: Region
+    ram: Region
+    counter_address: int  # of the timer that the drivers' mcupack_port_ticks reads
+
+    def find_program(self, reason: str) -> str:
+        if found := shutil.which(self.program):
+            return found
+        raise DeviceError(
+            f"{reason} needs {self.program} 7.0 or later on PATH. Install it with `apt install {self.program}`,"
+            f" `dnf install {self.program}` or `brew install qemu`, or on Windows from qemu.org."
+        )
 
 
-class Qemu:
+class QemuProcess:
     """It starts stopped, with `contents` at their addresses, and ends when closed or when Python does."""
 
-    def __init__(self, program: str, options: Sequence[str], contents: Mapping[int, bytes]) -> None:
+    def __init__(self, command: Sequence[str], contents: Mapping[int, bytes]) -> None:
         with (
             tempfile.TemporaryDirectory() as folder,
             tempfile.TemporaryFile() as log,
             socket.create_server(("127.0.0.1", 0)) as serial,
             socket.create_server(("127.0.0.1", 0)) as debugger,
         ):
-            command = [program, *options, "-nodefaults", "-display", "none", "-S"]
-            for name, server in (("serial", serial), ("gdb", debugger)):
-                place = f"host=127.0.0.1,port={server.getsockname()[1]}"
-                command += ["-chardev", f"socket,id={name},{place},nodelay=on", f"-{name}", f"chardev:{name}"]
+            options = ["-nodefaults", "-display", "none", "-S"]
+            options += _connection_options("serial", serial)
+            options += _connection_options("gdb", debugger)
             for address, data in contents.items():
-                path = Path(folder, f"{address:x}.bin")
-                path.write_bytes(data)
-                command += ["-device", f"loader,file={str(path).replace(',', ',,')},addr={address:#x},force-raw=on"]
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                options += _loading_options(Path(folder), address, data)
+            self._process = subprocess.Popen([*command, *options], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             guard = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _GUARD, str(self._process.pid)], stdin=subprocess.PIPE, stderr=log
             )
@@ -54,7 +64,7 @@ class Qemu:
             self.close = weakref.finalize(self, _end, [guard, self._process], self._sockets)
             try:
                 self.serial = self._accept(serial)
-                self.debugger = Debugger(self._accept(debugger))
+                self.debugger = GdbClient(self._accept(debugger))
                 self.debugger.registers()  # by the time it answers, it has read the files
             except OSError as error:
                 self.close()
@@ -63,11 +73,11 @@ class Qemu:
                 raise DeviceError(f"QEMU did not start: {said}. It must be version 7.0 or later.") from error
 
     def _accept(self, server: socket.socket) -> socket.socket:
-        server.settimeout(0.1)
+        server.settimeout(_ACCEPT_SECONDS)
         deadline = time.monotonic() + _START_SECONDS
         while True:
             try:
-                connection = server.accept()[0]
+                connection, _ = server.accept()
                 break
             except TimeoutError:
                 if self._process.poll() is not None or time.monotonic() > deadline:
@@ -76,6 +86,18 @@ class Qemu:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._sockets.append(connection)
         return connection
+
+
+def _connection_options(device: str, server: socket.socket) -> list[str]:
+    host, port = server.getsockname()
+    return ["-chardev", f"socket,id={device},host={host},port={port},nodelay=on", f"-{device}", f"chardev:{device}"]
+
+
+def _loading_options(folder: Path, address: int, data: bytes) -> list[str]:
+    path = folder / f"{address:x}.bin"
+    path.write_bytes(data)
+    escaped = str(path).replace(",", ",,")
+    return ["-device", f"loader,file={escaped},addr={address:#x},force-raw=on"]
 
 
 def _end(processes: list[subprocess.Popen[bytes]], sockets: list[socket.socket]) -> None:

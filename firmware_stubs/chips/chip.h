@@ -1,6 +1,6 @@
-/* What the start-up code and one port share, in a firmware that is nothing but the loader. */
-#ifndef MPK_PORT_H
-#define MPK_PORT_H
+/* What the start-up code and a chip's drivers share, in a firmware that is nothing but the loader. */
+#ifndef MPK_CHIP_H
+#define MPK_CHIP_H
 
 #include "mcupack_loader.h"
 
@@ -8,12 +8,13 @@
 #define MPK_REGISTER(address) (*(volatile uint32_t *)(uintptr_t)(address))
 
 /* Sets up the clocks, the UART and the timer. */
-void mpk_port_start(void);
+void mpk_chip_start(void);
 
-/* Handlers. Each restarts the chip, unless the port has its own. */
+/* Handlers. Each restarts the chip, unless the drivers have their own. */
 void mpk_fault(void);
 void mpk_nmi(void);
 
+/* From the linker script. */
 extern uint32_t mpk_stack_bottom[], mpk_stack_top[];
 
 #endif

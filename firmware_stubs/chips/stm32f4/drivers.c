@@ -1,15 +1,20 @@
 /* STM32F401 and F411 at 84 MHz, from the internal oscillator. */
-#include "port.h"
+#include "chip.h"
 
 #define RCC_CR MPK_REGISTER(0x40023800)
 #define RCC_PLLCFGR MPK_REGISTER(0x40023804)
 #define RCC_CFGR MPK_REGISTER(0x40023808)
 #define RCC_AHB1ENR MPK_REGISTER(0x40023830)
 #define RCC_APB1ENR MPK_REGISTER(0x40023840)
-#define PLL_FIELDS 0x0F437FFFu
-#define PLL_84_MHZ (16u | 336u << 6 | 1u << 16 | 7u << 24) /* 16 MHz / 16 * 336 / 4 */
+#define PLL_FIELDS 0x0F437FFFu /* the other bits are reserved, and must keep their values */
+#define PLLM(divider) (divider)
+#define PLLN(multiplier) ((multiplier) << 6)
+#define PLLP(divider) (((divider) / 2 - 1) << 16)
+#define PLLQ(divider) ((divider) << 24)
+#define PLL_84_MHZ (PLLM(16u) | PLLN(336u) | PLLP(4u) | PLLQ(7u)) /* 16 MHz / 16 * 336 / 4, and 48 MHz for USB */
 #define PLLON (1u << 24)
 #define APB1_HALVED (4u << 10)
+#define APB1_HZ 42000000u
 #define SW_PLL 2u
 #define GPIOAEN 1u
 #define TIM2EN 1u
@@ -33,9 +38,9 @@
 #define CR_WIDTH (2u << 8) /* 32 bits at a time, which needs 2.7 V */
 #define UNIT_WORDS 1u
 
-#include "stm32.h"
+#include "families/stm32.h"
 
-void mpk_port_start(void) {
+void mpk_chip_start(void) {
     set_wait_states(2);
     RCC_PLLCFGR = (RCC_PLLCFGR & ~PLL_FIELDS) | PLL_84_MHZ;
     RCC_CR |= PLLON;
@@ -45,12 +50,12 @@ void mpk_port_start(void) {
     RCC_APB1ENR |= TIM2EN | USART2EN;
     (void)RCC_APB1ENR; /* a peripheral answers only some cycles after its clock starts */
     start_pins_and_timer(84);
-    USART_BRR = (42000000u + MPK_BAUD / 2) / MPK_BAUD;
+    USART_BRR = (APB1_HZ + MPK_BAUD / 2) / MPK_BAUD;
     USART_CR1 = USART_UE | USART_RE_TE;
 }
 
 /* Four sectors of 16K, one of 64K, and then 128K each. */
 void mcupack_port_erase(const uint8_t *sector) {
     uint32_t offset = (uintptr_t)sector - FLASH_START;
-    erase_sector(offset < 0x10000 ? offset / 0x4000 : 4 + offset / 0x20000);
+    erase_sector(offset < 64 * 1024 ? offset / (16 * 1024) : 4 + offset / (128 * 1024));
 }

@@ -1,5 +1,5 @@
 /* The nRF51 and the nRF52 have these registers at the same addresses. Define TX_PIN and RX_PIN first. */
-#include "port.h"
+#include "chip.h"
 
 #define CLOCK_HFCLKSTART MPK_REGISTER(0x40000000)
 
@@ -69,7 +69,7 @@ void mcupack_port_write(const uint8_t *data, uint32_t bytes) {
 }
 
 static void wait_for_flash(void) {
-    __asm__ volatile("dsb" ::: "memory");
+    __asm__ volatile("dsb" ::: "memory"); /* the store that starts the operation must land first */
     while (!NVMC_READY) continue;
 }
 

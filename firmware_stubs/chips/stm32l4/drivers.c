@@ -1,5 +1,5 @@
 /* STM32L476 with 1M of flash at 80 MHz, from the internal 16 MHz oscillator. */
-#include "port.h"
+#include "chip.h"
 
 #define RCC_CR MPK_REGISTER(0x40021000)
 #define RCC_CFGR MPK_REGISTER(0x40021008)
@@ -10,7 +10,11 @@
 #define HSIRDY (1u << 10)
 #define PLLON (1u << 24)
 #define PLLRDY (1u << 25)
-#define PLL_80_MHZ (2u | 10u << 8 | 1u << 24) /* 16 MHz * 10 / 2 */
+#define PLL_FROM_HSI 2u
+#define PLLN(multiplier) ((multiplier) << 8)
+#define PLLREN (1u << 24)
+#define PLL_80_MHZ (PLL_FROM_HSI | PLLN(10u) | PLLREN) /* 16 MHz * 10 / 2 */
+#define APB1_HZ 80000000u
 #define SW_PLL 3u
 #define GPIOAEN 1u
 #define TIM2EN 1u
@@ -34,12 +38,12 @@
 #define FLASH_ECCR MPK_REGISTER(0x40022018)
 #define ECCD (1u << 31)
 #define SR_ERRORS 0xC3FAu
-#define CR_WIDTH 0u
+#define CR_WIDTH 0u /* always a double word */
 #define UNIT_WORDS 2u
 
-#include "stm32.h"
+#include "families/stm32.h"
 
-void mpk_port_start(void) {
+void mpk_chip_start(void) {
     set_wait_states(4);
     RCC_CR |= HSION;
     while (!(RCC_CR & HSIRDY)) continue;
@@ -51,7 +55,7 @@ void mpk_port_start(void) {
     RCC_APB1ENR1 |= TIM2EN | USART2EN;
     (void)RCC_APB1ENR1; /* a peripheral answers only some cycles after its clock starts */
     start_pins_and_timer(80);
-    USART_BRR = (80000000u + MPK_BAUD / 2) / MPK_BAUD;
+    USART_BRR = (APB1_HZ + MPK_BAUD / 2) / MPK_BAUD;
     USART_CR3 = USART_OVRDIS;
     USART_CR1 = USART_UE | USART_RE_TE;
 }

@@ -19,7 +19,9 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
-class Table:
+class TomlTable:
+    """Refuses any key that is not one of `keys`. `prefix` is the way to this table, such as "flash."."""
+
     def __init__(self, values: dict[str, Any], keys: Collection[str], prefix: str = "") -> None:
         self._values = values
         self._prefix = prefix
@@ -38,18 +40,19 @@ class Table:
         value = self._values.get(key, default)
         if value is None:
             raise self.error(key, "is missing")
-        if type(value) is not kind:
+        if type(value) is not kind:  # isinstance would take `true` for a number
             raise self.error(key, f"must be {_KINDS[kind]}, not {value!r}")
         return value
 
     def size(self, key: str, least: int = 1, default: int | None = None) -> int:
         """A size or an address, as a number or as text such as "64K"."""
         text = self._values.get(key)
-        try:
-            value = parse_size(text) if isinstance(text, str) else None
-        except InputError as error:
-            raise self.error(key, "is wrong", f" {error}") from error
-        if value is None:
+        if isinstance(text, str):
+            try:
+                value = parse_size(text)
+            except InputError as error:
+                raise self.error(key, "is wrong", f" {error}") from error
+        else:
             value = self.get(key, int, default)
         if not least <= value < 1 << 32:
             raise self.error(key, f"must be at least {least} and fit in 32 bits, not {value}")
@@ -62,16 +65,17 @@ class Table:
         return value
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
+        """In any letter case."""
         value = self.get(key, str, default).strip().lower()
         if value not in choices:
             raise self.error(key, f"cannot be {value!r}", f" Use one of {', '.join(choices)}.")
         return value
 
-    def table(self, key: str, keys: Collection[str]) -> "Table":
-        return Table(self.get(key, dict), keys, f"{self._prefix}{key}.")
+    def table(self, key: str, keys: Collection[str]) -> "TomlTable":
+        return TomlTable(self.get(key, dict), keys, f"{self._prefix}{key}.")
 
-    def tables(self, key: str, keys: Collection[str]) -> list["Table"]:
+    def tables(self, key: str, keys: Collection[str]) -> list["TomlTable"]:
         """A list of tables; an absent one is empty."""
         items = {f"{key}[{index}]": item for index, item in enumerate(self.get(key, list, []))}
-        holder = Table(items, items, self._prefix)
+        holder = TomlTable(items, items, self._prefix)
         return [holder.table(name, keys) for name in items]

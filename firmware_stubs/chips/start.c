@@ -1,17 +1,18 @@
 /* From reset to the loader. Nothing needs copying or clearing: mcupack_loader_start sets all of the variables. */
-#include "port.h"
+#include "chip.h"
 
 void mpk_main(void);
 void mpk_reset(void);
 
 void mpk_main(void) {
-    mpk_port_start();
+    mpk_chip_start();
     mcupack_loader_start(&mcupack_board);
     for (;;) mcupack_loader_poll();
 }
 
 #ifdef __riscv
 
+/* The core starts at the firmware's first byte, with no stack. */
 __attribute__((naked, section(".vectors"))) void mpk_reset(void) {
     __asm__("lla sp, mpk_stack_top\n j mpk_main");
 }
@@ -19,9 +20,9 @@ __attribute__((naked, section(".vectors"))) void mpk_reset(void) {
 #else
 
 #define AIRCR MPK_REGISTER(0xE000ED0C)
-#define AIRCR_RESET 0x05FA0004u
+#define AIRCR_RESET (0x05FAu << 16 | 1u << 2) /* the key, and SYSRESETREQ */
 #define CPACR MPK_REGISTER(0xE000ED88)
-#define CPACR_FPU_ON (15u << 20)
+#define CPACR_FPU_ON (15u << 20) /* full access to coprocessors 10 and 11 */
 
 __attribute__((weak)) void mpk_fault(void) {
     AIRCR = AIRCR_RESET;

@@ -1,5 +1,5 @@
-/* Drivers for the made-up device in packager/emulator/board/generic.py. Whole blocks are cheap to emulate. */
-#include "port.h"
+/* Drivers for the made-up device in emulator.py. Whole blocks are cheap to emulate. */
+#include "chip.h"
 
 #define BASE 0xEFFF0000u
 #define BUFFER MPK_REGISTER(BASE + 0x00)
@@ -13,7 +13,7 @@
 /* The device reads and writes memory that the compiler does not know about. */
 #define BARRIER() __asm__ volatile("" ::: "memory")
 
-void mpk_port_start(void) {}
+void mpk_chip_start(void) {}
 
 uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
     BUFFER = (uintptr_t)data;

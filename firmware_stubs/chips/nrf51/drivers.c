@@ -1,8 +1,8 @@
 /* nRF51822 at 16 MHz, on the pins that the micro:bit wires to its USB interface. */
 #define TX_PIN 24
 #define RX_PIN 25
-#include "nrf.h"
+#include "families/nrf.h"
 
-void mpk_port_start(void) {
+void mpk_chip_start(void) {
     start_peripherals();
 }

@@ -1,11 +1,11 @@
 /* QEMU's mps3-an547, a Cortex-M55. RAM stands in for flash, and programming what is not erased is a fault. */
 #include "loader.h"
-#include "port.h"
+#include "chip.h"
 
 #define VTOR MPK_REGISTER(0xE000ED08)
 #define NVIC_ISER1 MPK_REGISTER(0xE000E104)
 #define NVIC_ICPR1 MPK_REGISTER(0xE000E284)
-#define UART_RX_INTERRUPT (1u << (33 - 32))
+#define UART_RX_INTERRUPT (1u << (33 - 32)) /* number 33, in the registers for 32 to 63 */
 
 #define UART_DATA MPK_REGISTER(0x49303000)
 #define UART_STATE MPK_REGISTER(0x49303004)
@@ -23,9 +23,10 @@
 
 extern const uint8_t mpk_vectors[];
 
-void mpk_port_start(void) {
+void mpk_chip_start(void) {
     VTOR = (uintptr_t)mpk_vectors;
-    __asm__ volatile("msr msplim, %0\n cpsid i" ::"r"(mpk_stack_bottom)); /* a masked interrupt still ends a WFI */
+    __asm__ volatile("msr msplim, %0" ::"r"(mpk_stack_bottom)); /* an overflow of the stack faults */
+    __asm__ volatile("cpsid i");                                /* a masked interrupt still ends a WFI */
     COUNTER_CONTROL = 1;
     UART_BAUDDIV = UART_CLOCK_HZ / MPK_BAUD;
     UART_CTRL = TX | RX | RX_INTERRUPT_ON;
@@ -39,7 +40,7 @@ uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
     UART_INTCLEAR = RX;
     NVIC_ICPR1 = UART_RX_INTERRUPT;
     if (!(UART_STATE & RX)) __asm__ volatile("wfi");
-    while (count < capacity && UART_STATE & RX) data[count++] = (uint8_t)UART_DATA;
+    while (count < capacity && (UART_STATE & RX)) data[count++] = (uint8_t)UART_DATA;
     return count;
 }
 
@@ -56,8 +57,8 @@ void mcupack_port_erase(const uint8_t *sector) {
 }
 
 void mcupack_port_program(const uint8_t *address, const void *data, uint32_t bytes) {
-    if (((uintptr_t)address | bytes) % mcupack_board.program_bytes || !mpk_is_filled(address, bytes, 0xFF))
-        __builtin_trap();
+    bool is_whole_units = ((uintptr_t)address | bytes) % mcupack_board.program_bytes == 0;
+    if (!is_whole_units || !mpk_is_filled(address, bytes, 0xFF)) __builtin_trap();
     mpk_copy((void *)(uintptr_t)address, data, bytes);
 }
 

@@ -5,10 +5,21 @@
 #define GPIO_PUPDR MPK_REGISTER(GPIOA + 0x0C)
 #define GPIO_AFRL MPK_REGISTER(GPIOA + 0x20)
 
+/* The fields of pins 2 and 3 in those three registers. */
+#define PIN_MODES(pa2, pa3) ((pa2) << 4 | (pa3) << 6)
+#define PIN_PULLS(pa2, pa3) ((pa2) << 4 | (pa3) << 6)
+#define PIN_FUNCTIONS(pa2, pa3) ((pa2) << 8 | (pa3) << 12)
+#define MODE_ALTERNATE 2u
+#define PULL_NONE 0u
+#define PULL_UP 1u
+#define FUNCTION_USART2 7u
+
 #define TIM2_CR1 MPK_REGISTER(0x40000000)
 #define TIM2_EGR MPK_REGISTER(0x40000014)
 #define TIM2_CNT MPK_REGISTER(0x40000024)
 #define TIM2_PSC MPK_REGISTER(0x40000028)
+#define TIM_CEN 1u
+#define TIM_UG 1u
 
 #define USART_RXNE (1u << 5)
 #define USART_TXE (1u << 7)
@@ -24,6 +35,8 @@
 #define CR_SECTOR(number) ((number) << 3)
 #define CR_STRT (1u << 16)
 #define CR_LOCK (1u << 31)
+#define FIRST_KEY 0x45670123u
+#define SECOND_KEY 0xCDEF89ABu
 
 static void set_wait_states(uint32_t count) {
     FLASH_ACR = ACR_PRFTEN | ACR_ICEN | ACR_DCEN | count;
@@ -32,17 +45,17 @@ static void set_wait_states(uint32_t count) {
 
 /* USART2 on PA2 and PA3, which a Nucleo wires to its ST-LINK, and TIM2 at 1 MHz. */
 static void start_pins_and_timer(uint32_t timer_mhz) {
-    GPIO_AFRL = (GPIO_AFRL & ~0xFF00u) | 0x7700u;
-    GPIO_PUPDR = (GPIO_PUPDR & ~0xF0u) | 0x40u;
-    GPIO_MODER = (GPIO_MODER & ~0xF0u) | 0xA0u;
+    GPIO_AFRL = (GPIO_AFRL & ~PIN_FUNCTIONS(15u, 15u)) | PIN_FUNCTIONS(FUNCTION_USART2, FUNCTION_USART2);
+    GPIO_PUPDR = (GPIO_PUPDR & ~PIN_PULLS(3u, 3u)) | PIN_PULLS(PULL_NONE, PULL_UP);
+    GPIO_MODER = (GPIO_MODER & ~PIN_MODES(3u, 3u)) | PIN_MODES(MODE_ALTERNATE, MODE_ALTERNATE);
     TIM2_PSC = timer_mhz - 1;
-    TIM2_EGR = 1; /* loads the prescaler */
-    TIM2_CR1 = 1;
+    TIM2_EGR = TIM_UG; /* loads the prescaler */
+    TIM2_CR1 = TIM_CEN;
 }
 
 uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
     uint32_t count = 0;
-    while (count < capacity && USART_STATUS & USART_RXNE) data[count++] = (uint8_t)USART_RECEIVE;
+    while (count < capacity && (USART_STATUS & USART_RXNE)) data[count++] = (uint8_t)USART_RECEIVE;
     return count;
 }
 
@@ -54,15 +67,15 @@ void mcupack_port_write(const uint8_t *data, uint32_t bytes) {
 }
 
 static void wait_for_flash(void) {
-    __asm__ volatile("dsb" ::: "memory");
+    __asm__ volatile("dsb" ::: "memory"); /* the store that starts the operation must land first */
     while (FLASH_SR & SR_BSY) continue;
 }
 
 static void unlock_flash(uint32_t control) {
     FLASH_ACR &= ~ACR_DCEN;
     if (FLASH_CR & CR_LOCK) {
-        FLASH_KEYR = 0x45670123u;
-        FLASH_KEYR = 0xCDEF89ABu;
+        FLASH_KEYR = FIRST_KEY;
+        FLASH_KEYR = SECOND_KEY;
     }
     FLASH_SR = SR_ERRORS; /* an old error would block this operation */
     FLASH_CR = control;
@@ -86,7 +99,8 @@ void mcupack_port_program(const uint8_t *address, const void *data, uint32_t byt
     unlock_flash(CR_WIDTH | CR_PG);
     for (uint32_t word = 0; word < bytes / 4; word++) {
         MPK_REGISTER(address + 4 * word) = ((const uint32_t *)data)[word];
-        if (word % UNIT_WORDS == UNIT_WORDS - 1) wait_for_flash();
+        bool unit_is_complete = word % UNIT_WORDS == UNIT_WORDS - 1;
+        if (unit_is_complete) wait_for_flash();
     }
     lock_flash();
 }
