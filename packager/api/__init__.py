@@ -14,6 +14,7 @@ from packager.api.models import (
     real_values,
     run,
     save_outputs,
+    state_notes,
     tensor_values,
 )
 from packager.api.targeting import Written, check, check_boards, export, firmware, gate, pack, report
@@ -84,6 +85,7 @@ __all__ = [
     "report",
     "run",
     "save_outputs",
+    "state_notes",
     "targets",
     "tensor_values",
 ]

@@ -13,7 +13,7 @@ from packager.device.board import BoardInfo
 from packager.errors import InputError, MismatchError
 from packager.graph.model import Array
 from packager.measure.profile import Profile
-from packager.measure.running import run_each
+from packager.measure.running import run_on_board
 from packager.measure.session import Session
 from packager.measure.validator import Validation, Validator, made_up_samples
 from packager.model.model import Model, ModelLike, as_model
@@ -67,12 +67,10 @@ class Board:
     def run(
         self, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[SampleOptions]
     ) -> list[Array]:
-        """Like `packager.api.run`, on the board. With `keep_state`, only the first sample starts from fresh state."""
+        """Like `packager.api.run`, on the board."""
         model, session = self._selected(options)
         loaded = load_samples(model, samples, answers=False)
-        session.reset()
-        reset = None if model.options.keep_state else session.reset
-        return run_each(session.image.inputs, loaded, session.infer, reset, progress)
+        return run_on_board(session, loaded, model.options.keep_state, progress)
 
     def validate(
         self,
@@ -92,7 +90,7 @@ class Board:
         check_number(tolerance, "--tolerance")
         model, session = self._selected(options)
         loaded = load_samples(model, made_up_samples(session.image.inputs) if samples is None else samples)
-        result = Validator(session, bool(model.options.keep_state), tolerance).validate(loaded, min_accuracy, progress)
+        result = Validator(session, model.options.keep_state, tolerance).validate(loaded, min_accuracy, progress)
         if result.failure and check:
             raise MismatchError(result.failure)
         return result

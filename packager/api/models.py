@@ -1,5 +1,6 @@
 """Jobs that need only a model: opening, describing, quantizing and running it on the host."""
 
+import dataclasses
 import io
 from typing import Any, Unpack
 
@@ -9,15 +10,14 @@ from packager.arguments import PathLike, as_path, as_text
 from packager.errors import InputError
 from packager.files import write_whole
 from packager.graph.model import Array
-from packager.measure.running import run_each
+from packager.measure import running
 from packager.model import description
 from packager.model.description import Description
 from packager.model.model import Model, ModelLike, as_model
 from packager.model.options import Options
-from packager.model.samples import SamplesLike, evaluated, inputs_for, samples_for
+from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, samples_for
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
-from packager.reference.execute import Reference
 from packager.samples.loader import Samples
 
 
@@ -43,7 +43,7 @@ def quantize(
     result = as_model(model, {**options, "calibration": calibration}, progress)
     if result.options.calibration is None:
         raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
-    return result
+    return dataclasses.replace(result, source=as_int8_model(result.source))
 
 
 def evaluate(
@@ -51,7 +51,9 @@ def evaluate(
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
     model = as_model(model, options, progress)
-    return evaluated(model.source, samples, model.options.image_scale, model.options.labels, progress)
+    return evaluated(
+        model.source, samples, model.options.image_scale, model.options.labels, model.options.scoring, progress=progress
+    )
 
 
 def load_samples(
@@ -60,7 +62,9 @@ def load_samples(
     """Reads and checks samples once, for several jobs. Without `answers`, expected outputs and labels are left out."""
     model = as_model(model, options)
     if answers:
-        return samples_for(model.source, samples, model.options.image_scale, model.options.labels)
+        return samples_for(
+            model.source, samples, model.options.image_scale, model.options.labels, model.options.scoring
+        )
     return inputs_for(model.source, samples, model.options.image_scale)
 
 
@@ -69,10 +73,13 @@ def run(
 ) -> list[Array]:
     """One array for each output, with samples on the first axis. Integer results are the device's, to the bit."""
     model = as_model(model, options, progress)
-    graph = model.source.graph
-    reference = Reference(graph)
-    reset = None if model.options.keep_state else reference.reset
-    return run_each(graph.inputs, load_samples(model, samples, answers=False), reference.invoke, reset, progress)
+    loaded = load_samples(model, samples, answers=False)
+    return running.run_in_reference(model.source, loaded, model.options.keep_state, progress)
+
+
+def state_notes(model: Model, samples: Samples) -> list[str]:
+    """Says what `run` does with the model's state between these samples, where no option has said so."""
+    return running.state_notes(model.source, samples, model.options.keep_state)
 
 
 def real_values(model: Model, outputs: list[Array]) -> list[Array]:

@@ -44,7 +44,7 @@ def count_in_emulator(model: Model, target: Target) -> Profile | None:
 
 def _first_sample(session: Session, model: Model, samples: SamplesLike | None) -> list[Array]:
     if samples is None:
-        loaded = inputs_for(model.source, made_up_samples(session.image.inputs), None)
+        loaded = made_up_samples(session.image.inputs)
     else:
         loaded = inputs_for(model.source, samples, model.options.image_scale)
     return split_samples(session.image.inputs, next(loaded.batches(1)).inputs)[0]

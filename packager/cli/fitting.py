@@ -126,11 +126,13 @@ def export(source: flags.ModelFlags, target: str | None, output: Path, with_load
 
 
 @command("report model.tflite --target generic-m4 -o report.html")
-@flags.model(*flags.PLANNING, "replace")
+@flags.model(*flags.PLANNING, *flags.SCORING, "replace")
 @flags.target(_RECIPES_TARGET)
 @flags.output("The HTML file to write.")
-@click.option("--test", type=flags.FILE, help="Samples for the quantization error. By default, the calibration's.")
-def report(source: flags.ModelFlags, target: str | None, output: Path, test: Path | None, as_json: bool) -> None:
+@click.option(
+    "--test", type=flags.FILE, multiple=True, help="Samples for the quantization error. By default, the calibration's."
+)
+def report(source: flags.ModelFlags, target: str | None, output: Path, test: tuple[Path, ...], as_json: bool) -> None:
     """Write a page with the memory map and each layer's costs."""
     from packager import api
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(path_type=Path, readable=False)  # the library explains what is wrong with a file
 TARGET_HELP = "A name from `mcupack targets`, or a TOML file."
-SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV or a folder of images."
+SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV or a folder of images. May be repeated."
 
 
 def _switch(name: str, text: str) -> Decorator:
@@ -32,11 +32,23 @@ MODEL_FLAGS: dict[str, Decorator] = {
         "--input-shape", multiple=True, metavar="[NAME=]SHAPE", help="For a dynamic input, such as 1,96,96,3."
     ),
     "calibration": click.option(
-        "--calibration", type=FILE, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
+        "--calibration", type=FILE, multiple=True, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
     ),
     "image_scale": click.option("--image-scale", metavar="LOW..HIGH", help="What black and white are to the model."),
     "labels": click.option("--labels", type=FILE, help="A text file with one class name a line."),
-    "keep_state": _switch("keep-state", "Carry a model's state from one sample to the next."),
+    "scored_output": click.option(
+        "--scored-output", metavar="NAME", help="The output that the samples' labels belong to, by name or number."
+    ),
+    "score_kind": click.option(
+        "--score-kind",
+        type=click.Choice(["logit", "probability", "value"], case_sensitive=False),
+        help="What a single score is, where the model does not show it.",
+    ),
+    "keep_state": click.option(
+        "--keep-state/--reset-state",
+        default=None,
+        help="Carry a model's state from one sample to the next, or not. By default, a streaming model keeps it.",
+    ),
     "name": click.option("--name", help="The model's name. By default, its file's."),
     "ram": click.option("--ram", metavar="SIZE", help="The most RAM, such as 64K. On MicroPython, the free heap."),
     "flash": click.option("--flash", metavar="SIZE", help="The most flash, for the runtime and one image."),
@@ -49,6 +61,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
 }
 READING = ("architecture", "input_shape")
 PREPARING = (*READING, "calibration", "image_scale", "labels")
+SCORING = ("scored_output", "score_kind")
 BUDGET = ("ram", "flash", "optimize", "keep_input")
 PLANNING = (*PREPARING, *BUDGET)
 PLACING = ("replace", "romfs")

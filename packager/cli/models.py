@@ -62,10 +62,15 @@ def _print_description(model: "Description") -> None:
 
 
 @command("quantize model.h5 --calibration train.npy --test test.npz -o model.tflite")
-@flags.model(*flags.PREPARING)
-@click.option("--test", type=flags.FILE, help="Samples on which to compare the float and the int8 model.")
+@flags.model(*flags.PREPARING, *flags.SCORING)
+@click.option(
+    "--test",
+    type=flags.FILE,
+    multiple=True,
+    help="Samples to compare the float and the int8 model on. May be repeated.",
+)
 @flags.output("The .tflite file to write.")
-def quantize(source: flags.ModelFlags, test: Path | None, output: Path, as_json: bool) -> None:
+def quantize(source: flags.ModelFlags, test: tuple[Path, ...], output: Path, as_json: bool) -> None:
     """Write a float model as a standard int8 .tflite."""
     import dataclasses
 
@@ -74,7 +79,7 @@ def quantize(source: flags.ModelFlags, test: Path | None, output: Path, as_json:
     if output.suffix.lower() != ".tflite":
         raise click.BadParameter("End the name in .tflite. `pack --calibration` writes images.", param_hint="-o")
     if not test:
-        source.warn_unused("without --test", "labels")
+        source.warn_unused("without --test", "labels", *flags.SCORING)
     with progress_bar() as progress:
         model = api.quantize(source.path, progress=progress, **source.given)
     note(model.notes)
@@ -100,6 +105,8 @@ def _print_evaluation(found: "Evaluation") -> None:
         ("Top-1 agreement", found.top1_agreement),
     ]
     rows = [(what, f"{share:.2%}") for what, share in shares if share is not None]
+    errors = [("Float mean error", found.float_mean_error), ("int8 mean error", found.int8_mean_error)]
+    rows += [(what, f"{error:.4g}") for what, error in errors if error is not None]
     table([f"On {found.samples:,} test samples", ">"], [*rows, ("Output SQNR", f"{found.output_sqnr_db:.1f} dB")])
     worst = sorted((layer for layer in found.layers if layer.loss_db > 0), key=lambda layer: -layer.loss_db)
     say()

@@ -31,10 +31,14 @@ def _board_with(model: "Model", source: flags.ModelFlags, line: flags.PortFlags)
 
 @command("run model.tflite --input samples.npz", "run model.tflite --input samples.csv --port emu -o out.npz")
 @flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
-@click.option("--input", "samples", type=flags.FILE, required=True, help=f"Samples: {flags.SAMPLES_HELP}")
+@click.option(
+    "--input", "samples", type=flags.FILE, multiple=True, required=True, help=f"Samples: {flags.SAMPLES_HELP}"
+)
 @click.option("-o", "--output", type=flags.FILE, help="A .npz file for output_0, ... By default they are printed.")
 @flags.port(required=False)
-def run(source: flags.ModelFlags, samples: Path, output: Path | None, line: flags.PortFlags, as_json: bool) -> None:
+def run(
+    source: flags.ModelFlags, samples: tuple[Path, ...], output: Path | None, line: flags.PortFlags, as_json: bool
+) -> None:
     """Run samples in the reference or, with --port, on a board."""
     from packager import api
 
@@ -45,8 +49,9 @@ def run(source: flags.ModelFlags, samples: Path, output: Path | None, line: flag
     model = source.ready()
     labels = model.labels
     loaded = api.load_samples(model, samples, answers=False)
-    note(loaded.notes)
-    facts: dict[str, Any] = {"samples": loaded.count, "notes": model.notes + loaded.notes}
+    notes = loaded.notes + api.state_notes(model, loaded)
+    note(notes)
+    facts: dict[str, Any] = {"samples": loaded.count, "notes": model.notes + notes}
 
     if line.port is None:
         if line.target:
@@ -89,17 +94,21 @@ def _print_output(name: str, values: "NDArray[Any]", labels: tuple[str, ...]) ->
 
 
 @command("validate model.tflite --port emu --target generic-m4 --input test.npz --min-accuracy 0.9")
-@flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
+@flags.model(*flags.PLANNING, *flags.PLACING, *flags.SCORING, "keep_state")
 @flags.port()
 @click.option(
-    "--input", "samples", type=flags.FILE, help=f"Samples: {flags.SAMPLES_HELP} By default, random and extreme ones."
+    "--input",
+    "samples",
+    type=flags.FILE,
+    multiple=True,
+    help=f"Samples: {flags.SAMPLES_HELP} By default, random and extreme ones.",
 )
 @click.option("--min-accuracy", type=click.FloatRange(0, 1), help="Fail under this accuracy on labelled samples.")
 @click.option("--tolerance", type=click.FloatRange(min=0), help="How far from the expected outputs is still right.")
 def validate(
     source: flags.ModelFlags,
     line: flags.PortFlags,
-    samples: Path | None,
+    samples: tuple[Path, ...],
     min_accuracy: float | None,
     tolerance: float | None,
     as_json: bool,
@@ -108,7 +117,7 @@ def validate(
     from packager import api
 
     if not samples:
-        source.warn_unused("without --input", "labels")
+        source.warn_unused("without --input", "labels", *flags.SCORING)
     model = source.ready()
     loaded = api.load_samples(model, samples) if samples else None
     with _board_with(model, source, line) as board, progress_bar() as progress:
@@ -129,6 +138,8 @@ def _print_success(result: "Validation") -> None:
     say(f"All {result.samples:,} samples match {peers}." if peers else f"All {result.samples:,} samples ran.")
     if result.accuracy is not None:
         say(f"The accuracy on the board is {result.accuracy:.2%}.")
+    if result.mean_error is not None:
+        say(f"The mean absolute error on the board is {result.mean_error:.4g}.")
 
 
 @command("profile model.tflite --port emu --target generic-m4")

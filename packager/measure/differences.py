@@ -7,6 +7,7 @@ import numpy as np
 from packager.graph.model import Array, Tensor
 from packager.image.self_test import finishing_layers, inexact_tensors
 from packager.measure.session import Session
+from packager.plan.plan import Plan
 from packager.reference.execute import Reference
 
 FLOAT_TOLERANCE = 1e-4  # absolute plus relative
@@ -23,50 +24,82 @@ class Difference:
     wanted: float
 
 
+@dataclass(frozen=True)
+class WrongElement:
+    index: tuple[int, ...]
+    actual: float
+    wanted: float
+
+    def located(self, against: str, sample: int, layer: str) -> Difference:
+        return Difference(against, sample, layer, element=self.index, actual=self.actual, wanted=self.wanted)
+
+
 def allowed_error(tensor: Tensor, wanted: Array, inexact: set[Tensor]) -> float:
+    """`inexact` has the tensors that depend on float arithmetic."""
     if tensor.dtype == "float32":
         # A value near zero is often a sum of large terms, and carries their rounding.
-        return FLOAT_TOLERANCE * float(np.abs(wanted[np.isfinite(wanted)], dtype=float).max(initial=1))
+        magnitudes = np.abs(wanted[np.isfinite(wanted)], dtype=float)
+        return FLOAT_TOLERANCE * float(magnitudes.max(initial=1))
     return STEPS_AFTER_FLOAT if tensor.quantization and tensor in inexact else 0
 
 
-def first_wrong(got: Array, wanted: Array, allowed: float) -> tuple[tuple[int, ...], float, float] | None:
-    """An element's index and its two values."""
+def first_wrong(got: Array, wanted: Array, allowed: float) -> WrongElement | None:
     relative = FLOAT_TOLERANCE if got.dtype.kind == "f" else 0
-    wrong = ~np.isclose(got.astype(float), wanted.astype(float), relative, allowed, equal_nan=True)
-    if not wrong.any():
+    is_close = np.isclose(got.astype(float), wanted.astype(float), rtol=relative, atol=allowed, equal_nan=True)
+    if is_close.all():
         return None
-    element = tuple(map(int, np.unravel_index(wrong.argmax(), got.shape)))
-    return element, got[element].item(), wanted[element].item()
+    index = tuple(map(int, np.unravel_index(is_close.argmin(), got.shape)))
+    return WrongElement(index, actual=got[index].item(), wanted=wanted[index].item())
 
 
 def first_wrong_layer(session: Session, history: list[list[Array]], sample: int) -> Difference | None:
     """Runs these inputs from fresh state, the last of them step by step, and reads each layer's rows as they come."""
-    plan, link = session.plan, session.link
+    plan = session.plan
     if plan is None:
         return None
+    *earlier_inputs, last_inputs = history
     reference = Reference(plan.graph)
     session.reset()
-    for earlier in history[:-1]:
-        reference.invoke(earlier)
-        session.infer(earlier)
-    values, finishing, inexact = reference.trace(history[-1]), set(finishing_layers(plan)), inexact_tensors(plan)
-    inputs: list[bytes] | None = [array.tobytes() for array in history[-1]]
+    for inputs in earlier_inputs:
+        reference.invoke(inputs)
+        session.infer(inputs)
+    values = reference.trace(last_inputs)
+    finishing = set(finishing_layers(plan))  # where several layers write one tensor, only the last can be judged
+    inexact = inexact_tensors(plan)
+
+    unsent: list[bytes] | None = [array.tobytes() for array in last_inputs]
     for step in plan.steps():
-        link.run_steps(inputs, 1)
-        inputs, layer = None, plan.layers[step.layer].layer
-        view = layer.outputs[0]
-        by_rows = layer.rows == view.height
-        if step.layer not in finishing or not (by_rows or step.rows.stop == layer.rows):
+        session.link.run_steps(unsent, 1)
+        unsent = None
+        layer = plan.layers[step.layer].layer
+        if step.layer not in finishing:
             continue
-        place, wanted = plan.placements[view.tensor], values[view.tensor]
-        got = wanted.copy().reshape(view.height, -1)
-        for row in step.rows if by_rows else range(view.height):
-            offset = place.offset + row % (place.ring_rows or view.height) * view.row_bytes
-            got[row] = np.frombuffer(link.read_arena(offset, view.row_bytes), got.dtype)
-        if wrong := first_wrong(got.reshape(wanted.shape), wanted, allowed_error(view.tensor, wanted, inexact)):
-            return Difference("reference", sample, layer.name, *wrong)
+        tensor = layer.outputs[0].tensor
+        got = _after_step(session, plan, step.layer, step.rows, values[tensor])
+        wrong = first_wrong(got, values[tensor], allowed_error(tensor, values[tensor], inexact))
+        if wrong:
+            return wrong.located("reference", sample, layer.name)
     return None
+
+
+def _after_step(session: Session, plan: Plan, layer_index: int, step_rows: range, wanted: Array) -> Array:
+    """`wanted`, with the rows that the step has completed replaced by the board's."""
+    layer = plan.layers[layer_index].layer
+    view = layer.outputs[0]
+    if layer.rows == view.height:
+        completed = step_rows
+    elif step_rows.stop == layer.rows:
+        # The layer's rows are not its output's, as in a global pool, so that is complete only after the last.
+        completed = range(view.height)
+    else:
+        completed = range(0)
+    placement = plan.placements[view.tensor]
+    rows_held = placement.ring_rows or view.height
+    got = wanted.copy().reshape(view.height, -1)
+    for row in completed:
+        offset = placement.offset + row % rows_held * view.row_bytes
+        got[row] = np.frombuffer(session.link.read_arena(offset, view.row_bytes), got.dtype)
+    return got.reshape(wanted.shape)
 
 
 def departure(difference: Difference) -> str:

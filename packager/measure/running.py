@@ -1,25 +1,89 @@
-"""Runs samples one by one, in the reference or on a board."""
+"""Runs samples one by one, in the reference or on a board, and decides when a model's state is reset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from packager.graph.model import Array, Tensor
+from packager.graph.model import Array
+from packager.measure.session import Session
+from packager.model.source import Source
 from packager.progress import Progress
-from packager.reference.samples import split_samples, stack_samples
+from packager.reference.execute import Reference
+from packager.reference.samples import is_streaming, split_samples, stack_samples
 from packager.samples.loader import Samples
 
+_SEQUENCE_LAYOUTS = frozenset({"float_recurrent", "integer_lstm"})
 
-def run_each(
-    inputs: list[Tensor],
-    samples: Samples,
+
+@dataclass(frozen=True)
+class Sample:
+    inputs: list[Array]  # each in its tensor's own shape
+    expected: list[Array]  # empty where its source has no outputs
+    label: Array | None  # on a first axis of length 1
+    starts_afresh: bool  # whether the state is to be reset before it
+
+
+def each_sample(source: Source, samples: Samples, keep_state: bool | None) -> Iterator[Sample]:
+    """Each file is a recording of its own, so state never passes from one to the next."""
+    keeps_state = _streams(source) if keep_state is None else keep_state
+    for batch in samples.batches():
+        for index, inputs in enumerate(split_samples(source.interface.inputs, batch.inputs)):
+            is_first = batch.starts_source and index == 0
+            yield Sample(
+                inputs,
+                expected=[outputs[index, ...] for outputs in batch.outputs],
+                label=None if batch.labels is None else batch.labels[index : index + 1],
+                starts_afresh=is_first or not keeps_state,
+            )
+
+
+def state_notes(source: Source, samples: Samples, keep_state: bool | None) -> list[str]:
+    """Says what is done with a model's state, where the user left that open and it makes a difference."""
+    if keep_state is not None or samples.count == 1 or not _has_state(source):
+        return []
+    if _streams(source):
+        return [
+            "The model streams, so its state is kept from each sample to the next within a file. "
+            "--reset-state starts every sample afresh."
+        ]
+    return [
+        "The model's LSTM takes a whole sequence, so every sample starts from fresh state. "
+        "--keep-state carries the state from each sample to the next."
+    ]
+
+
+def run_in_reference(source: Source, samples: Samples, keep_state: bool | None, progress: Progress) -> list[Array]:
+    reference = Reference(source.graph)
+    return _run(each_sample(source, samples, keep_state), samples.count, reference.reset, reference.invoke, progress)
+
+
+def run_on_board(session: Session, samples: Samples, keep_state: bool | None, progress: Progress) -> list[Array]:
+    return _run(each_sample(session.source, samples, keep_state), samples.count, session.reset, session.infer, progress)
+
+
+def _run(
+    samples: Iterator[Sample],
+    count: int,
+    reset: Callable[[], None],
     infer: Callable[[list[Array]], list[Array]],
-    reset: Callable[[], None] | None,
     progress: Progress,
 ) -> list[Array]:
     results = []
-    for batch in samples.batches():
-        for sample in split_samples(inputs, batch.inputs):
-            if reset:
-                reset()
-            results.append(infer(sample))
-            progress("Running", len(results), samples.count)
+    for sample in samples:
+        if sample.starts_afresh:
+            reset()
+        results.append(infer(sample.inputs))
+        progress("Running", len(results), count)
     return stack_samples(results)
+
+
+def _has_state(source: Source) -> bool:
+    if source.image:
+        return len(source.image.records["states"]) > 0
+    return any(tensor.is_state for tensor in source.graph.tensors())
+
+
+def _streams(source: Source) -> bool:
+    if source.image:
+        # An image has no operators, but its layouts show an LSTM.
+        return _has_state(source) and not source.image.layouts & _SEQUENCE_LAYOUTS
+    return is_streaming(source.graph)

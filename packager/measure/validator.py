@@ -1,20 +1,21 @@
-"""Comparing a board with the reference and with expected outputs."""
+"""Comparing a board with the reference, with expected outputs and with labels."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize, type_range
-from packager.graph.model import Array, Tensor
+from packager.graph.model import QUANTIZED_TYPES, Array, Graph, Tensor
 from packager.image.self_test import inexact_tensors
 from packager.measure.differences import Difference, allowed_error, departure, first_wrong, first_wrong_layer
+from packager.measure.running import Sample, each_sample, state_notes
 from packager.measure.session import Session
 from packager.progress import Progress
 from packager.reference.execute import Reference
-from packager.reference.samples import sample_shape, split_samples
-from packager.samples.loader import Batch, Samples
+from packager.reference.samples import sample_shape
+from packager.samples.loader import Samples, load_samples
+from packager.samples.scoring import Reading
 
 RANDOM_SAMPLES = 8
 
@@ -24,121 +25,163 @@ class Validation:
     passed: bool
     samples: int
     compared_with: list[str]
-    accuracy: float | None  # on the board, for labelled samples
+    accuracy: float | None  # on the board, for samples that are labelled with classes
+    mean_error: float | None  # the mean absolute error on the board, for labels that are values
     difference: Difference | None
     failure: str | None
     notes: list[str]
 
 
-def made_up_samples(inputs: list[Tensor]) -> list[Array]:
+def made_up_samples(inputs: list[Tensor]) -> Samples:
     """Seeded random inputs, then all lowest, all highest, all zero, and lowest and highest by turns."""
     rng = np.random.default_rng(0)
     arrays = []
     for tensor in inputs:
         shape = sample_shape(tensor.shape)
+        low, high = _made_up_range(tensor)
         random: Array
         if tensor.dtype == "float32":
-            low, high, random = -1, 1, rng.uniform(-1, 1, (RANDOM_SAMPLES, *shape))
+            random = rng.uniform(low, high, (RANDOM_SAMPLES, *shape))
         else:
-            # Plain integers are indices or flags.
-            low, high = type_range(tensor.dtype) if tensor.dtype in ("int8", "uint8", "int16") else (0, 1)
             random = rng.integers(low, high, (RANDOM_SAMPLES, *shape), endpoint=True)
         extremes = [np.resize(pattern, shape) for pattern in ([low], [high], [tensor.zero_point], [low, high])]
         arrays.append(np.concatenate([random, extremes]).astype(tensor.dtype))
-    return arrays
+    return load_samples(arrays, Graph(inputs, outputs=[], operators=[]))
+
+
+def _made_up_range(tensor: Tensor) -> tuple[int, int]:
+    if tensor.dtype == "float32":
+        return -1, 1
+    if tensor.dtype in QUANTIZED_TYPES:
+        return type_range(tensor.dtype)
+    return 0, 1  # other integers are indices or flags
 
 
 class Validator:
-    def __init__(self, session: Session, keep_state: bool, tolerance: float | None) -> None:
-        self._session, self._keep_state, self._tolerance = session, keep_state, tolerance
+    def __init__(self, session: Session, keep_state: bool | None, tolerance: float | None) -> None:
+        self._session = session
+        self._keep_state = keep_state
+        self._tolerance = tolerance
         plan = session.plan
         self._reference = Reference(session.source.graph) if plan else None
         self._inexact = inexact_tensors(plan) if plan else set()
         self._outputs = plan.graph.outputs if plan else session.image.outputs
-        self._history: list[list[Array]] = []
+        self._history: list[list[Array]] = []  # the inputs since the last reset, by which a difference is repeated
 
     def validate(self, samples: Samples, min_accuracy: float | None, progress: Progress) -> Validation:
-        against = ["reference"] * (self._reference is not None) + ["expected"] * samples.has_outputs
-        if not against and not samples.has_labels:
+        compared_with = []
+        if self._reference:
+            compared_with.append("reference")
+        if samples.has_outputs:
+            compared_with.append("expected")
+        if not compared_with and not samples.has_labels:
             raise InputError("An image has no reference. Give the original model, or --input with output_0 in it.")
-        if min_accuracy is not None and not samples.has_labels:
-            raise InputError("--min-accuracy needs labelled samples: an array y, a label column or class folders.")
-        done, correct, difference = 0, 0, None
-        self._reset()
-        for inputs, expected, label in _each_sample(self._session.image.inputs, samples.batches()):
-            if not self._keep_state:
-                self._reset()
-            self._history.append(inputs)
-            actual = self._session.infer(inputs)
-            difference = self._against_reference(done, actual) or self._against_expected(done, actual, expected)
+        if min_accuracy is not None:
+            _require_classes(samples)
+
+        score = samples.new_score()
+        difference = None
+        done = 0
+        for sample in each_sample(self._session.source, samples, self._keep_state):
+            actual = self._infer(sample)
+            difference = self._against_reference(done, actual) or self._against_expected(done, actual, sample.expected)
             done += 1
             progress("Validating", done, samples.count)
             if difference:
+                score = None
                 break
-            correct += label is not None and _is_correct(self._outputs, actual, label)
-        accuracy = correct / done if samples.has_labels and not difference else None
-        failure = _explain(difference, against) if difference else None
+            if score and samples.scoring and sample.label is not None:
+                scored = samples.scoring.output
+                score.add(dequantize(actual[scored], self._outputs[scored])[np.newaxis], sample.label)
+
+        accuracy = score.accuracy() if score else None
+        failure = self._explain(difference, samples) if difference else None
         if accuracy is not None and min_accuracy is not None and accuracy < min_accuracy:
             failure = f"The accuracy on the board is {accuracy:.2%}, under the floor of {min_accuracy:.2%}."
-        notes = list(samples.notes)
-        if self._tolerance is not None and not samples.has_outputs:
-            notes.append("Warning: --tolerance has no effect, since the samples have no output_0 to compare with.")
-        return Validation(not failure, done, against, accuracy, difference, failure, notes)
+        return Validation(
+            passed=failure is None,
+            samples=done,
+            compared_with=compared_with,
+            accuracy=accuracy,
+            mean_error=score.mean_error() if score else None,
+            difference=difference,
+            failure=failure,
+            notes=self._notes(samples),
+        )
 
-    def _reset(self) -> None:
-        self._history.clear()
-        self._session.reset()
-        if self._reference:
-            self._reference.reset()
+    def _infer(self, sample: Sample) -> list[Array]:
+        if sample.starts_afresh:
+            self._history.clear()
+            self._session.reset()
+            if self._reference:
+                self._reference.reset()
+        self._history.append(sample.inputs)
+        return self._session.infer(sample.inputs)
 
-    def _against_reference(self, sample: int, actual: list[Array]) -> Difference | None:
+    def _against_reference(self, number: int, actual: list[Array]) -> Difference | None:
         if self._reference is None:
             return None
-        for tensor, got, wanted in zip(self._outputs, actual, self._reference.invoke(self._history[-1]), strict=True):
-            if wrong := first_wrong(got, wanted, allowed_error(tensor, wanted, self._inexact)):
-                located = first_wrong_layer(self._session, self._history, sample)
-                return located or Difference("reference", sample, tensor.name, *wrong)
+        computed = self._reference.invoke(self._history[-1])
+        for tensor, got, wanted in zip(self._outputs, actual, computed, strict=True):
+            wrong = first_wrong(got, wanted, allowed_error(tensor, wanted, self._inexact))
+            if wrong:
+                in_layer = first_wrong_layer(self._session, self._history, number)
+                return in_layer or wrong.located("reference", number, tensor.name)
         return None
 
-    def _against_expected(self, sample: int, actual: list[Array], expected: list[Array]) -> Difference | None:
-        for tensor, got, wanted in zip(self._outputs, actual, expected, strict=False):
-            if wanted.dtype.kind == "f" and tensor.dtype != "float32" and tensor.quantization:
+    def _against_expected(self, number: int, actual: list[Array], expected: list[Array]) -> Difference | None:
+        if not expected:
+            return None
+        for tensor, got, wanted in zip(self._outputs, actual, expected, strict=True):
+            if wanted.dtype.kind == "f" and tensor.is_quantized:
                 wanted = quantize(wanted, tensor)
             allowed = allowed_error(tensor, wanted, self._inexact) if self._tolerance is None else self._tolerance
-            if wrong := first_wrong(got, wanted.reshape(got.shape), allowed):
-                return Difference("expected", sample, tensor.name, *wrong)
+            wrong = first_wrong(got, wanted.reshape(got.shape), allowed)
+            if wrong:
+                return wrong.located("expected", number, tensor.name)
         return None
 
+    def _notes(self, samples: Samples) -> list[str]:
+        notes = [*samples.notes, *state_notes(self._session.source, samples, self._keep_state)]
+        if self._tolerance is not None and not samples.has_outputs:
+            notes.append("Warning: --tolerance has no effect, since the samples have no output_0 to compare with.")
+        return notes
 
-def _each_sample(
-    inputs: list[Tensor], batches: Iterator[Batch]
-) -> Iterator[tuple[list[Array], list[Array], Array | None]]:
-    for batch in batches:
-        for index, sample in enumerate(split_samples(inputs, batch.inputs)):
-            label = None if batch.labels is None else np.asarray(batch.labels[index])
-            yield sample, [np.asarray(outputs[index]) for outputs in batch.outputs], label
-
-
-def _is_correct(outputs: list[Tensor], values: list[Array], label: Array) -> bool:
-    """The class is the first output's largest score. A single score is the probability of class 1, or an index."""
-    tensor, scores = outputs[0], dequantize(values[0], outputs[0]).ravel()
-    is_index = tensor.size == 1 and tensor.dtype in ("int32", "int64")
-    wanted = label.argmax() if label.size == tensor.size > 1 else label.ravel()[0]
-    if label.size not in (1, tensor.size) or not (is_index or wanted in range(max(tensor.size, 2))):
-        raise InputError(
-            f"The label {label.tolist()} is no class of the output {tensor.name!r}, which has {tensor.size} scores. "
-            "Number the classes from 0, or give one-hot rows."
+    def _explain(self, difference: Difference, samples: Samples) -> str:
+        if difference.against == "reference":
+            return f"Sample {difference.sample} {departure(difference)} A kernel or the board is at fault."
+        sentences = [
+            f"Sample {difference.sample} differs from its expected output in {difference.layer!r}: element "
+            f"{list(difference.element)} is {difference.actual:.7g} on the board, not {difference.wanted:.7g}."
+        ]
+        if self._reference:
+            sentences.append("The board agrees with the reference.")
+        likely_causes = self._likely_causes(difference, samples)
+        sentences += likely_causes
+        sentences.append(
+            f"{'Otherwise the' if likely_causes else 'The'} model is not the one that gave these outputs. If that is "
+            "intended, save new ones with `mcupack run --output`, or allow a --tolerance."
         )
-    return bool(wanted == (scores[0] if is_index else scores.argmax() if tensor.size > 1 else scores[0] > 0.5))
+        return " ".join(sentences)
+
+    def _likely_causes(self, difference: Difference, samples: Samples) -> list[str]:
+        """Why the right model may still give other outputs than the expected ones."""
+        causes = []
+        if difference.sample > 0 and state_notes(self._session.source, samples, self._keep_state):
+            was_kept = len(self._history) > 1
+            made_with = "from fresh state, give --reset-state" if was_kept else "with state kept, give --keep-state"
+            causes.append(f"If each expected output was made {made_with}.")
+        return causes
 
 
-def _explain(difference: Difference, against: list[str]) -> str:
-    if difference.against == "reference":
-        return f"Sample {difference.sample} {departure(difference)} A kernel or the board is at fault."
-    cause = "The board agrees with the reference, so the" if "reference" in against else "The"
-    return (
-        f"Sample {difference.sample} differs from its expected output in {difference.layer!r}: element "
-        f"{list(difference.element)} is {difference.actual:.7g} on the board, not {difference.wanted:.7g}. {cause} "
-        "model is not the one that gave these outputs. If that is intended, save new ones with "
-        "`mcupack run --output`, or allow a --tolerance."
-    )
+def _require_classes(samples: Samples) -> None:
+    if samples.scoring is None or not samples.has_labels:
+        raise InputError(
+            "--min-accuracy needs labelled samples (an array y, a label column or class folders), "
+            "and an output of class scores."
+        )
+    if samples.scoring.reading is Reading.VALUE:
+        raise InputError(
+            f"--min-accuracy needs classes, and the labels in {samples.origin} are values. Leave it out to get their "
+            "mean error, or number the classes from 0."
+        )

@@ -19,6 +19,7 @@ from packager.arguments import PathLike, as_path, as_switch, as_text
 from packager.errors import InputError
 from packager.graph.model import Shape
 from packager.model.samples import Labels, SamplesLike
+from packager.samples.scoring import ScoreKind, ScoringOptions
 from packager.target.sizes import parse_size
 
 Optimize = Literal["speed", "ram"]
@@ -30,6 +31,8 @@ class SampleOptions(TypedDict, total=False):
 
     image_scale: str | None
     labels: Labels
+    scored_output: str | int | None
+    score_kind: ScoreKind | None
     keep_state: bool | None
 
 
@@ -110,6 +113,8 @@ class ModelOptions:
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
     image_scale: str | None = _option(None, as_text, "using")
     labels: Labels = _option(None, _as_given, "using", names_files=True)
+    scored_output: str | int | None = _option(None, _as_given, "using")
+    score_kind: ScoreKind | None = _option(None, _as_given, "using")
     keep_state: bool | None = _option(None, as_switch, "using")
     name: str | None = _option(None, as_text, "using")
     ram: int | None = _option(None, as_size, "using")
@@ -132,6 +137,10 @@ class ModelOptions:
         """Whether that stage has to be done again. Arrays cannot be compared cheaply, so identity decides."""
         names = [field.name for field in dataclasses.fields(self) if field.metadata["stage"] == stage]
         return any(getattr(self, name) is not getattr(earlier, name) for name in names)
+
+    @property
+    def scoring(self) -> ScoringOptions:
+        return ScoringOptions(self.scored_output, self.score_kind)
 
     @property
     def files(self) -> list[Path]:

@@ -1,23 +1,22 @@
-"""Samples and class names for a model, and its quantized form. The commands and the API both come through here."""
+"""Samples and class names for a model, and its quantized form. The commands and the API both come through here.
+
+Wherever samples are taken, a list or tuple of several files is taken too.
+"""
 
 import os
-import re
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile, is_zipfile
-
-import numpy as np
 
 from packager.errors import InputError
-from packager.graph.model import Array, Graph, Tensor
+from packager.graph.model import Graph
 from packager.model.source import Source
 from packager.progress import Progress
 from packager.quantize.findings import Evaluation
 from packager.samples.labels import read_labels
-from packager.samples.loader import Samples, SampleSource, load_samples
+from packager.samples.loader import Answers, Samples, load_samples
+from packager.samples.scoring import ScoringOptions
+from packager.samples.sources import SampleSource
 
 SamplesLike = SampleSource | Samples
 Labels = Sequence[str] | str | os.PathLike[str] | None
@@ -25,70 +24,96 @@ Labels = Sequence[str] | str | os.PathLike[str] | None
 
 def class_names(source: Source, labels: Labels) -> tuple[str, ...]:
     """From a list of names or a file of them, checked against the model's outputs."""
-    return as_labels(labels, source.interface.outputs)
+    if labels is None:
+        return ()
+    if isinstance(labels, str | os.PathLike):
+        labels = read_labels(Path(labels))
+    if not isinstance(labels, Iterable) or isinstance(labels, set | frozenset | dict):
+        raise InputError(f"Give labels as a list of class names or as a file's path, not as {labels!r:.40}.")
+    names = tuple(map(str, labels))
+    outputs = source.interface.outputs
+    # A single score may stand for any number of classes.
+    if names and not any(output.size == 1 or len(names) in (output.size, output.shape[-1]) for output in outputs):
+        scores = " or ".join(str(output.shape[-1]) for output in outputs)
+        raise InputError(
+            f"There are {len(names)} labels, and the model gives {scores} scores. Give one for each; "
+            "a file has one name a line, and no heading."
+        )
+    return names
 
 
-def samples_for(source: Source, samples: SamplesLike, image_scale: str | None, labels: Labels) -> Samples:
+def samples_for(
+    source: Source, samples: SamplesLike, image_scale: str | None, labels: Labels, scoring: ScoringOptions
+) -> Samples:
     """Inputs, with the expected outputs and the classes that lie beside them."""
-    return _load(source.interface, samples, image_scale, labels)
+    answers = Answers(class_names(source, labels), scoring)
+    return _load(source, source.interface, samples, image_scale, answers)
 
 
 def inputs_for(source: Source, samples: SamplesLike, image_scale: str | None) -> Samples:
     """For jobs that read only the inputs: outputs and labels beside them need not suit the model."""
-    try:
-        return samples_for(source, samples, image_scale, None)
-    except InputError:
-        with suppress(InputError, OSError, ValueError, EOFError, BadZipFile, zlib.error):
-            if isinstance(samples, Mapping):
-                return samples_for(source, _without_answers(samples), image_scale, None)
-            if isinstance(samples, str | os.PathLike) and os.path.isfile(samples) and is_zipfile(samples):
-                with np.load(samples) as arrays:
-                    return samples_for(source, _without_answers(arrays), image_scale, None)
-        raise
-
-
-def _without_answers(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: arrays[name] for name in arrays if not re.fullmatch(r"(?i)y|output_\d+", str(name))}
+    return _load(source, source.interface, samples, image_scale, answers=None)
 
 
 def quantized(source: Source, calibration: SamplesLike, image_scale: str | None, progress: Progress) -> Source:
+    """The user named a float model, so this one still takes every sample as real values, whatever its type."""
     from packager.quantize.quantizer import calibrate
     from packager.quantize.rules import is_quantized
 
     if is_quantized(source.graph):
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
-    return replace(source, quantized=calibrate(source.graph, inputs_for(source, calibration, image_scale), progress))
+    samples = inputs_for(source, calibration, image_scale)
+    result = calibrate(source.graph, samples, progress)
+    return replace(
+        source,
+        quantized=result,
+        takes_stored_values=False,
+        calibration_types=samples.input_types,
+        feature_names=samples.feature_names,
+    )
+
+
+def as_int8_model(source: Source) -> Source:
+    """For a caller who holds the int8 model itself and can read its scales: int8 arrays are then stored values.
+
+    They stay real values where the calibration samples were int8 too, since one type must have one meaning.
+    """
+    return replace(source, takes_stored_values="int8" not in source.calibration_types)
 
 
 def evaluated(
-    source: Source, samples: SamplesLike, image_scale: str | None, labels: Labels, progress: Progress
+    source: Source,
+    samples: SamplesLike,
+    image_scale: str | None,
+    labels: Labels,
+    scoring: ScoringOptions,
+    *,
+    progress: Progress,
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
     from packager.quantize.evaluation import evaluate
 
     if source.quantized is None:
         raise InputError("--test compares a float model with its int8 form. Give --calibration as well.")
-    return evaluate(source.quantized, _load(source.quantized.float_graph, samples, image_scale, labels), progress)
+    answers = Answers(class_names(source, labels), scoring)
+    test = _load(source, source.quantized.float_graph, samples, image_scale, answers)
+    return evaluate(source.quantized, test, progress)
 
 
-def _load(ports: Graph, samples: SamplesLike, image_scale: str | None, labels: Labels) -> Samples:
-    if isinstance(samples, Samples):
-        return samples
-    if isinstance(samples, Mapping) and not all(isinstance(name, str) for name in samples):
-        raise InputError("Call the arrays input_0, input_1 and so on, or give them as a list.")
-    source = Path(samples) if isinstance(samples, str | os.PathLike) else samples
-    return load_samples(source, ports, image_scale, as_labels(labels, ports.outputs) or None)
-
-
-def as_labels(labels: Labels, outputs: Sequence[Tensor]) -> tuple[str, ...]:
-    """Class names, or a file of them. A single score may stand for any number of classes."""
-    if isinstance(labels, str | os.PathLike):
-        labels = read_labels(Path(labels))
-    if labels is not None and not isinstance(labels, Iterable):
-        raise InputError(f"Give labels as a list of class names or as a file's path, not as {labels!r:.40}.")
-    names = () if labels is None else tuple(map(str, labels))
-    counts = {count for output in outputs for count in (output.size, *output.shape[-1:])}
-    if names and len(names) not in counts and all(output.size != 1 for output in outputs):
-        scores = " or ".join(str(output.shape[-1]) for output in outputs)
-        raise InputError(f"There are {len(names)} labels, and the model gives {scores} scores. Give one for each.")
-    return names
+def _load(
+    source: Source, graph: Graph, samples: SamplesLike, image_scale: str | None, answers: Answers | None
+) -> Samples:
+    if not isinstance(samples, Samples):
+        return load_samples(
+            samples,
+            graph,
+            image_scale,
+            answers=answers,
+            takes_stored_values=source.takes_stored_values,
+            feature_names=source.feature_names,
+        )
+    if not samples.suit(graph):
+        raise InputError(
+            f"The samples of {samples.origin} were loaded for a model with other inputs. Give the files or arrays."
+        )
+    return samples

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from packager.graph.model import Array, Graph, Operator, Tensor
 from packager.graph.operators.reduction import reduced_axes
+from packager.quantize.start_states import state_tensors
 from packager.reference.execute import evaluate
 from packager.simplify.editing import operands, values
 
@@ -30,10 +31,10 @@ def one_thread() -> Iterator[None]:
 
 
 def stack_inputs(graph: Graph, arrays: Sequence[Array]) -> Stacks:
-    """The inputs, and a fresh copy of every state tensor for each sample."""
-    stacks = {tensor: array.reshape(-1, *tensor.shape) for tensor, array in zip(graph.inputs, arrays, strict=True)}
-    states = [tensor for tensor in graph.tensors() if tensor.is_state]
-    return stacks | {tensor: np.repeat(tensor.fresh_state()[None], len(arrays[0]), axis=0) for tensor in states}
+    """`arrays` are the inputs and then the states, as `StartStates` gives them. States change, so they are copied."""
+    tensors = [*graph.inputs, *state_tensors(graph)]
+    stacks = {tensor: array.reshape(-1, *tensor.shape) for tensor, array in zip(tensors, arrays, strict=True)}
+    return {tensor: stack.copy() if tensor.is_state else stack for tensor, stack in stacks.items()}
 
 
 def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:

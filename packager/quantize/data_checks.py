@@ -1,17 +1,33 @@
 """Warnings about samples that give a poor int8 model."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from packager.graph.model import Array, Graph, Tensor
+from packager.graph.model import Array, Tensor
 
 _FEWEST_SAMPLES = 50
 _FEWEST_STEPS = 4
 _FAR = 2  # times wider or narrower
 
 
-def calibration_warnings(graph: Graph, count: int, held: Mapping[Tensor, Array]) -> list[str]:
+@dataclass(frozen=True)
+class Span:
+    """The lowest and the highest of some values. By default, of none."""
+
+    low: float = math.inf
+    high: float = -math.inf
+
+    def including(self, values: Array) -> "Span":
+        return Span(min(self.low, float(values.min())), max(self.high, float(values.max())))
+
+    def __str__(self) -> str:
+        return f"{self.low:.4g} to {self.high:.4g}"
+
+
+def calibration_warnings(count: int, held: Mapping[Tensor, Array]) -> list[str]:
     """`held` has some or all of the `count` samples of each input."""
     warnings = []
     if count < _FEWEST_SAMPLES:
@@ -20,35 +36,35 @@ def calibration_warnings(graph: Graph, count: int, held: Mapping[Tensor, Array])
             "Give 100 or more that cover every class."
         )
     for tensor, samples in held.items():
-        if tensor.dtype == "float32" and (warning := _about_input(tensor, samples)):
+        warning = _about_input(tensor, samples) if tensor.dtype == "float32" else None
+        if warning:
             warnings.append(warning)
-    if any(tensor.is_state for tensor in graph.tensors()):
-        warnings.append(
-            "The model keeps state, and each calibration sample starts from fresh state. "
-            "Values that grow over many inferences may be clipped."
-        )
     return warnings
 
 
 def _about_input(tensor: Tensor, samples: Array) -> str | None:
-    if samples.min() == samples.max() or (len(samples) > 1 and (samples == samples[0]).all()):
+    has_one_value = samples.min() == samples.max()
+    repeats_one_sample = len(samples) > 1 and (samples == samples[0]).all()
+    if has_one_value or repeats_one_sample:
         return f"The calibration samples of {tensor.name!r} are constant. Give real, varied samples."
-    spans = np.ptp(samples.reshape(-1, (1, *tensor.shape)[-1]), axis=0)
-    step = (max(samples.max(), 0) - min(samples.min(), 0)) / 255
-    if coarse := np.count_nonzero((spans > 0) & (spans < _FEWEST_STEPS * step)):
+    feature_count = tensor.shape[-1] if tensor.shape else 1
+    spreads = np.ptp(samples.reshape(-1, feature_count), axis=0)
+    step = (max(samples.max(), 0) - min(samples.min(), 0)) / 255  # an int8 range always holds 0
+    coarse = np.count_nonzero((spreads > 0) & (spreads < _FEWEST_STEPS * step))
+    if coarse:
         return (
-            f"{coarse} of the {len(spans)} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} steps of "
+            f"{coarse} of the {feature_count} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} steps of "
             "its one int8 scale. If they matter, scale the features to similar ranges outside the model."
         )
     return None
 
 
-def range_warning(tensor: Tensor, calibration: tuple[float, float], test: tuple[float, float]) -> str | None:
-    (low, high), (test_low, test_high) = calibration, test
-    shared = min(high, test_high) - max(low, test_low)
-    if max(high, test_high) - min(low, test_low) <= _FAR * shared:
+def range_warning(tensor: Tensor, calibration: Span, test: Span) -> str | None:
+    overlap = min(calibration.high, test.high) - max(calibration.low, test.low)
+    union = max(calibration.high, test.high) - min(calibration.low, test.low)
+    if union <= _FAR * overlap:
         return None
     return (
-        f"The calibration samples of {tensor.name!r} span {low:.4g} to {high:.4g}, but the test samples "
-        f"{test_low:.4g} to {test_high:.4g}. Check that both are scaled as in training."
+        f"The calibration samples of {tensor.name!r} span {calibration}, but the test samples {test}. "
+        "Check that both are scaled as in training."
     )

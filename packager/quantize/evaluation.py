@@ -2,133 +2,163 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize
-from packager.graph.model import Array, Operator, Tensor
+from packager.graph.model import Array, Tensor
 from packager.progress import Progress, silent
 from packager.quantize.batched import one_thread, trace
-from packager.quantize.data_checks import range_warning
+from packager.quantize.data_checks import Span, range_warning
 from packager.quantize.encodings import saturation_bounds
 from packager.quantize.findings import Evaluation, LayerLoss
 from packager.quantize.quantizer import Quantized
 from packager.quantize.rules import SELECTING, floats
+from packager.quantize.start_states import StartStates
 from packager.samples.loader import Batch, Samples
-from packager.simplify.editing import operands
+from packager.samples.scoring import Reading
 
 MAX_SQNR_DB = 150.0  # stands for no error at all, as JSON has no infinity
 _BATCH_VALUES = 2**22
+_MOST_SAMPLES_IN_A_BATCH = 256
+_FULL_SCALE_SQNR_DB = 10 * math.log10(1.5 * 256**2)  # of a sine wave that fills all 256 steps
 _DISCARDING = ("SOFTMAX", "MAX_POOL_2D", "REDUCE_MAX", "MINIMUM", "MAXIMUM", "RELU6")
 
 
 @one_thread()
 def evaluate(quantized: Quantized, test: Samples, progress: Progress = silent) -> Evaluation:
-    """`test` must have been loaded for the float model."""
-    tally = _Tally(quantized, test)
-    values = sum(tensor.size for tensor in quantized.twins)
+    """`test` must have been loaded for the float model, with its answers."""
+    noise = _Noise(quantized)
+    answers = _Answers(test)
+    scored = quantized.float_graph.outputs[test.scoring.output] if test.scoring else None
+    spans: dict[Tensor, Span] = {}
+    values_per_sample = sum(tensor.size for tensor in quantized.twins)
+    batch_size = min(max(_BATCH_VALUES // values_per_sample, 1), _MOST_SAMPLES_IN_A_BATCH)
+    float_states = StartStates(quantized.float_graph)
+    int8_states = StartStates(quantized.graph)
     done = 0
-    for batch in test.batches(min(max(_BATCH_VALUES // values, 1), 256)):
-        tally.add(batch)
+    for batch in test.batches(batch_size):
+        int8_arrays = int8_states.with_inputs(_stored_inputs(quantized, batch), batch.starts_source)
+        stored = dict(trace(quantized.graph, int8_arrays))
+        for tensor, exact in trace(quantized.float_graph, float_states.with_inputs(batch.inputs, batch.starts_source)):
+            twin = quantized.twins[tensor]
+            approximate = dequantize(stored[twin], twin)
+            noise.add(tensor, exact, approximate)
+            if tensor in quantized.input_ranges:
+                spans[tensor] = spans.get(tensor, Span()).including(exact)
+            if tensor is scored:
+                answers.add(exact, approximate, batch.labels)
         done += len(batch.inputs[0])
         progress("Testing", done, test.count)
-    return tally.result()
+
+    noise.require_finite()
+    warnings = [range_warning(tensor, Span(*quantized.input_ranges[tensor]), span) for tensor, span in spans.items()]
+    in_float = answers.float_score
+    in_int8 = answers.int8_score
+    return Evaluation(
+        samples=test.count,
+        float_accuracy=in_float.accuracy() if in_float else None,
+        int8_accuracy=in_int8.accuracy() if in_int8 else None,
+        float_mean_error=in_float.mean_error() if in_float else None,
+        int8_mean_error=in_int8.mean_error() if in_int8 else None,
+        top1_agreement=answers.agreement(),
+        output_sqnr_db=noise.of_outputs(),
+        layers=noise.of_layers(),
+        notes=[*test.notes, *(f"Warning: {text}" for text in warnings if text)],
+    )
 
 
-def _decibels(signal: float, noise: float) -> float:
-    if not (signal and noise):
-        return -MAX_SQNR_DB if noise else MAX_SQNR_DB
-    return min(10 * math.log10(signal / noise), MAX_SQNR_DB)
+def _stored_inputs(quantized: Quantized, batch: Batch) -> list[Array]:
+    pairs = zip(quantized.graph.inputs, batch.inputs, strict=True)
+    return [quantize(values, tensor) if tensor.is_quantized else values for tensor, values in pairs]
 
 
-def _classes(scores: Array) -> Array:
-    """A single score is the probability of class 1."""
-    rows = scores.reshape(len(scores), -1)
-    return rows.argmax(axis=1) if rows.shape[1] > 1 else (rows[:, 0] > 0.5).astype(int)
+class _Answers:
+    """How both models do on the labels, and how often they choose the same class."""
 
-
-class _Tally:
-    def __init__(self, quantized: Quantized, test: Samples) -> None:
-        self._quantized, self._graph, self._test = quantized, quantized.float_graph, test
-        self._scores = self._class_output()
-        self._energies: dict[Tensor, Array] = defaultdict(lambda: np.zeros(2))
-        self._ranges = dict.fromkeys(quantized.input_ranges, (math.inf, -math.inf))
-        self._bounds = saturation_bounds(self._graph)
+    def __init__(self, test: Samples) -> None:
+        self._scoring = test.scoring
+        self._count = test.count
         self._agreed = 0
-        self._correct = np.zeros(2, int)
-        self._label_problem = None if self._scores else "the model has no output of class scores"
-        if test.class_names and self._scores and len(test.class_names) != max(self._scores.size, 2):
-            raise InputError(
-                f"{test.origin} names {len(test.class_names)} classes, but the model scores {self._scores.size}. "
-                "Give samples of every class, or number the classes from 0 in the array y of a .npz file."
-            )
+        self.float_score = test.new_score()
+        self.int8_score = test.new_score()
 
-    def _class_output(self) -> Tensor | None:
-        """The first output that is a softmax or a sigmoid of one row, or else the first row of several scores."""
-        producers = self._graph.producers()
-        rows = [tensor for tensor in floats(self._graph.outputs) if tensor.shape[-1:] == (tensor.size,)]
-        squashed = [tensor for tensor in rows if producers[tensor].kind in ("SOFTMAX", "LOGISTIC")]
-        return next(iter(squashed + [tensor for tensor in rows if tensor.size > 1]), None)
+    def add(self, exact: Array, approximate: Array, labels: Array | None) -> None:
+        assert self._scoring is not None
+        if self._scoring.reading is not Reading.VALUE:
+            self._agreed += int(np.count_nonzero(self._scoring.classes(exact) == self._scoring.classes(approximate)))
+        if self.float_score and self.int8_score and labels is not None:
+            self.float_score.add(exact, labels)
+            self.int8_score.add(approximate, labels)
 
-    def add(self, batch: Batch) -> None:
-        integer = self._quantized.graph
-        stored = [
-            x if t.quantization is None else quantize(x, t) for t, x in zip(integer.inputs, batch.inputs, strict=True)
-        ]
-        results = dict(trace(integer, stored))
-        for tensor, exact in trace(self._graph, batch.inputs):
-            twin = self._quantized.twins[tensor]
-            real = dequantize(results[twin], twin)
-            wanted, got = (np.clip(it, *self._bounds[tensor]) if tensor in self._bounds else it for it in (exact, real))
-            self._energies[tensor] += [np.square(it, dtype=np.float64).sum() for it in (wanted, wanted - got)]
-            if tensor in self._ranges:
-                low, high = self._ranges[tensor]
-                self._ranges[tensor] = min(low, float(exact.min())), max(high, float(exact.max()))
-            if tensor is self._scores:
-                self._count_classes(np.array([_classes(exact), _classes(real)]), batch.labels, max(tensor.size, 2))
+    def agreement(self) -> float | None:
+        if self._scoring is None or self._scoring.reading is Reading.VALUE:
+            return None
+        return self._agreed / self._count
 
-    def _count_classes(self, predicted: Array, labels: Array | None, classes: int) -> None:
-        self._agreed += int(np.count_nonzero(predicted[0] == predicted[1]))
-        if labels is None:
-            return
-        rows = labels.reshape(len(labels), -1)
-        is_one_hot = rows.shape[1] == classes and np.allclose(rows.sum(axis=1), 1, atol=1e-3) and rows.min() >= 0
-        if is_one_hot or (rows.shape[1] == 1 and np.isin(rows, range(classes)).all()):
-            self._correct += np.count_nonzero(predicted == (rows.argmax(axis=1) if is_one_hot else rows[:, 0]), axis=1)
-        else:
-            self._label_problem = f"the labels are neither classes from 0 to {classes - 1} nor one-hot rows"
 
-    def result(self) -> Evaluation:
-        count = self._test.count
-        if not np.isfinite(list(self._energies.values())).all():
+@dataclass
+class _Energy:
+    """Sums of squares."""
+
+    signal: float = 0.0
+    noise: float = 0.0
+
+    def decibels(self) -> float:
+        if self.noise == 0:
+            return MAX_SQNR_DB
+        if self.signal == 0:
+            return -MAX_SQNR_DB
+        return min(10 * math.log10(self.signal / self.noise), MAX_SQNR_DB)
+
+
+class _Noise:
+    """The signal to quantization noise ratio (SQNR) of each tensor of the float model."""
+
+    def __init__(self, quantized: Quantized) -> None:
+        self._graph = quantized.float_graph
+        self._bounds = saturation_bounds(self._graph)
+        self._energies: dict[Tensor, _Energy] = defaultdict(_Energy)
+
+    def add(self, tensor: Tensor, exact: Array, approximate: Array) -> None:
+        if tensor in self._bounds:
+            # Past these bounds the next operator gives the same result, so a difference there is no error.
+            exact = np.clip(exact, *self._bounds[tensor])
+            approximate = np.clip(approximate, *self._bounds[tensor])
+        energy = self._energies[tensor]
+        energy.signal += float(np.square(exact, dtype=np.float64).sum())
+        energy.noise += float(np.square(exact - approximate, dtype=np.float64).sum())
+
+    def require_finite(self) -> None:
+        if not all(math.isfinite(energy.signal + energy.noise) for energy in self._energies.values()):
             raise InputError("The float model gives NaN or an infinity for some test samples. Check their scaling.")
-        found = [range_warning(t, self._quantized.input_ranges[t], span) for t, span in self._ranges.items()]
-        warnings = [warning for warning in found if warning]
-        if self._test.has_labels and self._label_problem:
-            warnings.append(f"Accuracy is not measured, because {self._label_problem}.")
-        scored = self._test.has_labels and not self._label_problem
-        float_accuracy, int8_accuracy = (int(correct) / count if scored else None for correct in self._correct)
-        signal, noise = np.sum([self._energies[tensor] for tensor in self._graph.outputs], axis=0)
-        agreement = self._agreed / count if self._scores else None
-        notes = [*self._test.notes, *(f"Warning: {text}" for text in warnings)]
-        return Evaluation(
-            count, float_accuracy, int8_accuracy, agreement, _decibels(signal, noise), self._layers(), notes
-        )
 
-    def _layers(self) -> list[LayerLoss]:
-        """Values that the next operator discards are clipped on purpose, so a layer is judged after that operator."""
-        readers, judged = self._graph.consumers(), {tensor: tensor for tensor in self._energies}
+    def of_outputs(self) -> float:
+        energies = [self._energies[tensor] for tensor in self._graph.outputs]
+        return _Energy(sum(it.signal for it in energies), sum(it.noise for it in energies)).decibels()
+
+    def of_layers(self) -> list[LayerLoss]:
+        sqnr = {tensor: self._energies[judge].decibels() for tensor, judge in self._judges().items()}
+        losses = []
+        for op in self._graph.operators:
+            if op.kind in SELECTING or not floats(op.outputs):
+                continue
+            # An input on the int8 grid has no error, and against that the first layer would always seem the worst.
+            before = min([_FULL_SCALE_SQNR_DB, *(sqnr[tensor] for tensor in op.operands if tensor in sqnr)])
+            losses.append(LayerLoss(op.name, op.kind, sqnr_db=sqnr[op.output], loss_db=before - sqnr[op.output]))
+        return losses
+
+    def _judges(self) -> dict[Tensor, Tensor]:
+        """The tensor by which each is judged.
+
+        Values that the next operator discards are clipped on purpose, so a layer is judged after that operator.
+        """
+        readers = self._graph.consumers()
+        judges = {tensor: tensor for tensor in self._energies}
         for op in reversed(self._graph.operators):
-            sources = [tensor for tensor in operands(op) if tensor in judged]
+            sources = [tensor for tensor in op.operands if tensor in judges]
             if op.kind in _DISCARDING and len(sources) == 1 and readers[sources[0]] == [op]:
-                judged[sources[0]] = judged[op.output]
-        sqnr = {tensor: _decibels(*self._energies[judged[tensor]]) for tensor in self._energies}
-        # An input on the int8 grid has no error, and against that the first layer would always seem the worst.
-        ceiling = 10 * math.log10(1.5 * 256**2)
-
-        def error(op: Operator) -> LayerLoss:
-            before = min([ceiling, *(sqnr[tensor] for tensor in operands(op) if tensor in sqnr)])
-            return LayerLoss(op.name, op.kind, sqnr[op.output], before - sqnr[op.output])
-
-        return [error(op) for op in self._graph.operators if op.kind not in SELECTING and floats(op.outputs)]
+                judges[sources[0]] = judges[op.output]
+        return judges

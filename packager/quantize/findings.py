@@ -16,7 +16,9 @@ class Evaluation:
     samples: int
     float_accuracy: float | None  # None without class labels
     int8_accuracy: float | None
-    top1_agreement: float | None  # None where no output is a row of class scores
+    float_mean_error: float | None  # the mean absolute error, for labels that are values and no classes
+    int8_mean_error: float | None
+    top1_agreement: float | None  # None where no one output gives the class
     output_sqnr_db: float
     layers: list[LayerLoss]  # in the order in which they run
     notes: list[str]

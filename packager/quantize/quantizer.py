@@ -14,6 +14,7 @@ from packager.quantize.encodings import Encodings, Observations, assign_encoding
 from packager.quantize.equalize import channel_peaks, equalize
 from packager.quantize.ranges import rounded
 from packager.quantize.rules import SELECTING, integer_operators, restate
+from packager.quantize.start_states import batches_with_states
 from packager.quantize.weights import IntegerLayer, fit
 from packager.samples.loader import Samples
 from packager.simplify.fuse import LAYERS, set_constants
@@ -43,33 +44,31 @@ def quantize(prepared: Graph, calibration: Samples, progress: Progress = silent)
 @one_thread()
 def calibrate(prepared: Graph, calibration: Samples, progress: Progress = silent) -> Quantized:
     graph = restate(prepared)
-    held = _spread_subset(calibration, min(max(_HELD_VALUES // peak_values(graph), _FEWEST_HELD), _MOST_HELD))
+    held = _spread_subset(graph, calibration, min(max(_HELD_VALUES // peak_values(graph), _FEWEST_HELD), _MOST_HELD))
     equalize(graph, _measure_channels(graph, held, progress))
     seen = _observe(graph, calibration, progress)
     integer = integer_operators(graph, seen.near_poles())
-    inputs = dict(zip(graph.inputs, held, strict=True))
+    inputs = dict(zip(graph.inputs, held, strict=False))
     encodings = assign_encodings(graph, integer, lambda members: seen.choose(members, inputs), seen.spans())
     assembly = Assembly(graph, integer, encodings, _fit_layers(graph, integer, encodings, held, progress))
     assembly.graph.notes += [*calibration.notes, f"Quantized to int8 with {calibration.count:,} calibration samples."]
     ranges = {t: (it.low, it.high) for t, it in seen.histograms.items() if t in inputs}
-    return Quantized(
-        assembly.graph, calibration_warnings(graph, calibration.count, inputs), graph, assembly.twins, ranges
-    )
+    return Quantized(assembly.graph, calibration_warnings(calibration.count, inputs), graph, assembly.twins, ranges)
 
 
 def batch_size(graph: Graph) -> int:
     return min(max(_BATCH_VALUES // peak_values(graph), 1), 256)
 
 
-def _spread_subset(samples: Samples, limit: int) -> list[Array]:
+def _spread_subset(graph: Graph, samples: Samples, limit: int) -> list[Array]:
     """Sets are often sorted by class, so the first samples would not do."""
     count = min(samples.count, limit)
     chosen = np.arange(count) * samples.count // count
     parts, start = [], 0
-    for batch in samples.batches():
-        size = len(batch.inputs[0])
+    for arrays in batches_with_states(graph, samples, batch_size(graph)):
+        size = len(arrays[0])
         if len(here := chosen[(chosen >= start) & (chosen < start + size)] - start):
-            parts.append([array[here] for array in batch.inputs])
+            parts.append([array[here] for array in arrays])
         start += size
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
@@ -88,11 +87,11 @@ def _measure_channels(graph: Graph, held: list[Array], progress: Progress) -> di
 
 def _observe(graph: Graph, samples: Samples, progress: Progress) -> Observations:
     seen, done = Observations(graph, samples.count), 0
-    for batch in samples.batches(batch_size(graph)):
-        for tensor, stack in trace(graph, batch.inputs):
+    for arrays in batches_with_states(graph, samples, batch_size(graph)):
+        for tensor, stack in trace(graph, arrays):
             if tensor.dtype == "float32":
                 seen.add(tensor, stack)
-        done += len(batch.inputs[0])
+        done += len(arrays[0])
         progress("Measuring ranges", done, samples.count)
     return seen
 

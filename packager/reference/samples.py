@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.model import Array, Shape, Tensor
+from packager.graph.model import Array, Graph, Operator, Shape, Tensor
 
 
 def sample_shape(shape: Shape) -> Shape:
@@ -21,13 +21,17 @@ def split_samples(tensors: Sequence[Tensor], arrays: Sequence[Array]) -> list[li
     """For each sample, one array for each input in that tensor's own shape."""
     if len(arrays) != len(tensors):
         raise InputError(f"The model has {len(tensors)} inputs, but {len(arrays)} arrays were given.")
-    stacks = [_as_stack(index, *pair) for index, pair in enumerate(zip(tensors, arrays, strict=True))]
-    counts = {len(stack) for stack, shared in stacks if not shared} or {1}
+    pairs = list(zip(tensors, arrays, strict=True))
+    for index, (tensor, array) in enumerate(pairs):
+        _check_input(index, tensor, array)
+
+    counts = {len(array) for tensor, array in pairs if _is_stack(tensor, array)} or {1}
     if len(counts) > 1:
         raise InputError(f"The inputs hold different numbers of samples: {sorted(counts)}. Give each the same number.")
-    if counts == {0}:
+    count = counts.pop()
+    if count == 0:
         raise InputError("The inputs hold no samples. Give at least one.")
-    return [[stack[0 if shared else sample, ...] for stack, shared in stacks] for sample in range(counts.pop())]
+    return [[_one_sample(tensor, array, sample) for tensor, array in pairs] for sample in range(count)]
 
 
 def stack_samples(results: Sequence[Sequence[Array]]) -> list[Array]:
@@ -35,13 +39,36 @@ def stack_samples(results: Sequence[Sequence[Array]]) -> list[Array]:
     return [np.stack(values).reshape(-1, *sample_shape(values[0].shape)) for values in zip(*results, strict=True)]
 
 
-def _as_stack(index: int, tensor: Tensor, array: Array) -> tuple[Array, bool]:
-    """The array as a stack of whole tensors, and whether its one entry serves every sample."""
+def is_streaming(graph: Graph) -> bool:
+    """Whether the model's state is there to carry what it saw from one sample to the next.
+
+    TFLite also gives state to an LSTM that was trained on separate sequences, as room to work in. Such an LSTM takes
+    a whole sequence at once, and each sequence must start afresh.
+    """
+    users = [op for op in graph.operators if any(tensor.is_state for tensor in op.operands)]
+    return not all(_takes_a_whole_sequence(op) for op in users)
+
+
+def _takes_a_whole_sequence(op: Operator) -> bool:
+    if op.kind != "UNIDIRECTIONAL_SEQUENCE_LSTM":
+        return False
+    time_axis = 0 if op.options.get("time_major") else 1
+    return op.input(0).shape[time_axis] > 1
+
+
+def _is_stack(tensor: Tensor, array: Array) -> bool:
+    return array.ndim > 0 and array.shape[1:] in (sample_shape(tensor.shape), tensor.shape)
+
+
+def _one_sample(tensor: Tensor, array: Array, sample: int) -> Array:
+    return array[sample, ...].reshape(tensor.shape) if _is_stack(tensor, array) else array
+
+
+def _check_input(index: int, tensor: Tensor, array: Array) -> None:
     if array.dtype != tensor.dtype:
         raise InputError(f"Input {index} ({tensor.name}) takes {tensor.dtype}, but the samples are {array.dtype}.")
-    if array.ndim and array.shape[1:] in (sample_shape(tensor.shape), tensor.shape):
-        return array.reshape(len(array), *tensor.shape), False
-    if array.shape == tensor.shape:
-        return array[np.newaxis], True
-    expected = ", ".join(map(str, ("samples", *sample_shape(tensor.shape))))
-    raise InputError(f"Input {index} ({tensor.name}) takes the shape ({expected}), but the samples have {array.shape}.")
+    if not _is_stack(tensor, array) and array.shape != tensor.shape:
+        wanted = ", ".join(map(str, ("samples", *sample_shape(tensor.shape))))
+        raise InputError(
+            f"Input {index} ({tensor.name}) takes the shape ({wanted}), but the samples have {array.shape}."
+        )

@@ -138,6 +138,8 @@ def _quantization(found: Evaluation) -> Markup:
     facts = [f"On {found.samples:,} samples, the output's SQNR is {found.output_sqnr_db:.1f} dB."]
     if found.float_accuracy is not None and found.int8_accuracy is not None:
         facts.append(f"The accuracy goes from {found.float_accuracy:.2%} to {found.int8_accuracy:.2%}.")
+    if found.float_mean_error is not None and found.int8_mean_error is not None:
+        facts.append(f"The mean absolute error goes from {found.float_mean_error:.4g} to {found.int8_mean_error:.4g}.")
     most = max([1, *(layer.loss_db for layer in found.layers)])
     return section(
         "Quantization error",

@@ -1,77 +1,106 @@
-"""Samples in image files. Subfolders name the classes, as in Keras's image_dataset_from_directory."""
+"""Samples in image files, found and resized as Keras's `image_dataset_from_directory` does."""
 
-import math
-import re
-import unicodedata
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from packager.errors import InputError
 from packager.graph.model import Array, Shape
-from packager.samples.arrays import Rows, in_memory
+from packager.samples.arrays import LazyArray, SampleArrays, in_memory
+from packager.samples.folders import class_folders, class_of_each, files_below
 
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 2**27
+
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-_SCALE_REMEDY = "Give the range that pixels had in training with --image-scale, such as 0..1, -1..1 or 0..255."
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # Pillow's, by the number of channels
 
 
-class Images:
-    def __init__(self, root: Path, files: list[Path], sample_shape: Shape, image_scale: str | None) -> None:
-        self._files, self._sample_shape = files, sample_shape
-        self._low, self._high = _parse_scale(image_scale)
-        self._height, self._width, self._channels, self._channels_first = _geometry(sample_shape)
-        self.samples = Rows((len(files), *sample_shape), np.dtype(np.float32), self._chunks)
-        folders = [file.relative_to(root).parts[:-1] for file in files]
-        self.labels = (
-            in_memory(np.array([unicodedata.normalize("NFC", parts[0]) for parts in folders])) if all(folders) else None
-        )
-        self.notes = [
-            f"Images are read as {'grey' if self._channels == 1 else _MODES[self._channels]}, stretched to "
-            f"{self._width}x{self._height} where they differ, with pixels scaled to {self._low:g}..{self._high:g}."
-        ]
-        if any(folders) and not all(folders):
-            self.notes.append(f"Some images in {root} are in no class's subfolder, so none has a label.")
-
-    def _chunks(self, size: int) -> Iterator[Array]:
-        for start in range(0, len(self._files), size):
-            pixels = np.array([self._decode(file) for file in self._files[start : start + size]], np.float64)
-            pixels = pixels.reshape(-1, self._height, self._width, self._channels)
-            scaled = (pixels * (self._high - self._low) / 255 + self._low).astype(np.float32)
-            yield (scaled.transpose(0, 3, 1, 2) if self._channels_first else scaled).reshape(-1, *self._sample_shape)
-
-    def _decode(self, file: Path) -> Array:
-        try:
-            with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
-                if image.mode.startswith(("I", "F")):
-                    raise InputError(f"{file} has more than 8 bits a pixel. Save such samples as .npy.")
-                upright = ImageOps.exif_transpose(image).convert(_MODES[self._channels])
-                return np.asarray(upright.resize((self._width, self._height), Image.Resampling.BILINEAR))
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise InputError(f"Cannot read the image {file} ({error}). Replace or remove it.") from error
+@dataclass(frozen=True)
+class Geometry:
+    height: int
+    width: int
+    channels: int
+    channels_first: bool = False
 
 
-def _parse_scale(text: str | None) -> tuple[float, float]:
-    if text is None:
-        raise InputError(f"The samples are images, and nothing says how the model wants them scaled. {_SCALE_REMEDY}")
-    try:
-        low, high = map(float, re.split(r"\.\.|[:,]", text))
-    except ValueError:
-        low = high = math.nan
-    if not -math.inf < low < high < math.inf:
-        raise InputError(f"The image scale {text!r} is not a range from low to high. {_SCALE_REMEDY}")
-    return low, high
-
-
-def _geometry(shape: Shape) -> tuple[int, int, int, bool]:
-    match shape:
+def geometry_of(sample_shape: Shape) -> Geometry | None:
+    """None for a shape that no picture has."""
+    match sample_shape:
         case (height, width):
-            return height, width, 1, False
+            return Geometry(height, width, channels=1)
         case (height, width, channels) if channels in _MODES:
-            return height, width, channels, False
+            return Geometry(height, width, channels)
         case (channels, height, width) if channels in _MODES:
-            return height, width, channels, True
-    raise InputError(f"The samples are images, but the model takes the shape {shape}. Give them as .npy, .npz or CSV.")
+            return Geometry(height, width, channels, channels_first=True)
+    return None
+
+
+def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArrays:
+    """One image, or all below a folder. Its subfolders name the classes."""
+    geometry = geometry_of(sample_shape)
+    if geometry is None:
+        raise InputError(
+            f"The samples are images, but the model takes the shape {sample_shape}. Give them as .npy, .npz or CSV."
+        )
+    files = files_below(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
+    if not files:
+        raise InputError(
+            f"{path} holds no samples: it has no images ({', '.join(IMAGE_SUFFIXES)}). "
+            "Give a folder of images, or each .npy, .npz or CSV file by its own name."
+        )
+
+    def chunks(size: int) -> Iterator[Array]:
+        for start in range(0, len(files), size):
+            pictures = [_read_picture(file, geometry) for file in files[start : start + size]]
+            yield np.reshape(pictures, (-1, *sample_shape))
+
+    classes = class_of_each(files, path) if with_labels and path.is_dir() else []
+    colour = "grey" if geometry.channels == 1 else _MODES[geometry.channels]
+    return SampleArrays(
+        str(path),
+        inputs=[LazyArray((len(files), *sample_shape), np.dtype(np.float32), chunks)],
+        labels=in_memory(np.array(classes, object)) if classes else None,
+        class_folders=class_folders(path) if classes else (),
+        are_pixels=True,
+        notes=[f"Images are read as {colour}, and stretched to {geometry.width}x{geometry.height} where they differ."],
+    )
+
+
+def _read_picture(file: Path, geometry: Geometry) -> Array:
+    """As in Keras, transparency is dropped, an animation gives its first frame, and EXIF does not turn a photograph."""
+    from PIL import Image  # slow to import
+
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
+            if image.mode.startswith(("I", "F")):
+                raise InputError(f"{file} has more than 8 bits a pixel. Save such samples as .npy.")
+            if image.width * image.height > MAX_PIXELS:
+                raise InputError(f"{file} has more than {MAX_PIXELS:,} pixels. Make it smaller.")
+            pixels = np.atleast_3d(np.asarray(image.convert(_MODES[geometry.channels])))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the image {file} ({error}). Replace or remove it.") from error
+    resized = resize_bilinear(pixels, geometry.height, geometry.width)
+    return resized.transpose(2, 0, 1) if geometry.channels_first else resized
+
+
+def resize_bilinear(pixels: Array, height: int, width: int) -> Array:
+    """Bilinear interpolation between pixel centres, with no antialiasing and no rounding, as `tf.image.resize` does.
+
+    Pillow's filter of that name averages over more pixels when it shrinks, and so gives a softer picture than the
+    model saw in training.
+    """
+    rows = _interpolate_first_axis(pixels, height)
+    return _interpolate_first_axis(rows.swapaxes(0, 1), width).swapaxes(0, 1)
+
+
+def _interpolate_first_axis(values: Array, length: int) -> Array:
+    step = np.float32(len(values) / length)
+    centres = (np.arange(length, dtype=np.float32) + 0.5) * step - 0.5
+    before = values[np.maximum(np.floor(centres), 0).astype(int)].astype(np.float32)
+    after = values[np.minimum(np.ceil(centres), len(values) - 1).astype(int)].astype(np.float32)
+    fractions = (centres - np.floor(centres)).reshape(-1, 1, 1)
+    return before + (after - before) * fractions

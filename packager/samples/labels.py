@@ -1,28 +1,127 @@
-"""Reads a file of class names."""
+"""Class names: reading a file of them, and finding a sample's class among them.
+
+A file has one name a line, in the order of the model's scores. The lines may all be numbered, in any order:
+
+    0 cat          from 0, with a space
+    1: cat         from 0 or 1, with a mark: one of : , ; = or a tab, or one of . ) - and then a space
+
+Any other number is part of the name, as in "1 finger" or "5 km". So are all of them where, with only a space after
+the number, the rest of two lines is the same, as in "0 fingers", "1 finger", "2 fingers".
+"""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packager.errors import InputError
+from packager.samples.wording import listed
 
 MAX_BYTES = 2**20
-_NUMBERED = re.compile(r"(\d+)(?:\s*[:,;=]\s*|[.)]?\s+)(\S.*)")
+
+# A digit straight after the mark belongs to the number, as in "1,5 kg" or "2:30".
+_NUMBER_AND_MARK = re.compile(r"(\d{1,9})(?: *[:,;=](?!\d)| *\t| *[.)-] )\s*(\S.*)")
+_NUMBER_AND_SPACE = re.compile(r"(\d{1,9}) +(\S.*)")
 
 
 def read_labels(path: Path) -> list[str]:
-    """One name a line, in the order of the model's outputs. Lines may be numbered from 0 or 1, as in "0 cat"."""
+    remedy = "Save it as UTF-8 text, with one class name a line."
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is too large for a list of class names. Give a text file with one name a line.")
-        text = path.read_text("utf-8-sig")
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is too large for a list of class names. {remedy}")
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, with one class name a line.") from error
-    names = [line.strip() for line in text.splitlines() if line.strip()]
-    if not names or "\0" in text:
-        raise InputError(f"{path} holds no class names. Save it as UTF-8, with one name a line.")
-    numbered = sorted((int(match[1]), match[2]) for name in names if (match := _NUMBERED.fullmatch(name)))
-    if [number for number, _ in numbered] in (list(range(len(names))), list(range(1, len(names) + 1))):
-        names = [name for _, name in numbered]
-    return [name[1:-1] if len(name) > 2 and name[0] == name[-1] == '"' else name for name in names]
+        raise InputError(f"{path} is not UTF-8 text. {remedy}") from error
+    # A spreadsheet ends a line with a separator for each empty column.
+    lines = [line.strip().rstrip(",; \t") for line in unicodedata.normalize("NFC", text).splitlines()]
+    lines = [line for line in lines if line]
+    if not lines or "\0" in text:
+        raise InputError(f"{path} holds no class names. {remedy}")
+    names = _without_numbering([_unquoted(line) for line in lines], path)
+    return [_unquoted(name) for name in names]
+
+
+def _without_numbering(lines: list[str], path: Path) -> list[str]:
+    marked = _in_numbered_order(lines, _NUMBER_AND_MARK, first=0) or _in_numbered_order(
+        lines, _NUMBER_AND_MARK, first=1
+    )
+    if marked:
+        return marked
+    spaced = _in_numbered_order(lines, _NUMBER_AND_SPACE, first=0)
+    if spaced and len(set(spaced)) == len(spaced):
+        return spaced
+    if spaced or _in_numbered_order(lines, _NUMBER_AND_SPACE, first=1):
+        # These numbers stay in the names. If they were meant as a numbering, it must give the same order.
+        numbers = [int(line.split()[0]) for line in lines]
+        if numbers != sorted(numbers):
+            raise InputError(
+                f"The numbers in {path} may give the order of the classes, or be part of their names. "
+                "Number each line from 0 with a colon, as in '0: cat' or '0: 2 fingers'."
+            )
+    return lines
+
+
+def _in_numbered_order(lines: list[str], pattern: re.Pattern[str], first: int) -> list[str] | None:
+    """The names, if the lines have each number from `first` on, once."""
+    names = {}
+    for line in lines:
+        match = pattern.fullmatch(line)
+        if match:
+            names[int(match[1])] = match[2]
+    numbers = range(first, first + len(lines))
+    return [names[number] for number in numbers] if names.keys() == set(numbers) else None
+
+
+def _unquoted(text: str) -> str:
+    """Undoes CSV's quoting of one cell."""
+    match = re.fullmatch(r'"((?:[^"]|"")+)"', text)
+    return match[1].replace('""', '"') if match else text
+
+
+def alphabetical_classes(found: Iterable[str], origin: str) -> list[str]:
+    """In the order of their characters' codes, as Keras and scikit-learn sort them: 10 before 2, and Z before a."""
+    names = sorted({unicodedata.normalize("NFC", name) for name in found})
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(_folded(name), name)
+        if other != name:
+            raise InputError(
+                f"{origin} spells one class both {other!r} and {name!r}. Use one spelling, or list every class "
+                "in --labels."
+            )
+    return names
+
+
+def number_classes(found: Iterable[str], class_names: Sequence[str], origin: str) -> dict[str, int]:
+    """The position in `class_names` of each name that samples use.
+
+    Letter case matters only between names that differ in nothing else, and "cat" finds "1 cat".
+    """
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for position, name in enumerate(class_names):
+        exact.setdefault(unicodedata.normalize("NFC", name), []).append(position)
+        loose.setdefault(_folded(name), []).append(position)
+        counted = _NUMBER_AND_SPACE.fullmatch(name)
+        if counted:
+            loose.setdefault(_folded(counted[2]), []).append(position)
+
+    numbers = {}
+    for name in sorted(found):
+        positions = exact.get(unicodedata.normalize("NFC", name)) or loose.get(_folded(name), [])
+        if len(positions) != 1:
+            fault = "has more than once" if positions else "lacks"
+            raise InputError(
+                f"{origin} has the class {name[:40]!r}, which the list of class names {fault} "
+                f"({listed(class_names)}). Correct the one that is wrong."
+            )
+        numbers[name] = positions[0]
+    return numbers
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,8 +1,7 @@
-"""Finds the inputs, expected outputs and labels in whatever the user gave as samples."""
+"""Picks the reader for whatever the user gave as samples."""
 
-import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import os
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,94 +9,71 @@ from typing import Any
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.model import Array, Graph, Shape
-from packager.samples.arrays import Rows, in_memory, read_npy, read_npz
-from packager.samples.table import Table
+from packager.graph.model import Array, Graph
+from packager.reference.samples import sample_shape
+from packager.samples.arrays import LazyArray, SampleArrays, in_memory, read_npy, read_npz
+from packager.samples.csv_file import read_csv
+from packager.samples.images import IMAGE_SUFFIXES, read_images
+from packager.samples.named_arrays import read_named_arrays
 
-SampleSource = Path | str | Array | Sequence[Array] | Mapping[str, Array]
+# A file or folder, an array, a list with an array for each input, a mapping like a .npz file, or a list of sources.
+SampleSource = str | os.PathLike[str] | Array | Mapping[str, Array] | Sequence[Any]
 
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
-_FORMS = "Give a .npy, .npz or CSV file, or a folder of images."
-
-
-@dataclass
-class Found:
-    inputs: list[Rows]
-    outputs: list[Rows] = field(default_factory=list)
-    labels: Rows | None = None
-    notes: list[str] = field(default_factory=list)
+_NPY_MAGIC = b"\x93NUMPY"
+_ZIP_MAGIC = b"PK\x03\x04"
 
 
-def one_sample(shape: Shape) -> Shape:
-    """A tensor's shape without its batch axis, which the axis of samples replaces."""
-    return shape[1:] if shape[:1] == (1,) else shape
+def each_source(given: SampleSource) -> list[SampleSource]:
+    """A list that has paths or mappings holds several sources. One of nothing but arrays is one source."""
+    if not isinstance(given, list | tuple):
+        return [given]
+    if len(given) == 1 or any(isinstance(item, str | os.PathLike | Mapping) for item in given):
+        return [source for item in given for source in each_source(item)]
+    return [given]
 
 
-def find_arrays(source: SampleSource, graph: Graph, image_scale: str | None) -> Found:
-    if isinstance(source, Path | str):
-        return _in_path(Path(source), graph, image_scale)
+def origin_of(source: SampleSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given array"
+
+
+def read_source(source: SampleSource, graph: Graph, feature_names: Sequence[str], with_answers: bool) -> SampleArrays:
+    """`with_answers` asks for the labels and the expected outputs. `feature_names` select a CSV file's columns."""
+    if isinstance(source, str | os.PathLike):
+        return _read_path(Path(source), graph, feature_names, with_answers)
+    origin = origin_of(source)
     if isinstance(source, Mapping):
-        return _by_name({name: partial(_given, source[name]) for name in source}, graph, "The samples")
-    per_input = isinstance(source, list | tuple) and len(source) == len(graph.inputs) > 1
-    wrapped = isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], np.ndarray)
-    return Found([_given(array) for array in (source if per_input or wrapped else [source])])
+        if not all(isinstance(name, str) for name in source):
+            raise InputError("Call the arrays input_0, input_1 and so on, or give them as a list.")
+        arrays = {name: partial(_given_item, source, name) for name in source}
+        return read_named_arrays(arrays, origin, graph, with_answers)
+    if isinstance(source, list | tuple) and len(graph.inputs) > 1:
+        return SampleArrays(origin, [_given(array) for array in source])
+    return SampleArrays(origin, [_given(source)])
 
 
-def _given(array: Any) -> Rows:
+def _given(array: Any) -> LazyArray:
     return in_memory(np.asarray(array))
 
 
-def _in_path(path: Path, graph: Graph, image_scale: str | None) -> Found:
-    shape = one_sample(graph.inputs[0].shape)
-    if path.is_dir() or (path.suffix.lower() in _IMAGE_SUFFIXES and path.is_file()):
-        return _in_images(path, shape, image_scale)
+def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:
+    return _given(arrays[name])
+
+
+def _read_path(path: Path, graph: Graph, feature_names: Sequence[str], with_answers: bool) -> SampleArrays:
+    shape = sample_shape(graph.inputs[0].shape)
+    if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()):
+        return read_images(path, shape, with_answers)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the samples to a file and give that.")
     with path.open("rb") as file:
-        head = file.read(1024)
-    if head.startswith(b"\x93NUMPY"):
-        return Found([read_npy(path)])
-    if head.startswith(b"PK"):
-        return _by_name(read_npz(path), graph, str(path))
-    if b"\0" in head:
-        raise InputError(f"{path} is neither a NumPy file nor UTF-8 text. {_FORMS}")
-    table = Table(path, shape)
-    return Found([table.samples], labels=table.labels, notes=table.notes)
-
-
-def _in_images(path: Path, shape: Shape, image_scale: str | None) -> Found:
-    from packager.samples.images import Images  # Pillow is slow to import
-
-    root, files = (path, sorted(path.rglob("*"))) if path.is_dir() else (path.parent, [path])
-    files = [
-        file
-        for file in files
-        if file.suffix.lower() in _IMAGE_SUFFIXES
-        and (file == path or not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(root).parts))
-    ]
-    if not files:
-        raise InputError(f"{path} holds no samples: it has no images ({', '.join(_IMAGE_SUFFIXES)}). {_FORMS}")
-    images = Images(root, files, shape, image_scale)
-    return Found([images.samples], labels=images.labels, notes=images.notes)
-
-
-def _by_name(arrays: Mapping[str, Callable[[], Rows]], graph: Graph, origin: str) -> Found:
-    known = {name.lower(): load for name, load in arrays.items()} | dict(arrays)
-
-    def numbered(prefix: str) -> list[str]:
-        return list(itertools.takewhile(known.__contains__, (f"{prefix}_{index}" for index in itertools.count())))
-
-    own = [tensor.name for tensor in graph.inputs]
-    unlabelled = [name for name in arrays if name.lower() != "y"]
-    choices = [numbered("input"), own, ["x"], unlabelled if len(unlabelled) == 1 else []]
-    names = next((names for names in choices if names and all(name in known for name in names)), None)
-    if names is None:
-        raise InputError(
-            f"{origin}: no array is called x or input_0 (found: {', '.join(arrays) or 'none'}). "
-            "Save the samples with numpy.savez(path, x=samples, y=labels)."
-        )
-    return Found(
-        [known[name]() for name in names],
-        [known[name]() for name in numbered("output")],
-        known["y"]() if "y" in known and "y" not in names else None,
-    )
+        magic = file.read(len(_NPY_MAGIC))
+    if magic == _NPY_MAGIC:
+        return SampleArrays(str(path), [read_npy(path)])
+    if magic.startswith(_ZIP_MAGIC):
+        arrays = read_npz(path)
+        if not arrays:
+            raise InputError(
+                f"{path} is an archive or a spreadsheet, with no NumPy arrays in it. Unpack it, or save it as CSV."
+            )
+        return read_named_arrays(arrays, str(path), graph, with_answers)
+    return read_csv(path, shape, feature_names, with_answers)

@@ -12,7 +12,6 @@ from tests.support import corpus
 from tests.support.boards import need_emulator, served
 from tests.support.broken_runtime import break_pooling
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, TEST, mcupack
-from tests.support.graphs import random_case
 from tests.support.oracles import run_in_tflite_micro
 from tests.support.outside import require_program
 
@@ -58,18 +57,6 @@ def test_run_prints_real_values_and_labels():
     assert [row[1] for row in rows] == LABELS.read_text().split() * 2
     assert all(sum(map(float, row[2:])) == pytest.approx(1, abs=0.02) for row in rows)
     assert "quantized to int8" in done.err
-
-
-def test_state_is_kept_only_on_request(tmp_path):
-    case, model = random_case("SVDF-int8", 1), tmp_path / "svdf.tflite"
-    model.write_bytes(write_tflite(case.graph))
-    np.savez(tmp_path / "in.npz", input_0=case.inputs[0])
-    wanted = [run_in_tflite_micro(model.read_bytes(), case.inputs, keep_state=keep)[0] for keep in (False, True)]
-    assert not np.array_equal(*wanted)
-    for port in ((), EMU):
-        for flags, expected in zip(((), ("--keep-state",)), wanted, strict=True):
-            mcupack("run", model, "--input", tmp_path / "in.npz", "-o", tmp_path / "out.npz", *port, *flags)
-            np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["output_0"], expected)
 
 
 def test_served_board_takes_updates_and_rolls_back(retrained):

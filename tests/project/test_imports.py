@@ -8,7 +8,7 @@ from packager import api
 from tests.support.command import ROOT
 
 ORDER = [
-    *("errors", "arguments", "files", "progress", "target", "graph", "formats", "samples", "reference", "simplify"),
+    *("errors", "arguments", "files", "progress", "target", "graph", "formats", "reference", "samples", "simplify"),
     *("quantize", "plan", "image", "toolchain", "model", "fit", "device", "emulator", "deploy", "measure", "board"),
     *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]

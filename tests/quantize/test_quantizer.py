@@ -172,9 +172,6 @@ def test_evaluation_equals_what_tflite_micro_gives():
         assert (result.float_accuracy, result.int8_accuracy) == (0.75, (rounded == labels).mean())
         assert result.top1_agreement == (rounded == exact).mean()
     assert result.output_sqnr_db == pytest.approx(sqnr_in_tflite_micro(graph, quantized.graph, [x]), abs=1e-3)
-    unscored = evaluate(quantized, load_samples({"x": x, "y": labels + 1}, graph))
-    assert unscored.int8_accuracy is None
-    assert "classes from 0 to 3" in unscored.notes[0]
 
 
 def test_the_layer_that_loses_most_is_found():

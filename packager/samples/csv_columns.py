@@ -1,0 +1,116 @@
+"""Which columns of a CSV file are features, and which holds the labels.
+
+A column's name and contents decide its role. How many features the model takes is only checked afterwards, so a
+missing feature is never made up for by another column.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import InputError
+from packager.samples.csv_header import LABEL_NAMES, CsvHead
+from packager.samples.csv_rows import is_missing, is_number
+from packager.samples.wording import listed
+
+# The names of columns that count or date the rows, in lower case.
+_BOOKKEEPING = re.compile(
+    r"""
+    \#? | unnamed:\ ?0 | id | idx | index | row | sample | (row|sample)[ _](id|index|no|number)
+    | date | date[ _]?time | millis | micros
+    | t | t\ ?[(\[_](s|ms|us)[)\]]?
+    | time(\ ?stamp)? ([\W_].*)?
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class CsvColumns:
+    """Columns by their position, from 0."""
+
+    features: list[int]  # in the order in which the model takes them
+    labels: list[int]  # more than one is ambiguous
+    ignored: list[int]
+    names: list[str]  # of every column; empty without a header
+
+    def names_of(self, columns: Sequence[int]) -> list[str]:
+        if not self.names:
+            return [f"column {column + 1}" for column in columns]
+        return [self.names[column] or f"column {column + 1}" for column in columns]
+
+
+def choose_columns(head: CsvHead, path: Path, feature_names: Sequence[str], takes_one_value: bool) -> CsvColumns:
+    """`feature_names` are those that an earlier file gave the model's features, if any did."""
+    filled = [column for column in range(head.width) if any(row.cell(column) for row in head.data)]
+    texts = [column for column in filled if _holds_text(head, column)]
+    if head.header is None:
+        labels = _lone_text_at_an_end(texts, filled)
+        return CsvColumns(features=_without(filled, labels), labels=labels, ignored=[], names=[])
+
+    names = head.header.cells[: head.width]
+    keys = [_key(name) for name in names]
+    bookkeeping = [column for column in filled if _BOOKKEEPING.fullmatch(keys[column])]
+    labels = _named_labels(keys, takes_one_value)
+    if feature_names:
+        features = _by_name(keys, feature_names, path, names)
+    else:
+        features = _without(filled, [*labels, *texts, *bookkeeping])
+    labels = _without([column for column in labels if column in filled], features)
+    if not labels:
+        labels = _lone_text_at_an_end(_without(texts, [*bookkeeping, *features]), _without(filled, bookkeeping))
+    return CsvColumns(features, labels, ignored=_without(filled, [*features, *labels]), names=names)
+
+
+def _holds_text(head: CsvHead, column: int) -> bool:
+    """Whether most of its cells are text. In a column of numbers, a cell of text is a fault in that line."""
+    cells = [row.cell(column) for row in head.data if row.cell(column)]
+    texts = [cell for cell in cells if not is_number(cell) and not is_missing(cell)]
+    return 2 * len(texts) > len(cells)
+
+
+def _named_labels(keys: list[str], takes_one_value: bool) -> list[int]:
+    named = [column for column, key in enumerate(keys) if key in LABEL_NAMES]
+    other_than_y = [column for column in named if keys[column] != "y"]
+    # Beside x or z, y is a sensor's axis. But for a function of one value, the columns x and y mean y = f(x).
+    y_is_an_axis = "z" in keys or ("x" in keys and not takes_one_value)
+    return other_than_y if other_than_y or y_is_an_axis else named
+
+
+def _lone_text_at_an_end(texts: list[int], columns: list[int]) -> list[int]:
+    return texts if len(texts) == 1 and texts[0] in (columns[0], columns[-1]) else []
+
+
+def _by_name(keys: list[str], feature_names: Sequence[str], path: Path, names: list[str]) -> list[int]:
+    wanted = [_key(name) for name in feature_names]
+    occurrences = Counter(keys)
+    lacking = [name for name, key in zip(feature_names, wanted, strict=True) if key not in occurrences]
+    if lacking:
+        raise InputError(
+            f"{path} has no column called {listed(lacking)}. Columns go by name, and the model's are "
+            f"{listed(feature_names)}; this file's are {listed(names)}. Give them the same names in every file."
+        )
+    wanted_keys = set(wanted)
+    columns = [column for column, key in enumerate(keys) if key in wanted_keys]
+    if [keys[column] for column in columns] == wanted:
+        return columns
+    # Names that repeat, as in x,y,z,x,y,z, cannot say where a column belongs.
+    if len(columns) != len(wanted) or len(wanted_keys) != len(wanted):
+        raise InputError(
+            f"The columns of {path} cannot be matched with {listed(feature_names)}, as a name repeats. "
+            "Give each column a name of its own."
+        )
+    position = {keys[column]: column for column in columns}
+    return [position[key] for key in wanted]
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _without(columns: Sequence[int], removed: Sequence[int]) -> list[int]:
+    unwanted = set(removed)
+    return [column for column in columns if column not in unwanted]

@@ -1,0 +1,237 @@
+"""Samples in CSV, as spreadsheets, loggers, NumPy and pandas save it. A row is a whole sample, or one step of one."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from packager.errors import InputError
+from packager.graph.model import Array, Shape
+from packager.samples.arrays import LazyArray, SampleArrays, in_memory
+from packager.samples.csv_columns import CsvColumns, choose_columns
+from packager.samples.csv_header import read_head
+from packager.samples.csv_rows import CsvRow, CsvText, is_missing, is_number
+from packager.samples.wording import listed
+
+_MAY_BE_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_IF_NO_DATA = "If it is no sample, remove it or start it with #."
+
+
+def read_csv(path: Path, sample_shape: Shape, feature_names: Sequence[str], with_labels: bool) -> SampleArrays:
+    """`feature_names` are those that an earlier file gave the model's features, if any did."""
+    step_size = _step_size(sample_shape)
+    file = CsvFile(path, feature_names, takes_one_value=step_size == 1)
+    columns = file.columns
+    notes = file.notes(feature_names)
+    rows = file.features()
+
+    sample_size = math.prod(sample_shape)
+    if len(columns.features) not in (sample_size, step_size):
+        raise _wrong_feature_count(path, columns, sample_shape)
+    rows_per_sample = sample_size // len(columns.features)
+    if len(rows) % rows_per_sample:
+        raise InputError(
+            f"{path} has {len(rows)} rows of {len(columns.features)} values, but a sample of shape {sample_shape} "
+            f"takes {rows_per_sample} such rows. Give whole samples."
+        )
+    if rows_per_sample > 1:
+        notes.append(f"Every {rows_per_sample} consecutive rows of {path.name} are one sample.")
+
+    def chunks(size: int) -> Iterator[Array]:
+        for chunk in rows.chunks(size * rows_per_sample):
+            yield chunk.reshape(-1, *sample_shape)
+
+    labels = None
+    if with_labels and columns.labels:
+        labels = in_memory(file.labels(rows_per_sample))
+        notes.append(f"The labels of {path.name} are in {_column_text(columns, columns.labels[0])}.")
+    return SampleArrays(
+        str(path),
+        inputs=[LazyArray((len(rows) // rows_per_sample, *sample_shape), rows.dtype, chunks)],
+        labels=labels,
+        feature_names=tuple(columns.names_of(columns.features)) if columns.names else (),
+        notes=notes,
+    )
+
+
+def _step_size(shape: Shape) -> int:
+    """The values of one step: 3 for (steps, 3) or (steps, 3, 1), and 1 for (steps, 1)."""
+    if len(shape) == 2 and shape[1] == 1:
+        return 1
+    return next((size for size in reversed(shape) if size > 1), 1)
+
+
+def _column_text(columns: CsvColumns, column: int) -> str:
+    return f"the column {columns.names[column]!r}" if columns.names else f"column {column + 1}"
+
+
+def _wrong_feature_count(path: Path, columns: CsvColumns, sample_shape: Shape) -> InputError:
+    count = len(columns.features)
+    sample_size = math.prod(sample_shape)
+    found = f"{path} has {count} columns of features"
+    if columns.names:
+        found += f" ({listed(columns.names_of(columns.features))})"
+    wanted = f"a sample of shape {sample_shape} has {sample_size} values"
+    if _step_size(sample_shape) != sample_size:
+        wanted += f", {_step_size(sample_shape)} to a step"
+    remedy = "Give one sample a row; if a column holds the classes, name it 'label' in a header row."
+    left_out = columns.names_of(sorted([*columns.labels, *columns.ignored]))
+    if left_out and count < sample_size:
+        remedy = (
+            f"Labels, text, times and row numbers are no features, which leaves out {listed(left_out)}. Add the "
+            "columns that are missing. If one of those is a feature, give it another name and only numbers."
+        )
+    return InputError(f"{found}, but {wanted}. {remedy}")
+
+
+@dataclass(frozen=True)
+class _LabelCell:
+    text: str
+    line: int
+
+
+class CsvFile:
+    """The rows of data in a file. They are read again for each use, so only the labels are ever held in memory."""
+
+    def __init__(self, path: Path, feature_names: Sequence[str], takes_one_value: bool) -> None:
+        self._path = path
+        self._text = CsvText(path)
+        self._head = read_head(self._text)
+        self.columns = choose_columns(self._head, path, feature_names, takes_one_value)
+        self._first_line = self._head.data[0].line
+        if self._head.header is None and self.columns.labels == [0]:
+            # Here a row such as "cat,," is no title, but a sample that has lost its values.
+            padded = [title.line for title in self._head.titles if len(title.cells) == self._head.width]
+            self._first_line = min([self._first_line, *padded])
+
+    def notes(self, feature_names: Sequence[str]) -> list[str]:
+        name = self._path.name
+        columns = self.columns
+        notes = []
+        if len(columns.features) > 1 and columns.names:
+            order = listed(columns.names_of(columns.features))
+            if not feature_names:
+                # A model does not name its features, so only the user can see that this order is wrong.
+                notes.append(f"The model gets the columns of {name} in their order: {order}.")
+            elif columns.features != sorted(columns.features):
+                notes.append(f"The columns of {name} are taken by name, in the order {order}.")
+        if columns.ignored:
+            notes.append(f"These columns of {name} are ignored: {listed(columns.names_of(columns.ignored))}.")
+        return notes
+
+    def features(self) -> LazyArray:
+        """A row for each row of data, and a column for each feature."""
+        columns = self.columns.features
+        marks = _DecimalMarks(self._path, self._text.separator)
+        count = 0
+        for row in self._data_rows():
+            marks.add([row.cells[column] for column in columns], row.line)
+            count += 1
+        marks.check()
+
+        def chunks(size: int) -> Iterator[Array]:
+            rows = self._data_rows()
+            while chunk := [self._numbers(row, columns) for row in itertools.islice(rows, size)]:
+                yield np.array(chunk)
+
+        return LazyArray((count, len(columns)), np.dtype(float), chunks)
+
+    def labels(self, rows_per_sample: int) -> Array:
+        """One for each sample: numbers where all are numbers, and otherwise class names."""
+        if len(self.columns.labels) > 1:
+            names = listed(self.columns.names_of(self.columns.labels))
+            raise InputError(f"Several columns of {self._path} could hold the labels: {names}. Keep one of them.")
+        (column,) = self.columns.labels
+        rows = self._data_rows()
+        cells = []
+        while group := [_LabelCell(row.cells[column], row.line) for row in itertools.islice(rows, rows_per_sample)]:
+            cells.append(self._common_label(group))
+        if not all(is_number(cell.text) or is_missing(cell.text) for cell in cells):
+            return np.array([cell.text for cell in cells], object)
+        marks = _DecimalMarks(self._path, self._text.separator)
+        for cell in cells:
+            marks.add([cell.text], cell.line)
+        marks.check()
+        return np.array([self._number(cell.text, cell.line, column) for cell in cells])
+
+    def _common_label(self, cells: list[_LabelCell]) -> _LabelCell:
+        """The label of the rows of one sample. Some of them may leave it out."""
+        filled = [cell for cell in cells if cell.text]
+        if not filled:
+            raise InputError(f"Line {cells[0].line} of {self._path} has no label. Complete it. {_IF_NO_DATA}")
+        first = filled[0]
+        for cell in filled:
+            if cell.text != first.text:
+                raise InputError(
+                    f"Lines {cells[0].line} to {cells[-1].line} of {self._path} are one sample, but have the labels "
+                    f"{first.text[:40]!r} and {cell.text[:40]!r}. Give each sample {len(cells)} rows with one label."
+                )
+        return first
+
+    def _data_rows(self) -> Iterator[CsvRow]:
+        width = self._head.width
+        for row in self._text.rows():
+            if row.line < self._first_line or self._text.is_comment(row):
+                continue
+            if not row.width <= width <= len(row.cells):
+                raise InputError(
+                    f"Line {row.line} of {self._path} has {row.width} values, where {self._widest_line()} has "
+                    f"{width}. Correct the one that is wrong. {_IF_NO_DATA}"
+                )
+            yield row
+
+    def _widest_line(self) -> str:
+        if self._head.header:
+            return f"the header on line {self._head.header.line}"
+        return f"line {max(self._head.data, key=lambda row: row.width).line}"
+
+    def _numbers(self, row: CsvRow, columns: list[int]) -> Array:
+        return np.array([self._number(row.cells[column], row.line, column) for column in columns])
+
+    def _number(self, cell: str, line: int, column: int) -> float:
+        """`_DecimalMarks` has made sure that a comma is a decimal mark."""
+        try:
+            return float(cell.replace(",", ".").replace("\u2212", "-"))
+        except ValueError:
+            found = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
+            raise InputError(
+                f"Line {line}, column {column + 1} of {self._path} {found}. Correct that line. {_IF_NO_DATA}"
+            ) from None
+
+
+class _DecimalMarks:
+    """Refuses a file in which 1,234 or 1.234 could mean either of two numbers.
+
+    A file has one mark. A cell such as 0,5 proves that it is a decimal mark. A point needs no proof, except between
+    semicolons, which spreadsheets write in the countries where a point separates thousands.
+    """
+
+    def __init__(self, path: Path, separator: str) -> None:
+        self._path = path
+        self._need_proof = ",." if separator == ";" else ","
+        self._examples: dict[str, str] = {}
+        self._proven: set[str] = set()
+
+    def add(self, cells: list[str], line: int) -> None:
+        text = "".join(cells)
+        for mark in ",.":
+            if mark in self._proven or mark not in text:
+                continue
+            for cell in cells:
+                if mark in cell and is_number(cell):
+                    self._examples.setdefault(mark, f"{cell[:40]!r} on line {line}")
+                    if not _MAY_BE_THOUSANDS.fullmatch(cell):
+                        self._proven.add(mark)
+
+    def check(self) -> None:
+        for mark, example in self._examples.items():
+            if len(self._examples) > 1 or (mark in self._need_proof and mark not in self._proven):
+                raise InputError(
+                    f"In {self._path}, {self._examples.get(',', example)} may have a decimal mark or a thousands "
+                    "separator. Save the numbers with a decimal point, no thousands separators, and commas between "
+                    "them."
+                )

@@ -1,0 +1,136 @@
+"""A CSV file as rows of cells: its separator, its comments, and what counts as a number."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import InputError
+
+MAX_LINE_CHARACTERS = 2**24
+SPACES = " "
+
+# The head of a file decides its separator, its header and the kind of each column.
+HEAD_LINES = 200
+_HEAD_CHARACTERS = 2**21
+_FEWEST_HEAD_LINES = 8
+
+# Wider than what `float` takes, so that a cell such as 1.234,5 is refused as a number and not taken for text.
+_NUMBER = re.compile(r"[-+\u2212]?(?:[\d.,]*\d\.?(?:e[-+\u2212]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+# What R, pandas, databases and spreadsheets (#DIV/0!, #N/A, ####) write in place of a number.
+_MISSING = re.compile(r"NA|N/A|n/a|na|<NA>|NULL|null|None|-+|\?|#[A-Z/0]+[!?]|#N/A|#NV|###+")
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+@dataclass(frozen=True)
+class CsvRow:
+    line: int  # counted from 1
+    cells: list[str]  # at least one is filled
+
+    @property
+    def width(self) -> int:
+        """The number of cells, less the empty ones at the end."""
+        width = len(self.cells)
+        while not self.cells[width - 1]:
+            width -= 1
+        return width
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+class CsvText:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        head_lines = self._head_lines()
+        self.separator = _find_separator(head_lines)
+        self._head_line_count = len(head_lines)
+
+    def rows(self) -> Iterator[CsvRow]:
+        """Every row that holds anything, comments too."""
+        reader = csv.reader(self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                stripped = [cell.strip() for cell in cells]
+                if any(stripped):
+                    yield CsvRow(line, stripped)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"Line {line} of {self.path} is not CSV ({error}). Check its quotation marks.") from error
+
+    def head(self) -> list[CsvRow]:
+        rows = []
+        for row in self.rows():
+            if row.line > self._head_line_count:
+                break
+            rows.append(row)
+        return rows
+
+    def is_comment(self, row: CsvRow) -> bool:
+        first = row.cells[0]
+        if not first.startswith("#"):
+            return False
+        if first.strip("#"):
+            return not is_missing(first)
+        # Nothing but # signs: they open a comment where it is all one cell, and are otherwise a cell like any other.
+        return self.separator == SPACES or row.width == 1
+
+    def _lines(self) -> Iterator[str]:
+        remedy = "Save it as CSV in UTF-8, or give a .npy or .npz file."
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                while line := file.readline(MAX_LINE_CHARACTERS):
+                    if "\0" in line:
+                        raise InputError(f"{self.path} is not UTF-8 text: it holds a zero byte. {remedy}")
+                    if len(line) == MAX_LINE_CHARACTERS:
+                        raise InputError(
+                            f"{self.path} has a line of {MAX_LINE_CHARACTERS:,} characters or more. "
+                            "Give such samples as a .npy or .npz file."
+                        )
+                    yield line
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self.path} is neither a NumPy file nor UTF-8 text. {remedy}") from error
+
+    def _head_lines(self) -> list[str]:
+        head = []
+        characters = 0
+        for line in self._lines():
+            head.append(line)
+            characters += len(line)
+            if len(head) == HEAD_LINES or (characters > _HEAD_CHARACTERS and len(head) >= _FEWEST_HEAD_LINES):
+                break
+        return head
+
+
+def _find_separator(lines: Iterable[str]) -> str:
+    """The separator of most lines. Titles stand at the top, so a tie goes to the later line."""
+    found = [_separator_in(line) for line in lines if not line.lstrip().startswith("#")]
+    votes = Counter(separator for separator in reversed(found) if separator)
+    return votes.most_common(1)[0][0] if votes else SPACES
+
+
+def _separator_in(line: str) -> str | None:
+    """The first of tab, semicolon, bar, comma and spaces that the line has. None for a title or a single cell."""
+    bare = _QUOTED.sub("0", line.strip())
+    bare = re.sub(r"([,;|])\s+", r"\1", bare)  # padding, which may be a tab
+    if not any(map(is_number, re.split(r"[\s;|,]", bare))):
+        return None
+    for separator in "\t;|":
+        if separator in bare:
+            return separator
+    # Between two numbers that spaces part, as in "1,5 2,5", a comma is a decimal mark.
+    numbers = [word for word in bare.split() if is_number(word) and word.count(",") <= 1]
+    if len(numbers) > 1:
+        return SPACES
+    return "," if "," in bare else None

@@ -1,0 +1,74 @@
+"""--image-scale: the range that pixels had in training, and which samples are pixels."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from packager.errors import InputError
+from packager.graph.model import Array
+
+WHITE = 255
+SCALE_REMEDY = "Give the range that pixels had in training with --image-scale, such as 0..1, -1..1 or 0..255."
+
+# Cubic resizing and rounding carry scaled pixels a little past their range, by up to this share of it.
+_OVERSHOOT = 0.25
+
+
+@dataclass(frozen=True)
+class ImageScale:
+    black: float
+    white: float
+
+    def __str__(self) -> str:
+        return f"{self.black:g}..{self.white:g}"
+
+    def apply(self, pixels: Array) -> Array:
+        return (pixels.astype(np.float64) * (self.white - self.black) / WHITE + self.black).astype(np.float32)
+
+
+def parse_image_scale(text: str) -> ImageScale:
+    try:
+        black, white = map(float, re.split(r"\.\.|[:,]", str(text)))
+    except ValueError:
+        black = white = math.nan
+    if not -math.inf < black < white < math.inf:
+        raise InputError(f"The image scale {text!r} is not a range from low to high. {SCALE_REMEDY}")
+    return ImageScale(black, white)
+
+
+def holds_pixels(chunks: Iterable[Array], scale: ImageScale, origin: str) -> bool:
+    """Whether an array is still to be scaled, or is scaled already.
+
+    One command may take both a folder of images and an array that the user has scaled, and neither may be scaled
+    twice. Pixels are whole numbers from 0 to 255. Other values must lie in the scale's range.
+    """
+    lowest = math.inf
+    highest = -math.inf
+    are_whole = True
+    has_integer_type = False
+    for chunk in chunks:
+        lowest = min(lowest, float(chunk.min()))
+        highest = max(highest, float(chunk.max()))
+        are_whole = are_whole and bool(np.all(chunk == np.rint(chunk)))
+        has_integer_type = chunk.dtype.kind in "iu"
+
+    may_be_pixels = are_whole and lowest >= 0 and highest <= WHITE
+    margin = _OVERSHOOT * (scale.white - scale.black)
+    may_be_scaled = scale.black - margin <= lowest and highest <= scale.white + margin
+    found = f"The values in {origin} run from {lowest:.4g} to {highest:.4g}"
+    if not may_be_pixels and not may_be_scaled:
+        raise InputError(
+            f"{found}, so they are neither pixels (whole numbers from 0 to {WHITE}) nor scaled to {scale}. "
+            "Save pixels as uint8, or leave --image-scale out."
+        )
+    if may_be_pixels and may_be_scaled and not has_integer_type:
+        ends = np.array([lowest, highest])
+        if not np.allclose(scale.apply(ends), ends):
+            raise InputError(
+                f"{found}, so they may be pixels or scaled to {scale} already. "
+                "Save pixels as uint8. For values that are scaled, the image scale 0..255 changes nothing."
+            )
+    return may_be_pixels

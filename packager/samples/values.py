@@ -1,0 +1,195 @@
+"""Turns the values that a reader found into those that an input takes, and refuses what it cannot take."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from packager.errors import InputError
+from packager.graph.fixed_point import dequantize, quantize, type_range
+from packager.graph.model import Array, Graph, Tensor
+from packager.graph.operators.movement import gather_axes
+from packager.reference.samples import sample_shape
+from packager.samples.arrays import SampleArrays
+from packager.samples.images import geometry_of
+from packager.samples.pixels import SCALE_REMEDY, WHITE, ImageScale, holds_pixels
+from packager.samples.stacks import SampleStack
+
+# Outliers are clipped, as on the board. Past this share of the values, the samples are scaled wrongly. Zeros are not
+# counted: they fit any scale, and a black background would hide the rest.
+_MOST_CLIPPED = 1 / 3
+
+
+@dataclass(frozen=True)
+class ValueRules:
+    image_scale: ImageScale | None
+    takes_stored_values: bool  # whether an array of a quantized input's own type is what that input stores
+
+
+class _Meaning(enum.Enum):
+    REAL = enum.auto()  # the numbers that the model was trained on
+    STORED = enum.auto()  # quantized already
+    PIXELS = enum.auto()  # real once the image scale is applied
+
+
+class InputValues:
+    """The samples of one input, from one source."""
+
+    def __init__(self, stack: SampleStack, found: SampleArrays, graph: Graph, rules: ValueRules) -> None:
+        self._stack = stack
+        self._tensor = stack.tensor
+        self._origin = found.origin
+        self._rules = rules
+        self._is_quantized = self._tensor.is_quantized
+        self._valid_ids = _valid_ids(graph, self._tensor)
+        self._could_be_a_picture = geometry_of(sample_shape(self._tensor.shape)) is not None
+        self.notes: list[str] = []
+        self._meaning = self._find_meaning(found, is_only_input=len(graph.inputs) == 1)
+        self._check()
+
+    def chunks(self, size: int, count: int) -> Iterator[Array]:
+        """In the input's own type."""
+        for chunk in self._stack.chunks(size, count):
+            if self._is_quantized and self._meaning is not _Meaning.STORED:
+                yield quantize(self._real(chunk), self._tensor)
+            else:
+                yield self._real(chunk).astype(self._tensor.dtype)
+
+    def _find_meaning(self, found: SampleArrays, is_only_input: bool) -> _Meaning:
+        scale = self._rules.image_scale
+        if found.are_pixels:
+            if scale is None:
+                raise InputError(
+                    f"The samples are images, and nothing says how the model wants them scaled. {SCALE_REMEDY}"
+                )
+            self.notes.append(f"The pixels of {self._origin} are scaled to {scale}.")
+            return _Meaning.PIXELS
+
+        dtype = self._stack.dtype.name
+        takes_pixels = self._valid_ids is None and (is_only_input or self._could_be_a_picture)
+        if not takes_pixels:
+            scale = None
+        # With an image scale, uint8 means pixels even for an input that stores uint8.
+        is_stored_type = dtype == self._tensor.dtype and not (scale and dtype == "uint8")
+        if is_stored_type and self._is_quantized and self._rules.takes_stored_values:
+            return _Meaning.STORED
+        if scale is None:
+            return _Meaning.REAL
+        if holds_pixels(self._stack.each_chunk(), scale, self._origin):
+            self.notes.append(f"The values in {self._origin} are taken as pixels, and scaled to {scale}.")
+            return _Meaning.PIXELS
+        self.notes.append(f"The values in {self._origin} are scaled to {scale} already, and are taken as they are.")
+        return _Meaning.REAL
+
+    def _real(self, chunk: Array) -> Array:
+        if self._meaning is not _Meaning.PIXELS:
+            return chunk
+        assert self._rules.image_scale is not None
+        scaled = self._rules.image_scale.apply(chunk)
+        if self._tensor.dtype == "float32" or self._is_quantized:
+            return scaled
+        # A plain integer input takes pixels too, but resizing leaves fractions.
+        has_whole_steps = self._rules.image_scale.white - self._rules.image_scale.black == WHITE
+        return np.rint(scaled) if has_whole_steps else scaled
+
+    def _check(self) -> None:
+        """Reads every sample once, so that a fault shows before any work is done."""
+        is_to_be_quantized = self._is_quantized and self._meaning is not _Meaning.STORED
+        clipping = _Clipping(self._tensor)
+        first = 0
+        for chunk in self._stack.each_chunk():
+            with np.errstate(all="ignore"):
+                real = self._real(chunk)
+                self._refuse(real, ~np.isfinite(real.astype(np.float32)), first, "takes neither NaN nor an infinity")
+                if is_to_be_quantized:
+                    clipping.add(real)
+                elif self._tensor.dtype != "float32":
+                    is_changed = real.astype(self._tensor.dtype) != real
+                    self._refuse(real, is_changed, first, f"takes {self._tensor.dtype}, and that is no such value")
+            if self._valid_ids is not None:
+                is_outside = (real < self._valid_ids.start) | (real >= self._valid_ids.stop)
+                self._refuse(real, is_outside, first, f"takes ids from 0 to {self._valid_ids.stop - 1}")
+            first += len(chunk)
+        if is_to_be_quantized:
+            self._judge(clipping)
+
+    def _refuse(self, values: Array, is_faulty: Array, first_sample: int, what_it_takes: str) -> None:
+        if is_faulty.any():
+            place = np.unravel_index(is_faulty.argmax(), is_faulty.shape)
+            raise InputError(
+                f"Sample {first_sample + place[0]} (counting from 0) in {self._origin} holds {values[place]:.10g}, "
+                f"but the input {self._tensor.name!r} {what_it_takes}. Correct or remove it."
+            )
+
+    def _judge(self, clipping: "_Clipping") -> None:
+        tensor = self._tensor
+        clipped = (
+            f"{clipping.clipped:,} of {clipping.total:,} values in {self._origin} lie outside the range of the input "
+            f"{tensor.name!r}, {clipping.lowest:.4g} to {clipping.highest:.4g}"
+        )
+        if clipping.clipped > _MOST_CLIPPED * clipping.nonzero:
+            raise InputError(f"{clipped}. {self._scaling_remedy(clipping)}")
+        self.notes.append(
+            f"The samples are taken as real values, and quantized to {tensor.dtype} for the input {tensor.name!r} "
+            f"with its scale {tensor.scale:.6g} and zero point {tensor.zero_point}."
+        )
+        if clipping.clipped:
+            self.notes.append(f"Warning: {clipped}, and are clipped.")
+
+    def _scaling_remedy(self, clipping: "_Clipping") -> str:
+        if self._meaning is _Meaning.PIXELS:
+            return (
+                f"Check that --image-scale is the range that pixels had in training, and not {self._rules.image_scale}."
+            )
+        remedies = ["Scale them as in training and calibration."]
+        if clipping.are_whole:
+            remedies.append(f"Are they pixels? {SCALE_REMEDY}")
+            if self._rules.takes_stored_values:
+                remedies.append(f"If they are quantized already, save them as {self._tensor.dtype} in a .npy file.")
+        return " ".join(remedies)
+
+
+class _Clipping:
+    """Counts the real values that a quantized input cannot hold."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+        self.total = 0
+        self.nonzero = 0
+        self.clipped = 0
+        self.are_whole = True
+
+    @property
+    def lowest(self) -> float:
+        return self._range_end(0)
+
+    @property
+    def highest(self) -> float:
+        return self._range_end(1)
+
+    def _range_end(self, end: int) -> float:
+        return float(dequantize(np.array(type_range(self._tensor.dtype)), self._tensor)[end])
+
+    def add(self, real: Array) -> None:
+        step = self._tensor.scale  # what rounding alone may cost
+        self.total += real.size
+        self.nonzero += int(np.count_nonzero(real))
+        self.clipped += int(np.count_nonzero((real < self.lowest - step) | (real > self.highest + step)))
+        self.are_whole = self.are_whole and bool(np.all(real == np.rint(real)))
+
+
+def _valid_ids(graph: Graph, tensor: Tensor) -> range | None:
+    """For an input that chooses rows of a table, such as an embedding's: the rows that there are.
+
+    The kernel clamps an id to stay within its memory, which would give another row's answer.
+    """
+    same_values = {tensor}
+    table_lengths = []
+    for op in graph.operators:
+        if op.kind == "GATHER" and op.input(1) in same_values:
+            axis, _ = gather_axes(op)
+            table_lengths.append(op.input(0).shape[axis])
+        elif op.kind in ("RESHAPE", "TRANSPOSE", "CAST") and op.input(0) in same_values:
+            same_values.add(op.output)
+    return range(min(table_lengths)) if table_lengths else None
