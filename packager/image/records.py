@@ -82,7 +82,7 @@ def plan_records(plan: Plan, constant_offsets: list[int], expected: Expectation)
 def _layer(planned: PlannedLayer, params: _ParamPool) -> dict[str, Any]:
     layer = planned.layer
     variant = planned.variant
-    param_words = variant.params
+    param_words = variant.params.words()
     constant_bytes = layer.constant_bytes(variant)
     # Constant operands need a block to lie in, even where the layout itself has none.
     block_count = max(variant.block_count, 1) if constant_bytes else 0

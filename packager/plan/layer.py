@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from packager.graph.model import Tensor
+from packager.plan.layouts.definition import Layout
 
 CONTEXT_BYTES = 48
 MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a window
@@ -66,9 +67,8 @@ class Window:
 class Variant:
     """One way to run a layer: a layout, with its constants, its scratch and its price."""
 
-    layout: str  # a name from runtime/kernels/*/layouts.def
+    params: Layout  # its class is the layout
     cost: Callable[[int], float]  # estimated instructions of one step over this many rows
-    params: tuple[int, ...] = ()  # 32 bits each, signed or not
     scratch_bytes: int = 0
     block_bytes: int = 0  # a multiple of 4; constant inputs are placed after these bytes
     block_count: int = 0  # with more than one, the kernel must run any range of them
@@ -79,6 +79,10 @@ class Variant:
     tile: int = 1
     gathers: bool = False  # it has read all that a tile needs before it writes any of the tile
     elementwise: bool = False  # it goes up through the elements, and reads each before it writes the same one
+
+    @property
+    def layout(self) -> str:
+        return self.params.name
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,16 @@
 """The sum of two int8 tensors of one shape, in the one form that all layouts start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from packager.graph.fixed_point import AddParameters, activation_range, add_parameters
+from packager.graph.fixed_point import AddParameters, Rescale, activation_range, add_parameters
 from packager.graph.model import Operator
 from packager.plan.layer import Variant, View
+from packager.plan.layouts.int8 import AddLayout, AddParams
+from packager.plan.layouts.shared import Factor
+
+# The factor of the input with the larger scale, and the left shift, in every int8 sum that TFLite defines.
+HALF = Rescale(2**30, 0)
+USUAL_LEFT_SHIFT = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,16 +25,37 @@ class Addition:
     @classmethod
     def of(cls, op: Operator) -> "Addition":
         output = View.rows(op.output)
-        first, second = (View(op.input(index), output.height, output.width, output.channels) for index in (0, 1))
-        return cls(output, first, second, add_parameters(op), *activation_range(op))
+        low, high = activation_range(op)
+        return cls(
+            output=output,
+            first=replace(output, tensor=op.input(0)),
+            second=replace(output, tensor=op.input(1)),
+            parameters=add_parameters(op),
+            low=low,
+            high=high,
+        )
 
     @property
-    def params(self) -> tuple[int, ...]:
-        """As the layout `add` takes them."""
-        left_shift, first, second, total = self.parameters
-        zero_points = [view.tensor.zero_point for view in (self.first, self.second, self.output)]
-        return zero_points[0], zero_points[2], self.low, self.high, left_shift, *first, zero_points[1], *second, *total
+    def params(self) -> AddParams:
+        return AddParams(
+            first_zero=self.first.tensor.zero_point,
+            output_zero=self.output.tensor.zero_point,
+            low=self.low,
+            high=self.high,
+            left_shift=self.parameters.left_shift,
+            first_factor=Factor.of(self.parameters.first),
+            second_zero=self.second.tensor.zero_point,
+            second_factor=Factor.of(self.parameters.second),
+            sum_factor=Factor.of(self.parameters.output),
+        )
+
+    def swapped(self) -> "Addition":
+        """The same sum, with its inputs the other way round."""
+        old = self.parameters
+        parameters = AddParameters(left_shift=old.left_shift, first=old.second, second=old.first, output=old.output)
+        return replace(self, first=self.second, second=self.first, parameters=parameters)
 
 
 def plain_variant(layer: Addition) -> Variant:
-    return Variant("add", lambda rows: rows * (80 + 120 * layer.output.row_bytes), layer.params, elementwise=True)
+    per_row = 80 + 120 * layer.output.row_bytes
+    return Variant(AddLayout(add=layer.params), cost=lambda rows: rows * per_row, elementwise=True)

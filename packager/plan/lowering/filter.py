@@ -7,7 +7,12 @@ import numpy as np
 from packager.graph.fixed_point import activation_range, channel_rescales
 from packager.graph.model import Array, Operator
 from packager.plan.layer import Variant, View, Window
+from packager.plan.layouts.int8 import ConvolutionLayout, FilterParams
+from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
 from packager.plan.lowering.geometry import geometry
+
+_LANES = 4  # the channels in a block of the plain layout
+_HEADER_BYTES = 9 * _LANES  # a bias, a multiplier and a shift for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +30,30 @@ class Filter:
 
     @classmethod
     def of(cls, op: Operator) -> "Filter":
-        weights = op.input(1)
-        bias = op.optional_input(2)
-        values = filter_weights(op)
-        offsets = np.zeros(len(values)) if bias is None or bias.data is None else bias.data.ravel()
+        views = geometry(op)
         rescales = channel_rescales(op)
+        low, high = activation_range(op)
         return cls(
-            *geometry(op), values, weights.zero_point, offsets.astype(np.int64), *rescales, *activation_range(op)
+            output=views.output,
+            source=views.source,
+            window=views.window,
+            weights=filter_weights(op),
+            weight_zero_point=op.input(1).zero_point,
+            bias=filter_bias(op, views.output.channels).astype(np.int64),
+            multipliers=rescales.multiplier,
+            shifts=rescales.shift,
+            low=low,
+            high=high,
         )
 
     @property
-    def groups(self) -> int:
-        return self.source.channels // self.weights.shape[3]
+    def group_inputs(self) -> int:
+        """The input channels that one output channel reads."""
+        return self.weights.shape[3]
 
     @property
-    def is_depthwise(self) -> bool:
-        """Each output channel reads the input channel of the same number, and there are several."""
-        return 1 < self.groups == self.source.channels == self.output.channels
+    def groups(self) -> int:
+        return self.source.channels // self.group_inputs
 
     @property
     def depth(self) -> int:
@@ -49,12 +61,45 @@ class Filter:
         return self.weights[0].size
 
     @property
-    def range_params(self) -> tuple[int, int, int, int]:
-        return self.source.tensor.zero_point, self.output.tensor.zero_point, self.low, self.high
+    def pixels(self) -> int:
+        """Of the output."""
+        return self.output.height * self.output.width
+
+    @property
+    def flat_weights(self) -> Array:
+        """By output channel and depth."""
+        return self.weights.reshape(-1, self.depth)
+
+    @property
+    def has_one_rescale(self) -> bool:
+        return not np.ptp(self.multipliers) and not np.ptp(self.shifts)
+
+    @property
+    def runs_in_a_row(self) -> int:
+        """The unbroken runs of input bytes in one row of the window. A dilation parts its taps."""
+        return self.window.width if self.window.dilation_x > 1 else 1
+
+    @property
+    def column_span(self) -> int:
+        """From the window's first column to its last."""
+        return (self.window.width - 1) * self.window.dilation_x + 1
+
+    @property
+    def params(self) -> FilterParams:
+        return FilterParams(
+            input_zero=self.source.tensor.zero_point,
+            output_zero=self.output.tensor.zero_point,
+            low=self.low,
+            high=self.high,
+        )
 
     def folded_bias(self) -> Array:
-        """The bias for a kernel that multiplies raw inputs, and pads with the input's zero point."""
-        return self.bias - self.source.tensor.zero_point * self.centred_weights().sum(axis=(1, 2, 3), dtype=np.int64)
+        """The bias for a kernel that multiplies raw inputs, and pads with the input's zero point.
+
+        The sum of (x - zero) * w is that of x * w, less zero times the sum of w, which is known beforehand.
+        """
+        weight_sums = self.centred_weights().sum(axis=(1, 2, 3), dtype=np.int64)
+        return self.bias - self.source.tensor.zero_point * weight_sums
 
     def centred_weights(self) -> Array:
         """Less their zero point, which takes nine bits."""
@@ -62,47 +107,50 @@ class Filter:
 
     def without_groups(self) -> "Filter":
         """The same layer, with weights that stand for zero for the channels of other groups."""
-        outputs, _, _, depth = self.weights.shape
-        own = np.arange(outputs)[:, None] // (outputs // self.groups) == np.arange(self.source.channels) // depth
-        spread = np.where(own[:, None, None, :], np.tile(self.weights, self.groups), np.int8(self.weight_zero_point))
+        outputs = self.output.channels
+        output_groups = np.arange(outputs) // (outputs // self.groups)
+        input_groups = np.arange(self.source.channels) // self.group_inputs
+        same_group = np.equal.outer(output_groups, input_groups)[:, np.newaxis, np.newaxis, :]
+        spread = np.where(same_group, np.tile(self.weights, self.groups), np.int8(self.weight_zero_point))
         return replace(self, weights=spread)
 
 
 def filter_weights(op: Operator) -> Array:
     """By output channel, window row, window column, and input channel within the group."""
-    values = op.input(1).data
-    assert values is not None
+    values = op.input(1).values
     if op.kind == "DEPTHWISE_CONV_2D":
         return values.transpose(3, 1, 2, 0)
-    return values[:, np.newaxis, np.newaxis, :] if op.kind == "FULLY_CONNECTED" else values
+    if op.kind == "FULLY_CONNECTED":
+        return values[:, np.newaxis, np.newaxis, :]
+    return values
 
 
-def in_blocks(values: Array, channels: int) -> Array:
-    """Splits the first axis into blocks of this many channels, filling the last with zeros."""
-    filling = np.zeros((-len(values) % channels, *values.shape[1:]), values.dtype)
-    return np.concatenate([values, filling]).reshape(-1, channels, *values.shape[1:])
-
-
-def join_blocks(*parts: Array) -> bytes:
-    """Each part has blocks on its first axis; a block of the result holds its share of each part in turn."""
-    rows = [np.ascontiguousarray(part).reshape(len(part), -1).view(np.uint8) for part in parts]
-    return np.concatenate(rows, axis=1).tobytes()
+def filter_bias(op: Operator, channels: int) -> Array:
+    bias = op.optional_input(2)
+    return np.zeros(channels) if bias is None or bias.data is None else bias.data.ravel()
 
 
 def plain_variant(layer: Filter) -> Variant:
     def pack() -> bytes:
-        header = layer.bias.astype("<i4"), layer.multipliers.astype("<i4"), layer.shifts.astype("i1")
-        weights = in_blocks(layer.weights.reshape(-1, layer.depth), 4).swapaxes(1, 2)
-        return join_blocks(*(in_blocks(values, 4) for values in header), weights)
+        return join_blocks(
+            in_blocks(layer.bias.astype("<i4"), _LANES),
+            in_blocks(layer.multipliers.astype("<i4"), _LANES),
+            in_blocks(layer.shifts.astype("i1"), _LANES),
+            in_blocks(layer.flat_weights, _LANES).swapaxes(1, 2),
+        )
 
-    channels, group_depth = layer.output.channels, layer.weights.shape[3]
-    blocks = -(-channels // 4)
+    params = ConvolutionLayout(
+        filter=layer.params,
+        weight_zero=layer.weight_zero_point,
+        group_inputs=layer.group_inputs,
+        group_outputs=layer.output.channels // layer.groups,
+    )
+    blocks = divide_up(layer.output.channels, _LANES)
     per_block = 300 + layer.window.height * (15 + 20 * layer.window.width) + 16 * layer.depth
     return Variant(
-        layout="convolution",
+        params,
         cost=lambda rows: 40 + rows * layer.output.width * (150 + blocks * per_block),
-        params=(*layer.range_params, layer.weight_zero_point, group_depth, channels // layer.groups),
-        block_bytes=36 + 4 * layer.depth,
+        block_bytes=_HEADER_BYTES + _LANES * layer.depth,
         block_count=blocks,
         pack=pack,
     )

@@ -21,27 +21,45 @@ def pixel_view(op: Operator, tensor: Tensor, channels: int) -> View:
     view = View.rows(tensor)
     if view.channels == channels:
         return view
-    return checked_view(op, tensor, tensor.size // channels, 1, channels)
+    return vector_view(op, tensor, channels)
 
 
 def image_view(op: Operator, tensor: Tensor) -> View:
     """For a batch of 1."""
-    return checked_view(op, tensor, *tensor.shape[1:])
+    return _checked(op, View(tensor, *tensor.shape[1:]))
 
 
-def checked_view(op: Operator, tensor: Tensor, height: int, width: int, channels: int) -> View:
-    if max(height, width) > MAX_EXTENT:
-        raise UnsupportedError(f"{op.name} works on more than {MAX_EXTENT} rows or columns. Use a smaller input.")
-    return View(tensor, height, width, channels)
+def vector_view(op: Operator, tensor: Tensor, length: int) -> View:
+    """One row, of one pixel, for each vector of this length."""
+    return _checked(op, View(tensor, tensor.size // length, 1, length))
+
+
+def _checked(op: Operator, view: View) -> View:
+    if max(view.height, view.width) > MAX_EXTENT:
+        raise too_many_rows(op)
+    return view
+
+
+def too_many_rows(op: Operator) -> UnsupportedError:
+    return UnsupportedError(f"{op.name} works on more than {MAX_EXTENT} rows or columns. Use a smaller input.")
 
 
 def geometry(op: Operator) -> Geometry:
     """For a batch of 1, or a fully connected layer with any number of rows."""
-    source = op.input(0)
     if op.kind == "FULLY_CONNECTED":
         units, depth = op.input(1).shape
-        rows = pixel_view(op, source, depth)
-        return Geometry(View(op.output, rows.height, rows.width, units), rows, Window())
+        source = pixel_view(op, op.input(0), depth)
+        return Geometry(View(op.output, source.height, source.width, units), source, Window())
     shape = window(op)
-    sliding = Window(*shape.kernel, *shape.strides, *shape.dilation, shape.pads[0], shape.pads[2])
-    return Geometry(image_view(op, op.output), image_view(op, source), sliding)
+    dilation = (1, 1) if op.kind == "TRANSPOSE_CONV" else shape.dilation
+    sliding = Window(
+        height=shape.kernel[0],
+        width=shape.kernel[1],
+        stride_y=shape.strides[0],
+        stride_x=shape.strides[1],
+        dilation_y=dilation[0],
+        dilation_x=dilation[1],
+        pad_top=shape.pads[0],
+        pad_left=shape.pads[2],
+    )
+    return Geometry(image_view(op, op.output), image_view(op, op.input(0)), sliding)

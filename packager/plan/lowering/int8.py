@@ -1,82 +1,125 @@
 """The int8 layers in which models spend their time: convolutions, sums, pools and softmax."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from packager.graph.fixed_point import activation_range, mean_rescale, softmax_parameters
 from packager.graph.model import Operator
 from packager.graph.operators import macs
 from packager.plan.layer import Layer, Variant, View, Window
-from packager.plan.lowering import addition, filter
+from packager.plan.layouts.int8 import GlobalPoolLayout, PoolLayout, PoolMode, SoftmaxLayout
+from packager.plan.layouts.shared import Factor
+from packager.plan.lowering import addition, filter, tuned
 from packager.plan.lowering.geometry import geometry, pixel_view
-from packager.plan.lowering.tuned.registry import SIMD_ISAS, tuning
+from packager.target.instruction_sets import InstructionSet
 
-_AVERAGE, _MAXIMUM, _RESCALED_SUM = range(3)
+INT8_MIN = -128
+INT8_MAX = 127
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind not in _LOWERINGS or op.input(0).dtype != "int8":
         return None
     layer = _LOWERINGS[op.kind](op, isa)
     return [layer] if layer else None
 
 
-def _filter(op: Operator, isa: str) -> Layer:
-    layer, tuned = filter.Filter.of(op), tuning(isa)
-    variants = (tuned.filter_variants(layer) if tuned else None) or [filter.plain_variant(layer)]
-    return Layer(op.name, op.kind, (layer.output,), (layer.source,), tuple(variants), layer.window, macs=macs(op))
+def _filter(op: Operator, isa: InstructionSet) -> Layer:
+    layer = filter.Filter.of(op)
+    variants = tuned.filter_variants(layer, isa) or [filter.plain_variant(layer)]
+    return Layer(
+        op.name,
+        op.kind,
+        outputs=(layer.output,),
+        inputs=(layer.source,),
+        variants=tuple(variants),
+        window=layer.window,
+        macs=macs(op),
+    )
 
 
-def _addition(op: Operator, isa: str) -> Layer | None:
+def _addition(op: Operator, isa: InstructionSet) -> Layer | None:
+    """Only a sum that does not broadcast."""
     if not op.input(0).size == op.input(1).size == op.output.size:
         return None
-    layer, tuned = addition.Addition.of(op), tuning(isa)
-    variants = (tuned.addition_variants(layer) if tuned else None) or [addition.plain_variant(layer)]
-    return Layer(op.name, op.kind, (layer.output,), (layer.first, layer.second), tuple(variants), Window())
+    layer = addition.Addition.of(op)
+    variants = tuned.addition_variants(layer, isa) or [addition.plain_variant(layer)]
+    inputs = (layer.first, layer.second)
+    return Layer(op.name, op.kind, outputs=(layer.output,), inputs=inputs, variants=tuple(variants), window=Window())
 
 
-def _pool(op: Operator, isa: str) -> Layer:
+def _pool(op: Operator, isa: InstructionSet) -> Layer:
     output, source, window = geometry(op)
-    mode = _MAXIMUM if op.kind == "MAX_POOL_2D" else _AVERAGE
+    mode = PoolMode.MAXIMUM if op.kind == "MAX_POOL_2D" else PoolMode.AVERAGE
+    low, high = activation_range(op)
     covers_all = window.height - window.pad_top >= source.height and window.width - window.pad_left >= source.width
     if covers_all and output.height == output.width == 1:
-        start = -128 if mode == _MAXIMUM else 0
-        return _global_pool(op, source, (mode, *activation_range(op), start, source.height * source.width, 0, 0))
-    if mode == _MAXIMUM:
-        per_element = 2.7 if isa in SIMD_ISAS and output.channels >= 4 else 10
+        start = INT8_MIN if mode == PoolMode.MAXIMUM else 0
+        divisor = Factor(multiplier=source.height * source.width, shift=0)
+        params = GlobalPoolLayout(mode=mode, low=low, high=high, start=start, factor=divisor, output_zero=0)
+        return global_pool_layer(op, source, params, _global_pool_cost(source, mode))
+    if mode == PoolMode.MAXIMUM:
+        by_words = isa.plain_prices.word_maximum
+        per_element = by_words if by_words is not None and output.channels >= 4 else 10
         per_pixel = 75 + window.height * window.width * (8 + output.channels * per_element)
     else:
         per_pixel = 75 + output.channels * (25 + window.height * (9 + 2.8 * window.width))
-    variant = Variant("pool", lambda rows: 40 + rows * output.width * per_pixel, (mode, *activation_range(op)))
-    return Layer(op.name, op.kind, (output,), (source,), (variant,), window)
+    variant = Variant(PoolLayout(mode=mode, low=low, high=high), cost=lambda rows: 40 + rows * output.width * per_pixel)
+    return Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=window)
 
 
-def _mean(op: Operator, isa: str) -> Layer | None:
+def _mean(op: Operator, isa: InstructionSet) -> Layer | None:
     """Only the mean over all pixels, which is how global average pooling is written."""
-    source, axes = View.rows(op.input(0)), op.input(1).data
-    assert axes is not None
-    if op.output.size != source.channels or (axes % len(source.tensor.shape) == len(source.tensor.shape) - 1).any():
+    source = View.rows(op.input(0))
+    rank = len(source.tensor.shape)
+    reduces_channels = (op.input(1).values % rank == rank - 1).any()
+    if op.output.size != source.channels or reduces_channels:
         return None
     count = source.height * source.width
-    start = -source.tensor.zero_point * count
-    if start not in range(-(2**31), 2**31):
+    start = -source.tensor.zero_point * count  # takes the zero point off every pixel at once
+    if not -(2**31) <= start < 2**31:
         return None
-    return _global_pool(op, source, (_RESCALED_SUM, -128, 127, start, *mean_rescale(op, count), op.output.zero_point))
+    params = GlobalPoolLayout(
+        mode=PoolMode.RESCALED_SUM,
+        low=INT8_MIN,
+        high=INT8_MAX,
+        start=start,
+        factor=Factor.of(mean_rescale(op, count)),
+        output_zero=op.output.zero_point,
+    )
+    return global_pool_layer(op, source, params, _global_pool_cost(source, params.mode))
 
 
-def _global_pool(op: Operator, source: View, params: tuple[int, ...]) -> Layer:
+def _global_pool_cost(source: View, mode: PoolMode) -> Callable[[int], float]:
     per_step = 80 + 7 * source.channels
-    per_row = source.row_bytes * (6 if params[0] == _MAXIMUM else 2.8)
-    variant = Variant("global_pool", lambda rows: per_step + rows * per_row, params, 4 * source.channels)
-    return Layer(op.name, op.kind, (View.flat(op.output),), (source,), (variant,), Window(), accumulates=True)
+    per_row = source.row_bytes * (6 if mode == PoolMode.MAXIMUM else 2.8)
+    return lambda rows: per_step + rows * per_row
 
 
-def _softmax(op: Operator, isa: str) -> Layer:
+def global_pool_layer(op: Operator, source: View, params: GlobalPoolLayout, cost: Callable[[int], float]) -> Layer:
+    return Layer(
+        op.name,
+        op.kind,
+        outputs=(View.flat(op.output),),
+        inputs=(source,),
+        variants=(Variant(params, cost=cost, scratch_bytes=4 * source.channels),),
+        window=Window(),
+        accumulates=True,
+    )
+
+
+def _softmax(op: Operator, isa: InstructionSet) -> Layer:
     source = pixel_view(op, op.input(0), op.output.shape[-1])
-    output = View(op.output, source.height, source.width, source.channels)
+    output = replace(source, tensor=op.output)
     rescale, lowest_difference = softmax_parameters(op)
     per_row = source.width * (300 + 500 * source.channels)
-    # Each pixel is read three times, which is harmless only while the output is no wider.
-    in_place = op.output.dtype == "int8"
-    variant = Variant("softmax", lambda rows: rows * per_row, (*rescale, lowest_difference), elementwise=in_place)
-    return Layer(op.name, op.kind, (output,), (source,), (variant,), Window())
+    variant = Variant(
+        SoftmaxLayout(factor=Factor.of(rescale), lowest_difference=lowest_difference),
+        cost=lambda rows: rows * per_row,
+        # Each pixel is read three times, which is harmless only while the output is no wider.
+        elementwise=op.output.dtype == "int8",
+    )
+    return Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=Window())
 
 
 _LOWERINGS = {

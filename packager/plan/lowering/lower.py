@@ -14,7 +14,7 @@ from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
 from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own.
-FAMILIES: tuple[Callable[[Operator, str], list[Layer] | None], ...] = (
+FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] = (
     int8.lower,
     movement.lower,
     resize.lower,
@@ -26,9 +26,9 @@ FAMILIES: tuple[Callable[[Operator, str], list[Layer] | None], ...] = (
     arithmetic.lower,
     normalization.lower,
     reduction.lower,
-)  # fmt: skip
-# Operators that are left to the device even where their input, which is this operand, is constant.
-_NEVER_FOLDED = {"UNIDIRECTIONAL_SEQUENCE_LSTM": 0, "SVDF": 0, "TRANSPOSE_CONV": 0}
+)
+# Operators that are left to the device even where their input is constant. Their blocks are taken by their weights.
+_NEVER_FOLDED = frozenset({"UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF", "TRANSPOSE_CONV"})
 
 
 def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
@@ -36,19 +36,22 @@ def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
     aliases = shared_buffers(graph)
     for op in graph.operators:
         if op.kind not in COPIES:
-            layers += _lower_operator(matmul.as_fully_connected(op), isa.name)
-        elif len({aliases.get(tensor, tensor) for tensor in copy_ends(op)}) > 1:
-            layers.append(copy_layer(op, *copy_ends(op)))
+            layers += _lower_operator(matmul.as_fully_connected(op), isa)
+            continue
+        destination, source = copy_ends(op)
+        if aliases.get(destination, destination) is not aliases.get(source, source):
+            layers.append(copy_layer(op, destination, source))
     return Dataflow(graph, layers, aliases)
 
 
-def _lower_operator(op: Operator, isa: str) -> list[Layer]:
-    if op.kind in _NEVER_FOLDED and op.input(_NEVER_FOLDED[op.kind]).is_constant:
-        return from_arena(op, _NEVER_FOLDED[op.kind], lambda copied: _lower_operator(copied, isa))
+def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
+    if op.kind in _NEVER_FOLDED and op.input(0).is_constant:
+        return from_arena(op, lambda copied: _lower_operator(copied, isa))
     if op.kind in SLIDING and op.output.shape[0] > 1:
-        return entry_by_entry(op, 0, lambda single: _lower_operator(single, isa))
+        return entry_by_entry(op, lambda single: _lower_operator(single, isa))
     for family in FAMILIES:
-        if (layers := family(op, isa)) is not None:
+        layers = family(op, isa)
+        if layers is not None:
             return layers
-    types = ", ".join(tensor.dtype for tensor in op.inputs if tensor)
+    types = ", ".join(tensor.dtype for tensor in op.operands)
     raise UnsupportedError(f"{op.name}: no kernel runs {op.kind} on {types}.")

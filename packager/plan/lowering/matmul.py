@@ -6,8 +6,12 @@ from packager.graph.fixed_point import mul_rescale
 from packager.graph.model import Operator, Tensor
 from packager.graph.operators import macs
 from packager.plan.layer import MAX_EXTENT, Layer, Variant, View
-from packager.plan.lowering.pieces import Axis, merged, strides
+from packager.plan.layouts.definition import Layout
+from packager.plan.layouts.shared import Factor, StridedAxis
+from packager.plan.layouts.wide import FloatMatmulLayout, IntegerMatmulLayout
+from packager.plan.lowering.strided import Axis, merged, strides
 from packager.plan.lowering.wide import product_cost
+from packager.target.instruction_sets import InstructionSet
 
 
 def as_fully_connected(op: Operator) -> Operator:
@@ -25,27 +29,50 @@ def as_fully_connected(op: Operator) -> Operator:
     return Operator("FULLY_CONNECTED", op.name, [op.input(0), weights], op.outputs)
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind != "BATCH_MATMUL":
         return None
-    first, second, output = op.input(0), op.input(1), op.output
-    *first_batch, first_row, first_step = _strides(first, output, op.options.get("adj_x", False))
-    *second_batch, second_step, second_column = _strides(second, output, op.options.get("adj_y", False))
-    depth = first.shape[-2 if op.options.get("adj_x") else -1]
-    outer = merged(map(Axis, output.shape, (*first_batch, first_row, 0), (*second_batch, 0, second_column)))
-    params = [word for axis in (Axis(depth, first_step, second_step), *outer) for word in axis]
-    is_float = output.dtype == "float32"
-    if not is_float:
-        rescale = mul_rescale(op).narrowed() if output.dtype == "int16" else mul_rescale(op)
-        params = [first.zero_point, second.zero_point, output.zero_point, *map(int, rescale), *params]
-    cost = 100 + output.size * (80 + depth * (5 + product_cost(output.dtype, isa)))
-    variant = Variant("float_matmul" if is_float else "integer_matmul", lambda rows: cost, tuple(params))
-    inputs = View.flat(first), View.flat(second)
-    return [Layer(op.name, op.kind, (View.flat(output),), inputs, (variant,), exact=not is_float, macs=macs(op))]
+    axes = _axes(op)
+    depth = axes[0].count
+    cost = 100 + op.output.size * (80 + depth * (5 + product_cost(op.output.dtype, isa)))
+    layer = Layer(
+        op.name,
+        op.kind,
+        outputs=(View.flat(op.output),),
+        inputs=(View.flat(op.input(0)), View.flat(op.input(1))),
+        variants=(Variant(_params(op, axes), cost=lambda rows: cost),),
+        exact=op.output.dtype != "float32",
+        macs=macs(op),
+    )
+    return [layer]
+
+
+def _params(op: Operator, axes: tuple[StridedAxis, ...]) -> Layout:
+    if op.output.dtype == "float32":
+        return FloatMatmulLayout(axes=axes)
+    rescale = mul_rescale(op).narrowed() if op.output.dtype == "int16" else mul_rescale(op)
+    return IntegerMatmulLayout(
+        first_zero=op.input(0).zero_point,
+        second_zero=op.input(1).zero_point,
+        output_zero=op.output.zero_point,
+        factor=Factor.of(rescale),
+        axes=axes,
+    )
+
+
+def _axes(op: Operator) -> tuple[StridedAxis, ...]:
+    """The axis that is summed over, and then the output's. Each has its stride in both inputs."""
+    first_transposed = op.options.get("adj_x", False)
+    *first_batch, first_row, first_step = _strides(op.input(0), op.output, first_transposed)
+    *second_batch, second_step, second_column = _strides(op.input(1), op.output, op.options.get("adj_y", False))
+    depth = op.input(0).shape[-2 if first_transposed else -1]
+    # The first input stays put along the output's columns, and the second along its rows.
+    outer = map(Axis, op.output.shape, (*first_batch, first_row, 0), (*second_batch, 0, second_column))
+    return tuple(axis.as_params() for axis in (Axis(depth, first_step, second_step), *merged(outer)))
 
 
 def _strides(matrices: Tensor, output: Tensor, transposed: bool) -> list[int]:
     """One for each of the output's axes: zero along those that are broadcast."""
     shape = (1,) * (len(output.shape) - len(matrices.shape)) + matrices.shape
-    *batch, rows, columns = (stride * (size > 1) for size, stride in zip(shape, strides(shape), strict=True))
+    *batch, rows, columns = (stride if size > 1 else 0 for size, stride in zip(shape, strides(shape), strict=True))
     return [*batch, columns, rows] if transposed else [*batch, rows, columns]

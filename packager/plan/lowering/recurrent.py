@@ -1,12 +1,12 @@
 """UNIDIRECTIONAL_SEQUENCE_LSTM, and Keras's recurrent layers."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from packager.graph.model import Array, Operator, Tensor
+from packager.graph.fixed_point import Rescale
+from packager.graph.model import Array, Operator
 from packager.graph.operators import macs
 from packager.graph.operators.recurrent import ACTIVATIONS, GATES
 from packager.graph.state_parameters import (
@@ -18,17 +18,24 @@ from packager.graph.state_parameters import (
     lstm_parameters,
 )
 from packager.graph.tables import sigmoid_table
-from packager.plan.layer import Layer, Variant, View, Window
-from packager.plan.lowering.filter import in_blocks, join_blocks
-from packager.plan.lowering.geometry import checked_view
-from packager.plan.lowering.wide import LANES, float_words, product_cost
+from packager.plan.layer import Layer, Variant, Window
+from packager.plan.layouts.definition import Layout
+from packager.plan.layouts.elementwise import SigmoidInput
+from packager.plan.layouts.recurrent import CellKind, FloatRecurrentLayout, GateFactors, GateFunction, IntegerLstmLayout
+from packager.plan.layouts.shared import Factor
+from packager.plan.lowering.blocks import in_blocks, join_blocks
+from packager.plan.lowering.geometry import vector_view
+from packager.plan.lowering.wide import LANES, product_cost
+from packager.target.instruction_sets import InstructionSet
 
-_CELLS = ("simple", "lstm", "gru")
+_CELL_KINDS = {"simple": CellKind.SIMPLE, "lstm": CellKind.LSTM, "gru": CellKind.GRU}
+_GATE_FUNCTIONS = dict(zip(ACTIVATIONS, GateFunction, strict=True))
 _LSTM_ORDER = (0, 2, 1, 3)  # the float kernel takes the candidate before the forget gate
 _GATE_PRODUCTS = 45  # what else one unit of one gate costs, counted in products
+_NO_CLIP = 2**15  # beyond any int16
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind == "RECURRENT":
         return [_keras_layer(op, isa)]
     if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
@@ -36,84 +43,154 @@ def lower(op: Operator, isa: str) -> list[Layer] | None:
     return None
 
 
-def vectors(op: Operator, tensor: Tensor, length: int) -> View:
-    """One row for each vector of this length."""
-    return checked_view(op, tensor, tensor.size // length, 1, length)
-
-
-def constant(op: Operator, index: int) -> Array:
-    data = op.input(index).data
-    assert data is not None, "the operator's constraints require a constant"
-    return data
-
-
-def _variant(op: Operator, isa: str, layout: str, params: Iterable[int], block: bytes, gate_units: int) -> Variant:
+def _variant(op: Operator, isa: InstructionSet, params: Layout, block: bytes, *, gates: int) -> Variant:
     """Its cost is for one row, which is a time step."""
     steps = math.prod(op.input(0).shape[:2])
+    gate_units = gates * op.output.shape[-1]
     per_step = (macs(op) / steps + gate_units * _GATE_PRODUCTS) * product_cost(op.output.dtype, isa)
-    return Variant(layout, lambda rows: 60 + rows * per_step, tuple(params), 0, len(block), 1, lambda: block)
-
-
-def _in_one_step(variant: Variant, steps: int) -> Variant:
-    return replace(variant, cost=lambda rows: variant.cost(steps))
-
-
-def _float_gate(hidden_bias: Array, hidden_weights: Array, input_bias: Array, input_weights: Array) -> bytes:
-    rows = np.column_stack([hidden_bias, hidden_weights, input_bias, input_weights]).astype("<f4")
-    return in_blocks(rows, LANES).swapaxes(1, 2).tobytes()
-
-
-def _keras_layer(op: Operator, isa: str) -> Layer:
-    cell, units, backwards = op.options["cell"], op.output.shape[-1], bool(op.options["go_backwards"])
-    output, source = vectors(op, op.output, units), vectors(op, op.input(0), op.input(0).shape[-1])
-    parts = [np.split(constant(op, index), GATES[cell]) for index in (4, 2, 3, 1)]
-    order = _LSTM_ORDER if cell == "lstm" else range(GATES[cell])
-    block = b"".join(_float_gate(*(part[gate] for part in parts)) for gate in order)
-    params = (
-        source.height,
-        _CELLS.index(cell) + bool(cell == "gru" and op.options["reset_after"]),
-        *(ACTIVATIONS.index(op.options[name]) for name in ("activation", "recurrent_activation")),
-        *float_words(math.inf),
-        int(backwards),
+    return Variant(
+        params, cost=lambda rows: 60 + rows * per_step, block_bytes=len(block), block_count=1, pack=lambda: block
     )
-    variant = _variant(op, isa, "float_recurrent", params, block, GATES[cell] * units)
-    variant = replace(variant, scratch_bytes=16 * units, keeps_scratch=True)
-    layer = Layer(op.name, op.kind, (output,), (source,), (variant,), Window(), exact=False, macs=macs(op))
-    if output.height == source.height:
-        return replace(layer, whole_inputs=frozenset({0} if backwards else ()))
-    if backwards:
+
+
+def _in_one_step(variant: Variant, time_steps: int) -> Variant:
+    """For a layer that has no window, and so takes all time steps as its one row."""
+    return replace(variant, cost=lambda rows: variant.cost(time_steps))
+
+
+def _float_gate(*, hidden_bias: Array, hidden_weights: Array, input_bias: Array, input_weights: Array) -> bytes:
+    by_unit = np.column_stack([hidden_bias, hidden_weights, input_bias, input_weights]).astype("<f4")
+    return in_blocks(by_unit, LANES).swapaxes(1, 2).tobytes()
+
+
+def _keras_layer(op: Operator, isa: InstructionSet) -> Layer:
+    units = op.output.shape[-1]
+    output = vector_view(op, op.output, units)
+    source = vector_view(op, op.input(0), op.input(0).shape[-1])
+    cell = _CELL_KINDS[op.options["cell"]]
+    if cell == CellKind.GRU and op.options["reset_after"]:
+        cell = CellKind.GRU_RESET_AFTER
+    params = FloatRecurrentLayout(
+        entry_rows=source.height,
+        cell=cell,
+        activation=_GATE_FUNCTIONS[op.options["activation"]],
+        gating=_GATE_FUNCTIONS[op.options["recurrent_activation"]],
+        cell_clip=math.inf,
+        backwards=bool(op.options["go_backwards"]),
+    )
+    variant = _variant(op, isa, params, _keras_block(op), gates=GATES[op.options["cell"]])
+    variant = replace(variant, scratch_bytes=16 * units, keeps_scratch=True)  # the state lives in the scratch
+    layer = Layer(
+        op.name,
+        op.kind,
+        outputs=(output,),
+        inputs=(source,),
+        variants=(variant,),
+        window=Window(),
+        exact=False,
+        macs=macs(op),
+    )
+    # Going backwards, the first step needs the last row, so the input cannot stream.
+    gives_every_step = output.height == source.height
+    if gives_every_step:
+        return replace(layer, whole_inputs=frozenset({0})) if params.backwards else layer
+    if params.backwards:
         return replace(layer, variants=(_in_one_step(variant, source.height),), window=None)
     return replace(layer, accumulates=True)
 
 
-def _lstm(op: Operator, isa: str) -> Layer:
-    units, is_float = op.output.shape[-1], op.output.dtype == "float32"
-    outputs = tuple(vectors(op, tensor, units) for tensor in (op.output, op.input(HIDDEN_STATE), op.input(CELL_STATE)))
-    source = vectors(op, op.input(0), op.input(0).shape[-1])
-    entry_rows = 1 if op.options.get("time_major", False) else op.input(0).shape[1]
-    biases, fresh, recalled = (
-        np.stack([constant(op, index) for index in group]) for group in (GATE_BIASES, INPUT_WEIGHTS, RECURRENT_WEIGHTS)
+def _keras_block(op: Operator) -> bytes:
+    cell = op.options["cell"]
+    input_weights, hidden_weights, input_bias, hidden_bias = (
+        np.split(op.input(index).values, GATES[cell]) for index in (1, 2, 3, 4)
     )
+    order = _LSTM_ORDER if cell == "lstm" else range(GATES[cell])
+    return b"".join(
+        _float_gate(
+            hidden_bias=hidden_bias[gate],
+            hidden_weights=hidden_weights[gate],
+            input_bias=input_bias[gate],
+            input_weights=input_weights[gate],
+        )
+        for gate in order
+    )
+
+
+def _lstm(op: Operator, isa: InstructionSet) -> Layer:
+    units = op.output.shape[-1]
+    written = (op.output, op.input(HIDDEN_STATE), op.input(CELL_STATE))
+    source = vector_view(op, op.input(0), op.input(0).shape[-1])
+    entry_rows = 1 if op.options.get("time_major", False) else op.input(0).shape[1]
+    is_float = op.output.dtype == "float32"
     if is_float:
-        clip = op.options.get("cell_clip", 0.0)
-        functions = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("sigmoid")
-        params = [entry_rows, _CELLS.index("lstm"), *functions, *float_words(clip if clip > 0 else math.inf), 0]
-        block = b"".join(_float_gate(np.zeros(units), recalled[at], biases[at], fresh[at]) for at in _LSTM_ORDER)
-        variant = replace(_variant(op, isa, "float_recurrent", params, block, 4 * units), scratch_bytes=8 * units)
+        variant = _variant(op, isa, _float_lstm_params(op, entry_rows), _float_lstm_block(op), gates=4)
+        variant = replace(variant, scratch_bytes=8 * units)
     else:
-        by_unit = biases.astype("<i8").T, fresh.transpose(1, 2, 0), recalled.transpose(1, 2, 0)
-        block = sigmoid_table().astype("<u2").tobytes() + join_blocks(*by_unit)
-        variant = _variant(op, isa, "integer_lstm", [entry_rows, *_integer_params(op)], block, 4 * units)
-    variants = (_in_one_step(variant, source.height),)
-    return Layer(op.name, op.kind, outputs, (source,), variants, exact=not is_float, macs=macs(op))
+        variant = _variant(op, isa, _integer_lstm_params(op, entry_rows), _integer_lstm_block(op), gates=4)
+    return Layer(
+        op.name,
+        op.kind,
+        outputs=tuple(vector_view(op, tensor, units) for tensor in written),
+        inputs=(source,),
+        variants=(_in_one_step(variant, source.height),),
+        exact=not is_float,
+        macs=macs(op),
+    )
 
 
-def _integer_params(op: Operator) -> list[int]:
+def _by_gate(op: Operator, operands: range) -> Array:
+    return np.stack([op.input(index).values for index in operands])
+
+
+def _float_lstm_params(op: Operator, entry_rows: int) -> FloatRecurrentLayout:
+    clip = op.options.get("cell_clip", 0.0)
+    return FloatRecurrentLayout(
+        entry_rows=entry_rows,
+        cell=CellKind.LSTM,
+        activation=GateFunction.TANH,
+        gating=GateFunction.SIGMOID,
+        cell_clip=clip if clip > 0 else math.inf,
+        backwards=False,
+    )
+
+
+def _float_lstm_block(op: Operator) -> bytes:
+    return b"".join(
+        _float_gate(
+            hidden_bias=np.zeros(op.output.shape[-1]),
+            hidden_weights=op.input(RECURRENT_WEIGHTS[gate]).values,
+            input_bias=op.input(GATE_BIASES[gate]).values,
+            input_weights=op.input(INPUT_WEIGHTS[gate]).values,
+        )
+        for gate in _LSTM_ORDER
+    )
+
+
+def _integer_lstm_params(op: Operator, entry_rows: int) -> IntegerLstmLayout:
+    def gate_factors(rescales: list[Rescale]) -> GateFactors:
+        if op.output.dtype == "int16":
+            rescales = [rescale.narrowed() for rescale in rescales]
+        admit, keep, candidate, emit = map(Factor.of, rescales)
+        return GateFactors(by_gate=(admit, keep, candidate, emit))
+
     found = lstm_parameters(op)
-    gates = [*found.from_input, *found.from_hidden]
-    if op.output.dtype == "int16":
-        gates = [factor.narrowed() for factor in gates]
-    factors = found.cell_input, found.forget, found.update, found.hidden, *gates
-    zero_points = op.input(0).zero_point, op.input(HIDDEN_STATE).zero_point
-    clip = 2**15 if found.cell_clip is None else found.cell_clip
-    return [*zero_points, clip, *(int(word) for factor in factors for word in factor)]
+    return IntegerLstmLayout(
+        entry_rows=entry_rows,
+        zeros=(op.input(0).zero_point, op.input(HIDDEN_STATE).zero_point),
+        cell_clip=_NO_CLIP if found.cell_clip is None else found.cell_clip,
+        cell_input=SigmoidInput(multiplier=found.cell_input.multiplier, right_shift=found.cell_input.shift),
+        forget_factor=Factor.of(found.forget),
+        update_factor=Factor.of(found.update),
+        hidden_factor=Factor.of(found.hidden),
+        gate_factors=(gate_factors(found.from_input), gate_factors(found.from_hidden)),
+    )
+
+
+def _integer_lstm_block(op: Operator) -> bytes:
+    """The gate goes from the first axis to the last, so that a unit's four gates are summed together."""
+    units = join_blocks(
+        _by_gate(op, GATE_BIASES).astype("<i8").T,
+        _by_gate(op, INPUT_WEIGHTS).transpose(1, 2, 0),
+        _by_gate(op, RECURRENT_WEIGHTS).transpose(1, 2, 0),
+    )
+    return sigmoid_table().astype("<u2").tobytes() + units

@@ -4,41 +4,63 @@ import numpy as np
 
 from packager.graph.model import Array, Operator
 from packager.plan.layer import Layer, Variant, Window, round_up
+from packager.plan.layouts.definition import Layout
+from packager.plan.layouts.movement import FloatBilinearLayout, IntegerBilinearLayout, ResizeNearestLayout
 from packager.plan.lowering.copying import entry_by_entry
 from packager.plan.lowering.geometry import image_view
+from packager.plan.lowering.strided import copy_cost
 from packager.reference.conversion import bilinear_positions
 from packager.reference.movement import nearest_indices
+from packager.target.instruction_sets import InstructionSet
+
+_INTEGER_STEPS = 1024  # from one pixel to the next
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind not in ("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"):
         return None
-    return entry_by_entry(op, 0, _resize) if op.output.shape[0] > 1 else _resize(op)
+    return entry_by_entry(op, _resize) if op.output.shape[0] > 1 else _resize(op)
 
 
 def _resize(op: Operator) -> list[Layer]:
-    output, source = image_view(op, op.output), image_view(op, op.input(0))
-    sizes = (source.height, output.height), (source.width, output.width)
+    output = image_view(op, op.output)
+    source = image_view(op, op.input(0))
     is_float = op.output.dtype == "float32"
+    params: Layout
     if op.kind == "RESIZE_NEAREST_NEIGHBOR":
-        layout, per_pixel = "resize_nearest", 40 + output.pixel_bytes * (5 if output.pixel_bytes % 4 else 1.25)
-        table = np.concatenate([nearest_indices(op, *pair) for pair in sizes]).astype("<u2").tobytes()
+        params = ResizeNearestLayout()
+        rows = nearest_indices(op, source.height, output.height)
+        columns = nearest_indices(op, source.width, output.width)
+        positions = np.concatenate([rows, columns]).astype("<u2").tobytes()
+        per_pixel = 40 + copy_cost(output.pixel_bytes)
     else:
-        layout, per_pixel = "float_bilinear" if is_float else "integer_bilinear", 50 + 40 * output.channels
-        table = _bilinear_table(np.concatenate([bilinear_positions(op, *pair) for pair in sizes]), is_float)
-    block = table.ljust(round_up(len(table), 4), b"\0")
+        params = FloatBilinearLayout() if is_float else IntegerBilinearLayout()
+        rows = bilinear_positions(op, source.height, output.height)
+        columns = bilinear_positions(op, source.width, output.width)
+        positions = _indices_and_ways(np.concatenate([rows, columns]), is_float)
+        per_pixel = 50 + 40 * output.channels
+    block = positions.ljust(round_up(len(positions), 4), b"\0")
     variant = Variant(
-        layout=layout,
+        params,
         cost=lambda rows: 30 + rows * (60 + output.width * per_pixel),
         block_bytes=len(block),
         block_count=1,
         pack=lambda: block,
     )
-    exact = layout != "float_bilinear"
-    return [Layer(op.name, op.kind, (output,), (source,), (variant,), Window(), frozenset({0}), exact=exact)]
+    layer = Layer(
+        op.name,
+        op.kind,
+        outputs=(output,),
+        inputs=(source,),
+        variants=(variant,),
+        window=Window(),
+        whole_inputs=frozenset({0}),
+        exact=not isinstance(params, FloatBilinearLayout),
+    )
+    return [layer]
 
 
-def _bilinear_table(positions: Array, is_float: bool) -> bytes:
-    table = np.zeros(len(positions), [("index", "<u4"), ("way", "<f4" if is_float else "<u4")])
-    table["index"], table["way"] = np.divmod(positions, 1 if is_float else 1024)
-    return table.tobytes()
+def _indices_and_ways(positions: Array, is_float: bool) -> bytes:
+    records = np.zeros(len(positions), [("index", "<u4"), ("way", "<f4" if is_float else "<u4")])
+    records["index"], records["way"] = np.divmod(positions, 1 if is_float else _INTEGER_STEPS)
+    return records.tobytes()

@@ -23,26 +23,39 @@ def shared_buffers(graph: Graph) -> dict[Tensor, Tensor]:
 
 
 def _values_in_state(graph: Graph, reshaped: dict[Tensor, Tensor]) -> dict[Tensor, Tensor]:
-    """A value may live in a state tensor if nothing else needs or changes that state for as long."""
-    born = {tensor: index for index, op in enumerate(graph.operators) for tensor in op.outputs}
+    """A value may live in a state tensor if nothing else needs or changes that state for as long.
+
+    This is copy coalescing, as a compiler does it for registers. Times are the positions of operators.
+    """
+
+    def original(tensor: Tensor) -> Tensor:
+        return reshaped.get(tensor, tensor)
+
+    born = {tensor: time for time, op in enumerate(graph.operators) for tensor in op.outputs}
     dies = dict(born)
     changes: dict[Tensor, list[int]] = defaultdict(list)
-    for index, op in enumerate(graph.operators):
-        for tensor in filter(None, op.inputs):
-            dies[reshaped.get(tensor, tensor)] = index
+    for time, op in enumerate(graph.operators):
+        for tensor in op.operands:
+            dies[original(tensor)] = time
             if tensor.is_state and op.kind != "READ_VARIABLE":
-                changes[tensor].append(index)
-    outputs = {reshaped.get(tensor, tensor) for tensor in graph.outputs}
+                changes[tensor].append(time)
+
+    outputs = {original(tensor) for tensor in graph.outputs}
     shared: dict[Tensor, Tensor] = {}
-    needed_until: dict[Tensor, int] = defaultdict(lambda: -1)
-    for index, op in enumerate(graph.operators):
+    needed_until: dict[Tensor, int] = defaultdict(lambda: -1)  # for what each state tensor holds so far
+    for time, op in enumerate(graph.operators):
         if op.kind in ("READ_VARIABLE", "ASSIGN_VARIABLE"):
-            state, value = op.input(0), op.output if op.outputs else reshaped.get(op.input(1), op.input(1))
-            is_free = op.kind == "READ_VARIABLE" or born.get(value, -1) > needed_until[state]
-            is_kept = not any(index < change <= dies[value] for change in changes[state])
-            if is_free and is_kept and value not in outputs and value not in shared and not value.is_state:
+            state = op.input(0)
+            reads = op.kind == "READ_VARIABLE"
+            value = op.output if reads else original(op.input(1))
+            # A value that is to be assigned is written straight into the state, so the old one must be done with.
+            is_free = reads or born.get(value, -1) > needed_until[state]
+            is_kept = not any(time < change <= dies[value] for change in changes[state])
+            has_a_home = value in outputs or value in shared or value.is_state
+            if is_free and is_kept and not has_a_home:
                 shared[value] = state
                 needed_until[state] = max(needed_until[state], dies[value])
-        for state in (tensor for tensor in op.inputs if tensor and tensor.is_state):
-            needed_until[state] = max(needed_until[state], index)
+        for tensor in op.operands:
+            if tensor.is_state:
+                needed_until[tensor] = max(needed_until[tensor], time)
     return shared

@@ -1,44 +1,102 @@
 """SVDF, with one block for each unit."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from packager.graph.fixed_point import float_activation_range
-from packager.graph.model import Operator
+from packager.graph.model import Array, Operator, Tensor
 from packager.graph.operators import macs
 from packager.graph.state_parameters import svdf_rescales
 from packager.plan.layer import Layer, Variant
-from packager.plan.lowering.filter import join_blocks
-from packager.plan.lowering.recurrent import constant, vectors
-from packager.plan.lowering.wide import float_words, product_cost
+from packager.plan.layouts.definition import Layout
+from packager.plan.layouts.recurrent import FloatSvdfLayout, IntegerSvdfLayout, SvdfShape
+from packager.plan.layouts.shared import Factor
+from packager.plan.lowering.blocks import join_blocks
+from packager.plan.lowering.geometry import vector_view
+from packager.plan.lowering.wide import product_cost
+from packager.target.instruction_sets import InstructionSet
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+@dataclass(frozen=True, eq=False)
+class _SvdfOperands:
+    source: Tensor
+    features: Array  # weights, by filter and input
+    times: Array  # weights, by filter and place in its memory
+    bias: Array  # by unit
+    state: Tensor
+
+    @classmethod
+    def of(cls, op: Operator) -> "_SvdfOperands":
+        bias = op.optional_input(3)
+        return cls(
+            source=op.input(0),
+            features=op.input(1).values,
+            times=op.input(2).values,
+            bias=bias.values if bias else np.zeros(op.output.shape[1], np.int32),
+            state=op.input(4),
+        )
+
+
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind != "SVDF":
         return None
-    source, state, units = op.input(0), op.input(4), op.output.shape[1]
-    features, times = constant(op, 1), constant(op, 2)
-    bias = constant(op, 3) if op.optional_input(3) else np.zeros(units, np.int32)
-    params = [op.options["rank"], times.shape[1]]
+    operands = _SvdfOperands.of(op)
+    source = operands.source
+    batch, units = op.output.shape
     is_float = source.dtype == "float32"
-    if is_float:
-        params += float_words(*float_activation_range(op))
-        bias, filters = bias.astype("<f4"), join_blocks(features, times)
-    else:
-        params += [state.zero_point, op.output.zero_point, *(word for factor in svdf_rescales(op) for word in factor)]
-        bias = (bias - state.zero_point * times.reshape(units, -1).sum(1, dtype=np.int64)).astype("<i4")
-        starts = (-source.zero_point * features.sum(1, dtype=np.int64)).astype("<i4")
-        padding = np.zeros((len(times), -(times[0].nbytes + features[0].nbytes) % 4), np.int8)
-        filters = join_blocks(starts, times, np.hstack([features, padding]))
-    blocks = join_blocks(bias, np.frombuffer(filters, np.uint8).reshape(units, -1))
-    cost = 100 + source.shape[0] * (100 * len(times) + 8 * times.size) + macs(op) * product_cost(source.dtype, isa)
+    blocks = _float_blocks(operands) if is_float else _integer_blocks(operands)
+    per_entry = 100 * len(operands.times) + 8 * operands.times.size
+    cost = 100 + batch * per_entry + macs(op) * product_cost(source.dtype, isa)
     variant = Variant(
-        layout="float_svdf" if is_float else "integer_svdf",
+        _params(op, operands),
         cost=lambda rows: cost,
-        params=tuple(params),
         block_bytes=len(blocks) // units,
         block_count=units,
         pack=lambda: blocks,
     )
-    outputs = vectors(op, op.output, units), vectors(op, state, times.size)
-    inputs = (vectors(op, source, source.shape[1]),)
-    return [Layer(op.name, op.kind, outputs, inputs, (variant,), exact=not is_float, macs=macs(op))]
+    layer = Layer(
+        op.name,
+        op.kind,
+        outputs=(vector_view(op, op.output, units), vector_view(op, operands.state, operands.times.size)),
+        inputs=(vector_view(op, source, source.shape[1]),),
+        variants=(variant,),
+        exact=not is_float,
+        macs=macs(op),
+    )
+    return [layer]
+
+
+def _params(op: Operator, operands: _SvdfOperands) -> Layout:
+    shape = SvdfShape(rank=op.options["rank"], memory=operands.times.shape[1])
+    if operands.source.dtype == "float32":
+        low, high = float_activation_range(op)
+        return FloatSvdfLayout(shape=shape, low=low, high=high)
+    to_state, to_output = svdf_rescales(op)
+    return IntegerSvdfLayout(
+        shape=shape,
+        state_zero=operands.state.zero_point,
+        output_zero=op.output.zero_point,
+        state_factor=Factor.of(to_state),
+        output_factor=Factor.of(to_output),
+    )
+
+
+def _float_blocks(operands: _SvdfOperands) -> bytes:
+    return _by_unit(operands.bias.astype("<f4"), join_blocks(operands.features, operands.times))
+
+
+def _integer_blocks(operands: _SvdfOperands) -> bytes:
+    """The zero points of the input and of the state are folded into what their sums start from."""
+    features = operands.features
+    times = operands.times
+    time_sums = times.reshape(len(operands.bias), -1).sum(axis=1, dtype=np.int64)
+    bias = operands.bias - operands.state.zero_point * time_sums
+    starts = -operands.source.zero_point * features.sum(axis=1, dtype=np.int64)
+    padding = np.zeros((len(times), -(times[0].nbytes + features[0].nbytes) % 4), np.int8)
+    filters = join_blocks(starts.astype("<i4"), times, np.hstack([features, padding]))
+    return _by_unit(bias.astype("<i4"), filters)
+
+
+def _by_unit(bias: Array, filters: bytes) -> bytes:
+    return join_blocks(bias, np.frombuffer(filters, np.uint8).reshape(len(bias), -1))

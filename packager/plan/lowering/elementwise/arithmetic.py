@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from packager.errors import UnsupportedError
 from packager.graph.activation_parameters import div_rescale
 from packager.graph.fixed_point import (
+    AddParameters,
     Rescale,
     activation_range,
     add_parameters,
@@ -15,38 +16,61 @@ from packager.graph.fixed_point import (
     mul_rescale,
     plain_rescale,
 )
-from packager.graph.model import Operator
+from packager.graph.model import Operator, Tensor
 from packager.plan.layer import MAX_EXTENT, Layer, Variant, View, Window
+from packager.plan.layouts.elementwise import (
+    ArithmeticFloatLayout,
+    ArithmeticLayout,
+    BinaryParams,
+    Operation,
+    OperationParams,
+    ProductInt8Layout,
+    SumInt8Layout,
+)
+from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.copying import copy_layer
-from packager.plan.lowering.elementwise.broadcast import Operands, aligned_shape, broadcast_views
-from packager.plan.lowering.elementwise.common import float_bits, float_cost, limits, lookup_layer, walking_variant
+from packager.plan.lowering.elementwise.broadcast import BroadcastViews, aligned_shape, broadcast_views
+from packager.plan.lowering.elementwise.common import limits, lookup_layer, walking_variant
+from packager.plan.lowering.geometry import too_many_rows
+from packager.target.instruction_sets import InstructionSet
 
-# In the order of their numbers in layouts.def.
-_OPERATIONS = ("ADD", "SUB", "SQUARED_DIFFERENCE", "MUL", "DIV", "PRELU", "MINIMUM", "MAXIMUM")
+_OPERATIONS = {
+    "ADD": Operation.ADD,
+    "SUB": Operation.SUBTRACT,
+    "SQUARED_DIFFERENCE": Operation.SQUARED_DIFFERENCE,
+    "MUL": Operation.MULTIPLY,
+    "DIV": Operation.DIVIDE,
+    "PRELU": Operation.PRELU,
+    "MINIMUM": Operation.MINIMUM,
+    "MAXIMUM": Operation.MAXIMUM,
+}
+_ON_A_COMMON_SCALE = (Operation.ADD, Operation.SUBTRACT, Operation.SQUARED_DIFFERENCE)
 _UNUSED = Rescale(0, 0)
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind == "ADD_N":
         return _term_by_term(op, isa)
     return _binary(op, isa) if op.kind in _OPERATIONS else None
 
 
-def _term_by_term(op: Operator, isa: str) -> list[Layer]:
-    total, *terms = (op.input(index) for index in range(len(op.inputs)))
+def _term_by_term(op: Operator, isa: InstructionSet) -> list[Layer]:
+    total, *terms = op.operands
+    if not terms:
+        return [copy_layer(op, op.output, total)]
     layers = []
     for count, term in enumerate(terms, 1):
         partial = op.output if count == len(terms) else replace(op.output, is_state=False)
         layers += _binary(Operator("ADD", op.name, [total, term], [partial]), isa)
         total = partial
     # The reference starts from 0, which may change the sign of a zero.
-    return [replace(layer, kind=op.kind, exact=False) for layer in layers] or [copy_layer(op, op.output, total)]
+    return [replace(layer, kind=op.kind, exact=False) for layer in layers]
 
 
-def _binary(op: Operator, isa: str) -> list[Layer]:
-    first, second = op.input(0), op.input(1)
-    varying = {each for each in (first, second) if each.data is None or (each.data != each.data.flat[0]).any()}
-    if op.output.dtype == "int8" and len(varying) == 1:
+def _binary(op: Operator, isa: InstructionSet) -> list[Layer]:
+    first, second = op.operands
+    varying = {operand for operand in (first, second) if not _has_one_value(operand)}
+    if op.output.dtype == "int8" and len(varying) == 1:  # then it is a function of one byte
         (source,) = varying
         if source.size == op.output.size and not source.is_constant:
             return [lookup_layer(op, source)]
@@ -54,83 +78,147 @@ def _binary(op: Operator, isa: str) -> list[Layer]:
     return [_layer(op, views, isa)] if views else _with_an_axis_filled(op, isa)
 
 
-def _with_an_axis_filled(op: Operator, isa: str) -> list[Layer]:
-    """Repeats an operand along one axis first, as the maximum of it and itself, where that takes least memory."""
+def _has_one_value(tensor: Tensor) -> bool:
+    return tensor.data is not None and bool((tensor.data == tensor.data.flat[0]).all())
+
+
+class _AxisToFill(NamedTuple):
+    elements: int  # of the operand, once it is filled; this comes first, so that the smallest sorts first
+    operand: int
+    axis: int
+
+
+def _axes_to_fill(op: Operator) -> list[_AxisToFill]:
     whole = op.output.shape
-    choices = [
-        (math.prod(shape) * whole[axis], index, axis, shape)
-        for index in (0, 1)
-        for shape in [aligned_shape(op.input(index), len(whole))]
-        for axis in range(len(whole))
-        if shape[axis] < whole[axis] and max(math.prod(shape[:axis]), whole[axis]) <= MAX_EXTENT
-    ]
+    choices = []
+    for operand in (0, 1):
+        shape = aligned_shape(op.input(operand), len(whole))
+        for axis, size in enumerate(whole):
+            if shape[axis] < size and max(math.prod(shape[:axis]), size) <= MAX_EXTENT:
+                choices.append(_AxisToFill(math.prod(shape) * size, operand, axis))
+    return choices
+
+
+def _with_an_axis_filled(op: Operator, isa: InstructionSet) -> list[Layer]:
+    """For a broadcast that no kernel can do at once: first repeats an operand along the axis that takes least memory.
+
+    The repeating is done as the maximum of the operand and itself, so it needs no kernel of its own.
+    """
+    choices = _axes_to_fill(op)
     if not choices:
-        raise UnsupportedError(f"{op.name} works on more than {MAX_EXTENT} rows or columns. Use a smaller input.")
-    _, index, axis, shape = min(choices)
-    source = View(op.input(index), math.prod(shape[:axis]), 1, math.prod(shape[axis:]))
-    filled = replace(source.tensor, shape=(*shape[:axis], whole[axis], *shape[axis + 1 :]), data=None, is_state=False)
-    views = Operands(replace(source, tensor=filled, width=whole[axis]), source, source)
-    filling = _layer(Operator("MAXIMUM", op.name, [source.tensor] * 2, [filled]), views, isa)
-    rest = replace(op, inputs=[filled if position == index else each for position, each in enumerate(op.inputs)])
-    return [replace(filling, kind=op.kind, exact=True), *_binary(rest, isa)]
+        raise too_many_rows(op)
+    _, operand, axis = min(choices)
+    tensor = op.input(operand)
+    shape = aligned_shape(tensor, len(op.output.shape))
+    size = op.output.shape[axis]
+    filled = replace(tensor, shape=(*shape[:axis], size, *shape[axis + 1 :]), data=None, is_state=False)
+    source = View(tensor, math.prod(shape[:axis]), 1, math.prod(shape[axis:]))
+    views = BroadcastViews(replace(source, tensor=filled, width=size), source, source)
+    filling = _layer(Operator("MAXIMUM", op.name, [tensor, tensor], [filled]), views, isa)
+    inputs = list(op.inputs)
+    inputs[operand] = filled
+    return [replace(filling, kind=op.kind, exact=True), *_binary(replace(op, inputs=inputs), isa)]
 
 
-def _layer(op: Operator, views: Operands, isa: str) -> Layer:
+def _layer(op: Operator, views: BroadcastViews, isa: InstructionSet) -> Layer:
     output, *inputs = views
     if op.output.dtype == "float32":
-        params = (_OPERATIONS.index(op.kind), *map(float_bits, float_activation_range(op)))
-        variant = walking_variant("arithmetic_float", output, 25 + float_cost(isa, 1), params)
+        low, high = float_activation_range(op)
+        params = ArithmeticFloatLayout(operation=_OPERATIONS[op.kind], low=low, high=high)
+        variant = walking_variant(params, output, per_element=25 + isa.float_cost(1))
     else:
         variant = _integer_variant(op, output, isa)
-    # An input with the output's rows streams. If it is narrower, it lies at the output's end, out of harm's way.
-    whole = frozenset(index for index, view in enumerate(inputs) if view.height < output.height)
-    return Layer(op.name, op.kind, (output,), tuple(inputs), (variant,), Window(), whole, exact=_is_exact(op))
+    return Layer(
+        op.name,
+        op.kind,
+        outputs=(output,),
+        inputs=tuple(inputs),
+        variants=(variant,),
+        window=Window(),
+        # An input with the output's rows streams. If it is narrower, it lies at the output's end, out of harm's way.
+        whole_inputs=frozenset(index for index, view in enumerate(inputs) if view.height < output.height),
+        exact=_is_exact(op),
+    )
 
 
 def _is_exact(op: Operator) -> bool:
     """Processors disagree on the bits of a NaN, and on the sign of the larger of two zeros."""
     if op.output.dtype != "float32":
         return True
-    first, second = op.input(0).data, op.input(1).data
-    constants = [data for data in (first, second) if data is not None]
-    if float_activation_range(op)[0] == 0 or not all(np.isfinite(data).all() for data in constants):
+    constants = [operand.values for operand in op.operands if operand.is_constant]
+    clamps_at_zero = float_activation_range(op)[0] == 0
+    if clamps_at_zero or not all(np.isfinite(values).all() for values in constants):
         return False
     if op.kind == "DIV":
-        return second is not None and bool(second.all())
-    return op.kind not in ("MINIMUM", "MAXIMUM") or any(data.all() for data in constants)
+        divisor = op.input(1)
+        return divisor.is_constant and bool(divisor.values.all())
+    if op.kind in ("MINIMUM", "MAXIMUM"):
+        return any(values.all() for values in constants)  # one side is never zero
+    return True
 
 
-def _integer_variant(op: Operator, output: View, isa: str) -> Variant:
-    left_shift, first, second, result = _factors(op)
-    zero_points = op.input(0).zero_point, op.input(1).zero_point
-    head = (*limits(op.output, activation_range(op)), *zero_points, *result)
-    params = (*head, _OPERATIONS.index(op.kind), left_shift, *first, *second)
-    slowness = 1.6 if isa == "armv6m" else 1
+def _integer_variant(op: Operator, output: View, isa: InstructionSet) -> Variant:
+    factors = _factors(op)
+    binary = BinaryParams(
+        limits=limits(op.output, activation_range(op)),
+        first_zero=op.input(0).zero_point,
+        second_zero=op.input(1).zero_point,
+        result_factor=Factor.of(factors.output),
+    )
+    exact = OperationParams(
+        binary=binary,
+        operation=_OPERATIONS[op.kind],
+        left_shift=factors.left_shift,
+        first_factor=Factor.of(factors.first),
+        second_factor=Factor.of(factors.second),
+    )
+    slowness = isa.plain_prices.rescale_slowness
     if op.output.dtype == "int8" and op.kind in ("ADD", "SUB"):
-        return walking_variant("sum_int8", output, 22 * slowness, params + _sum_estimate(op))
-    if op.output.dtype == "int8" and op.kind == "MUL" and -22 <= result.shift < 0:
-        return walking_variant("product_int8", output, 28 * slowness, head)
-    return walking_variant("arithmetic", output, (75 if second is _UNUSED else 120) * slowness, params)
+        return walking_variant(_estimated_sum(exact), output, per_element=22 * slowness)
+    if op.output.dtype == "int8" and op.kind == "MUL" and -22 <= binary.result_factor.shift < 0:
+        return walking_variant(ProductInt8Layout(binary=binary), output, per_element=28 * slowness)
+    per_element = 120 if exact.operation in _ON_A_COMMON_SCALE else 75
+    return walking_variant(ArithmeticLayout(exact=exact), output, per_element=per_element * slowness)
 
 
-def _factors(op: Operator) -> tuple[int, Rescale, Rescale, Rescale]:
+def _factors(op: Operator) -> AddParameters:
     """The left shift, and the factors of the inputs and the result."""
-    if op.kind in ("ADD", "SUB", "SQUARED_DIFFERENCE"):
+    if _OPERATIONS[op.kind] in _ON_A_COMMON_SCALE:
         return add_parameters(op)
     if op.kind == "PRELU":
-        return 0, plain_rescale(op), _UNUSED, mul_rescale(op)
-    return 0, _UNUSED, _UNUSED, {"MUL": mul_rescale, "DIV": div_rescale}.get(op.kind, lambda op: _UNUSED)(op)
+        return AddParameters(left_shift=0, first=plain_rescale(op), second=_UNUSED, output=mul_rescale(op))
+    result = _UNUSED
+    if op.kind == "MUL":
+        result = mul_rescale(op)
+    elif op.kind == "DIV":
+        result = div_rescale(op)
+    return AddParameters(left_shift=0, first=_UNUSED, second=_UNUSED, output=result)
 
 
-def _sum_estimate(op: Operator) -> tuple[int, ...]:
-    """The last five params of `sum_int8`: a sum in 32 bits, and a bound on how far it is from the one to be rounded."""
-    left_shift, *factors = add_parameters(op)
-    first, second, result = (math.ldexp(factor.multiplier, factor.shift - 31) for factor in factors)
-    slopes = [math.ldexp(slope * result, left_shift) for slope in (first, second if op.kind == "ADD" else -second)]
-    bits = 30 - int(255 * sum(map(abs, slopes)) + 256).bit_length()
-    weights = [round(slope * 2**bits) for slope in slopes]
+def _estimated_sum(exact: OperationParams) -> SumInt8Layout:
+    """A linear estimate of the sum in 32 bits, with a bound on how far it is from the value that is to be rounded.
+
+    The estimate is raised by that bound. So if its fraction is more than twice the bound, the true value has the same
+    whole part, and the kernel need not work it out.
+    """
+    binary = exact.binary
+    result = binary.result_factor.real
+    first_slope = math.ldexp(exact.first_factor.real * result, exact.left_shift)
+    second_slope = math.ldexp(exact.second_factor.real * result, exact.left_shift)
+    if exact.operation == Operation.SUBTRACT:
+        second_slope = -second_slope
+    # As many fraction bits as leave room for the largest sum.
+    bits = 30 - int(255 * (abs(first_slope) + abs(second_slope)) + 256).bit_length()
+    first_weight = round(first_slope * 2**bits)
+    second_weight = round(second_slope * 2**bits)
     # Each weight is off by up to 1/2. Each input's rescaling is off by up to 1, and the result's first rounding by 1/2.
-    error = 256 + math.ceil((2 * result + 2.0 ** (factors[2].shift - 1)) * 2**bits)
-    centering = sum(weight * op.input(index).zero_point for index, weight in enumerate(weights))
-    offset = int((op.output.zero_point + 0.5) * 2**bits) - centering + error
-    return *weights, offset, bits, 2 * error + 1
+    error = 256 + math.ceil((2 * result + 2.0 ** (binary.result_factor.shift - 1)) * 2**bits)
+    centering = first_weight * binary.first_zero + second_weight * binary.second_zero
+    return SumInt8Layout(
+        exact=exact,
+        first_weight=first_weight,
+        second_weight=second_weight,
+        offset=int((binary.limits.zero + 0.5) * 2**bits) - centering + error,
+        fraction_bits=bits,
+        doubt=2 * error + 1,
+    )

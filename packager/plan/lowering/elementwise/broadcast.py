@@ -13,43 +13,69 @@ from packager.plan.layer import MAX_EXTENT, View
 _LONGEST_REPEAT = 64  # elements, to which a short constant grows so that a kernel's runs are longer
 
 
-class Operands(NamedTuple):
+class BroadcastViews(NamedTuple):
     output: View
     first: View
     second: View
 
 
 def aligned_shape(tensor: Tensor, rank: int) -> Shape:
+    """With leading axes of 1, as broadcasting adds them."""
     return ((1,) * rank + tensor.shape)[len(tensor.shape) :]
 
 
-def broadcast_views(output: Tensor, first: Tensor, second: Tensor) -> Operands | None:
-    """The output keeps its usual rows if it can. None where the axes do not fall into three groups."""
-    rank, tensors = len(output.shape), (output, first, second)
-    shapes = [aligned_shape(tensor, rank) for tensor in tensors]
+def broadcast_views(output: Tensor, first: Tensor, second: Tensor) -> BroadcastViews | None:
+    """Tries every way to cut the axes into rows, columns and channels. None where no way suits both inputs.
+
+    The output keeps its usual rows if it can, and then has as many channels as it can.
+    """
+    rank = len(output.shape)
     choices = []
     for cuts in itertools.combinations_with_replacement(range(rank + 1), 2):
-        extents = [[math.prod(shape[a:b]) for a, b in itertools.pairwise((0, *cuts, rank))] for shape in shapes]
-        repeats_whole = all(extent in (1, group[0]) for group in zip(*extents, strict=True) for extent in group)
-        if repeats_whole and max(extents[0][:2]) <= MAX_EXTENT:
-            choices.append(Operands(*(View(tensor, *each) for tensor, each in zip(tensors, extents, strict=True))))
-    usual = View.rows(output).height
-    best = max(choices, key=lambda each: (each.output.height == usual, each.output.channels), default=None)
-    return best and _with_longer_runs(best)
+        views = BroadcastViews(*(_cut(tensor, rank, *cuts) for tensor in (output, first, second)))
+        fits = max(views.output.height, views.output.width) <= MAX_EXTENT
+        if fits and _repeats_whole(views.first, views.output) and _repeats_whole(views.second, views.output):
+            choices.append(views)
+    if not choices:
+        return None
+    usual_height = View.rows(output).height
+    best = max(choices, key=lambda views: (views.output.height == usual_height, views.output.channels))
+    return _with_longer_runs(best)
 
 
-def _with_longer_runs(views: Operands) -> Operands:
+def _cut(tensor: Tensor, rank: int, first_column_axis: int, first_channel_axis: int) -> View:
+    shape = aligned_shape(tensor, rank)
+    return View(
+        tensor,
+        height=math.prod(shape[:first_column_axis]),
+        width=math.prod(shape[first_column_axis:first_channel_axis]),
+        channels=math.prod(shape[first_channel_axis:]),
+    )
+
+
+def _repeats_whole(view: View, output: View) -> bool:
+    return (
+        view.height in (1, output.height) and view.width in (1, output.width) and view.channels in (1, output.channels)
+    )
+
+
+def _with_longer_runs(views: BroadcastViews) -> BroadcastViews:
     """Joins neighbouring pixels where a constant is the same for each, such as the three means of an RGB image."""
     output = views.output
-    short = [view for view in views if (view.width, view.channels) != (output.width, output.channels)]
-    if len(short) != 1 or short[0].tensor.data is None or not short[0].tensor.size == short[0].channels > 1:
+    narrow = [view for view in views if (view.width, view.channels) != (output.width, output.channels)]
+    if len(narrow) != 1:
         return views
-    count = max((n for n in range(1, _LONGEST_REPEAT // output.channels + 1) if output.width % n == 0), default=1)
+    (constant,) = narrow
+    is_one_pixel = constant.tensor.size == constant.channels > 1
+    if not constant.tensor.is_constant or not is_one_pixel:
+        return views
+    counts = range(1, _LONGEST_REPEAT // output.channels + 1)
+    count = max((count for count in counts if output.width % count == 0), default=1)
 
     def joined(view: View) -> View:
-        if view is not short[0] or view.tensor.data is None:
+        if view is not constant:
             return View(view.tensor, view.height, view.width // count, view.channels * count)
-        data = np.tile(view.tensor.data.ravel(), count)
+        data = np.tile(view.tensor.values.ravel(), count)
         return View.flat(replace(view.tensor, shape=data.shape, data=data))
 
-    return Operands(*map(joined, views))
+    return BroadcastViews(*map(joined, views))

@@ -5,59 +5,121 @@ from packager.graph.fixed_point import plain_rescale, quantize
 from packager.graph.model import Operator
 from packager.graph.tables import sigmoid_table
 from packager.plan.layer import Layer
-from packager.plan.lowering.elementwise.common import float_bits, float_cost, limits, lookup_layer, unary_layer
+from packager.plan.layouts.elementwise import (
+    Algebraic,
+    AlgebraicFloatLayout,
+    CastLayout,
+    DequantizeLayout,
+    QuantizeLayout,
+    RequantizeLayout,
+    RsqrtInt16Layout,
+    SigmoidInput,
+    SigmoidInt16Layout,
+    Transcendental,
+    TranscendentalFloatLayout,
+)
+from packager.plan.layouts.shared import Factor
+from packager.plan.lowering.elementwise.common import limits, lookup_layer, unary_layer
+from packager.target.instruction_sets import InstructionSet
 
-# In the order of their numbers in layouts.def; the RELU family comes before the first of these.
-_ALGEBRAIC = ("LEAKY_RELU", "ABS", "NEG", "SQUARE", "FLOOR", "CEIL", "ROUND", "HARD_SWISH", "SQRT", "RSQRT")
-_TRANSCENDENTAL = ("EXP", "LOG", "LOGISTIC", "TANH", "ELU", "GELU")
-_KINDS = frozenset({"QUANTIZE", "DEQUANTIZE", "CAST", *RELU_BOUNDS, *_ALGEBRAIC, *_TRANSCENDENTAL})
+_ALGEBRAIC = {
+    **dict.fromkeys(RELU_BOUNDS, Algebraic.CLAMP),
+    "LEAKY_RELU": Algebraic.LEAK,
+    "ABS": Algebraic.ABSOLUTE,
+    "NEG": Algebraic.NEGATE,
+    "SQUARE": Algebraic.SQUARE,
+    "FLOOR": Algebraic.FLOOR,
+    "CEIL": Algebraic.CEILING,
+    "ROUND": Algebraic.ROUND,
+    "HARD_SWISH": Algebraic.HARD_SWISH,
+    "SQRT": Algebraic.ROOT,
+    "RSQRT": Algebraic.INVERSE_ROOT,
+}
+_TRANSCENDENTAL = {
+    "EXP": Transcendental.EXP,
+    "LOG": Transcendental.LOG,
+    "LOGISTIC": Transcendental.LOGISTIC,
+    "TANH": Transcendental.TANH,
+    "ELU": Transcendental.ELU,
+    "GELU": Transcendental.GELU,
+}
+_KINDS = frozenset({"QUANTIZE", "DEQUANTIZE", "CAST", *_ALGEBRAIC, *_TRANSCENDENTAL})
+_ROOT_FRACTION_BITS = 20  # in the result of rsqrt_int16, before its factor
 
 
-def lower(op: Operator, isa: str) -> list[Layer] | None:
+def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     return [_layer(op, isa)] if op.kind in _KINDS else None
 
 
-def _layer(op: Operator, isa: str) -> Layer:
-    source, output = op.input(0), op.output
+def _layer(op: Operator, isa: InstructionSet) -> Layer:
+    source = op.input(0)
     if op.kind == "CAST":
-        return unary_layer(op, "cast", 25)
+        return unary_layer(op, CastLayout(), per_element=25)
     if op.kind == "DEQUANTIZE":
-        return unary_layer(op, "dequantize", 12 + float_cost(isa, 2), (source.zero_point, float_bits(source.scale)))
-    if source.itemsize == output.itemsize == 1:
+        to_float = DequantizeLayout(input_zero=source.zero_point, scale=source.scale)
+        return unary_layer(op, to_float, per_element=12 + isa.float_cost(2))
+    if source.itemsize == op.output.itemsize == 1:
         return lookup_layer(op, source)
     if source.dtype != "float32":
         return _wide_integers(op)
     if op.kind == "QUANTIZE":
-        return unary_layer(op, "quantize", 30 + float_cost(isa, 4), (*limits(output), float_bits(output.scale)))
-    return _float_function(op, isa)
+        from_float = QuantizeLayout(limits=limits(op.output), scale=op.output.scale)
+        return unary_layer(op, from_float, per_element=30 + isa.float_cost(4))
+    if op.kind in _TRANSCENDENTAL:
+        return _transcendental(op, isa)
+    return _algebraic(op, isa)
 
 
 def _wide_integers(op: Operator) -> Layer:
     if op.kind in ("LOGISTIC", "TANH"):
-        params = (op.kind == "TANH", *table_input(op))
-        return unary_layer(op, "sigmoid_int16", 40, params, sigmoid_table().astype("<u2").tobytes())
+        multiplier, shift = table_input(op)
+        to_steps = SigmoidInput(multiplier=multiplier, right_shift=shift)
+        params = SigmoidInt16Layout(is_tanh=op.kind == "TANH", input=to_steps)
+        return unary_layer(op, params, per_element=40, block=sigmoid_table().astype("<u2").tobytes())
     if op.kind == "RSQRT":
-        multiplier, shift = rsqrt_rescale(op)
-        return unary_layer(op, "rsqrt_int16", 600, (multiplier, shift - 20))
-    upper = plain_rescale(op)
-    bounds, below = None, (*upper, 1)
+        rescale = rsqrt_rescale(op)
+        factor = Factor(multiplier=rescale.multiplier, shift=rescale.shift - _ROOT_FRACTION_BITS)
+        return unary_layer(op, RsqrtInt16Layout(factor=factor), per_element=600)
+    return unary_layer(op, _two_slopes(op), per_element=70)
+
+
+def _two_slopes(op: Operator) -> RequantizeLayout:
+    """QUANTIZE, ABS and every kind of RELU are straight on either side of the input's zero point."""
+    upper = Factor.of(plain_rescale(op))
+    lower = upper
+    lower_sign = 1
+    bounds = None
     if op.kind in RELU_BOUNDS:
         bounds = tuple(quantize(RELU_BOUNDS[op.kind], op.output).tolist())
     elif op.kind == "ABS":
-        below = (-upper.multiplier, upper.shift, 1)
+        lower = Factor(multiplier=-upper.multiplier, shift=upper.shift)
     elif op.kind == "LEAKY_RELU":
-        below = (*leaky_rescale(op), -1 if leaky_alpha(op) < 0 else 1)
-    return unary_layer(op, "requantize", 70, (*limits(op.output, bounds), op.input(0).zero_point, *upper, *below))
+        lower = Factor.of(leaky_rescale(op))
+        lower_sign = -1 if leaky_alpha(op) < 0 else 1
+    return RequantizeLayout(
+        limits=limits(op.output, bounds),
+        input_zero=op.input(0).zero_point,
+        upper_factor=upper,
+        lower_factor=lower,
+        lower_sign=lower_sign,
+    )
 
 
-def _float_function(op: Operator, isa: str) -> Layer:
-    if op.kind in _TRANSCENDENTAL:
-        function = _TRANSCENDENTAL.index(op.kind) + bool(op.options.get("approximate"))
-        return unary_layer(op, "transcendental_float", 70 + float_cost(isa, 25), (function,), exact=False)
-    if op.kind in RELU_BOUNDS:
-        params = (0, *map(float_bits, RELU_BOUNDS[op.kind]))
+def _transcendental(op: Operator, isa: InstructionSet) -> Layer:
+    function = _TRANSCENDENTAL[op.kind]
+    if function == Transcendental.GELU and op.options.get("approximate"):
+        function = Transcendental.GELU_BY_TANH
+    params = TranscendentalFloatLayout(function=function)
+    return unary_layer(op, params, per_element=70 + isa.float_cost(25), exact=False)
+
+
+def _algebraic(op: Operator, isa: InstructionSet) -> Layer:
+    function = _ALGEBRAIC[op.kind]
+    if function == Algebraic.CLAMP:
+        low, high = RELU_BOUNDS[op.kind]
+        params = AlgebraicFloatLayout(function=function, p=low, q=high)
     else:
-        params = (1 + _ALGEBRAIC.index(op.kind), float_bits(leaky_alpha(op)), 0)
+        params = AlgebraicFloatLayout(function=function, p=leaky_alpha(op), q=0)
     # Processors disagree on the bits of a NaN, and on the sign of the larger of two zeros.
-    exact = op.kind not in ("SQRT", "RSQRT", *RELU_BOUNDS)
-    return unary_layer(op, "algebraic_float", 30 + float_cost(isa, 1), params, exact=exact)
+    exact = function not in (Algebraic.ROOT, Algebraic.INVERSE_ROOT, Algebraic.CLAMP)
+    return unary_layer(op, params, per_element=30 + isa.float_cost(1), exact=exact)

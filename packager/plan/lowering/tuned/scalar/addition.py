@@ -1,40 +1,49 @@
-"""A sum as one linear estimate, with the exact arithmetic kept for the few inputs that the estimate gets wrong."""
+"""A sum as one linear estimate, with the exact arithmetic kept for the few inputs that the estimate gets wrong.
+
+There are only 65,536 pairs of inputs, so all are tried here. The estimate can err only where it lies close to a whole
+number. It is raised until all such places lie just above one, and then one comparison of its fraction finds them.
+"""
 
 import numpy as np
 
 from packager.graph.fixed_point import Rescale
 from packager.graph.model import Array
 from packager.plan.layer import Variant, View
+from packager.plan.layouts.scalar import ScalarAddLayout
 from packager.plan.lowering.addition import Addition
-from packager.plan.lowering.tuned.scalar.prices import Prices
 from packager.reference.integer import rescale, wrap
+from packager.target.instruction_sets.scalar_prices import ScalarPrices
 
-FRACTION_BITS = 16
-ONE = 1 << FRACTION_BITS
+_FRACTION_BITS = 16
+_ONE = 1 << _FRACTION_BITS
 _INPUTS = np.arange(-128, 128)
 
 
-def addition_variants(layer: Addition, prices: Prices) -> list[Variant]:
-    left_shift, first, second, total = layer.parameters
-    first_factor, second_factor = (ONE * 2**left_shift * _real(each) * _real(total) for each in (first, second))
-    offset = ONE * (layer.output.tensor.zero_point + 0.5)
-    offset -= first_factor * layer.first.tensor.zero_point + second_factor * layer.second.tensor.zero_point
-    if 128 * (abs(first_factor) + abs(second_factor)) + abs(offset) > 2**30:
+def addition_variants(layer: Addition, prices: ScalarPrices) -> list[Variant]:
+    add = layer.params
+    first_weight = _ONE * 2**add.left_shift * add.first_factor.real * add.sum_factor.real
+    second_weight = _ONE * 2**add.left_shift * add.second_factor.real * add.sum_factor.real
+    offset = _ONE * (add.output_zero + 0.5)  # the half makes the shift round
+    offset -= first_weight * add.first_zero + second_weight * add.second_zero
+    if 128 * (abs(first_weight) + abs(second_weight)) + abs(offset) > 2**30:
         return []
-    estimates = np.add.outer(_INPUTS * round(first_factor), _INPUTS * round(second_factor)) + round(offset)
-    wrong = np.clip(estimates >> FRACTION_BITS, layer.low, layer.high) != _exact_outputs(layer)
-    # The estimates that err lie close to whole numbers. Raised by `lift`, all of them lie just above one.
-    distances = wrap(estimates[wrong], "int16")
+
+    estimates = np.add.outer(_INPUTS * round(first_weight), _INPUTS * round(second_weight)) + round(offset)
+    wrong = np.clip(estimates >> _FRACTION_BITS, layer.low, layer.high) != _exact_outputs(layer)
+    distances = wrap(estimates[wrong], "int16")  # from the nearest whole number
     lift = -int(distances.min(initial=0))
     doubt = lift + int(distances.max(initial=-1)) + 1
-    per_element = prices.added_element + prices.doubted_element * float(((estimates + lift) % ONE < doubt).mean())
+    params = ScalarAddLayout(
+        add=add,
+        first_weight=round(first_weight),
+        second_weight=round(second_weight),
+        offset=round(offset) + lift,
+        doubt=doubt,
+    )
+    doubted_share = float(((estimates + lift) % _ONE < doubt).mean())
+    per_element = prices.added_element + prices.doubted_element * doubted_share
     per_row = prices.added_row + layer.output.row_bytes * per_element
-    params = (*layer.params, round(first_factor), round(second_factor), round(offset) + lift, doubt)
-    return [Variant("scalar_add", lambda rows: rows * per_row, params, elementwise=True)]
-
-
-def _real(factor: Rescale) -> float:
-    return float(factor.multiplier * 2.0 ** (factor.shift - 31))
+    return [Variant(params, cost=lambda rows: rows * per_row, elementwise=True)]
 
 
 def _exact_outputs(layer: Addition) -> Array:

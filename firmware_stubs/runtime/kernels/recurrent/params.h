@@ -1,0 +1,94 @@
+/* Generated from packager/plan/layouts/recurrent.py by tools/generate_layouts.py. */
+/* Layers with a memory. Ids 68 to 79. */
+#ifndef MPK_RECURRENT_PARAMS_H
+#define MPK_RECURRENT_PARAMS_H
+
+#include "../../config.h"
+#include "../elementwise/params.h"
+#include "../params.h"
+
+enum {
+    MPK_CELL_KIND_SIMPLE = 0,
+    MPK_CELL_KIND_LSTM = 1,
+    MPK_CELL_KIND_GRU = 2,
+    MPK_CELL_KIND_GRU_RESET_AFTER = 3, /* resets after its product */
+};
+
+enum {
+    MPK_GATE_FUNCTION_LINEAR = 0,
+    MPK_GATE_FUNCTION_RELU = 1,
+    MPK_GATE_FUNCTION_TANH = 2,
+    MPK_GATE_FUNCTION_SIGMOID = 3,
+    MPK_GATE_FUNCTION_HARD_SIGMOID = 4, /* with a slope of 1/6 */
+    MPK_GATE_FUNCTION_STEEP_HARD_SIGMOID = 5, /* with a slope of 1/5 */
+};
+
+/* Layout 68, float_recurrent.
+   A float LSTM, GRU or simple recurrent layer. Each row of the input, one pixel wide, is a time step.
+
+   With three outputs, the second and third are the hidden and the cell state, with one row for each batch entry, and
+   the scratch holds 2 vectors of one float for each unit. With one output it holds 4, and the state starts at zero.
+   An output of one row takes the last step's result.
+
+   The block holds the gates in turn: for an LSTM input, candidate, forget, output; for a GRU update, reset, candidate.
+   For every 4 units a gate has float bias[4] and weights[units][4] for the hidden state, then the same for the input.
+*/
+typedef struct {
+    uint32_t entry_rows; /* in a run of one batch entry */
+    int32_t cell; /* MPK_CELL_KIND_... */
+    int32_t activation; /* MPK_GATE_FUNCTION_... */
+    int32_t gating; /* MPK_GATE_FUNCTION_... */
+    float cell_clip;
+    int32_t backwards; /* reads the rows from last to first */
+} mpk_float_recurrent_params;
+
+/* From each gate's sum to Q3.12. For int16, the multipliers are rounded to 16 bits. */
+typedef struct {
+    mpk_factor by_gate[4];
+} mpk_gate_factors;
+
+/* Layout 69, integer_lstm.
+   An int8 or int16 LSTM, with the three outputs of float_recurrent and an int16 cell state.
+
+   The gates are input, forget, candidate, output. The block holds the uint16 table[256] of sigmoid_int16, then for
+   each unit int64 bias[4 gates], int8 weights[inputs][4] and int8 weights[units][4]. */
+typedef struct {
+    uint32_t entry_rows; /* in a run of one batch entry */
+    int32_t zeros[2]; /* by source: the input's zero point, then the hidden state's */
+    int32_t cell_clip;
+    mpk_sigmoid_input cell_input; /* for tanh(cell) */
+    mpk_factor forget_factor; /* for the forget gate times the cell */
+    mpk_factor update_factor; /* for the input gate times the candidate */
+    mpk_factor hidden_factor; /* for the output gate times tanh(cell) */
+    mpk_gate_factors gate_factors[2]; /* by source */
+} mpk_integer_lstm_params;
+
+typedef struct {
+    uint32_t rank; /* the filters of one unit */
+    uint32_t memory; /* the features that one filter remembers */
+} mpk_svdf_shape;
+
+/* Layout 70, float_svdf.
+   The outputs are the result and the state. Like the input, they have a row of one pixel for each batch entry.
+
+   A block holds one unit: float bias, then for each of its filters float weights[inputs] and weights[memory]. */
+typedef struct {
+    mpk_svdf_shape shape;
+    float low; /* the lowest output */
+    float high;
+} mpk_float_svdf_params;
+
+/* Layout 71, integer_svdf.
+   As float_svdf, for int8, with an int8 or int16 state.
+
+   A block holds int32 bias, then for each filter an int32 that the input's sum starts from, weights[memory] of the
+   state's type and int8 weights[inputs], padded to a word. */
+typedef struct {
+    mpk_svdf_shape shape;
+    int32_t state_zero;
+    int32_t output_zero;
+    mpk_factor state_factor; /* from a feature's sum to the state */
+    mpk_factor output_factor;
+} mpk_integer_svdf_params;
+
+#endif

@@ -1,0 +1,66 @@
+/* Generated from packager/plan/layouts/scalar.py by tools/generate_layouts.py. */
+/* The int8 layouts for cores with a 32-bit multiplier and no SIMD: Armv6-M, RV32, Xtensa and x64. Ids 104 to 127.
+
+   The filters' biases have the input's zero point folded in. A multiplier's top bit is not part of it, but marks a
+   channel that the quick rescaling cannot take. The writer must set it unless the shift is from -21 to -1, no sum can
+   reach 2^29 in size, and the output's zero point lies between its lowest and highest value. */
+#ifndef MPK_SCALAR_PARAMS_H
+#define MPK_SCALAR_PARAMS_H
+
+#include "../../config.h"
+#include "../int8/params.h"
+
+#if defined(MPK_ON_ARMV6M) || defined(MPK_ON_RV32) || defined(MPK_ON_ANY)
+#define MPK_HAS_SCALAR_LAYOUTS 1
+#endif
+
+/* Layout 104, scalar_convolution.
+   Convolution without groups of channels, on tiles of 4 pixels.
+
+   The depth is window height * window width * input channels, rounded up to even. A block holds 8 channels:
+   int32 bias[8], uint32 multiplier[8], int8 shift[8], int8 weights[depth][8]. Weights 2i and 2i + 1 of a channel are
+   never both -128.
+
+   The scratch has 8 * depth bytes, plus 128 or twice window width * input channels, whichever is more. */
+typedef struct {
+    mpk_filter_params filter;
+} mpk_scalar_convolution_params;
+
+/* Layout 105, scalar_depthwise.
+   Depthwise convolution of an input that is not constant, on tiles of 4 pixels.
+
+   Blocks are those of scalar_convolution, with the window's taps for the depth. The scratch has
+   16 * taps + 128 + input channels bytes, rounded up to a multiple of 4. */
+typedef struct {
+    mpk_filter_params filter;
+    uint32_t depth_multiplier;
+    int32_t weight_zero;
+} mpk_scalar_depthwise_params;
+
+/* Layout 106, scalar_dense.
+   Convolution or a fully connected layer, a pixel at a time.
+
+   A block holds 4 channels: int32 bias[4], uint8 weights[depth][4] with 128 added, then, if per_channel,
+   uint32 multiplier[4] and int8 shift[4]. The scratch has `depth` bytes, or none where the window is one pixel that
+   never lies in the padding. */
+typedef struct {
+    mpk_filter_params filter;
+    uint32_t weight_offset; /* the weights' zero point, plus 128 */
+    int32_t per_channel;
+    uint32_t shared_multiplier; /* these two serve all channels, unless per_channel */
+    int32_t shared_shift;
+} mpk_scalar_dense_params;
+
+/* Layout 107, scalar_add.
+   As add, from an estimate: (first_weight * first + second_weight * second + offset) >> 16.
+
+   Where the bits shifted out are below `doubt`, the output is worked out as add does. */
+typedef struct {
+    mpk_add_params add;
+    uint32_t first_weight;
+    uint32_t second_weight;
+    uint32_t offset;
+    uint32_t doubt;
+} mpk_scalar_add_params;
+
+#endif

@@ -1,0 +1,25 @@
+"""The layouts: for each kind of layer that the runtime has a kernel for, its params and the format of its blocks.
+
+This is their one home. There is a module for each folder of firmware_stubs/runtime/kernels/, and from it
+`python -m tools.generate_layouts` writes that folder's params.h. A released layout never changes its meaning:
+different params or blocks take a new id.
+"""
+
+from packager.plan.layouts import armv7em, armv81m, elementwise, int8, movement, recurrent, scalar, wide
+from packager.plan.layouts.definition import Layout
+
+FOLDERS = (int8, elementwise, movement, wide, recurrent, armv7em, armv81m, scalar)
+
+LAYOUTS = sorted(Layout.__subclasses__(), key=lambda layout: layout.id)
+LAYOUT_IDS = {layout.name: layout.id for layout in LAYOUTS}
+
+_MASK_WORDS = 4
+
+
+def layout_mask(layouts: frozenset[str]) -> list[int]:
+    """The four words of Header.layouts, which are also the values of MPK_LAYOUTS_0 to MPK_LAYOUTS_3."""
+    words = [0] * _MASK_WORDS
+    for layout in layouts:
+        word, bit = divmod(LAYOUT_IDS[layout], 32)
+        words[word] |= 1 << bit
+    return words

@@ -1,0 +1,92 @@
+"""For cores with Arm's DSP extension. Ids 80 to 91.
+
+A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift goes
+right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication. Biases
+have the input's zero point folded in, and the padding counts as that zero point.
+
+A group is four consecutive input bytes. A pair is two output channels whose weights are stored together: for one
+group, four halfwords, for bytes 0, 2, 1 and 3, each 256 * the second channel's weight + the first's. The second
+channel's sum without its bias must fit in 24 bits. convolution_tiles.S explains how the two sums come apart again.
+"""
+
+from enum import IntFlag
+
+from packager.plan.layouts.definition import Layout, Params, Unsigned
+from packager.plan.layouts.int8 import FilterParams
+
+
+class DspConvolutionLayout(Layout, id=80, name="armv7em_convolution"):
+    """Convolution without groups of channels, on a tile of pixels that is first widened into the scratch.
+
+    A window's row is one run of bytes or, with a horizontal dilation, one run for each tap. Weights of zero fill each
+    run to whole groups. The scratch has 8 bytes for each group and pixel. A block holds a pair of channels:
+    int32 256 * first bias + first shift, the pair's weights, int32 256 * second bias + second shift,
+    int32 doubled_multiplier[2].
+
+    Where the weights have a zero point, that fills the runs, and there is one more group. Its inputs are four halfwords
+    that add up to those of all the others, of which there are at most 1024, and each of its weights is minus the zero
+    point.
+    """
+
+    filter: FilterParams
+    tile: Unsigned  # pixels, from 1 to 3
+    weight_zero: int | None = None
+
+
+class DenseFlag(IntFlag):
+    BYTE_WEIGHTS = 1  # the channels are not paired, and may have any shift
+    COPIES_WINDOW = 2  # to the scratch; without it, the window is the pixel at the same place
+
+
+class DspDenseLayout(Layout, id=81, name="armv7em_dense"):
+    """Convolution without groups of channels, one pixel at a time and straight from bytes.
+
+    The window's bytes, at least four, form groups. Where they do not divide by four, the second group starts early,
+    and the first has weights of zero for the bytes that they share.
+
+    A block holds 4 channels: for each group the weights of two pairs, or int8 weights[4 channels][4]; then
+    int32 bias[4]; then, where shared_shifts is 0, int32 doubled_multiplier[4] and int8 shift[4].
+    """
+
+    filter: FilterParams
+    flags: DenseFlag
+    shared_multiplier: int  # doubled, for all channels
+    shared_shifts: Unsigned  # their one shift, in each of four bytes
+    weight_zero: int | None = None
+
+
+class DspDepthwiseLayout(Layout, id=82, name="armv7em_depthwise"):
+    """Depthwise convolution with any depth multiplier, to at least 4 channels.
+
+    A block holds 4 channels, the last one the last four: int32 bias[4], int8 weights, int32 doubled_multiplier[4],
+    int8 shift[4]. Where the number of taps is odd, the weights start with the first tap's four. Two taps s and t then
+    take eight bytes, by channel: s0 s1 t0 t1 s2 s3 t2 t3.
+
+    The scratch has a word for each tap, a byte for each channel if the window ever leaves the input, and with a depth
+    multiplier above 1 a byte for each tap and channel.
+    """
+
+    filter: FilterParams
+    any_shift: bool  # weights with a zero point need it too
+    weight_zero: int | None = None
+
+
+class DspRescale(Params):
+    doubled_multiplier: Unsigned
+    right_shift: Unsigned
+
+
+class DspAddLayout(Layout, id=83, name="armv7em_add"):
+    """sum_rescale(2^19 * a + a_offset + b_rescale(2^20 * b + b_offset)), for two int8 tensors of one shape.
+
+    The input a has the larger scale, whose factor is exactly one half and so needs no rounding.
+    """
+
+    b_operand: Unsigned  # 1 or 2
+    output_zero: int
+    low: int  # the lowest output
+    high: int
+    b_offset: Unsigned
+    b_rescale: DspRescale
+    a_offset: Unsigned
+    sum_rescale: DspRescale

@@ -1,0 +1,95 @@
+"""Layers with a memory. Ids 68 to 79."""
+
+from enum import IntEnum
+
+from packager.plan.layouts.definition import Layout, Params, Unsigned
+from packager.plan.layouts.elementwise import SigmoidInput
+from packager.plan.layouts.shared import Factor
+
+
+class CellKind(IntEnum):
+    SIMPLE = 0
+    LSTM = 1
+    GRU = 2
+    GRU_RESET_AFTER = 3  # resets after its product
+
+
+class GateFunction(IntEnum):
+    LINEAR = 0
+    RELU = 1
+    TANH = 2
+    SIGMOID = 3
+    HARD_SIGMOID = 4  # with a slope of 1/6
+    STEEP_HARD_SIGMOID = 5  # with a slope of 1/5
+
+
+class FloatRecurrentLayout(Layout, id=68, name="float_recurrent"):
+    """A float LSTM, GRU or simple recurrent layer. Each row of the input, one pixel wide, is a time step.
+
+    With three outputs, the second and third are the hidden and the cell state, with one row for each batch entry, and
+    the scratch holds 2 vectors of one float for each unit. With one output it holds 4, and the state starts at zero.
+    An output of one row takes the last step's result.
+
+    The block holds the gates in turn: for an LSTM input, candidate, forget, output; for a GRU update, reset, candidate.
+    For every 4 units a gate has float bias[4] and weights[units][4] for the hidden state, then the same for the input.
+    """
+
+    entry_rows: Unsigned  # in a run of one batch entry
+    cell: CellKind
+    activation: GateFunction
+    gating: GateFunction
+    cell_clip: float
+    backwards: bool  # reads the rows from last to first
+
+
+class GateFactors(Params):
+    """From each gate's sum to Q3.12. For int16, the multipliers are rounded to 16 bits."""
+
+    by_gate: tuple[Factor, Factor, Factor, Factor]
+
+
+class IntegerLstmLayout(Layout, id=69, name="integer_lstm"):
+    """An int8 or int16 LSTM, with the three outputs of float_recurrent and an int16 cell state.
+
+    The gates are input, forget, candidate, output. The block holds the uint16 table[256] of sigmoid_int16, then for
+    each unit int64 bias[4 gates], int8 weights[inputs][4] and int8 weights[units][4].
+    """
+
+    entry_rows: Unsigned  # in a run of one batch entry
+    zeros: tuple[int, int]  # by source: the input's zero point, then the hidden state's
+    cell_clip: int
+    cell_input: SigmoidInput  # for tanh(cell)
+    forget_factor: Factor  # for the forget gate times the cell
+    update_factor: Factor  # for the input gate times the candidate
+    hidden_factor: Factor  # for the output gate times tanh(cell)
+    gate_factors: tuple[GateFactors, GateFactors]  # by source
+
+
+class SvdfShape(Params):
+    rank: Unsigned  # the filters of one unit
+    memory: Unsigned  # the features that one filter remembers
+
+
+class FloatSvdfLayout(Layout, id=70, name="float_svdf"):
+    """The outputs are the result and the state. Like the input, they have a row of one pixel for each batch entry.
+
+    A block holds one unit: float bias, then for each of its filters float weights[inputs] and weights[memory].
+    """
+
+    shape: SvdfShape
+    low: float  # the lowest output
+    high: float
+
+
+class IntegerSvdfLayout(Layout, id=71, name="integer_svdf"):
+    """As float_svdf, for int8, with an int8 or int16 state.
+
+    A block holds int32 bias, then for each filter an int32 that the input's sum starts from, weights[memory] of the
+    state's type and int8 weights[inputs], padded to a word.
+    """
+
+    shape: SvdfShape
+    state_zero: int
+    output_zero: int
+    state_factor: Factor  # from a feature's sum to the state
+    output_factor: Factor

@@ -1,0 +1,28 @@
+"""Params that layouts of several folders are built from."""
+
+import math
+
+from packager.graph.fixed_point import Rescale
+from packager.plan.layouts.definition import Params, Unsigned
+
+
+class Factor(Params):
+    """The real number multiplier * 2^(shift - 31)."""
+
+    multiplier: int
+    shift: int  # a negative one goes right
+
+    @classmethod
+    def of(cls, rescale: Rescale) -> "Factor":
+        return cls(multiplier=rescale.multiplier, shift=rescale.shift)
+
+    @property
+    def real(self) -> float:
+        return math.ldexp(self.multiplier, self.shift - 31)
+
+
+class StridedAxis(Params):
+    """One axis of a walk through two tensors at once. Lists of axes start with the innermost."""
+
+    count: Unsigned
+    strides: tuple[Unsigned, Unsigned]  # in each tensor; they wrap, so they may stand for negative numbers

@@ -1,0 +1,33 @@
+"""Lowers to the layouts for Arm's DSP extension, which packager/plan/layouts/armv7em.py specifies."""
+
+from packager.plan.layer import Variant, Window
+from packager.plan.lowering.filter import Filter
+from packager.plan.lowering.tuned.armv7em.addition import addition_variants
+from packager.plan.lowering.tuned.armv7em.dense import dense_variant, shares_rescale
+from packager.plan.lowering.tuned.armv7em.depthwise import depthwise_variant
+from packager.plan.lowering.tuned.armv7em.tiles import tiled_variants
+from packager.target.instruction_sets.armv7em import DspPrices
+
+__all__ = ["addition_variants", "filter_variants"]
+
+_MOST_SPREAD_CHANNELS = 4  # past this, the zeros that stand for other groups cost more than the plain layout
+
+
+def filter_variants(layer: Filter, prices: DspPrices) -> list[Variant]:
+    if layer.source.tensor.is_constant:
+        return []
+    if layer.groups > 1:
+        if layer.group_inputs == 1 and layer.output.channels >= 4:
+            return [depthwise_variant(layer, prices)]
+        if layer.source.channels > _MOST_SPREAD_CHANNELS:
+            return []
+        layer = layer.without_groups()
+    variants = tiled_variants(layer, prices)
+    # The dense kernel reads a 1x1 window in place. It must copy any other, so there it is only a last resort.
+    if layer.depth >= 4 and (layer.window == Window() or not variants):
+        dense = dense_variant(layer, prices)
+        # Tiles store a rescale for each channel, which only a layer of several pixels repays.
+        if shares_rescale(layer) and layer.pixels == 1:
+            return [dense]
+        variants.append(dense)
+    return variants
