@@ -45,6 +45,7 @@ class Tensor:
     data: Array | None = None  # a constant's values, in `shape`
     is_state: bool = False  # keeps its value from one inference to the next
     initial: Array | None = None  # a state tensor's value after a reset; None means the zero point
+    feature_names: tuple[str, ...] = ()  # of an input that was calibrated from CSV: its columns' names, in order
 
     @classmethod
     def constant(cls, name: str, data: Array, quantization: Quantization | None = None) -> "Tensor":
