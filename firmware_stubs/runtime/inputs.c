@@ -2,15 +2,16 @@
 
    To save RAM, most plans write over an input once they have finished with it. A second run would then take the
    leftovers for an input. A program writes through a pointer that it may have fetched long ago, so only the arena's
-   contents can tell. The method is that of a stack canary: after a run, the runtime writes a *mark* into each input that
-   the run overwrote, and a mark that still stands at the next run shows that the input was not written.
+   contents can tell. The method is that of a stack canary: after a run, the runtime writes a *mark* into each input
+   that the run overwrote, and a mark that still stands at the next run shows that the input was not written.
 
-       input     | mark |                    | mark |
-       output |      |
+       input      | mark |                    | mark |
+       output   |            |
 
    A mark may lie at either end of an input, so that writing only its front or only its back is caught too. It never
    lies under an output, which the program has yet to read; above, that rules out the first. An input that no layer
-   overwrites gets no mark, so a second run on it simply runs.
+   overwrites gets no mark, so a second run on it simply runs. Nor does one without room for a mark, which is thus
+   never refused; the planner keeps such an input instead, as packager/plan/marks.py says.
 
    A mark is the word MARK, twice. Eight given bytes turn up by chance once in 2^64, and their four values differ, so
    no constant or smooth signal of integers makes them. As a float the word is a signalling NaN, which no arithmetic
@@ -19,7 +20,7 @@
 
 #define MARK 0x7FA5C316u
 
-/* mcupack_model.marked_ends has two bits for each input, from the lowest. The planner keeps any further inputs whole. */
+/* mcupack_model.marked_ends has two bits for each input, from the lowest. */
 enum { FRONT = 1, BACK = 2, BITS_PER_INPUT = 2, MOST_MARKED_INPUTS = 16 };
 
 /* Bytes of the arena. */

@@ -22,7 +22,7 @@ static MPK_SMALL bool aligned_within(uint32_t start, uint32_t bytes, uint32_t en
        field    a struct itself or, for a vector, the u32 distance from here on to the vector
        vector   u32 count, then the elements
 
-   The functions below take the offset `end` that nothing may pass, and return NOT_FOUND for what is absent or unsound. */
+   Nothing may pass the offset `end`. What is absent or unsound is NOT_FOUND. */
 #define NOT_FOUND 0u
 #define IDENTIFIER_OFFSET 4u
 #define VTABLE_SIZE_ENTRIES 2u
@@ -92,7 +92,8 @@ static MPK_SMALL bool window_is_sound(const mpk_layer *layer, const mpk_operand 
            axis_is_sound(output->width, window->width, window->stride_x, window->dilation_x);
 }
 
-static MPK_SMALL bool operand_is_sound(const mcupack_model *model, const mpk_step *step, uint32_t index, uint32_t iterations) {
+static MPK_SMALL bool operand_is_sound(const mcupack_model *model, const mpk_step *step, uint32_t index,
+                                       uint32_t iterations) {
     const mpk_layer *layer = step->layer;
     const mpk_operand *operand = step->operands + index;
     bool is_input = index >= layer->output_count;
@@ -195,7 +196,8 @@ static MPK_SMALL bool checksums_match(const mcupack_model *model, uint32_t avail
     uint32_t after_checksum = header_start + sizeof header->head_checksum;
     uint32_t crc = mpk_crc32(0, image, header_start);
     if (mpk_crc32(crc, image + after_checksum, head_bytes - after_checksum) != header->head_checksum) return false;
-    return head_only || mpk_crc32(0, image + head_bytes, header->image_bytes - head_bytes) == header->constants_checksum;
+    if (head_only) return true;
+    return mpk_crc32(0, image + head_bytes, header->image_bytes - head_bytes) == header->constants_checksum;
 }
 
 /* Whether this build has all that the image needs. `detail` says what it lacks. */

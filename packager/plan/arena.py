@@ -25,6 +25,13 @@ class Buffer:
     last: int  # to this one, inclusive
     # Buffers that this one may overlap, if it starts at least so many bytes below them.
     leads: dict["Buffer", int] = field(default_factory=dict)
+    # Bytes of buffers that die earlier, which this one must not cover even once they are dead.
+    spared: dict["Buffer", range] = field(default_factory=dict)
+
+    @property
+    def felt_from(self) -> int:
+        """The earliest layer whose buffers must take this one into account."""
+        return min(self.first, *(other.last for other in self.spared)) if self.spared else self.first
 
     def lead_over(self, other: "Buffer") -> int:
         """How far below the other it must start, if it starts below at all."""
@@ -77,7 +84,7 @@ def _beam_search(order: list[Buffer], goal: int, width: int) -> _Arrangement:
         live.append(buffer)
         # The buffers still to come die no later than the next one, so they never meet one that is born after that.
         horizon = order[min(index + 1, len(order) - 1)].last
-        kept = [position for position, other in enumerate(live) if other.first <= horizon]
+        kept = [position for position, other in enumerate(live) if other.felt_from <= horizon]
         live = [live[position] for position in kept]
         successors = _successors(beam, buffer, obstacles, kept)
         affordable_width = max(BEAM_WORK // (len(live) + 1), 1)
@@ -86,10 +93,14 @@ def _beam_search(order: list[Buffer], goal: int, width: int) -> _Arrangement:
 
 
 def _obstacles(buffer: Buffer, live: list[Buffer]) -> list[_Obstacle]:
-    return [
-        _Obstacle(position, below=buffer.lead_over(other), above=other.lead_over(buffer))
-        for position, other in enumerate(live)
-    ]
+    obstacles = []
+    for position, other in enumerate(live):
+        if other.first <= buffer.last:
+            obstacles.append(_Obstacle(position, below=buffer.lead_over(other), above=other.lead_over(buffer)))
+        if buffer in other.spared:
+            spared = other.spared[buffer]
+            obstacles.append(_Obstacle(position, below=spared.stop, above=other.nbytes - spared.start))
+    return obstacles
 
 
 def _successors(

@@ -6,6 +6,7 @@ from packager.graph.model import Tensor
 from packager.plan.arena import Buffer, place_buffers
 from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, padded_bytes
 from packager.plan.layer import CONTEXT_BYTES, round_up
+from packager.plan.marks import possible_marks
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
@@ -21,6 +22,9 @@ def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: P
     scratches = [_scratch_buffer(flow, segment, index) for index, segment in enumerate(segment_of)]
     buffers = [buffer for buffer in (*tensors.values(), *scratches) if buffer.nbytes]
     offsets = place_buffers(buffers, goal=schedule.peak)
+    # Few plans bury an input, and sparing it can cost a few bytes, so it is asked for only where it is needed.
+    while _spare_buried_inputs(flow, tensors, offsets):
+        offsets = place_buffers(buffers, goal=schedule.peak)
 
     live_bytes = _live_bytes(buffers, len(flow.layers))
     layers = tuple(
@@ -75,6 +79,28 @@ def _scratch_buffer(flow: Dataflow, segment: Segment, index: int) -> Buffer:
     if flow.layers[index].keeps_scratch(variant):
         return Buffer(nbytes, first=segment.start, last=segment.end - 1)
     return Buffer(nbytes, first=index, last=index)
+
+
+def _spare_buried_inputs(flow: Dataflow, tensors: dict[Tensor, Buffer], offsets: dict[Buffer, int]) -> bool:
+    """Makes the outputs spare the back of each input that has both its ends under them. Returns whether any has."""
+    outputs = [tensors[flow.buffer(tensor)] for tensor in flow.graph.outputs]
+
+    def is_covered(source: Buffer, mark: range) -> bool:
+        start = offsets[source] + mark.start
+        return any(offsets[it] < start + len(mark) and start < offsets[it] + it.nbytes for it in outputs)
+
+    found = False
+    for position, tensor in enumerate(flow.graph.inputs):
+        if not flow.may_consume(tensor):
+            continue
+        source = tensors[flow.buffer(tensor)]
+        front, back = possible_marks(tensor, position)
+        if is_covered(source, front) and is_covered(source, back):
+            found = True
+            assert source not in outputs[0].spared, "an input that is spared is not buried again"
+            for output in outputs:
+                output.spared[source] = back
+    return found
 
 
 def _placements(

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, View, round_up
+from packager.plan.marks import possible_marks
 
 BEFORE_THE_RUN = -1
 
@@ -47,8 +48,7 @@ class Dataflow:
             if tensor.is_state:
                 self.born[tensor] = BEFORE_THE_RUN
                 self.dies[tensor] = after_the_run
-        survivors = [*graph.inputs, *graph.outputs] if keep_input else graph.outputs
-        for tensor in survivors:
+        for tensor in (*self._kept_inputs(keep_input), *graph.outputs):
             self.dies[self.buffer(tensor)] = after_the_run
         self.bytes_before = self._bytes_live_before_each_layer()
 
@@ -80,6 +80,10 @@ class Dataflow:
         output = self.output_buffer(index)
         return self.born[output] == index and len(self.writers[output]) == 1
 
+    def may_consume(self, tensor: Tensor) -> bool:
+        """Whether a run reads this input, and is then free to write over it."""
+        return BEFORE_THE_RUN < self.dies[self.buffer(tensor)] < len(self.layers)
+
     def _note_uses(self, index: int, layer: Layer) -> None:
         for position, view in enumerate(layer.inputs):
             if not view.tensor.is_constant:
@@ -91,6 +95,16 @@ class Dataflow:
             if not view.tensor.is_constant:
                 self.born.setdefault(self.buffer(view.tensor), index)
                 self.dies[self.buffer(view.tensor)] = index
+
+    def _kept_inputs(self, keep_input: bool) -> list[Tensor]:
+        """All of them on request, and otherwise those that the runtime could not mark as consumed."""
+        if keep_input:
+            return self.graph.inputs
+        return [
+            tensor
+            for position, tensor in enumerate(self.graph.inputs)
+            if self.reads[self.buffer(tensor)] and not possible_marks(tensor, position)
+        ]
 
     def _bytes_live_before_each_layer(self) -> list[int]:
         """A running sum over births and deaths."""

@@ -16,6 +16,7 @@ import numpy as np
 
 from packager.graph.model import Array, Tensor
 from packager.plan.layer import CONTEXT_BYTES, View, Window
+from packager.plan.marks import possible_marks
 from packager.plan.plan import Plan, PlannedLayer, Step
 
 NEVER_READ = -(2**40)  # as the number of an output pixel, it comes before any write
@@ -53,6 +54,7 @@ def verify(plan: Plan) -> None:
     kept_inputs = plan.graph.inputs if plan.request.keep_input else []
     for tensor in (*states, *kept_inputs, *plan.graph.outputs):
         arena.expect(arena.whole(tensor), f"{tensor.name} is lost by the end")
+    _check_marks(arena)
 
 
 class _ShadowArena:
@@ -101,6 +103,23 @@ class _ShadowArena:
     def expect(self, stretches: list[_TaggedBytes], complaint: str) -> None:
         if not self.holds(stretches):
             raise PlanFault(complaint)
+
+
+def _check_marks(arena: _ShadowArena) -> None:
+    """An input that the run read and then lost needs an end outside the outputs, for the runtime's mark."""
+    plan = arena.plan
+    operands = [view.tensor for planned in plan.layers for view in planned.layer.inputs]
+    read = {arena.number(tensor) for tensor in operands if not tensor.is_constant}
+    outputs = [stretch for tensor in plan.graph.outputs for stretch in arena.whole(tensor)]
+
+    def is_clear(offset: int, mark: range) -> bool:
+        return not any(output.overlaps(offset + mark.start, offset + mark.stop) for output in outputs)
+
+    for position, tensor in enumerate(plan.graph.inputs):
+        if arena.number(tensor) in read and not arena.holds(arena.whole(tensor)):
+            offset = plan.placements[tensor].offset
+            if not any(is_clear(offset, mark) for mark in possible_marks(tensor, position)):
+                raise PlanFault(f"{tensor.name} is consumed, and has no room for a mark")
 
 
 def _act_out(arena: _ShadowArena, planned: PlannedLayer, step: Step) -> None:

@@ -11,6 +11,7 @@ from packager.plan.verify import PlanFault, verify
 from packager.reference.execute import run
 from packager.target.instruction_sets import ARMV7EM, PORTABLE
 from tests.support.graphs import assert_same_outputs
+from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import run_on_host
 from tests.support.networks import random_network, tower
 from tests.support.plans import random_plan
@@ -62,3 +63,12 @@ def test_moved_buffer_is_caught_or_harmless():
         else:
             assert_same_outputs(run_on_host(write_image(moved), inputs), run(graph, inputs))
     assert 20 < caught < 80
+
+
+def test_output_may_not_bury_a_consumed_input():
+    b = GraphBuilder()
+    b.add("LEAKY_RELU", [b.input((1, 32), "int8", (1.0, 0))], alpha=0.5)
+    plan = Planner(b.graph(), PORTABLE).smallest()
+    buried = with_placement(plan, plan.graph.inputs[0], offset=plan.placements[plan.graph.outputs[0]].offset)
+    with pytest.raises(PlanFault, match="no room for a mark"):
+        verify(buried)

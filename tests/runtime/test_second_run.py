@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 from packager.image.writer import write_image
+from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.reference.execute import run
 from packager.target.instruction_sets import PORTABLE
 from tests.runtime.program import NO_NEW_INPUT, OK, OpenModel
 from tests.support.graphs.builder import GraphBuilder
-from tests.support.networks import tower
+from tests.support.networks import random_network, tower
+from tests.support.plans import random_plan
 
 
 def noise(tensor, seed=0):
@@ -54,6 +56,68 @@ def test_second_run_leaves_the_answer_and_says_why(graph):
     model.write([noise(graph.inputs[0])])
     assert model.check_inputs() == OK
     assert model.run() == first
+
+
+def in_place(count):
+    b = GraphBuilder()
+    b.add("LEAKY_RELU", [b.input((1, count), "int8", (1.0, 0))], quantization=(1.0, 5), alpha=0.5)
+    return b.graph()
+
+
+def many_inputs(count):
+    b = GraphBuilder()
+    inputs = [b.input((1, 8), "int8", (1.0, 0)) for _ in range(count)]
+    dense(b, dense(b, dense(b, b.add("CONCATENATION", inputs, axis=1), 4), 400), 2)
+    return b.graph()
+
+
+# Left to itself, the smallest plan of each would put the output exactly over the input.
+LIKE_FOR_LIKE = {
+    "one byte": lambda: perceptron(1, 16, 16, 1),
+    "seven bytes": lambda: perceptron(7, 16, 7),
+    "autoencoder": lambda: perceptron(64, 8, 64),
+    "in place": lambda: in_place(30),
+    "in place and tiny": lambda: in_place(3),
+}
+
+
+@pytest.mark.parametrize("make", LIKE_FOR_LIKE.values(), ids=LIKE_FOR_LIKE)
+def test_answer_fed_back_is_a_new_input(make):
+    graph = make()
+    model, _ = opened(graph)
+    values = noise(graph.inputs[0])
+    for _ in range(4):
+        model.write([values])
+        assert model.check_inputs() == OK
+        assert model.run() == answer(graph, [values])
+        assert model.run() == answer(graph, [values])
+        (values,) = run(graph, [values])
+
+
+def test_sparing_an_input_costs_no_more_than_its_mark():
+    assert opened(in_place(32))[1].arena_bytes == CONTEXT_BYTES + 32 + 8
+
+
+def test_inputs_past_those_that_can_be_marked_are_kept():
+    graph = many_inputs(20)
+    model, _ = opened(graph)
+    values = [noise(tensor, seed) for seed, tensor in enumerate(graph.inputs)]
+    model.write(values)
+    model.run()
+    for view, array in zip(model.inputs[:16], values, strict=False):
+        view[:] = array
+    assert model.check_inputs() == OK
+    assert model.run() == answer(graph, values)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_plan_answers_the_same_twice_and_takes_any_new_input(seed):
+    graph, (samples,) = random_network(seed, layers=2 + seed % 3)
+    model = OpenModel(write_image(random_plan(graph, PORTABLE, seed)))
+    for values in (samples[:1], np.zeros_like(samples[:1]), np.zeros_like(samples[:1])):
+        model.write([values])
+        assert model.check_inputs() == OK
+        assert [model.run(), model.run()] == [answer(graph, [values])] * 2
 
 
 def test_kept_input_stays_and_runs_again():
