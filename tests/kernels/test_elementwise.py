@@ -159,7 +159,8 @@ def test_integer_body_between_float_edges_is_checked_exactly():
 
 @pytest.mark.parametrize("name", [name for name in GENERATORS if name.startswith(("ABS", "SOFTMAX-f", "DEQUANTIZE"))])
 def test_runs_in_place(name):
-    graph = prepare(random_case(name, 1).graph)
+    graphs = (prepare(random_case(name, seed).graph) for seed in range(20))
+    graph = next(graph for graph in graphs if graph.inputs[0].nbytes >= 16)  # a tiny input is kept
     plan = Planner(graph, PORTABLE).smallest()
     source, output = (plan.placements[tensor] for tensor in (*plan.graph.inputs, *plan.graph.outputs))
     assert output.offset <= source.offset < output.offset + output.nbytes
