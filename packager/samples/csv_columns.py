@@ -27,6 +27,9 @@ _BOOKKEEPING = re.compile(
     re.VERBOSE,
 )
 
+# The names of columns of text that are no labels.
+_REMARKS = re.compile(r"notes?|comments?|remarks?|description|file([ _]?name)?|path")
+
 
 @dataclass(frozen=True)
 class CsvColumns:
@@ -61,7 +64,9 @@ def choose_columns(head: CsvHead, path: Path, feature_names: Sequence[str], take
         features = _without(filled, [*labels, *texts, *bookkeeping])
     labels = _without([column for column in labels if column in filled], features)
     if not labels:
-        labels = _lone_text_at_an_end(_without(texts, [*bookkeeping, *features]), _without(filled, bookkeeping))
+        remarks = [column for column in texts if _REMARKS.fullmatch(keys[column])]
+        others = _without(filled, [*bookkeeping, *remarks])
+        labels = _lone_text_at_an_end(_without(texts, [*bookkeeping, *remarks, *features]), others)
     return CsvColumns(features, labels, ignored=_without(filled, [*features, *labels]), names=names)
 
 

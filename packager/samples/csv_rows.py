@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"[-+\u2212]?(?:[\d.,]*\d\.?(?:e[-+\u2212]?\d+)?|nan|inf|in
 # What R, pandas, databases and spreadsheets (#DIV/0!, #N/A, ####) write in place of a number.
 _MISSING = re.compile(r"NA|N/A|n/a|na|<NA>|NULL|null|None|-+|\?|#[A-Z/0]+[!?]|#N/A|#NV|###+")
 _QUOTED = re.compile(r'"[^"]*"')
+_PADDED = re.compile(r"(?:(?<!\s)\s+)?([,;|])\s*")  # the lookbehind keeps a long run of spaces linear
 
 
 def is_number(cell: str) -> bool:
@@ -113,24 +114,31 @@ class CsvText:
         return head
 
 
-def _find_separator(lines: Iterable[str]) -> str:
+def _find_separator(lines: list[str]) -> str:
     """The separator of most lines. Titles stand at the top, so a tie goes to the later line."""
-    found = [_separator_in(line) for line in lines if not line.lstrip().startswith("#")]
-    votes = Counter(separator for separator in reversed(found) if separator)
-    return votes.most_common(1)[0][0] if votes else SPACES
+    bare_lines = [_bare(line) for line in reversed(lines) if line.strip() and not line.lstrip().startswith("#")]
+    votes = Counter(filter(None, map(_separator_in, bare_lines)))
+    if votes:
+        return votes.most_common(1)[0][0]
+    # No line has more than one number. That stands alone, or beside a class name.
+    return SPACES if bare_lines and " " in bare_lines[0] else ","
+
+
+def _bare(line: str) -> str:
+    """With a digit in place of each quoted cell, and no padding around separators."""
+    return _PADDED.sub(r"\1", _QUOTED.sub("0", line.strip()))
 
 
 def _separator_in(line: str) -> str | None:
     """The first of tab, semicolon, bar, comma and spaces that the line has. None for a title or a single cell."""
-    bare = _QUOTED.sub("0", line.strip())
-    bare = re.sub(r"([,;|])\s+", r"\1", bare)  # padding, which may be a tab
-    if not any(map(is_number, re.split(r"[\s;|,]", bare))):
+    if not any(map(is_number, re.split(r"[\s;|,]", line))):
         return None
     for separator in "\t;|":
-        if separator in bare:
+        if separator in line:
             return separator
-    # Between two numbers that spaces part, as in "1,5 2,5", a comma is a decimal mark.
-    numbers = [word for word in bare.split() if is_number(word) and word.count(",") <= 1]
-    if len(numbers) > 1:
+    # Between numbers that spaces part, as in "1,5 2,5", a comma is a decimal mark.
+    words = line.split()
+    commas_are_decimal = all(word.count(",") == 1 and is_number(word) for word in words if "," in word)
+    if commas_are_decimal and sum(map(is_number, words)) > 1:
         return SPACES
-    return "," if "," in bare else None
+    return "," if "," in line else None

@@ -52,7 +52,11 @@ def read_source(source: SampleSource, graph: Graph, feature_names: Sequence[str]
 
 
 def _given(array: Any) -> LazyArray:
-    return in_memory(np.asarray(array))
+    values = np.asarray(array)
+    if values.dtype.hasobject:
+        # pandas keeps names, and often numbers too, as Python objects.
+        values = np.array(values.tolist())
+    return in_memory(values)
 
 
 def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:

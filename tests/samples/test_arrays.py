@@ -109,6 +109,11 @@ def test_class_names_are_numbered_over_all_sources():
     assert classes_of(samples) == [1, 1, 0, 0]
 
 
+def test_numbers_that_are_python_objects_are_not_sorted_as_names():
+    samples = load_samples({"x": X, "y": np.array([2, 10], object)}, taking((1, 3), scores=11))
+    assert classes_of(samples) == [2, 10]
+
+
 def test_either_every_source_has_labels_or_none():
     with pytest.raises(InputError, match="has none"):
         load_samples([{"x": X, "y": [0, 1]}, {"x": X}], taking((1, 3)))

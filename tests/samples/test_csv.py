@@ -27,6 +27,9 @@ THREE = taking((1, 3))
         ("# time,a,b,c\n0,1.5,-2,3\n# a pause\n1,4,0.25,-6\n", None),
         ("1.5, -2, 3\n4, 0.25, -6\n", None),
         ("1.5,\t-2,\t3\n4,\t0.25,\t-6\n", None),
+        ("1.5 ,-2 ,3\n4 ,0.25 ,-6\n", None),
+        ("date,a,b,c\n3 May 2024 10:00,1.5,-2,3\n3 May 2024 10:01,4,0.25,-6\n", None),
+        ("a,b,c,Comment\n1.5,-2,3,good\n4,0.25,-6,bad\n", None),
         ("1.5|-2|3\n4|0.25|-6\n", None),
         ("1,5 -2 3\n4 0,25 -6,0\n", None),
         ("Bench test\n1.5,-2,3\n4,0.25,-6\n", None),
@@ -151,6 +154,15 @@ def test_y_beside_x_is_an_axis_unless_the_model_takes_one_value(tmp_path):
     samples = load_samples(path, taking((1, 1), scores=1))
     assert values_of(samples).tolist() == [[0.5]]
     assert next(samples.batches()).labels.tolist() == [0.25]
+
+
+@pytest.mark.parametrize("text", ["7\n8.5\n", "my value\n7\n8.5\n", '7\n"8,5"\n', "7 low\n8.5 high\n"])
+def test_a_single_column(tmp_path, text):
+    assert values_of(load_samples(text_file(tmp_path, text), taking((1, 1)))).tolist() == [[7], [8.5]]
+
+
+def test_padding_before_a_comma_makes_no_fraction(tmp_path):
+    assert values_of(load_samples(text_file(tmp_path, "1 ,2 ,3\n"), THREE)).tolist() == [[1, 2, 3]]
 
 
 def test_csv_says_in_which_order_it_takes_named_columns(tmp_path):
