@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from packager.graph.model import Array
+from packager.image.reader import Image
 from packager.measure.session import Session
 from packager.model.source import Source
 from packager.progress import Progress
@@ -11,7 +12,7 @@ from packager.reference.execute import Reference
 from packager.reference.samples import is_streaming, split_samples, stack_samples
 from packager.samples.loader import Samples
 
-_SEQUENCE_LAYOUTS = frozenset({"float_recurrent", "integer_lstm"})
+_LSTM_LAYOUTS = frozenset({"float_recurrent", "integer_lstm"})
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ def _has_state(source: Source) -> bool:
 
 def _streams(source: Source) -> bool:
     if source.image:
-        # An image has no operators, but its layouts show an LSTM.
-        return _has_state(source) and not source.image.layouts & _SEQUENCE_LAYOUTS
+        return _has_state(source) and not _has_lstm_over_a_sequence(source.image)
     return is_streaming(source.graph)
+
+
+def _has_lstm_over_a_sequence(image: Image) -> bool:
+    """An image has no operators. Its LSTM is a layer with a row for each step, and its states are further outputs."""
+    layers = zip(image.layer_layouts, image.records["layers"], strict=True)
+    return any(layout in _LSTM_LAYOUTS and layer["rows"] > 1 and layer["output_count"] > 1 for layout, layer in layers)

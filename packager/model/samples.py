@@ -64,13 +64,10 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
     samples = inputs_for(source, calibration, image_scale)
     result = calibrate(source.graph, samples, progress)
-    return replace(
-        source,
-        quantized=result,
-        takes_stored_values=False,
-        calibration_types=samples.input_types,
-        feature_names=samples.feature_names,
-    )
+    # Later files are matched with the calibration's columns by name. Both graphs are the quantizer's own copies.
+    result.graph.inputs[0].feature_names = samples.feature_names
+    result.float_graph.inputs[0].feature_names = samples.feature_names
+    return replace(source, quantized=result, takes_stored_values=False, calibration_types=samples.input_types)
 
 
 def as_int8_model(source: Source) -> Source:
@@ -103,17 +100,7 @@ def evaluated(
 def _load(
     source: Source, graph: Graph, samples: SamplesLike, image_scale: str | None, answers: Answers | None
 ) -> Samples:
-    if not isinstance(samples, Samples):
-        return load_samples(
-            samples,
-            graph,
-            image_scale,
-            answers=answers,
-            takes_stored_values=source.takes_stored_values,
-            feature_names=source.feature_names,
-        )
-    if not samples.suit(graph):
-        raise InputError(
-            f"The samples of {samples.origin} were loaded for a model with other inputs. Give the files or arrays."
-        )
-    return samples
+    if isinstance(samples, Samples):
+        samples.require_loaded_for(graph, answers)
+        return samples
+    return load_samples(samples, graph, image_scale, answers=answers, takes_stored_values=source.takes_stored_values)

@@ -44,7 +44,6 @@ class Source:
     quantized: "Quantized | None" = None  # once it is calibrated, this stands in for the file's float model
     takes_stored_values: bool = True  # whether samples of a quantized input's own type are quantized already
     calibration_types: frozenset[str] = frozenset()  # the types in which the calibration samples were saved
-    feature_names: tuple[str, ...] = ()  # the names of their columns, if they came from CSV
 
     @property
     def path(self) -> Path:

@@ -29,6 +29,7 @@ _BOOKKEEPING = re.compile(
 
 # The names of columns of text that are no labels.
 _REMARKS = re.compile(r"notes?|comments?|remarks?|description|file([ _]?name)?|path")
+_DATE_OR_CLOCK = re.compile(r"\d:\d\d|(?<![\d.])\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,15 @@ def choose_columns(head: CsvHead, path: Path, feature_names: Sequence[str], take
     """`feature_names` are those that an earlier file gave the model's features, if any did."""
     filled = [column for column in range(head.width) if any(row.cell(column) for row in head.data)]
     texts = [column for column in filled if _holds_text(head, column)]
+    dates = [column for column in filled if _holds_dates(head, column)]
     if head.header is None:
-        labels = _lone_text_at_an_end(texts, filled)
-        return CsvColumns(features=_without(filled, labels), labels=labels, ignored=[], names=[])
+        others = _without(filled, dates)
+        labels = _lone_text_at_an_end(_without(texts, dates), others)
+        return CsvColumns(features=_without(others, labels), labels=labels, ignored=dates, names=[])
 
     names = head.header.cells[: head.width]
     keys = [_key(name) for name in names]
-    bookkeeping = [column for column in filled if _BOOKKEEPING.fullmatch(keys[column])]
+    bookkeeping = dates + [column for column in filled if _BOOKKEEPING.fullmatch(keys[column])]
     labels = _named_labels(keys, takes_one_value)
     if feature_names:
         features = _by_name(keys, feature_names, path, names)
@@ -75,6 +78,10 @@ def _holds_text(head: CsvHead, column: int) -> bool:
     cells = [row.cell(column) for row in head.data if row.cell(column)]
     texts = [cell for cell in cells if not is_number(cell) and not is_missing(cell)]
     return 2 * len(texts) > len(cells)
+
+
+def _holds_dates(head: CsvHead, column: int) -> bool:
+    return all(_DATE_OR_CLOCK.search(row.cell(column)) for row in head.data)
 
 
 def _named_labels(keys: list[str], takes_one_value: bool) -> list[int]:

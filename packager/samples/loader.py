@@ -48,15 +48,14 @@ def load_samples(
     *,
     answers: Answers | None = _PLAIN_ANSWERS,
     takes_stored_values: bool = True,
-    feature_names: tuple[str, ...] = (),
 ) -> "Samples":
     """Reads and checks every sample once. With `answers=None`, labels and expected outputs are not even opened.
 
     `takes_stored_values` says whether an array of a quantized input's own type holds what that input stores.
-    `feature_names` are those of the calibration's columns, by which a CSV file's are then matched.
     """
     scale = None if image_scale is None else parse_image_scale(image_scale)
     rules = ValueRules(scale, takes_stored_values)
+    feature_names = graph.inputs[0].feature_names
     parts = []
     for source in each_source(given):
         with _reading(origin_of(source)):
@@ -74,6 +73,7 @@ class Samples:
     ) -> None:
         self._parts = parts
         self._inputs = graph.inputs
+        self._answers = answers
         self._batch_size = chunk_size(sum(tensor.size for tensor in (*graph.inputs, *graph.outputs)))
         self.origin = " and ".join(part.found.origin for part in parts)
         self.count = sum(part.count for part in parts)
@@ -86,12 +86,17 @@ class Samples:
         if answers is not None:
             self._plan_scoring(graph, answers)
 
-    def suit(self, graph: Graph) -> bool:
-        """Whether that graph's inputs take the same values as those that the samples were loaded for."""
-        if len(graph.inputs) != len(self._inputs):
-            return False
-        pairs = zip(graph.inputs, self._inputs, strict=True)
-        return all(theirs.shape == ours.shape and theirs.has_encoding_of(ours) for theirs, ours in pairs)
+    def require_loaded_for(self, graph: Graph, answers: Answers | None) -> None:
+        """Loading fixes how values are converted and labels are scored, so a later job must want the same."""
+        remedy = "Load them again, or give the files or arrays themselves."
+        if _encodings(graph.inputs) != _encodings(self._inputs):
+            raise InputError(f"The samples of {self.origin} were loaded for a model with other inputs. {remedy}")
+        if answers is None:
+            return
+        if self._answers is None:
+            raise InputError(f"The samples of {self.origin} were loaded without their answers. {remedy}")
+        if self.has_labels and answers != self._answers:
+            raise InputError(f"The samples of {self.origin} were loaded with other labels or scoring. {remedy}")
 
     def batches(self, size: int | None = None) -> Iterator[Batch]:
         """May be called again, and then starts over. No batch spans two sources."""
@@ -163,6 +168,10 @@ class _Part:
                 "Give each the same number."
             )
         return counts.pop()
+
+
+def _encodings(tensors: list[Tensor]) -> list[object]:
+    return [(tensor.shape, tensor.dtype, tensor.scale, tensor.zero_point) for tensor in tensors]
 
 
 @contextmanager

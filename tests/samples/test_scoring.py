@@ -81,6 +81,19 @@ def test_an_absent_class_does_not_renumber_the_others(tmp_path):
         assert board.validate(without_cats, labels=list(NAMES)).accuracy == 1
 
 
+def test_loaded_samples_are_not_scored_by_other_class_names_in_silence(tmp_path):
+    model = largest_of_three(tmp_path)
+    arrays = {"x": WINNERS, "y": NAMES[CLASSES]}
+    with api.connect("emu") as board:
+        board.flash(model)
+        with pytest.raises(InputError, match="with other labels"):
+            board.validate(api.load_samples(model, arrays), labels=list(NAMES[::-1]))
+        with pytest.raises(InputError, match="without their answers"):
+            board.validate(api.load_samples(model, arrays, answers=False))
+    with pytest.raises(InputError, match="other inputs"):
+        api.run(api.quantize(model, WINNERS), api.load_samples(model, arrays))
+
+
 def test_the_output_after_a_softmax_is_scored(tmp_path):
     net = Tiny(3)
     embedding = net.dense(net.x, -np.eye(3), "embedding")

@@ -47,6 +47,17 @@ def test_the_default_suits_the_model_and_is_said(tmp_path, kind):
             assert (said in done.err) == (not flags)
 
 
+def test_an_lstm_that_takes_one_step_streams_also_in_a_packed_image(tmp_path):
+    cases = (random_case("UNIDIRECTIONAL_SEQUENCE_LSTM-int8", seed) for seed in range(200))
+    case = next(case for case in cases if case.graph.inputs[0].shape[:2] == (1, 1))
+    model = tmp_path / "model.tflite"
+    model.write_bytes(write_tflite(case.graph))
+    mcupack("pack", model, "--target", "generic-m4", "-o", tmp_path / "model.mpk")
+    samples = npz_file(tmp_path, input_0=case.inputs[0])
+    for name in ("model.tflite", "model.mpk"):
+        assert "state is kept" in mcupack("run", tmp_path / name, *EMU, "--input", samples).err
+
+
 def test_each_file_starts_afresh(running_total, tmp_path):
     path = npy_file(tmp_path, ONES)
     assert api.run(running_total, [path, path])[0].ravel().tolist() == [1, 2, 3, 1, 2, 3]
