@@ -2,23 +2,24 @@
 
 from array import array
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import unicorn
 
 from packager.emulator.cpu import REGISTERS, run_cpu
 from packager.emulator.cycles import timing_for
+from packager.emulator.runtime_view import RuntimeView
 from packager.errors import DeviceError
-from packager.image import schema
 from packager.target.cores import Core
 from packager.toolchain.decode import riscv, thumb
 from packager.toolchain.decode.effect import halfword
 
 _PAINT = 0xC5A7D3B9
 _TRACE_LENGTH = 1 << 16
-_LAYERS_FIELD = schema.ImageField.LAYERS
-_LAYER_BYTES = schema.LAYER.itemsize
+_SIZE_SPAN = 1 << 16  # the trace holds each block as one number, for speed: its address times this, plus its bytes
+_CALLER = 0  # stands in the trace for where the call returns to
 
 
 @dataclass(frozen=True)
@@ -39,25 +40,34 @@ def count_call(cpu: unicorn.Uc, core: Core, run_layout: int, stack_floor: int, s
     Call this between runs, not from a hook. It takes about a microsecond for each branch that the code executes.
     """
     registers = REGISTERS[core.family]
-    start, top, back = (cpu.reg_read(number) for number in (registers.pc, registers.sp, registers.link))
-    back &= ~registers.code_bit
-    words = (top - stack_floor) // 4
-    cpu.mem_write(top - 4 * words, _PAINT.to_bytes(4, "little") * words)
+    start = cpu.reg_read(registers.pc)
+    return_address = cpu.reg_read(registers.link) & ~registers.code_bit
+    # The free stack is painted, and the lowest word that loses its paint shows how deep the call went.
+    stack_top = cpu.reg_read(registers.sp)
+    free_words = (stack_top - stack_floor) // 4
+    painted = stack_top - 4 * free_words
+    cpu.mem_write(painted, _PAINT.to_bytes(4, "little") * free_words)
     tally = _Tally(cpu, core)
     hooks = [
         cpu.hook_add(unicorn.UC_HOOK_BLOCK, tally.enter_block),
         cpu.hook_add(unicorn.UC_HOOK_CODE, tally.enter_step, None, run_layout, run_layout),
     ]
     try:
-        stopped_at = run_cpu(cpu, core, start, back, seconds)
+        stopped_at = run_cpu(cpu, core, start, return_address, seconds)
     finally:
         for hook in hooks:
             cpu.hook_del(hook)
         cpu.ctl_flush_tb()
-    if stopped_at != back:
+    if stopped_at != return_address:
         raise DeviceError(f"The emulated CPU stopped at {stopped_at:#010x}, before the counted call returned.")
-    touched = np.flatnonzero(np.frombuffer(cpu.mem_read(top - 4 * words, 4 * words), "<u4") != _PAINT)
-    return tally.finish(4 * (words - int(touched[0])) if touched.size else 0)
+    touched = np.flatnonzero(np.frombuffer(cpu.mem_read(painted, 4 * free_words), "<u4") != _PAINT)
+    used_words = free_words - int(touched[0]) if touched.size else 0
+    return tally.finish(stack_used=4 * used_words)
+
+
+class _BlockCost(NamedTuple):
+    instructions: int
+    cycles: int  # without what a branch at its end adds
 
 
 class _Tally:
@@ -67,58 +77,59 @@ class _Tally:
         self._cpu = cpu
         self._core = core
         self._timing = timing_for(core)
-        self._trace = array("Q")  # a block's address << 16 | its bytes
-        self._prices: dict[int, tuple[int, int]] = {}
+        self._runtime = RuntimeView(lambda address: int.from_bytes(cpu.mem_read(address, 4), "little"))
+        self._trace = array("Q")
+        self._costs: dict[int, _BlockCost] = {}
         self._layer = 0  # the few instructions before the first step go to the first layer
         self._layer_count = 0
-        self._instructions: Counter[int] = Counter()
+        self._instructions: Counter[int] = Counter()  # by layer
         self._cycles: Counter[int] = Counter()
 
     def enter_block(self, cpu: unicorn.Uc, address: int, size: int, data: None) -> None:
         trace = self._trace
-        trace.append(address << 16 | size)
+        trace.append(address * _SIZE_SPAN + size)
         if len(trace) > _TRACE_LENGTH:
             self._settle()
 
     def enter_step(self, cpu: unicorn.Uc, address: int, size: int, data: None) -> None:
         self._settle()
         step = cpu.reg_read(REGISTERS[self._core.family].arguments[0])
-        # An mpk_step starts with the arena and the layer; the arena, with the image and the offsets of its fields.
-        arena, layer = self._word(step), self._word(step + 4)
-        layers = self._word(arena) + self._word(arena + 4 + 4 * _LAYERS_FIELD)
-        self._layer = (layer - layers) // _LAYER_BYTES
-        self._layer_count = self._word(layers - 4)
+        layers = self._runtime.layer_addresses(self._runtime.arena_of_step(step))
+        self._layer = layers.index(self._runtime.layer_of_step(step))
+        self._layer_count = len(layers)
 
     def finish(self, stack_used: int) -> Count:
-        self._trace.append(0)  # stands for the caller
+        self._trace.append(_CALLER)
         self._settle()
-        instructions, cycles = (
-            tuple(each[layer] for layer in range(self._layer_count)) for each in (self._instructions, self._cycles)
-        )
-        estimate = (self._cycles.total(), cycles) if self._timing else (None, None)
-        return Count(self._instructions.total(), stack_used, instructions, *estimate)
-
-    def _word(self, address: int) -> int:
-        return int.from_bytes(self._cpu.mem_read(address, 4), "little")
+        layers = range(self._layer_count)
+        count = Count(self._instructions.total(), stack_used, tuple(self._instructions[layer] for layer in layers))
+        if self._timing is None:
+            return count
+        return replace(count, cycles=self._cycles.total(), layer_cycles=tuple(self._cycles[layer] for layer in layers))
 
     def _settle(self) -> None:
         """Charges all blocks but the last, of which it is not yet known whether it branches."""
         trace = np.array(self._trace, np.int64)
         del self._trace[:-1]
-        blocks = trace[:-1]
-        for block, times in zip(*(each.tolist() for each in np.unique(blocks, return_counts=True)), strict=True):
-            if block not in self._prices:
-                self._prices[block] = self._price(bytes(self._cpu.mem_read(block >> 16, block & 0xFFFF)))
-            self._instructions[self._layer] += times * self._prices[block][0]
-            self._cycles[self._layer] += times * self._prices[block][1]
+        blocks, repeats = np.unique(trace[:-1], return_counts=True)
+        for block, times in zip(blocks.tolist(), repeats.tolist(), strict=True):
+            if block not in self._costs:
+                self._costs[block] = self._cost_of(block)
+            self._instructions[self._layer] += times * self._costs[block].instructions
+            self._cycles[self._layer] += times * self._costs[block].cycles
         if self._timing:
-            taken = np.count_nonzero((blocks >> 16) + (blocks & 0xFFFF) != trace[1:] >> 16)
-            self._cycles[self._layer] += int(taken) * self._timing.refill
+            addresses, sizes = np.divmod(trace, _SIZE_SPAN)
+            ends = addresses + sizes
+            taken_branches = int(np.count_nonzero(ends[:-1] != addresses[1:]))
+            self._cycles[self._layer] += taken_branches * self._timing.refill
 
-    def _price(self, code: bytes) -> tuple[int, int]:
+    def _cost_of(self, block: int) -> _BlockCost:
+        address, size = divmod(block, _SIZE_SPAN)
+        code = bytes(self._cpu.mem_read(address, size))
         is_wide = thumb.is_wide if self._core.family == "arm" else riscv.is_wide
-        instructions = at = 0
-        while at < len(code):
+        instructions = 0
+        offset = 0
+        while offset < len(code):
             instructions += 1
-            at += 4 if is_wide(halfword(code, at)) else 2
-        return instructions, self._timing.straight_cycles(code) if self._timing else 0
+            offset += 4 if is_wide(halfword(code, offset)) else 2
+        return _BlockCost(instructions, self._timing.straight_cycles(code) if self._timing else 0)

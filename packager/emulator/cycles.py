@@ -40,11 +40,11 @@ class _Instruction:
 
     @property
     def address_registers(self) -> list[str]:
-        return self.registers[:1] if self.name.startswith(("ldm", "stm")) else self._after("[")
+        return self.registers[:1] if self.name.startswith(("ldm", "stm")) else self._registers_after("[")
 
     @property
     def listed_words(self) -> int:
-        return sum(2 if register[0] == "d" else 1 for register in self._after("{"))
+        return sum(2 if register.startswith("d") else 1 for register in self._registers_after("{"))
 
     @property
     def is_single_load(self) -> bool:
@@ -55,9 +55,10 @@ class _Instruction:
         """The registers that a data processing instruction writes."""
         if self.name.startswith((*_WRITE_NOTHING, *_LISTS)) or "[" in self.operands:
             return []
-        return self.registers[: 2 if self.name.startswith(_WRITE_TWO) else 1]
+        written = 2 if self.name.startswith(_WRITE_TWO) else 1
+        return self.registers[:written]
 
-    def _after(self, bracket: str) -> list[str]:
+    def _registers_after(self, bracket: str) -> list[str]:
         return _REGISTER.findall(self.operands.partition(bracket)[2])
 
 
@@ -65,32 +66,37 @@ _NOTHING = _Instruction(4, "nop", "")
 
 
 @dataclass(frozen=True)
-class Timing:
+class CoreTiming:
     refill: int  # what any taken branch adds
     instruction: Callable[[_Instruction, _Instruction], int]  # given the one before it
 
     def straight_cycles(self, code: bytes) -> int:
         """For a run of instructions whose last does not branch."""
-        decoded = [_Instruction(*fields[1:]) for fields in _DISASSEMBLER.disasm_lite(code, 0)]
+        decoded = [_Instruction(size, name, operands) for _, size, name, operands in _DISASSEMBLER.disasm_lite(code, 0)]
         return sum(self.instruction(before, this) for before, this in pairwise([_NOTHING, *decoded]))
 
 
 def _m0plus(before: _Instruction, this: _Instruction) -> int:
     if this.name.startswith(_LISTS):
-        return 1 + this.listed_words + ("pc" in this.registers)
+        base = 2 if "pc" in this.registers else 1
+        return base + this.listed_words
     return 2 if this.name.startswith(("ldr", "str")) or this.name == "bl" else 1
 
 
 def _m4(before: _Instruction, this: _Instruction) -> int:
     if this.name.startswith("it"):
         return 0 if before.size == 2 else 1  # folded onto a 16-bit instruction
-    waits_for_address = not set(before.computes).isdisjoint(this.address_registers)
-    waits_for_float = before.name.startswith(_LATE_FLOAT_RESULTS) and before.registers[0] in _floats_read(this)
-    return _m4_issue(before, this) + waits_for_address + waits_for_float
+    cycles = _m4_issue(before, this)
+    if not set(before.computes).isdisjoint(this.address_registers):
+        cycles += 1  # it waits for its address
+    if before.name.startswith(_LATE_FLOAT_RESULTS) and before.registers[0] in _floats_read(this):
+        cycles += 1  # it waits for its operand
+    return cycles
 
 
 def _floats_read(this: _Instruction) -> list[str]:
-    return this.registers[0 if this.name.startswith(("vstr", "vcmp")) else 1 :]
+    has_no_destination = this.name.startswith(("vstr", "vcmp"))
+    return this.registers if has_no_destination else this.registers[1:]
 
 
 def _m4_issue(before: _Instruction, this: _Instruction) -> int:
@@ -107,8 +113,11 @@ def _m4_issue(before: _Instruction, this: _Instruction) -> int:
     return 1 if pipelined else 2
 
 
-_TIMINGS = {"cortex-m0plus": Timing(1, _m0plus), "cortex-m4": Timing(2, _m4)}  # the M4 refills in 1 to 3
+_TIMINGS = {
+    "cortex-m0plus": CoreTiming(refill=1, instruction=_m0plus),
+    "cortex-m4": CoreTiming(refill=2, instruction=_m4),  # it refills in 1 to 3
+}
 
 
-def timing_for(core: Core) -> Timing | None:
+def timing_for(core: Core) -> CoreTiming | None:
     return _TIMINGS.get(core.name)

@@ -7,17 +7,25 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Protocol
 
 from packager.device.port import Line
 
 _WAKE_SECONDS = 0.1
-_PIECE_BYTES = 1 << 16
+_READ_BYTES = 1 << 16
 
 
 class ServedLine(Line, Protocol):
     def waitables(self) -> list[int]:
         """Sockets that become readable when the board has something to say of its own accord."""
+
+
+@dataclass(frozen=True)
+class _Client:
+    descriptor: int
+    receive: Callable[[], bytes]
+    send: Callable[[bytes], object]
 
 
 def serve_line(line: ServedLine, announce: Callable[[str], object], stop: threading.Event | None = None) -> None:
@@ -34,7 +42,8 @@ def _serve_on_terminal(line: ServedLine, announce: Callable[[str], object], stop
         tty.setraw(theirs)
         os.set_blocking(ours, False)
         announce(os.ttyname(theirs))
-        _relay(line, ours, lambda: os.read(ours, _PIECE_BYTES), lambda data: os.write(ours, data), stop)
+        client = _Client(ours, receive=lambda: os.read(ours, _READ_BYTES), send=lambda data: os.write(ours, data))
+        _relay(line, client, stop)
     finally:
         os.close(ours)
         os.close(theirs)
@@ -45,24 +54,28 @@ def serve_on_socket(line: ServedLine, announce: Callable[[str], object], stop: t
     with socket.create_server(("127.0.0.1", 0)) as server:
         announce(f"socket://127.0.0.1:{server.getsockname()[1]}")
         while not stop.is_set():
-            if select.select([server], [], [], _WAKE_SECONDS)[0]:
-                _serve_client(line, server.accept()[0], stop)
+            someone_waits, _, _ = select.select([server], [], [], _WAKE_SECONDS)
+            if someone_waits:
+                connection, _ = server.accept()
+                _serve_connection(line, connection, stop)
 
 
-def _serve_client(line: ServedLine, client: socket.socket, stop: threading.Event) -> None:
-    with client, suppress(ConnectionResetError, ConnectionAbortedError, BrokenPipeError):
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _relay(line, client.fileno(), lambda: client.recv(_PIECE_BYTES), client.sendall, stop)
+def _serve_connection(line: ServedLine, connection: socket.socket, stop: threading.Event) -> None:
+    with connection, suppress(ConnectionResetError, ConnectionAbortedError, BrokenPipeError):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client = _Client(connection.fileno(), receive=lambda: connection.recv(_READ_BYTES), send=connection.sendall)
+        _relay(line, client, stop)
 
 
-def _relay(
-    line: ServedLine, client: int, receive: Callable[[], bytes], send: Callable[[bytes], object], stop: threading.Event
-) -> None:
+def _relay(line: ServedLine, client: _Client, stop: threading.Event) -> None:
+    """Passes bytes both ways, until the client leaves."""
     while not stop.is_set():
-        if client in select.select([client, *line.waitables()], [], [], _WAKE_SECONDS)[0]:
-            if not (data := receive()):
+        readable, _, _ = select.select([client.descriptor, *line.waitables()], [], [], _WAKE_SECONDS)
+        if client.descriptor in readable:
+            data = client.receive()
+            if not data:
                 return
             line.write(data)
         if waiting := line.in_waiting:
             with suppress(BlockingIOError):  # as on a wire, what nobody reads is lost
-                send(line.read(waiting))
+                client.send(line.read(waiting))

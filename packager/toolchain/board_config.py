@@ -6,12 +6,12 @@ from typing import Any
 
 from packager.errors import InputError
 from packager.image.slot import program_bytes, slot_capacity
-from packager.target.model import Region, Target
+from packager.target.model import BareMetal, Flash, Region, Target
 
 
 def describe_target(target: Target) -> str:
     """The target's file as JSON, with nothing left to extend. The loader keeps it, and parse_target reads it back."""
-    memory, flash = target.memory, target.memory.flash
+    memory = target.memory
     values: dict[str, Any] = {
         "name": target.name,
         "description": target.description,
@@ -19,22 +19,32 @@ def describe_target(target: Target) -> str:
         "alignment": target.alignment,
         "tested": target.tested,
         "install": target.install,
-        "usb_ids": [f"{vendor:04X}:{'*' if item is None else f'{item:04X}'}" for vendor, item in target.usb_ids],
+        "usb_ids": [_usb_id_text(vendor, product) for vendor, product in target.usb_ids],
         "ram": _place(memory.ram),
-        "flash": _place(flash)
-        | {
-            "sectors": [{"count": run.count, "size": run.size} for run in flash.sector_runs],
-            "program_unit": flash.program_unit,
-            "write_once": flash.write_once,
-            "reserved": [_place(region) | {"name": region.name} for region in flash.reserved],
-        }
-        | ({"uf2_family": memory.uf2_family} if memory.uf2_family else {}),
+        "flash": _flash_table(memory),
         "loader": _place(memory.loader) | {"port": memory.chip.name if memory.chip else "none"},
         "slots": {"first": _place(memory.slots[0]), "second": _place(memory.slots[1])},
     }
     if target.clock_hz:
         values["clock_mhz"] = target.clock_hz // 1_000_000
     return json.dumps(values, separators=(",", ":"))
+
+
+def _usb_id_text(vendor: int, product: int | None) -> str:
+    return f"{vendor:04X}:*" if product is None else f"{vendor:04X}:{product:04X}"
+
+
+def _flash_table(memory: BareMetal) -> dict[str, Any]:
+    flash = memory.flash
+    table = _place(flash) | {
+        "sectors": [{"count": run.count, "size": run.size} for run in flash.sector_runs],
+        "program_unit": flash.program_unit,
+        "write_once": flash.write_once,
+        "reserved": [_place(region) | {"name": region.name} for region in flash.reserved],
+    }
+    if memory.uf2_family:
+        table["uf2_family"] = memory.uf2_family
+    return table
 
 
 def _place(region: Region) -> dict[str, Any]:
@@ -47,19 +57,15 @@ def board_config_source(
     """Defines `mcupack_board` and its arena. The two numbers may be C expressions, such as macros."""
     if not slot_capacity(target):
         raise InputError(f"A slot of {target.name} is too small for any model. Give `slots` more flash.")
-    runs, slots = [], []
-    for name, slot in zip(("first", "second"), target.memory.slots, strict=True):
-        sizes = groupby(sector.size for sector in target.memory.flash.sectors_in(slot))
-        listed = ", ".join(f"{{{len(list(same))}, {size}}}" for size, same in sizes)
-        runs.append(f"static const mcupack_sectors {name}_sectors[] = {{{listed}}};")
-        slots.append(f"{{(const uint8_t *){slot.start:#010x}u, {slot.size}, {name}_sectors}}")
+    flash = target.memory.flash
+    first, second = target.memory.slots
     return f"""\
 /* The slots of {target.name}, and the arena for whichever model is active. Written by mcupack. */
 #include "mcupack_loader.h"
 
 static uint64_t arena[({arena_bytes} + 7) / 8];
-{runs[0]}
-{runs[1]}
+static const mcupack_sectors first_sectors[] = {{{_sector_runs(flash, first)}}};
+static const mcupack_sectors second_sectors[] = {{{_sector_runs(flash, second)}}};
 
 /* The host reads this back, so that nobody needs to name the target. */
 static const char description[] =
@@ -67,14 +73,20 @@ static const char description[] =
 
 const mcupack_loader_config mcupack_board = {{
     description,
-    {{{slots[0]},
-     {slots[1]}}},
+    {{{{(const uint8_t *){first.start:#010x}u, {first.size}, first_sectors}},
+     {{(const uint8_t *){second.start:#010x}u, {second.size}, second_sectors}}}},
     {program_bytes(target)},
     {timer_hz},
     arena,
     sizeof arena,
 }};
 """
+
+
+def _sector_runs(flash: Flash, slot: Region) -> str:
+    """Such as `{1, 65536}, {3, 131072}`."""
+    runs = groupby(sector.size for sector in flash.sectors_in(slot))
+    return ", ".join(f"{{{len(list(equal))}, {size}}}" for size, equal in runs)
 
 
 def _c_text(text: str) -> str:

@@ -67,14 +67,14 @@ def test_only_the_models_kernels_are_linked(name):
     assert native_code(core, []).size < native_code(core, layouts[:1]).size < native_code(core, layouts).size
 
 
-def test_xtensa_constants_go_where_bytes_can_be_read(monkeypatch):
-    pieces = {
-        "mpk_native_entry": xtensa.Piece(bytes(11), 8, 32, False, ((0, "table", 2), (4, "callee", 0))),
-        "table": xtensa.Piece(b"abc", 0, 0, True, ()),
-        "callee": xtensa.Piece(b"xyz", 0, 48, False, ()),
-        "unused": xtensa.Piece(b"???", 0, 96, False, ()),
+def test_xtensa_constants_go_where_bytes_can_be_read():
+    addresses = (xtensa.AddressWord(0, "table", 2), xtensa.AddressWord(4, "callee", 0))
+    sections = {
+        "mpk_native_entry": xtensa.XtensaSection(bytes(11), start=8, frame_bytes=32, addresses=addresses),
+        "table": xtensa.XtensaSection(b"abc", is_constant=True),
+        "callee": xtensa.XtensaSection(b"xyz", frame_bytes=48),
+        "unused": xtensa.XtensaSection(b"???", frame_bytes=96),
     }
-    monkeypatch.setattr(xtensa, "read_pieces", lambda: pieces)
-    linked = xtensa.link_pieces.__wrapped__(())
+    linked = xtensa.link_sections(sections)
     assert (linked.constants, linked.code[16:], linked.code[4], linked.code[8]) == (b"abc\0", b"xyz\0", 2, 16)
     assert (linked.constant_addresses, linked.code_addresses) == ((4,), (8,))

@@ -4,7 +4,7 @@ import json
 import lzma
 
 from packager.deploy.micropython.files import MODULE_PATH
-from packager.toolchain.mpy.xtensa import PIECES_PATH, read_pieces
+from packager.toolchain.mpy.xtensa import SECTIONS_PATH, read_sections
 from tests.support.outside import require_program
 from tools import build_board_module, build_xtensa
 
@@ -12,12 +12,12 @@ REMEDY = "run `python -m tools.build_xtensa`"
 
 
 def test_the_xtensa_code_was_built_from_these_sources():
-    assert json.loads(lzma.decompress(PIECES_PATH.read_bytes()))["sources"] == build_xtensa.sources_digest(), REMEDY
+    assert json.loads(lzma.decompress(SECTIONS_PATH.read_bytes()))["sources"] == build_xtensa.sources_digest(), REMEDY
 
 
 def test_a_rebuild_gives_the_same_xtensa_code():
     require_program(build_xtensa.COMPILER)
-    built, shipped = build_xtensa.build_pieces(), read_pieces()
+    built, shipped = build_xtensa.build_sections(), read_sections()
     assert [name for name in built | shipped if built.get(name) != shipped.get(name)] == [], REMEDY
 
 

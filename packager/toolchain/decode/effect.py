@@ -22,9 +22,5 @@ class Effect(NamedTuple):
     guards: int = 0  # how many of the following instructions it makes conditional
 
 
-def signed(value: int, bits: int) -> int:
-    return (value & (1 << bits) - 1) - (value << 1 & 1 << bits)
-
-
 def halfword(code: bytes, at: int) -> int:
     return int.from_bytes(code[at : at + 2], "little")

@@ -1,8 +1,20 @@
-"""Thumb, from Armv6-M to Armv8.1-M. Capstone knows neither Helium nor its loop instructions."""
+"""Thumb, from Armv6-M to Armv8.1-M. Capstone knows neither Helium nor its loop instructions.
 
-from packager.toolchain.decode.effect import Effect, Flow, halfword, signed
+The diagrams are the encodings of Arm's architecture manual. A branch counts from 4 bytes past its own address.
+"""
 
-SP, LR, PC = 13, 14, 15
+from packager.toolchain.bits import bit_field, match_bits, signed
+from packager.toolchain.decode.effect import Effect, Flow, halfword
+
+SP = 13
+LR = 14
+PC = 15
+_PC_AHEAD = 4
+
+_LOAD_LITERAL = "0100 1ttt iiii iiii"  # ldr rT, [pc, #4 * i]
+_POP = "1011 110p rrrr rrrr"
+_ADD_TO_SP = "1011 0000 0iii iiii"
+_ADD, _COMPARE, _MOVE = range(3)
 
 
 def is_wide(first: int) -> bool:
@@ -12,115 +24,167 @@ def is_wide(first: int) -> bool:
 def decode(code: bytes, at: int) -> Effect:
     """`code` starts on a word boundary."""
     first = halfword(code, at)
+    if match_bits("0100 01.. .... ....", first):
+        return _high_registers(code, at)
     if not is_wide(first):
-        return _high_registers(code, at) if first & 0xFC00 == 0x4400 else _narrow(first)
-    second = halfword(code, at + 2)
-    if first & 0xF800 == 0xF000:
-        return _wide_branch(first, second) if second & 0x8000 else _wide_immediate(first, second)
-    if first & 0xFE00 == 0xEA00 and second >> 8 & 15 == SP:
+        return _narrow(first)
+    bits = first << 16 | halfword(code, at + 2)
+    if match_bits("1111 0... .... ....  1... .... .... ....", bits):
+        return _wide_control(bits)
+    if match_bits("1111 0... .... ....  0... 1101 .... ....", bits):  # arithmetic with a constant, into sp
+        return _wide_stack_adjustment(bits)
+    if match_bits("1110 101. .... ....  .... 1101 .... ....", bits):  # arithmetic on registers, into sp
         return Effect(4, Flow.UNKNOWN_FRAME)
-    return _wide_memory(first, second)
+    return _wide_memory(bits)
 
 
 def calls_register(code: bytes, at: int) -> bool:
-    return halfword(code, at) & 0xFF87 == 0x4780
+    return match_bits("0100 0111 1... .000", halfword(code, at)) is not None  # blx
 
 
 def formed_addresses(code: bytes, start: int, end: int) -> set[int]:
     """At least all offsets that this code can form by `ldr rN, =distance` and `add rN, pc`."""
-    halves = {at: halfword(code, at) for at in range(start, end, 2)}
-    literals = [(at + 4 & ~3) + 4 * (bits & 0xFF) for at, bits in halves.items() if bits & 0xF800 == 0x4800]
-    distances = [int.from_bytes(code[at : at + 4], "little", signed=True) for at in literals]
-    return {at + 4 + distance for at, bits in halves.items() if bits & 0xFF78 == 0x4478 for distance in distances}
+    distances = []
+    origins = []
+    for at in range(start, end, 2):
+        if load := match_bits(_LOAD_LITERAL, halfword(code, at)):
+            distances.append(_literal(code, at, load.i))
+        elif match_bits("0100 0100 .111 1...", halfword(code, at)):
+            origins.append(at + _PC_AHEAD)
+    return {origin + distance for origin in origins for distance in distances}
+
+
+def _literal(code: bytes, at: int, words_ahead: int) -> int:
+    """What the load at this offset reads."""
+    place = (at + _PC_AHEAD) // 4 * 4 + 4 * words_ahead
+    return int.from_bytes(code[place : place + 4], "little", signed=True)
 
 
 def _narrow(bits: int) -> Effect:
-    if bits & 0xFE00 == 0xB400:  # push
-        return Effect(2, grows=4 * (bits & 0x1FF).bit_count())
-    if bits & 0xFE00 == 0xBC00:  # pop
-        return Effect(2, Flow.END if bits & 0x100 else Flow.NEXT, grows=-4 * (bits & 0x1FF).bit_count())
-    if bits & 0xFF00 == 0xB000:  # add or sub sp
-        return Effect(2, grows=(4 if bits & 0x80 else -4) * (bits & 0x7F))
-    if bits & 0xF500 == 0xB100:  # cbz, cbnz
-        return Effect(2, Flow.BRANCH, 4 + (bits >> 3 & 0x40 | bits >> 2 & 0x3E))
-    if bits & 0xFF00 == 0xBF00 and bits & 15:  # it
-        return Effect(2, guards=5 - (bits & -bits).bit_length())
-    if bits & 0xFF00 == 0xDE00:  # udf
+    if push := match_bits("1011 010r rrrr rrrr", bits):
+        return Effect(2, grows=4 * push.r.bit_count())
+    if pop := match_bits(_POP, bits):
+        return Effect(2, Flow.END if pop.p else Flow.NEXT, grows=-4 * (pop.r.bit_count() + pop.p))
+    if add := match_bits(_ADD_TO_SP, bits):
+        return Effect(2, grows=-4 * add.i)
+    if subtract := match_bits("1011 0000 1iii iiii", bits):
+        return Effect(2, grows=4 * subtract.i)
+    if cbz := match_bits("1011 .0i1 iiii i...", bits):
+        return Effect(2, Flow.BRANCH, _PC_AHEAD + 2 * cbz.i)
+    if it := match_bits("1011 1111 .... mmmm", bits):
+        # The mask's last one marks how long the block is. With none, this is a hint such as nop.
+        return Effect(2, guards=len(f"{it.m:04b}".rstrip("0")))
+    if match_bits("1101 1110 .... ....", bits):  # udf
         return Effect(2, Flow.END)
-    if 0xD000 <= bits < 0xDE00:
-        return Effect(2, Flow.BRANCH, 4 + 2 * signed(bits, 8))
-    if bits & 0xF800 == 0xE000:
-        return Effect(2, Flow.JUMP, 4 + 2 * signed(bits, 11))
+    if match_bits("1101 1111 .... ....", bits):  # svc
+        return Effect(2)
+    if branch := match_bits("1101 .... iiii iiii", bits):
+        return Effect(2, Flow.BRANCH, _PC_AHEAD + 2 * signed(branch.i, 8))
+    if jump := match_bits("1110 0iii iiii iiii", bits):
+        return Effect(2, Flow.JUMP, _PC_AHEAD + 2 * signed(jump.i, 11))
     return Effect(2)
 
 
 def _high_registers(code: bytes, at: int) -> Effect:
-    bits, before = halfword(code, at), halfword(code, at - 2)
-    operation = ("add", "cmp", "mov", "bx")[bits >> 8 & 3]
-    source, destination = bits >> 3 & 15, bits >> 4 & 8 | bits & 7
-    if operation == "bx":
-        return Effect(2, Flow.END if not bits & 0x80 and _holds_return_address(code, at, source) else Flow.INDIRECT)
-    if operation == "cmp" or destination not in (SP, PC):
+    """The narrow instructions that can name sp and pc."""
+    bits = halfword(code, at)
+    if bx := match_bits("0100 0111 lmmm m...", bits):
+        returns = not bx.l and _holds_return_address(code, at, bx.m)
+        return Effect(2, Flow.END if returns else Flow.INDIRECT)
+    fields = match_bits("0100 01oo dmmm mddd", bits)
+    assert fields
+    if fields.o == _COMPARE or fields.d not in (SP, PC):
         return Effect(2)
-    if destination == PC:
-        return Effect(2, Flow.END if (operation, source) == ("mov", LR) else Flow.INDIRECT)
-    if operation == "add" and source < 8 and before >> 8 == 0x48 + source:  # Armv6-M loads a large frame's size
-        literal = (at + 2 & ~3) + 4 * (before & 0xFF)
-        return Effect(2, grows=-int.from_bytes(code[literal : literal + 4], "little", signed=True))
+    if fields.d == PC:
+        returns = fields.o == _MOVE and fields.m == LR
+        return Effect(2, Flow.END if returns else Flow.INDIRECT)
+    load = match_bits(_LOAD_LITERAL, halfword(code, at - 2))
+    if fields.o == _ADD and load and load.t == fields.m:  # Armv6-M loads a large frame's size, and adds that to sp
+        return Effect(2, grows=-_literal(code, at - 2, load.i))
     return Effect(2, Flow.UNKNOWN_FRAME)
 
 
 def _holds_return_address(code: bytes, at: int, register: int) -> bool:
     """Armv6-M cannot pop into lr, so with spilled arguments it returns by `pop {rN}; add sp, #n; bx rN`."""
-    return register == LR or (halfword(code, at - 4), halfword(code, at - 2) & 0xFF80) == (
-        0xBC00 | 1 << register,
-        0xB000,
-    )
+    if register == LR:
+        return True
+    pop = match_bits(_POP, halfword(code, at - 4))
+    pops_it_alone = pop is not None and not pop.p and pop.r == 1 << register
+    return pops_it_alone and match_bits(_ADD_TO_SP, halfword(code, at - 2)) is not None
 
 
-def _wide_branch(first: int, second: int) -> Effect:
-    sign, j1, j2, low = first >> 10 & 1, second >> 13 & 1, second >> 11 & 1, second & 0x7FF
-    if second & 0x1000:  # b.w, bl
-        offset = sign << 23 | (j1 == sign) << 22 | (j2 == sign) << 21 | (first & 0x3FF) << 11 | low
-        return Effect(4, Flow.CALL if second & 0x4000 else Flow.JUMP, 4 + 2 * signed(offset, 24))
-    if second & 0x4000:  # the loop instructions, of which wls and le branch
-        if first & 0x780 or j1:
-            return Effect(4)
-        distance = (low & ~1) << 1 | j2 << 1
-        return Effect(4, Flow.BRANCH, 4 + (-distance if first & 15 == PC else distance))
-    if first >> 7 & 7 != 7:
-        return Effect(4, Flow.BRANCH, 4 + 2 * signed(sign << 19 | j2 << 18 | j1 << 17 | (first & 0x3F) << 11 | low, 20))
-    if first & 0xFFE0 == 0xF380 and second & 0xFE == 8:  # msr to a stack pointer
+def _wide_control(bits: int) -> Effect:
+    if far := match_bits("1111 0sii iiii iiii  1lj1 kiii iiii iiii", bits):  # b.w, and with a link, bl
+        # The two bits below the sign are stored as whether they equal it.
+        top = far.s << 2 | int(far.j == far.s) << 1 | int(far.k == far.s)
+        return Effect(4, Flow.CALL if far.l else Flow.JUMP, _PC_AHEAD + 2 * signed(top << 21 | far.i, 24))
+    if loop := match_bits("1111 0000 0... nnnn  1100 lhhh hhhh hhh.", bits):
+        distance = 4 * loop.h + 2 * loop.l
+        is_loop_end = loop.n == PC  # le goes back to the loop's start, and wls forward past its end
+        return Effect(4, Flow.BRANCH, _PC_AHEAD + (-distance if is_loop_end else distance))
+    if match_bits("1111 0011 100. ....  10.0 .... 0000 100.", bits):  # msr to a stack pointer
         return Effect(4, Flow.UNKNOWN_FRAME)
-    return Effect(4, Flow.END if first & 0xFFF0 == 0xF7F0 else Flow.NEXT)
-
-
-def _wide_immediate(first: int, second: int) -> Effect:
-    if second >> 8 & 15 != SP:
+    if match_bits("1111 0111 1111 ....  10.0 .... .... ....", bits):  # udf.w
+        return Effect(4, Flow.END)
+    if match_bits("1111 0.11 1... ....  10.0 .... .... ....", bits):  # hints, barriers and special registers
         return Effect(4)
-    amount = first << 1 & 0x800 | second >> 4 & 0x700 | second & 0xFF
-    operation = first & 0xFBEF
-    if operation in (0xF10D, 0xF1AD) and amount >= 0x400:  # add.w and sub.w rotate a byte
-        amount = (0x80 | amount & 0x7F) << 32 - (amount >> 7)
-    elif operation not in (0xF20D, 0xF2AD) and (operation not in (0xF10D, 0xF1AD) or amount > 0xFF):
+    if branch := match_bits("1111 0s.. ..ii iiii  10j0 kiii iiii iiii", bits):  # on a condition
+        top = branch.s << 2 | branch.k << 1 | branch.j
+        return Effect(4, Flow.BRANCH, _PC_AHEAD + 2 * signed(top << 17 | branch.i, 20))
+    return Effect(4)
+
+
+def _wide_stack_adjustment(bits: int) -> Effect:
+    if addw := match_bits("1111 0i10 000. 1101  0iii 1101 iiii iiii", bits):
+        return Effect(4, grows=-addw.i)
+    if subw := match_bits("1111 0i10 101. 1101  0iii 1101 iiii iiii", bits):
+        return Effect(4, grows=subw.i)
+    add = match_bits("1111 0i01 000. 1101  0iii 1101 iiii iiii", bits)
+    subtract = match_bits("1111 0i01 101. 1101  0iii 1101 iiii iiii", bits)
+    fields = add or subtract
+    amount = _modified_immediate(fields.i) if fields else None
+    if amount is None:
         return Effect(4, Flow.UNKNOWN_FRAME)
-    return Effect(4, grows=amount if first & 0x80 else -amount)
+    return Effect(4, grows=amount if subtract else -amount)
 
 
-def _wide_memory(first: int, second: int) -> Effect:
-    on_stack, loads = first & 15 == SP, first & 0x10
-    moved, upwards, jumps = 0, first & 0x80, False
-    if first & 0xFE40 == 0xE800:  # ldm, stm
-        moved = 4 * second.bit_count() if first & 0x20 else 0
-        jumps = bool(loads and second & 0x8000)
-    elif first & 0xFFF0 == 0xE8D0 and second & 0xFFE0 == 0xF000:  # tbb, tbh
+def _modified_immediate(field: int) -> int | None:
+    """A plain byte, or a rotated one. None for the forms that repeat a byte, since no frame has such a size."""
+    if field <= 0xFF:
+        return field
+    rotation = bit_field(field, 11, 7)
+    if rotation < 8:
+        return None
+    return (0x80 + bit_field(field, 6, 0)) << (32 - rotation)
+
+
+def _wide_memory(bits: int) -> Effect:
+    """Loads and stores matter where they write their address back to sp, or load sp or pc."""
+    if match_bits("1110 1000 1101 ....  1111 0000 000. ....", bits):  # tbb, tbh
         return Effect(4, Flow.INDIRECT)
-    elif first & 0xFE40 == 0xE840 or (first & 0xFE00 == 0xEC00 and second & 0xE00 == 0xA00):  # ldrd, strd, vldm, vstm
-        moved = 4 * (second & 0xFF) if first & 0x20 else 0
-    elif first & 0xFE00 == 0xF800:  # single loads and stores
-        moved, upwards = (second & 0xFF if not first & 0x80 and second & 0x900 == 0x900 else 0), second & 0x200
-        if loads and second >> 12 == SP:
-            return Effect(4, Flow.UNKNOWN_FRAME)
-        jumps = first & 0x70 == 0x50 and second >> 12 == PC
-    flow = (Flow.END if on_stack and moved else Flow.INDIRECT) if jumps else Flow.NEXT
-    return Effect(4, flow, grows=(-moved if upwards else moved) if on_stack else 0)
+    if match_bits("1111 100. ...1 ....  1101 .... .... ....", bits):  # a load of sp
+        return Effect(4, Flow.UNKNOWN_FRAME)
+    grows = _written_back_growth(bits)
+    loads_pc = (
+        match_bits("1110 100. .0.1 ....  1... .... .... ....", bits)  # ldm
+        or match_bits("1111 100. .101 ....  1111 .... .... ....", bits)  # ldr
+    )
+    if not loads_pc:
+        return Effect(4, grows=grows)
+    return Effect(4, Flow.END if grows else Flow.INDIRECT, grows=grows)  # only a pop into pc is a return
+
+
+def _written_back_growth(bits: int) -> int:
+    """The bytes that an access through sp takes from the stack. In each diagram, u says that the address goes up."""
+    if access := match_bits("1110 100. u01. 1101  rrrr rrrr rrrr rrrr", bits):  # ldm, stm
+        moved = 4 * access.r.bit_count()
+    elif access := (
+        match_bits("1110 100. u11. 1101  .... .... iiii iiii", bits)  # ldrd, strd
+        or match_bits("1110 110. u.1. 1101  .... 101. iiii iiii", bits)  # vldm, vstm
+    ):
+        moved = 4 * access.i
+    elif access := match_bits("1111 100. 0... 1101  .... 1.u1 iiii iiii", bits):  # ldr, str
+        moved = access.i
+    else:
+        return 0
+    return -moved if access.u else moved

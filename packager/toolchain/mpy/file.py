@@ -1,4 +1,14 @@
-"""A native .mpy file whose module holds one function, `call`."""
+"""A native .mpy file whose module holds one function, `call`.
+
+MicroPython's py/persistentcode.c reads it. N stands for a number in its variable-length encoding.
+
+    header       "M", the version, the architecture << 2 | the sub-version, the bits of a small int
+    tables       N names, N constant objects (none here); then each name as N(length << 1), its text and a zero
+    the module   N(length << 3 | has children << 2 | kind), its bytecode, N children
+    its child    N(length << 3 | kind), its machine code, N flags
+                 with the flag for constants: N(length) and their bytes
+                 with the flag for relocations: for each, an operation and N(word's index << 1); then 0xFF
+"""
 
 from dataclasses import dataclass
 
@@ -9,11 +19,18 @@ ENTRY = "mpk_native_entry"
 VERSION = 6
 CURRENT_SUB_VERSION = 3  # since MicroPython 1.23
 _SMALL_INT_BITS = 31
-_BYTECODE_WITH_CHILDREN, _VIPER = 4, 2
+_NAMES = (b"mcupack", b"call")
+
+_BYTECODE_WITH_CHILDREN = 4
+_VIPER = 2
 # After its prelude: make a function of child 0, store it under name 1, return None.
 _MODULE_BODY = bytes.fromhex("000200 3200 1601 5163")
-_RELOCATES, _HAS_CONSTANTS = 0x10, 0x20
-_ADD_CODE_ADDRESS, _ADD_CONSTANTS_ADDRESS, _END = b"\x01", b"\x05", b"\xff"
+
+_RELOCATES = 0x10
+_HAS_CONSTANTS = 0x20
+_ADD_CODE_ADDRESS = b"\x01"
+_ADD_CONSTANTS_ADDRESS = b"\x05"
+_END = b"\xff"
 
 
 @dataclass(frozen=True)
@@ -34,17 +51,22 @@ class NativeCode:
 def write_mpy(native: NativeCode, arch: str, sub_version: int = CURRENT_SUB_VERSION) -> bytes:
     """The code calls nothing in the firmware, so any sub-version is right that the firmware asks for."""
     header = bytes([ord("M"), VERSION, MPY_ARCHES[arch] << 2 | sub_version, _SMALL_INT_BITS])
-    names = number(2) + number(0) + b"".join(number(len(name) << 1) + name + b"\0" for name in (b"mcupack", b"call"))
+    tables = number(len(_NAMES)) + number(0) + b"".join(number(len(name) << 1) + name + b"\0" for name in _NAMES)
     module = number(len(_MODULE_BODY) << 3 | _BYTECODE_WITH_CHILDREN) + _MODULE_BODY + number(1)
-    return header + names + module + number(len(native.code) << 3 | _VIPER) + native.code + _relocations(native)
+    child = number(len(native.code) << 3 | _VIPER) + native.code + _flags_and_relocations(native)
+    return header + tables + module + child
 
 
-def _relocations(native: NativeCode) -> bytes:
-    steps = [_ADD_CODE_ADDRESS + number(at // 4 << 1) for at in native.code_addresses]
-    steps += [_ADD_CONSTANTS_ADDRESS + number(at // 4 << 1) for at in native.constant_addresses]
+def _flags_and_relocations(native: NativeCode) -> bytes:
+    steps = [_ADD_CODE_ADDRESS + _word_index(position) for position in native.code_addresses]
+    steps += [_ADD_CONSTANTS_ADDRESS + _word_index(position) for position in native.constant_addresses]
     if not steps:
         return number(0)
+    relocations = b"".join(steps) + _END
     if not native.constants:
-        return number(_RELOCATES) + b"".join(steps) + _END
-    constants = number(len(native.constants)) + native.constants
-    return number(_RELOCATES | _HAS_CONSTANTS) + constants + b"".join(steps) + _END
+        return number(_RELOCATES) + relocations
+    return number(_RELOCATES | _HAS_CONSTANTS) + number(len(native.constants)) + native.constants + relocations
+
+
+def _word_index(position: int) -> bytes:
+    return number((position // 4) << 1)

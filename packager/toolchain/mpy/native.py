@@ -7,7 +7,7 @@ from packager.files import FIRMWARE_DIR
 from packager.target.cores import Core
 from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.mpy.file import ENTRY, NativeCode
-from packager.toolchain.mpy.xtensa import link_pieces
+from packager.toolchain.mpy.xtensa import link_kernels
 
 _SOURCE = FIRMWARE_DIR / "micropython" / "native.c"
 _SCRIPT = f"""
@@ -31,7 +31,7 @@ def link_native(core: Core, layouts: Iterable[str] | None, address: int = _LINK_
 def native_code(core: Core, layouts: Iterable[str]) -> NativeCode:
     names = sorted(set(layouts))
     if core.family == "xtensa":
-        return link_pieces(tuple(names))
+        return link_kernels(tuple(names))
 
     def build() -> tuple[str, int]:
         from packager.toolchain.elf import read_program

@@ -1,7 +1,7 @@
-"""Links Xtensa code from prebuilt pieces, since the bundled compiler has no back end for it.
+"""Links Xtensa code from prebuilt sections, since the bundled compiler has no back end for it.
 
-tools/build_xtensa.py makes a piece of each function, with its literals. Xtensa code calls and reaches data only through
-literals, so linking is laying pieces end to end and noting which words hold addresses.
+tools/build_xtensa.py makes a section of each function, with its literals. Xtensa code calls and reaches data only
+through literals, so linking is laying sections end to end and noting which words hold addresses.
 """
 
 import json
@@ -9,73 +9,123 @@ import lzma
 import struct
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from packager.errors import UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.plan.layouts import LAYOUT_IDS
 from packager.toolchain.mpy.file import ENTRY, NativeCode
 
-PIECES_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
+SECTIONS_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
 KERNEL_TABLE = "mpk_kernels"  # see dispatch_table.c
-_JUMP = 0x06
+
+_WORD = struct.Struct("<I")
+_JUMP_OPCODE = 0x06
+_JUMP_OFFSET_SHIFT = 6
+
+
+class AddressWord(NamedTuple):
+    """A word that the linker fills in."""
+
+    position: int
+    section: str  # that it points into
+    offset: int
 
 
 @dataclass(frozen=True)
-class Piece:
+class XtensaSection:
     content: bytes
-    start: int  # of the function, after its literals
-    frame_bytes: int
-    is_constant: bool  # data, which must lie where single bytes can be read
-    addresses: tuple[tuple[int, str, int], ...]  # a word's position, the piece it points into, and how far
+    start: int = 0  # of the function, after its literals
+    frame_bytes: int = 0
+    is_constant: bool = False  # data, which must lie where single bytes can be read
+    addresses: tuple[AddressWord, ...] = ()
 
 
 @cache
-def read_pieces() -> dict[str, Piece]:
-    stored = json.loads(lzma.decompress(PIECES_PATH.read_bytes()))["pieces"]
+def read_sections() -> dict[str, XtensaSection]:
+    """The file holds `sources`, a fingerprint of what it was built from, and `sections`, with these fields by name."""
+    stored = json.loads(lzma.decompress(SECTIONS_PATH.read_bytes()))["sections"]
     return {
-        name: Piece(bytes.fromhex(content), start, frame, constant, tuple(map(tuple, addresses)))
-        for name, (content, start, frame, constant, addresses) in stored.items()
+        name: XtensaSection(
+            content=bytes.fromhex(fields["content"]),
+            start=fields["start"],
+            frame_bytes=fields["frame_bytes"],
+            is_constant=fields["is_constant"],
+            addresses=tuple(AddressWord(*word) for word in fields["addresses"]),
+        )
+        for name, fields in stored.items()
     }
 
 
 @lru_cache(maxsize=64)
-def link_pieces(layouts: tuple[str, ...]) -> NativeCode:
-    pieces = read_pieces() | {KERNEL_TABLE: _kernel_table(layouts)}
-    used = [ENTRY]
-    for name in used:
-        used += [target for target in dict.fromkeys(each[1] for each in pieces[name].addresses) if target not in used]
-    jump = _JUMP | pieces[ENTRY].start << 6  # it counts from the end of its own word, where the first piece begins
-    code, constants, places = bytearray(struct.pack("<I", jump)), bytearray(), {}
-    for name in used:
-        area = constants if pieces[name].is_constant else code
-        places[name] = len(area)
-        area += pieces[name].content + bytes(-len(pieces[name].content) % 4)
-    words: dict[bool, list[int]] = {False: [], True: []}
-    for name in used:
-        for position, target, offset in pieces[name].addresses:
-            struct.pack_into("<I", code, places[name] + position, (places[target] + offset) % (1 << 32))
-            words[pieces[target].is_constant].append(places[name] + position)
-    stack = _stack_bytes(pieces, ENTRY, {})
-    return NativeCode(bytes(code), stack, bytes(constants), tuple(words[False]), tuple(words[True]))
+def link_kernels(layouts: tuple[str, ...]) -> NativeCode:
+    """The runtime with these layouts' kernels."""
+    return link_sections(read_sections() | {KERNEL_TABLE: _kernel_table(layouts)})
 
 
-def _kernel_table(layouts: tuple[str, ...]) -> Piece:
-    pieces, content, addresses = read_pieces(), b"", []
+def link_sections(sections: dict[str, XtensaSection]) -> NativeCode:
+    """Keeps those that the entry reaches."""
+    used = _reached_from_entry(sections)
+    # MicroPython enters at the first byte, so a jump there skips the entry's literals. It counts from its word's end.
+    code = bytearray(_WORD.pack(_JUMP_OPCODE | sections[ENTRY].start << _JUMP_OFFSET_SHIFT))
+    constants = bytearray()
+    offsets = {}
+    for name in used:
+        area = constants if sections[name].is_constant else code
+        offsets[name] = len(area)
+        area += sections[name].content
+        area += bytes(-len(area) % _WORD.size)
+    into_code: list[int] = []
+    into_constants: list[int] = []
+    for name in used:
+        for word in sections[name].addresses:
+            position = offsets[name] + word.position
+            _WORD.pack_into(code, position, (offsets[word.section] + word.offset) % (1 << 32))
+            relocations = into_constants if sections[word.section].is_constant else into_code
+            relocations.append(position)
+    return NativeCode(
+        code=bytes(code),
+        stack_bytes=_stack_bytes(sections),
+        constants=bytes(constants),
+        code_addresses=tuple(into_code),
+        constant_addresses=tuple(into_constants),
+    )
+
+
+def _reached_from_entry(sections: dict[str, XtensaSection]) -> list[str]:
+    """Breadth first, so the entry leads."""
+    reached = [ENTRY]
+    for name in reached:
+        for word in sections[name].addresses:
+            if word.section not in reached:
+                reached.append(word.section)
+    return reached
+
+
+def _kernel_table(layouts: tuple[str, ...]) -> XtensaSection:
+    """Each row is three words: a layout's id, and the addresses of its check and its kernel. A zero ends it."""
+    sections = read_sections()
+    content = bytearray()
+    addresses = []
     for layout in layouts:
-        for position, name in ((4, f"mpk_check_{layout}"), (8, f"mpk_run_{layout}")):
-            if name not in pieces:
+        content += _WORD.pack(LAYOUT_IDS[layout])
+        for function in (f"mpk_check_{layout}", f"mpk_run_{layout}"):
+            if function not in sections:
                 raise UnsupportedError(
                     f"The prebuilt Xtensa code has no kernel for the layout {layout}. Run tools/build_xtensa.py."
                 )
-            addresses.append((len(content) + position, name, pieces[name].start))
-        content += struct.pack("<III", LAYOUT_IDS[layout], 0, 0)
-    return Piece(content + bytes(4), 0, 0, False, tuple(addresses))
+            addresses.append(AddressWord(len(content), function, sections[function].start))
+            content += _WORD.pack(0)
+    content += _WORD.pack(0)
+    return XtensaSection(bytes(content), addresses=tuple(addresses))
 
 
-def _stack_bytes(pieces: dict[str, Piece], name: str, known: dict[str, int]) -> int:
-    """Takes every address of another piece for a call."""
-    if name not in known:
-        callees = {target for _, target, _ in pieces[name].addresses} - {name}
-        deepest = max((_stack_bytes(pieces, callee, known) for callee in callees), default=0)
-        known[name] = pieces[name].frame_bytes + deepest
-    return known[name]
+def _stack_bytes(sections: dict[str, XtensaSection]) -> int:
+    """The longest path from the entry, taking every address of another section for a call."""
+
+    @cache
+    def deepest(name: str) -> int:
+        callees = {word.section for word in sections[name].addresses} - {name}
+        return sections[name].frame_bytes + max(map(deepest, callees), default=0)
+
+    return deepest(ENTRY)
