@@ -90,6 +90,10 @@ def _streams(source: Source) -> bool:
 
 
 def _has_lstm_over_a_sequence(image: Image) -> bool:
-    """An image has no operators. Its LSTM is a layer with a row for each step, and its states are further outputs."""
-    layers = zip(image.layer_layouts, image.records["layers"], strict=True)
-    return any(layout in _LSTM_LAYOUTS and layer["rows"] > 1 and layer["output_count"] > 1 for layout, layer in layers)
+    """An image has no operators, but an LSTM's layer shows this: it gives more rows than its state has."""
+    for layout, layer in zip(image.layer_layouts, image.records["layers"], strict=True):
+        if layout in _LSTM_LAYOUTS and layer["output_count"] > 1:
+            result, hidden_state = image.records["operands"][layer["first_operand"] :][:2]
+            if result["height"] > hidden_state["height"]:
+                return True
+    return False
