@@ -1,0 +1,1 @@
+"""The benchmarks of docs/performance.md. Each runs as `python -m tools.benchmarks.NAME`."""

@@ -6,36 +6,51 @@ from pathlib import Path
 from packager import api
 from packager.formats.tflite.reader import read_tflite
 from packager.formats.tflite.writer import write_tflite
-from tools.benchmarks.common import Goals, parser, print_head, print_row
+from tools.benchmarks.cases import benchmark_parser
+from tools.benchmarks.results import Goals, MarkdownTable
 
-MICROPYTHON_FIRST_PUSH = 70_000
+LOADER_TARGET = "nucleo-f401re"
+MICROPYTHON_TARGET = "unix-micropython"
+MOST_FIRST_MICROPYTHON_BYTES = 70_000
 
 
 def with_last_layer_retrained(model: Path) -> bytes:
     graph = read_tflite(model)
     weights = next(op for op in reversed(graph.operators) if op.kind == "FULLY_CONNECTED").input(1)
-    assert weights.data is not None
-    weights.data = -weights.data
+    weights.data = -weights.values
     return write_tflite(graph)
 
 
+def measure(target: str, model: Path, retrained: Path, table: MarkdownTable, goals: Goals) -> None:
+    with api.connect("emu", target) as board:
+        first = board.flash(model)
+        again = board.flash(model)
+        changed = board.flash(retrained)
+    image_bytes = first.flash.image
+    table.row(f"`{target}`", image_bytes, first.bytes_sent, again.bytes_sent, changed.bytes_sent)
+    if target == MICROPYTHON_TARGET:
+        goals.at_most("The first push to MicroPython", first.bytes_sent, MOST_FIRST_MICROPYTHON_BYTES)
+    else:
+        goals.at_most("The first push", first.bytes_sent, 1.1 * image_bytes + 1024)
+        goals.at_most("An unchanged push", again.bytes_sent, 512)
+        goals.at_most("The push of a retrained layer", changed.bytes_sent, image_bytes / 5)
+
+
 def main() -> None:
-    model, goals = parser(__doc__).parse_args().shared / "corpus" / "kws_int8" / "model.tflite", Goals()
-    print_head("Board", "Image", "First push", "The same again", "Last layer retrained")
+    targets = (LOADER_TARGET, MICROPYTHON_TARGET)
+    parser = benchmark_parser(__doc__)
+    parser.add_argument("--target", action="append", choices=targets, help="only these rows; may be repeated")
+    options = parser.parse_args()
+    table = MarkdownTable(["Board", "Image", "First push", "The same again", "Last layer retrained"])
+    goals = Goals()
     with tempfile.TemporaryDirectory() as folder:
-        retrained = Path(folder) / model.name
+        model = Path(folder, "model.tflite")
+        model.write_bytes(options.cases.tflite("kws_int8"))
+        retrained = Path(folder, "retrained", model.name)  # so that it takes the first one's name on the board
+        retrained.parent.mkdir()
         retrained.write_bytes(with_last_layer_retrained(model))
-        for target in ("nucleo-f401re", "unix-micropython"):
-            with api.connect("emu", target) as board:
-                first, again, changed = [board.flash(path) for path in (model, model, retrained)]
-            image = first.flash.image
-            print_row(f"`{target}`", image, first.bytes_sent, again.bytes_sent, changed.bytes_sent)
-            if target.endswith("micropython"):
-                goals.at_most("The first push to MicroPython", first.bytes_sent, MICROPYTHON_FIRST_PUSH)
-            else:
-                goals.at_most("The first push", first.bytes_sent, 1.1 * image + 1024)
-                goals.at_most("An unchanged push", again.bytes_sent, 512)
-                goals.at_most("The push of a retrained layer", changed.bytes_sent, image / 5)
+        for target in options.target or targets:
+            measure(target, model, retrained, table, goals)
     goals.conclude()
 
 

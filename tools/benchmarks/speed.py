@@ -1,85 +1,175 @@
 """Instructions of one inference against TFLite Micro with CMSIS-NN.
 
-Exits with 1 where a goal is missed, or a count has grown by over 2% from counts.json.
+Exits with 1 where a goal is missed, or a count has grown by over 2% from the one recorded in counts/.
 """
 
+import argparse
 import json
 import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from packager.deploy.loader.way import LoaderWay
-from packager.fit.verdict import Budget
+from packager.emulator.counting import Count
 from packager.graph.operators import macs
 from packager.model.options import Optimize
-from packager.plan.plan import Plan
 from packager.simplify.optimize import optimize
 from packager.target.catalog import load_target
-from tools.benchmarks.common import Goals, case_graph, count, parser, peer_figures, print_head, print_row
+from tools.benchmarks.cases import Cases, benchmark_parser
+from tools.benchmarks.measuring import count_inference, verdict_for
+from tools.benchmarks.peer import peer_figures
+from tools.benchmarks.results import Goals, MarkdownTable
 
-CASES = ("kws_int8", "resnet_int8", "ad01_int8", "wakeword_int8", "micro_speech")
-APART = "vww_int8"  # dropping its dead channels alone halves its work
-# The geometric mean over CASES, each of them, and APART.
-RATIOS = {
-    "generic-m4": (1.9, 1.7, 3.0),
-    "generic-m0plus": (1.9, 1.4, 2.9),
-    "generic-rv32": (1.6, 1.2, 2.8),
-    "generic-m55": (1.15, 1.0, 1.5),
-}
-COUNTS = Path(__file__).with_name("counts.json")
+COUNTS_DIR = Path(__file__).with_name("counts")
 ALLOWED_GROWTH = 1.02
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--target", action="append", choices=RATIOS)
-    options.add_argument("--save", action="store_true", help="write the counts to counts.json")
-    arguments = options.parse_args()
-    saved, goals = json.loads(COUNTS.read_text("utf-8")), Goals()
-    for name in arguments.target or RATIOS:
-        counts = _measure(arguments.shared, name, goals)
-        if arguments.save:
-            saved[name] = counts
-            COUNTS.write_text(json.dumps(saved, indent=2) + "\n", "utf-8")
-        for key, instructions in counts.items():
-            goals.at_most(f"The count of {key} on {name}", instructions, saved[name][key] * ALLOWED_GROWTH)
+@dataclass(frozen=True)
+class SpeedRow:
+    """One model on one target, with one plan. A ratio is the peer's instructions over ours."""
+
+    target: str
+    case: str
+    plan: Optimize = "speed"
+    least_ratio: float | None = None
+    in_mean: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.case} {self.plan}"
+
+
+def _standard_rows(target: str, least_ratio: float, least_vww_ratio: float) -> list[SpeedRow]:
+    """`vww_int8` stays out of the mean, since dropping its dead channels alone halves its work."""
+    five = ("kws_int8", "resnet_int8", "ad01_int8", "wakeword_int8", "micro_speech")
+    rows = [SpeedRow(target, case, least_ratio=least_ratio, in_mean=True) for case in five]
+    return [*rows, SpeedRow(target, "vww_int8", least_ratio=least_vww_ratio)]
+
+
+_M4_ROWS = _standard_rows("generic-m4", least_ratio=1.7, least_vww_ratio=3.0)
+_OTHER_KINDS = (
+    *("conv1d_accel_int8", "separable_se_int8", "cnn_float_io", "seanet_conv", "lstm_int8", "mnist_lstm_int8"),
+    *("hello_float", "mnist_lstm_float", "kws_float", "resnet_float"),
+)
+
+# To add a row, list it here and run it once with --save. One whose case is not in architectures.py needs the corpus.
+ROWS = [
+    *_M4_ROWS,
+    SpeedRow("generic-m4", "person_detect", least_ratio=1.7),
+    *(SpeedRow("generic-m4", row.case, plan="ram", least_ratio=1.0) for row in _M4_ROWS),
+    *(SpeedRow("generic-m4", case) for case in _OTHER_KINDS),
+    *_standard_rows("generic-m0plus", least_ratio=1.4, least_vww_ratio=2.9),
+    *_standard_rows("generic-rv32", least_ratio=1.2, least_vww_ratio=2.8),
+    *_standard_rows("generic-m55", least_ratio=1.0, least_vww_ratio=1.5),
+]
+LEAST_MEAN_RATIOS = {"generic-m4": 1.9, "generic-m0plus": 1.9, "generic-rv32": 1.6, "generic-m55": 1.15}
+
+
+@dataclass(frozen=True)
+class SpeedResult:
+    row: SpeedRow
+    count: Count
+    macs: int  # multiply-accumulates, of the channels that remain
+    peer_instructions: int | None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.peer_instructions / self.count.instructions if self.peer_instructions else None
+
+
+# To add a column, give it a line here.
+COLUMNS: dict[str, Callable[[SpeedResult], object]] = {
+    "TFLite Micro": lambda result: result.peer_instructions,
+    "mcupack": lambda result: result.count.instructions,
+    "Ratio": lambda result: result.ratio,
+    "Per MAC": lambda result: result.count.instructions / result.macs if result.macs else None,
+    "Cycles (estimate)": lambda result: result.count.cycles,
+}
+
+
+def measure(row: SpeedRow, cases: Cases, with_cycles: bool) -> SpeedResult:
+    case = cases.load(row.case)
+    target = load_target(row.target)
+    image = verdict_for(case, target, row.plan).deployable.image
+    peer = peer_figures(row.target, row.case)
+    return SpeedResult(
+        row=row,
+        count=count_inference(case, image, target, with_cycles),
+        macs=sum(map(macs, optimize(case.graph).operators)),
+        peer_instructions=peer.instructions if peer else None,
+    )
+
+
+class RecordedCounts:
+    """The instructions that each row took when it was last saved."""
+
+    def __init__(self, kind: str) -> None:
+        self._path = COUNTS_DIR / f"{kind}.json"
+        self._counts: dict[str, dict[str, int]] = json.loads(self._path.read_text("utf-8"))
+
+    def save(self, result: SpeedResult) -> None:
+        self._counts.setdefault(result.row.target, {})[result.row.key] = result.count.instructions
+        self._path.write_text(json.dumps(self._counts, indent=2) + "\n", "utf-8")
+
+    def check(self, result: SpeedResult, goals: Goals) -> None:
+        row = result.row
+        what = f"The count of {row.key} on {row.target}"
+        recorded = self._counts.get(row.target, {}).get(row.key)
+        if recorded is None:
+            goals.miss(f"{what} has no record; make one with --save")
+        else:
+            goals.at_most(what, result.count.instructions, recorded * ALLOWED_GROWTH)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    rows = [row for row in ROWS if _is_chosen(row, options)]
+    if not rows:
+        parser.error("no row matches; some cases exist only as trained models, which need FOLDER")
+    recorded = RecordedCounts(options.cases.kind)
+    goals = Goals()
+    for target in dict.fromkeys(row.target for row in rows):
+        table = MarkdownTable([f"`{target}`", *COLUMNS])
+        results = []
+        for row in (row for row in rows if row.target == target):
+            result = measure(row, options.cases, options.cycles)
+            results.append(result)
+            title = f"`{row.case}`" if row.plan == "speed" else f"`{row.case}`, `--optimize {row.plan}`"
+            table.row(title, *(cell(result) for cell in COLUMNS.values()))
+            if options.save:
+                recorded.save(result)
+            recorded.check(result, goals)
+            if row.least_ratio:
+                assert result.ratio, "a row with a goal needs the peer's figure"
+                goals.at_least(f"The ratio of {row.key} on {target}", result.ratio, row.least_ratio)
+        _report_mean(target, results, table, goals)
     goals.conclude()
 
 
-def _measure(shared: Path, name: str, goals: Goals) -> dict[str, int]:
-    target, peers = load_target(name), peer_figures(shared)
-    mean_goal, each_goal, apart_goal = RATIOS[name]
-    plans: tuple[Optimize, ...] = ("speed", "ram") if name == "generic-m4" else ("speed",)
-    print_head(
-        f"`{name}`",
-        "TFLite Micro",
-        "mcupack",
-        "Ratio",
-        "Per MAC",
-        "Cycles (estimate)",
-        *["Ratio, `ram` plan"][: len(plans) - 1],
-    )
-    counts, ratios = {}, {}
-    for case in (*CASES, APART):
-        graph, peer = case_graph(shared, case), int(peers[name, case]["instructions"])
-        found = []
-        for goal in plans:
-            plan = LoaderWay(target).assess(graph, Budget(optimize=goal)).deployable.plan
-            assert plan is not None
-            assert isinstance(plan, Plan)
-            found.append(count(plan, target, shared / "corpus" / case / "vectors.npz"))
-            counts[f"{case} {goal}"] = found[-1].instructions
-        default, *others = found
-        ratios[case] = peer / default.instructions
-        per_mac = default.instructions / sum(map(macs, optimize(graph).operators))
-        cells = (f"{ratios[case]:.2f}", f"{per_mac:.2f}", default.cycles or "")
-        print_row(f"`{case}`", peer, default.instructions, *cells, *(f"{peer / it.instructions:.2f}" for it in others))
-        goals.at_least(f"The ratio of {case} on {name}", ratios[case], apart_goal if case == APART else each_goal)
-        for other in others:
-            goals.at_least(f"The ratio of {case}'s smallest plan", peer / other.instructions, 1)
-    mean = statistics.geometric_mean(ratios[case] for case in CASES)
-    print_row("Mean of the first five", "", "", f"**{mean:.2f}**", *[""] * (len(plans) + 1))
-    goals.at_least(f"The mean ratio on {name}", mean, mean_goal)
-    return counts
+def _parser() -> argparse.ArgumentParser:
+    parser = benchmark_parser(__doc__)
+    for field in ("target", "case", "plan"):
+        choices = list(dict.fromkeys(getattr(row, field) for row in ROWS))
+        parser.add_argument(f"--{field}", action="append", choices=choices, help="only these rows; may be repeated")
+    parser.add_argument("--cycles", action="store_true", help="also estimate cycles, which takes longer")
+    parser.add_argument("--save", action="store_true", help="record the counts of the rows that were measured")
+    return parser
+
+
+def _is_chosen(row: SpeedRow, options: argparse.Namespace) -> bool:
+    filters = ((row.target, options.target), (row.case, options.case), (row.plan, options.plan))
+    return options.cases.has(row.case) and all(wanted is None or value in wanted for value, wanted in filters)
+
+
+def _report_mean(target: str, results: list[SpeedResult], table: MarkdownTable, goals: Goals) -> None:
+    """Only where all of the mean's rows were measured."""
+    ratios = [result.ratio for result in results if result.row.in_mean and result.ratio]
+    if not ratios or len(ratios) < sum(row.in_mean for row in ROWS if row.target == target):
+        return
+    mean = statistics.geometric_mean(ratios)
+    table.row("Mean of the first five", None, None, f"**{mean:.2f}**")
+    goals.at_least(f"The mean ratio on {target}", mean, LEAST_MEAN_RATIOS[target])
 
 
 if __name__ == "__main__":
