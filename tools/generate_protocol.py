@@ -22,6 +22,7 @@ Record = type[ctypes.Structure] | type[ctypes.LittleEndianStructure]
 _CONSTANTS = {
     "PROTOCOL_VERSION": protocol.VERSION,
     "BLOCK_BYTES": protocol.BLOCK_BYTES,
+    "ERASE_STRIDE_BYTES": protocol.ERASE_STRIDE_BYTES,
     "SUMMED_BYTES": protocol.SUMMED_BYTES,
     "SUM_MULTIPLIER": protocol.SUM_MULTIPLIER,
     "RESULT_BYTES": protocol.RESULT_BYTES,
@@ -69,7 +70,7 @@ def header_text() -> str:
 
 
 def _literal(value: int) -> str:
-    return f"{value}u" if value <= protocol.BLOCK_BYTES else f"0x{value:08X}u"
+    return f"{value}u" if value < 0x10000 else f"0x{value:08X}u"
 
 
 def _snake_case(record: type) -> str:

@@ -45,9 +45,3 @@ bool mpk_program(const mcupack_loader_config *config, const uint8_t *to, const v
     }
     return mpk_are_equal(to, data, bytes);
 }
-
-uint32_t mpk_sector_at(const mcupack_loader_config *config, const uint8_t *address, const uint8_t **start) {
-    mpk_extent sector = mpk_sector_of(config, address);
-    *start = sector.start;
-    return sector.bytes;
-}

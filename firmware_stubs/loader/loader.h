@@ -48,7 +48,6 @@ typedef struct {
 
 /* The sector that holds an address in either slot. */
 mpk_extent mpk_sector_of(const mcupack_loader_config *config, const uint8_t *address);
-uint32_t mpk_sector_at(const mcupack_loader_config *config, const uint8_t *address, const uint8_t **start);
 /* Rounds up to whole program units. */
 uint32_t mpk_whole_units(const mcupack_loader_config *config, uint32_t bytes);
 /* Each is false where the flash does not read back as it should. */

@@ -50,8 +50,9 @@ void mcupack_loader_start(const mcupack_loader_config *config);
    the line. The host repeats a request whose bytes were lost. */
 void mcupack_loader_poll(void);
 
-/* The active model, good until the next poll. NULL where there is none, and while the host is running it. `checksum`,
-   which may be NULL, receives the image's checksum: when it changes, so may the shapes of inputs and outputs. */
+/* The active model, good until the next poll. NULL where there is none, and while the host has the arena, to run this
+   model or to try another. `checksum`, which may be NULL, receives the image's checksum: when it changes, so may the
+   shapes of inputs and outputs. */
 mcupack_model *mcupack_loader_model(uint32_t *checksum);
 
 /* You supply the functions below. */

@@ -1,15 +1,12 @@
 /* Receives an image into the place that an update or a trial chose: erases it, and fills it from front to back. */
 #include "loader.h"
 
-/* One request erases about this much, to keep both the poll and the number of requests short. */
-#define ERASE_STRIDE 4096u
-
 static bool is_erased(const mpk_upload *upload) {
     return upload->erased >= upload->to_erase.bytes;
 }
 
 static bool erase_a_stride(mpk_upload *upload, const mcupack_loader_config *config) {
-    uint32_t stop = upload->erased + ERASE_STRIDE;
+    uint32_t stop = upload->erased + MPK_ERASE_STRIDE_BYTES;
     while (upload->erased < stop && !is_erased(upload)) {
         const uint8_t *sector = upload->to_erase.start + upload->erased;
         if (!mpk_erase(config, sector)) return false;

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import serial.tools.list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from packager.target.catalog import builtin_targets
 
@@ -17,17 +18,15 @@ class AttachedPort:
 
 def attached_ports() -> list[AttachedPort]:
     """USB ports first. Nothing is opened."""
-    ports = [
-        AttachedPort(
-            name=found.device,
-            description="" if found.description == "n/a" else found.description,
-            usb_id=None if found.vid is None else f"{found.vid:04X}:{found.pid:04X}",
-            targets=tuple(
-                target.name
-                for target in builtin_targets()
-                if (found.vid, found.pid) in target.usb_ids or (found.vid, None) in target.usb_ids
-            ),
-        )
-        for found in sorted(serial.tools.list_ports.comports())
-    ]
+    ports = [_describe(found) for found in sorted(serial.tools.list_ports.comports())]
     return sorted(ports, key=lambda port: port.usb_id is None)
+
+
+def _describe(found: ListPortInfo) -> AttachedPort:
+    matching_ids = {(found.vid, found.pid), (found.vid, None)}  # a target may claim all of a vendor's products
+    return AttachedPort(
+        name=found.device,
+        description="" if found.description == "n/a" else found.description,
+        usb_id=None if found.vid is None else f"{found.vid:04X}:{found.pid:04X}",
+        targets=tuple(target.name for target in builtin_targets() if matching_ids.intersection(target.usb_ids)),
+    )

@@ -21,6 +21,8 @@ READ_SLICE_SECONDS = 0.02
 _WRITE_TIMEOUT_SECONDS = 10
 _BOOTLOADER_BAUD = 1200
 _CP210X_VENDOR = 0x10C4
+_BITS_PER_BYTE = 10  # with its start and stop bits
+_TRACED_BYTES_PER_ROW = 24
 
 
 class Line(Protocol):
@@ -49,8 +51,8 @@ class Port:
         self._received = bytearray()
 
     def seconds_for(self, count: int) -> float:
-        """The time that `count` bytes take on the wire, with their start and stop bits."""
-        return 10 * count / self.baud
+        """The time that `count` bytes take on the wire."""
+        return _BITS_PER_BYTE * count / self.baud
 
     def write(self, data: bytes) -> None:
         self._show(">", data)
@@ -75,9 +77,13 @@ class Port:
 
     def drain(self, quiet: float = 0.05, timeout: float = 1.0) -> bytes:
         """Reads until the line has been silent for `quiet` seconds, and at most for `timeout`."""
-        deadline, drained = time.monotonic() + timeout, b""
-        while time.monotonic() < deadline and (piece := self.read_some(quiet)):
-            drained += piece
+        deadline = time.monotonic() + timeout
+        drained = b""
+        while time.monotonic() < deadline:
+            arrived = self.read_some(quiet)
+            if not arrived:
+                break
+            drained += arrived
         return drained
 
     def close(self) -> None:
@@ -97,17 +103,22 @@ class Port:
 
     def _wait(self, satisfied: Callable[[], bool], timeout: float) -> None:
         # Silent slices count as time too, so that an idle emulated board times out at once.
-        deadline, slices = time.monotonic() + timeout, max(1, math.ceil(timeout / READ_SLICE_SECONDS))
-        while slices and not satisfied():
-            with self._failures():
-                piece = self._line.read(1)
-                if piece and (waiting := self._line.in_waiting):
-                    piece += self._line.read(waiting)
-            self._received += piece
-            if not piece:
-                slices -= 1
+        silent_slices_left = max(1, math.ceil(timeout / READ_SLICE_SECONDS))
+        deadline = time.monotonic() + timeout
+        while silent_slices_left and not satisfied():
+            arrived = self._read_slice()
+            self._received += arrived
+            if not arrived:
+                silent_slices_left -= 1
             elif time.monotonic() > deadline:
                 return
+
+    def _read_slice(self) -> bytes:
+        """Waits one slice for a first byte, and then takes all that has come with it."""
+        with self._failures():
+            first = self._line.read(1)
+            waiting = self._line.in_waiting if first else 0
+            return first + self._line.read(waiting) if waiting else first
 
     def _take(self, count: int) -> bytes:
         taken = bytes(self._received[:count])
@@ -116,11 +127,14 @@ class Port:
         return taken
 
     def _show(self, direction: str, data: bytes) -> None:
-        for start in range(0, len(data) if self._trace else 0, 24):
-            row = data[start : start + 24]
-            text = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
-            assert self._trace
-            self._trace(f"{direction} {row.hex(' '):<71}  {text}")
+        """Traces the bytes as a hex dump."""
+        if self._trace is None:
+            return
+        for start in range(0, len(data), _TRACED_BYTES_PER_ROW):
+            row = data[start : start + _TRACED_BYTES_PER_ROW]
+            digits = row.hex(" ").ljust(3 * _TRACED_BYTES_PER_ROW - 1)
+            text = "".join(chr(byte) if ord(" ") <= byte <= ord("~") else "." for byte in row)
+            self._trace(f"{direction} {digits}  {text}")
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -138,9 +152,11 @@ def open_port(
     url: str, baud: int = DEFAULT_BAUD, dtr: bool | None = None, rts: bool | None = None, trace: Trace | None = None
 ) -> Port:
     """Opens a device name or a pyserial URL. DTR and RTS are on unless overridden, which resets no known board."""
-    if baud <= 0 or baud == _BOOTLOADER_BAUD:
-        reason = "starts the bootloader of many boards" if baud > 0 else "is not a speed"
-        raise InputError(f"{baud} baud {reason}. Use the board's own rate, usually {DEFAULT_BAUD}.")
+    remedy = f"Use the board's own rate, usually {DEFAULT_BAUD}."
+    if baud <= 0:
+        raise InputError(f"{baud} baud is not a speed. {remedy}")
+    if baud == _BOOTLOADER_BAUD:
+        raise InputError(f"{baud} baud starts the bootloader of many boards. {remedy}")
     try:
         line = serial.serial_for_url(
             url,
@@ -150,7 +166,7 @@ def open_port(
             exclusive=True,
             do_not_open=True,
         )
-        _open(line, url, dtr is not False, rts is not False)
+        _open(line, url, dtr=dtr is not False, rts=rts is not False)
     except (ValueError, OverflowError) as error:
         raise InputError(f"Cannot open {url}: {error}.") from error
     except OSError as error:
@@ -160,22 +176,27 @@ def open_port(
 
 def _open(line: serial.SerialBase, url: str, dtr: bool, rts: bool) -> None:
     """Never passes through RTS on with DTR off, which holds an ESP32 in reset, unless that is what was asked."""
-    raises_lines_apart = sys.platform == "win32" and any(
-        found.device.lower() == url.lower() and found.vid == _CP210X_VENDOR
-        for found in serial.tools.list_ports.comports()
-    )
     if sys.platform == "win32":
-        line.dtr, line.rts = dtr and not raises_lines_apart, rts and not raises_lines_apart
+        # A CP210x raises preset signals one after the other, so there they stay off until the port is open.
+        may_preset = not _is_cp210x(url)
+        line.dtr = dtr and may_preset
+        line.rts = rts and may_preset
     line.open()
-    # Elsewhere the driver has raised both lines by now, whatever was preset.
-    for name, state in [("dtr", dtr), ("rts", rts)] if dtr else [("rts", rts), ("dtr", dtr)]:
+    # Other systems have raised both signals by now, whatever was preset. DTR goes on first and off last.
+    wanted = {"dtr": dtr, "rts": rts} if dtr else {"rts": rts, "dtr": dtr}
+    for signal, state in wanted.items():
         try:
-            if getattr(line, name) != state:
-                setattr(line, name, state)
+            if getattr(line, signal) != state:
+                setattr(line, signal, state)
         except OSError as error:
-            if error.errno not in (errno.ENOTTY, errno.EINVAL):  # a pseudo-terminal has no such lines
+            if error.errno not in (errno.ENOTTY, errno.EINVAL):  # a pseudo-terminal has no such signals
                 line.close()
                 raise
+
+
+def _is_cp210x(url: str) -> bool:
+    attached = serial.tools.list_ports.comports()
+    return any(found.device.lower() == url.lower() and found.vid == _CP210X_VENDOR for found in attached)
 
 
 def _diagnose(url: str, error: OSError) -> str:

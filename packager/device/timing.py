@@ -1,17 +1,24 @@
-"""The longest that a board may need for its work, from data-sheet worst cases and generous cycle counts."""
+"""The longest that a board may need for its work, from data-sheet worst cases and generous cycle counts.
 
-from packager.image import schema
+These set timeouts, so too long only delays an error, and too short makes one. They are no estimates of speed.
+"""
+
+import numpy as np
+
+from packager.graph.model import Array
 from packager.image.reader import Image
+from packager.image.schema import ImageType
 from packager.target.model import Target
 
 _SLOWEST_CLOCK_HZ = 8_000_000  # where the target states none
 _CLOCK_MARGIN = 4  # a user's firmware may run the chip slower than the target says
 _ERASE_SECONDS = 0.4  # a serial NOR chip's, for one sector
-_ERASE_SECONDS_PER_BYTE = 4 / (128 << 10)  # an STM32F4's, at its lowest voltage
+_ERASE_SECONDS_PER_BYTE = 4 / (128 * 1024)  # an STM32F4's, at its lowest voltage
 _PROGRAM_SECONDS_PER_BYTE = 30e-6
-_ERASE_STRIDE = 4096  # what one request erases, unless a sector is larger
 _CHECKSUM_CYCLES_PER_BYTE = 40
-_CYCLES_PER_OPERATION = {"int": 16, "float": 256}  # the second allows for a core without an FPU
+_CYCLES_PER_INTEGER_OPERATION = 16
+_CYCLES_PER_FLOAT_OPERATION = 256  # on a core without an FPU
+_OPERATIONS_PER_ELEMENT = 16  # to load, rescale or store it
 
 
 def cycle_seconds(target: Target, cycles: int) -> float:
@@ -23,11 +30,12 @@ def scan_seconds(target: Target, count: int) -> float:
     return cycle_seconds(target, count * _CHECKSUM_CYCLES_PER_BYTE)
 
 
-def erase_seconds(target: Target) -> float:
-    """For one request, which may also erase the previous model's label."""
+def erase_seconds(target: Target, count: int) -> float:
+    """To erase this many bytes and two more sectors: the one that they end in, and the previous model's label."""
     sizes = [run.size for run in target.memory.flash.sector_runs]
-    sectors, count = 2 + _ERASE_STRIDE // min(sizes), 2 * max(sizes) + _ERASE_STRIDE
-    return sectors * _ERASE_SECONDS + count * _ERASE_SECONDS_PER_BYTE + scan_seconds(target, count)
+    most_sectors = count // min(sizes) + 2
+    most_bytes = count + 2 * max(sizes)
+    return most_sectors * _ERASE_SECONDS + most_bytes * _ERASE_SECONDS_PER_BYTE + scan_seconds(target, most_bytes)
 
 
 def program_seconds(target: Target, count: int) -> float:
@@ -35,15 +43,30 @@ def program_seconds(target: Target, count: int) -> float:
 
 
 def inference_cycles(image: Image) -> int:
-    """Supposes that each of a layer's pixels meets all of its constants, or else all of its window and channels."""
-    operands, cycles = image.records["operands"], 0
+    cycles = 0
     for layer in image.records["layers"]:
-        own = operands[layer["first_operand"] :][: int(layer["output_count"]) + int(layer["input_count"])]
-        pixels, channels = own["height"].astype(int) * own["width"], own["channels"].astype(int)
-        taps = int(layer["window"]["height"]) * int(layer["window"]["width"])
-        constants = int(layer["block_bytes"]) * int(layer["block_count"])
-        per_pixel = constants + int(channels[0]) * (taps if constants else max(taps, int(channels.max())))
-        operations = int(pixels[0] if taps > 1 else pixels.max()) * per_pixel + 16 * int(pixels @ channels)
-        is_float = schema.ImageType.FLOAT32 in own["type"]
-        cycles += operations * _CYCLES_PER_OPERATION["float" if is_float else "int"]
+        operand_count = int(layer["output_count"]) + int(layer["input_count"])
+        operands = image.records["operands"][layer["first_operand"] :][:operand_count]
+        is_float = ImageType.FLOAT32 in operands["type"]
+        price = _CYCLES_PER_FLOAT_OPERATION if is_float else _CYCLES_PER_INTEGER_OPERATION
+        cycles += _most_operations(layer, operands) * price
     return cycles
+
+
+def _most_operations(layer: np.void, operands: Array) -> int:
+    """A bound that knows no layout. The first operand is the output.
+
+    Each pixel may meet every byte of the layer's constants, and each of its channels every tap of the window. Without
+    constants, as in a product of two tensors, each channel may meet all the channels of another operand.
+    """
+    pixels = operands["height"].astype(int) * operands["width"]
+    channels = operands["channels"].astype(int)
+    taps = int(layer["window"]["height"]) * int(layer["window"]["width"])
+    constant_bytes = int(layer["block_bytes"]) * int(layer["block_count"])
+
+    per_channel = taps if constant_bytes else max(taps, int(channels.max()))
+    per_pixel = constant_bytes + int(channels[0]) * per_channel
+    # A window runs once for each output pixel. Other layers, such as recurrent ones, may run once for each input's.
+    pixel_count = int(pixels[0] if taps > 1 else pixels.max())
+    elements = int(pixels @ channels)
+    return pixel_count * per_pixel + _OPERATIONS_PER_ELEMENT * elements

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import pytest
 
 from packager.deploy.loader.channel import Restarted
+from packager.deploy.loader.link import LoaderLink
 from packager.device.board import WrongResults
+from packager.emulator.board.bare_metal import LoaderEmulator
 from packager.errors import DeviceError, DoesNotFitError
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
@@ -359,3 +361,32 @@ def test_a_push_after_a_trial_on_one_link(situation):
     link.close()
     board.restart()
     board.assert_program_runs(TRIED)
+
+
+@pytest.mark.parametrize(
+    ("name", "widths", "in_ram"),
+    [
+        ("microbit-v1", (64, 32, 4), True),
+        ("microbit-v1", DEEP, False),
+        ("nucleo-l476rg", DEEP, True),
+        ("nucleo-f401re", (512, 200), False),  # into a sector of 128K
+        ("generic-rv32", DEEP, True),
+    ],
+)
+def test_the_real_firmware_tries_a_model_beside_two_others(name, widths, in_ram):
+    target = load_target(name)
+    tried = dense(3, widths, target.core.isa)
+    with LoaderEmulator(target) as emulator:
+        link = LoaderLink(emulator.open_port())
+        for seed in (1, 2):
+            dense(seed, isa=target.core.isa).push(link, f"model {seed}")
+        before = emulator.save_flash()
+        tried.try_out(link)
+        assert link.runs_from_ram == in_ram
+        outputs, count = emulator.measure(link, tried.samples[0])
+        assert outputs == tried.expected[0]
+        assert len(count.layer_instructions) == len(widths) - 1
+        link.close()
+        assert emulator.save_flash() == before
+        emulator.restart()
+        assert held(LoaderLink(emulator.open_port())) == ["model 2", "model 1"]

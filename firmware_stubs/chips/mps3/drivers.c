@@ -52,7 +52,7 @@ void mcupack_port_write(const uint8_t *data, uint32_t bytes) {
 }
 
 void mcupack_port_erase(const uint8_t *sector) {
-    uint32_t bytes = mpk_sector_at(&mcupack_board, sector, &sector);
+    uint32_t bytes = mpk_sector_of(&mcupack_board, sector).bytes;
     mpk_fill((void *)(uintptr_t)sector, bytes, 0xFF);
 }
 

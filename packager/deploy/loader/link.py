@@ -222,7 +222,7 @@ class LoaderLink:
 
     def _discard(self, slot: int) -> None:
         self._deselect()
-        busy = timing.erase_seconds(self.identity.target)
+        busy = timing.erase_seconds(self.identity.target, protocol.ERASE_STRIDE_BYTES)
         try:
             self._channel.request(Command.DISCARD, bytes(DiscardRequest(slot)), busy=busy)
         except Restarted:

@@ -13,6 +13,7 @@ from packager.image.slot import NAME_BYTES, SlotLabel
 
 VERSION = 1
 BLOCK_BYTES = 512  # the most data in one frame
+ERASE_STRIDE_BYTES = 4096  # one ERASE stops after about this much, to keep the poll short
 SUMMED_BYTES = 256  # what one BlockSums covers
 SUM_MULTIPLIER = 0x9E3779B1  # 2^32 over the golden ratio, as in Fibonacci hashing
 REPLY = 0x80  # added to the command in a reply

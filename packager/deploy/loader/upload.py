@@ -9,6 +9,7 @@ from packager.deploy.loader.delta import Fingerprint, ImagePiece, plan_pieces
 from packager.deploy.loader.identity import LoaderIdentity
 from packager.deploy.loader.protocol import (
     BLOCK_BYTES,
+    ERASE_STRIDE_BYTES,
     SUMMED_BYTES,
     AtOffset,
     BlockSums,
@@ -62,7 +63,7 @@ class Upload:
 
     def erase(self, enough_bytes: int | None = None) -> None:
         """Erases all that the image needs, or only until `enough_bytes` are erased."""
-        busy = timing.erase_seconds(self._board.target)
+        busy = timing.erase_seconds(self._board.target, ERASE_STRIDE_BYTES)
         while True:
             reply = EraseReply.parse(self._channel.request(Command.ERASE, busy=busy))
             self._progress("Erasing", reply.erased_bytes, reply.total_bytes)
