@@ -1,9 +1,12 @@
 """Samples and class names, from the user's files to a model's inputs. docs/samples.md states each rule.
 
-    sources.py   picks the reader: named_arrays.py, csv_file.py or images.py. Each gives `SampleArrays`
-    values.py    turns what a reader found into what an input takes
-    scoring.py   compares outputs with labels
-    loader.py    puts these together, and hands out batches
+A source passes through these steps, which loader.py puts together:
+
+    sources.py         picks the reader: named_arrays.py, csv_file.py or images.py. Each gives `SampleArrays`
+    stacks.py          checks their shapes, and cuts them into samples
+    values.py          turns their values into what an input takes
+    scoring_rules.py   decides how the labels are compared with the outputs, which scoring.py then does
 
 Each question has one rule, and what a rule leaves open is refused. No reader tries one meaning after another.
+A new kind of file needs a reader and a line in sources.py; folders.py gives it folders of classes.
 """

@@ -46,11 +46,10 @@ def read_labels(path: Path) -> list[str]:
 
 
 def _without_numbering(lines: list[str], path: Path) -> list[str]:
-    marked = _in_numbered_order(lines, _NUMBER_AND_MARK, first=0) or _in_numbered_order(
-        lines, _NUMBER_AND_MARK, first=1
-    )
-    if marked:
-        return marked
+    for first in (0, 1):
+        marked = _in_numbered_order(lines, _NUMBER_AND_MARK, first)
+        if marked:
+            return marked
     spaced = _in_numbered_order(lines, _NUMBER_AND_SPACE, first=0)
     if spaced and len(set(spaced)) == len(spaced):
         return spaced

@@ -11,7 +11,8 @@ from packager.errors import InputError
 from packager.graph.model import Array, Graph, Tensor
 from packager.samples.arrays import LazyArray, SampleArrays
 from packager.samples.pixels import parse_image_scale
-from packager.samples.scoring import Score, Scoring, ScoringOptions, plan_scoring, scoring_without_labels
+from packager.samples.scoring import Score, Scoring, ScoringOptions
+from packager.samples.scoring_rules import plan_scoring, scoring_without_labels
 from packager.samples.sources import SampleSource, each_source, origin_of, read_source
 from packager.samples.stacks import SampleStack, chunk_size
 from packager.samples.values import InputValues, ValueRules

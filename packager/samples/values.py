@@ -41,17 +41,17 @@ class InputValues:
         self._tensor = stack.tensor
         self._origin = found.origin
         self._rules = rules
-        self._is_quantized = self._tensor.is_quantized
         self._valid_ids = _valid_ids(graph, self._tensor)
         self._could_be_a_picture = geometry_of(sample_shape(self._tensor.shape)) is not None
         self.notes: list[str] = []
         self._meaning = self._find_meaning(found, is_only_input=len(graph.inputs) == 1)
+        self._is_to_be_quantized = self._tensor.is_quantized and self._meaning is not _Meaning.STORED
         self._check()
 
     def chunks(self, size: int, count: int) -> Iterator[Array]:
         """In the input's own type."""
         for chunk in self._stack.chunks(size, count):
-            if self._is_quantized and self._meaning is not _Meaning.STORED:
+            if self._is_to_be_quantized:
                 yield quantize(self._real(chunk), self._tensor)
             else:
                 yield self._real(chunk).astype(self._tensor.dtype)
@@ -72,9 +72,14 @@ class InputValues:
             scale = None
         # With an image scale, uint8 means pixels even for an input that stores uint8.
         is_stored_type = dtype == self._tensor.dtype and not (scale and dtype == "uint8")
-        if is_stored_type and self._is_quantized and self._rules.takes_stored_values:
+        if is_stored_type and self._tensor.is_quantized and self._rules.takes_stored_values:
             return _Meaning.STORED
         if scale is None:
+            if dtype == "uint8" and self._could_be_a_picture and self._tensor.dtype == "float32":
+                self.notes.append(
+                    f"The model gets the values in {self._origin} as they are, from 0 to {WHITE}. "
+                    "If it was trained on scaled pixels, give their range with --image-scale."
+                )
             return _Meaning.REAL
         if holds_pixels(self._stack.each_chunk(), scale, self._origin):
             self.notes.append(f"The values in {self._origin} are taken as pixels, and scaled to {scale}.")
@@ -87,7 +92,7 @@ class InputValues:
             return chunk
         assert self._rules.image_scale is not None
         scaled = self._rules.image_scale.apply(chunk)
-        if self._tensor.dtype == "float32" or self._is_quantized:
+        if self._tensor.dtype == "float32" or self._tensor.is_quantized:
             return scaled
         # A plain integer input takes pixels too, but resizing leaves fractions.
         has_whole_steps = self._rules.image_scale.white - self._rules.image_scale.black == WHITE
@@ -95,14 +100,13 @@ class InputValues:
 
     def _check(self) -> None:
         """Reads every sample once, so that a fault shows before any work is done."""
-        is_to_be_quantized = self._is_quantized and self._meaning is not _Meaning.STORED
-        clipping = _Clipping(self._tensor)
+        clipping = _Clipping(self._tensor) if self._is_to_be_quantized else None
         first = 0
         for chunk in self._stack.each_chunk():
             with np.errstate(all="ignore"):
                 real = self._real(chunk)
                 self._refuse(real, ~np.isfinite(real.astype(np.float32)), first, "takes neither NaN nor an infinity")
-                if is_to_be_quantized:
+                if clipping:
                     clipping.add(real)
                 elif self._tensor.dtype != "float32":
                     is_changed = real.astype(self._tensor.dtype) != real
@@ -111,7 +115,7 @@ class InputValues:
                 is_outside = (real < self._valid_ids.start) | (real >= self._valid_ids.stop)
                 self._refuse(real, is_outside, first, f"takes ids from 0 to {self._valid_ids.stop - 1}")
             first += len(chunk)
-        if is_to_be_quantized:
+        if clipping:
             self._judge(clipping)
 
     def _refuse(self, values: Array, is_faulty: Array, first_sample: int, what_it_takes: str) -> None:
@@ -154,28 +158,17 @@ class _Clipping:
     """Counts the real values that a quantized input cannot hold."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self._tensor = tensor
+        self._step = tensor.scale  # a value within one step of the range loses no more than rounding costs
+        self.lowest, self.highest = dequantize(np.array(type_range(tensor.dtype)), tensor).tolist()
         self.total = 0
         self.nonzero = 0
         self.clipped = 0
         self.are_whole = True
 
-    @property
-    def lowest(self) -> float:
-        return self._range_end(0)
-
-    @property
-    def highest(self) -> float:
-        return self._range_end(1)
-
-    def _range_end(self, end: int) -> float:
-        return float(dequantize(np.array(type_range(self._tensor.dtype)), self._tensor)[end])
-
     def add(self, real: Array) -> None:
-        step = self._tensor.scale  # what rounding alone may cost
         self.total += real.size
         self.nonzero += int(np.count_nonzero(real))
-        self.clipped += int(np.count_nonzero((real < self.lowest - step) | (real > self.highest + step)))
+        self.clipped += int(np.count_nonzero((real < self.lowest - self._step) | (real > self.highest + self._step)))
         self.are_whole = self.are_whole and bool(np.all(real == np.rint(real)))
 
 

@@ -78,6 +78,12 @@ def test_the_image_scale_applies_to_csv_and_to_float_models(tmp_path):
     np.testing.assert_allclose(got, [[-1, -0.6, 1]])
 
 
+def test_a_float_model_gets_bytes_as_they_are_and_says_so():
+    samples = load_samples(PIXELS, taking((1, 4, 4, 1)))
+    assert values_of(samples).tolist() == PIXELS.tolist()
+    assert "--image-scale" in samples.notes[0]
+
+
 def test_an_image_scale_that_does_not_suit_the_input_is_refused(tmp_path):
     arguments = [int8_picture_from_0_to_1(tmp_path), "--input", npy_file(tmp_path, PIXELS), "--image-scale=-1..1"]
     assert "range of the input 'x', 0 to 1" in mcupack("run", *arguments, status=2).err
