@@ -1,13 +1,16 @@
 /* The memory functions that a compiler may call even from freestanding code. */
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef uint32_t __attribute__((may_alias)) word;
 
 void *memcpy(void *destination, const void *source, size_t bytes) {
-    uint8_t *to = destination, *end = to + bytes;
+    uint8_t *to = destination;
+    uint8_t *end = to + bytes;
     const uint8_t *from = source;
-    if (((uintptr_t)to | (uintptr_t)from) % 4 == 0) {
+    bool both_aligned = ((uintptr_t)to | (uintptr_t)from) % 4 == 0;
+    if (both_aligned) {
         for (uint8_t *words_end = end - bytes % 4; to != words_end; to += 4, from += 4)
             *(word *)(void *)to = *(const word *)(const void *)from;
     }
@@ -16,16 +19,18 @@ void *memcpy(void *destination, const void *source, size_t bytes) {
 }
 
 void *memmove(void *destination, const void *source, size_t bytes) {
-    /* The memcpy above copies upwards, which is safe unless the destination starts inside the source. */
+    /* The memcpy above copies upwards, which is safe unless the destination starts inside the source. For one
+       that starts before it, the difference wraps around. */
     if ((uintptr_t)destination - (uintptr_t)source >= bytes) return memcpy(destination, source, bytes);
     while (bytes--) ((uint8_t *)destination)[bytes] = ((const uint8_t *)source)[bytes];
     return destination;
 }
 
 void *memset(void *destination, int value, size_t bytes) {
-    uint8_t *to = destination, *end = to + bytes;
+    uint8_t *to = destination;
+    uint8_t *end = to + bytes;
     if ((uintptr_t)to % 4 == 0) {
-        uint32_t pattern = (uint8_t)value * 0x01010101u;
+        uint32_t pattern = (uint8_t)value * 0x01010101u; /* the byte, four times */
         for (uint8_t *words_end = end - bytes % 4; to != words_end; to += 4) *(word *)(void *)to = pattern;
     }
     while (to != end) *to++ = (uint8_t)value;
