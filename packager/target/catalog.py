@@ -10,13 +10,14 @@ from typing import Any
 from packager.errors import InputError
 from packager.files import TARGETS_DIR
 from packager.target.model import Target
-from packager.target.parse import parse_target
+from packager.target.parse import MOST_NAME_LENGTH, parse_target
 from packager.target.toml_table import TomlTable, suggestion
 
 VERSION = 1
 _MOST_FILE_BYTES = 1 << 16
 _MOST_ANCESTORS = 16
 _MOST_HINTS = 6
+_MOST_CLOCK_MHZ = 10_000
 _NOT_INHERITED = ("name", "description", "tested")
 
 
@@ -53,15 +54,20 @@ def _locate(name_or_path: str | Path, folder: Path) -> Path:
 
 def _hint(spelling: str) -> str:
     """Users type a chip or what is printed on the board, and the nearest spelling can be another chip."""
-    names, wanted = builtin_names(), _letters_and_digits(spelling)
+    names = builtin_names()
     if f"{spelling}-micropython" in names:
         return f" Did you mean {spelling}-micropython?"
-    # The files are read and not loaded, since the name may be what one of them extends.
-    texts = {name: f"{name} {_read(TARGETS_DIR / f'{name}.toml').get('description', '')}" for name in names}
-    found = [name for name, text in texts.items() if wanted in _letters_and_digits(text)]
-    twins = {f"{name}-micropython" for name in found}
-    boards = [name for name in found if name not in twins]
-    return f" Did you mean {' or '.join(boards)}?" if 0 < len(boards) <= _MOST_HINTS else suggestion(spelling, names)
+    mentioning = []
+    for name in names:
+        # The file is read and not loaded, since the mistyped name may be what it extends.
+        description = _read(TARGETS_DIR / f"{name}.toml").get("description", "")
+        if _letters_and_digits(spelling) in _letters_and_digits(f"{name} {description}"):
+            mentioning.append(name)
+    twins = {f"{name}-micropython" for name in mentioning}
+    boards = [name for name in mentioning if name not in twins]
+    if 0 < len(boards) <= _MOST_HINTS:
+        return f" Did you mean {' or '.join(boards)}?"
+    return suggestion(spelling, names)
 
 
 def _letters_and_digits(text: str) -> str:
@@ -69,24 +75,46 @@ def _letters_and_digits(text: str) -> str:
 
 
 def _load(path: Path) -> Target:
-    name = re.sub(r"[^\w.+-]+", "-", path.stem, flags=re.ASCII).strip("_.+-")[:31] or "custom"
     try:
-        return parse_target({"name": name} | _resolve(path, ()))
+        target = parse_target({"name": _name_from(path)} | _resolve(path, ()))
+        _refuse_slips(target)
     except InputError as error:
         raise InputError(f"In the target file {path}: {error}") from error
+    return target
+
+
+def _name_from(path: Path) -> str:
+    name = re.sub(r"[^\w.+-]+", "-", path.stem, flags=re.ASCII).strip("_.+-")
+    return name[:MOST_NAME_LENGTH] or "custom"
+
+
+def _refuse_slips(target: Target) -> None:
+    """Numbers that are valid, and that no other key contradicts, but that can only have been mistyped."""
+    if target.clock_hz and target.clock_hz > _MOST_CLOCK_MHZ * 1_000_000:
+        raise InputError("`clock_mhz` is faster than any chip. It counts megahertz and takes no unit, as in 64.")
+    if target.bare_metal:
+        start = target.memory.ram.start
+        # Such as 20000000 for 0x20000000: round as it is typed, but not on a kilobyte.
+        if re.fullmatch(r"\d{4,5}000", str(start)) and start % 1024:
+            raise InputError(f"`ram.start` is {start} in decimal, which is {start:#x}. Did you mean 0x{start}?")
 
 
 def _resolve(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
+    """The file's values, on top of those of all that it extends."""
     if path.resolve() in descendants or len(descendants) > _MOST_ANCESTORS:
         raise InputError(f"`extends` leads in a circle, or through more than {_MOST_ANCESTORS} files.")
     values = _read(path)
-    table = TomlTable(values, values)
-    if (version := table.get("version", int, VERSION)) != VERSION:
-        raise table.error("version", f"is {version}, and this mcupack reads version {VERSION}", " Upgrade mcupack.")
+    table = TomlTable(values, keys=values)  # parse_target checks the keys, once the version is known to be right
+    version = table.get("version", int, VERSION)
+    if version != VERSION:
+        remedy = " Upgrade mcupack." if version > VERSION else ""
+        raise table.error("version", f"is {version}, and this mcupack reads version {VERSION}", remedy)
     if "extends" not in table:
         return values
-    parent = _resolve(_locate(table.get("extends", str), path.parent), (*descendants, path.resolve()))
-    return _merge({key: value for key, value in parent.items() if key not in _NOT_INHERITED}, values)
+    parent_path = _locate(table.get("extends", str), path.parent)
+    parent = _resolve(parent_path, (*descendants, path.resolve()))
+    inherited = {key: value for key, value in parent.items() if key not in _NOT_INHERITED}
+    return _merge(inherited, values)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What mcupack knows about a board. docs/targets.md describes the file that each field comes from."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packager.errors import InputError
 from packager.target.cores import Core
@@ -126,6 +127,11 @@ class MicroPython:
     bare_metal_target: str | None  # the name of a target with the same core
 
 
+class UsbId(NamedTuple):
+    vendor: int
+    product: int | None  # None stands for any
+
+
 @dataclass(frozen=True)
 class Target:
     """Exactly one of `bare_metal` and `micropython` is set."""
@@ -137,7 +143,7 @@ class Target:
     alignment: int = 16  # of the weights in the image
     tested: str = ""
     install: str = ""  # how to get a file onto this board
-    usb_ids: tuple[tuple[int, int | None], ...] = ()  # vendor and product; None stands for any product
+    usb_ids: tuple[UsbId, ...] = ()
     bare_metal: BareMetal | None = None
     micropython: MicroPython | None = None
 

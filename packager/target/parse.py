@@ -7,7 +7,7 @@ from typing import Any
 from packager.errors import InputError
 from packager.target.chips import real_chips
 from packager.target.cores import CORES
-from packager.target.model import MPY_ARCHES, BareMetal, MicroPython, Region, Target
+from packager.target.model import MPY_ARCHES, BareMetal, MicroPython, Region, Target, UsbId
 from packager.target.regions import FLASH_KEYS, REGION_KEYS, read_flash, read_region
 from packager.target.toml_table import TomlTable
 
@@ -24,22 +24,25 @@ _COMMON = (
     "usb_ids",
 )
 _BARE_METAL = ("ram", "flash", "loader", "slots")
-_NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,30}", re.ASCII)  # the loader reports it, and generated C quotes it
-_USB_ID = re.compile(r"([0-9a-f]{4}):([0-9a-f]{4}|\*)", re.IGNORECASE)
-_ARCH_FAMILIES = {"x64": "x86", "xtensawin": "xtensa", "rv32imc": "riscv"}
+MOST_NAME_LENGTH = 31
+_NAME = re.compile(r"[A-Za-z0-9][\w.+-]*", re.ASCII)  # the loader reports it, and generated C quotes it
+_USB_ID = re.compile(r"(?P<vendor>[0-9a-f]{4}):(?P<product>[0-9a-f]{4}|\*)", re.IGNORECASE)
+_ARCH_FAMILIES = {"x64": "x86", "xtensawin": "xtensa", "rv32imc": "riscv"}  # all others are Arm's
 
 
 def parse_target(values: dict[str, Any]) -> Target:
+    """Of a file with nothing left to extend, or of the description that a loader keeps."""
     top = TomlTable(values, (*_COMMON, *_BARE_METAL, "micropython"))
     name = top.get("name", str)
-    if not _NAME.fullmatch(name):
-        raise top.error("name", f"cannot be {name!r}", " Set it to at most 31 letters, digits, dots and dashes.")
+    if not _NAME.fullmatch(name) or len(name) > MOST_NAME_LENGTH:
+        remedy = f" Set it to at most {MOST_NAME_LENGTH} letters, digits, dots and dashes."
+        raise top.error("name", f"cannot be {name!r}", remedy)
     core = CORES[top.choice("core", CORES)]
-    hosted = "micropython" in top
+    runs_micropython = "micropython" in top
     for key in _BARE_METAL:
-        if hosted and key in top:
+        if runs_micropython and key in top:
             raise top.error(key, "is for bare metal, but this target has a `micropython` table", " Remove one.")
-    if not hosted and core.family not in ("arm", "riscv"):
+    if not runs_micropython and core.family not in ("arm", "riscv"):
         raise top.error("core", f"is {core.name}, which mcupack supports only under MicroPython")
     return Target(
         name=name,
@@ -50,16 +53,17 @@ def parse_target(values: dict[str, Any]) -> Target:
         tested=top.get("tested", str, "not tested"),
         install=top.get("install", str, ""),
         usb_ids=tuple(_usb_id(top, text) for text in top.get("usb_ids", list, [])),
-        bare_metal=None if hosted else _bare_metal(top),
-        micropython=_micropython(top, core.family) if hosted else None,
+        bare_metal=None if runs_micropython else _bare_metal(top),
+        micropython=_micropython(top, core.family) if runs_micropython else None,
     )
 
 
-def _usb_id(top: TomlTable, text: object) -> tuple[int, int | None]:
+def _usb_id(top: TomlTable, text: object) -> UsbId:
     match = _USB_ID.fullmatch(str(text))
     if not match:
         raise top.error("usb_ids", f"cannot hold {text!r}", ' Write an id as "2E8A:0005" or "1366:*".')
-    return int(match[1], 16), None if match[2] == "*" else int(match[2], 16)
+    product = None if match["product"] == "*" else int(match["product"], 16)
+    return UsbId(int(match["vendor"], 16), product)
 
 
 def _bare_metal(top: TomlTable) -> BareMetal:
@@ -67,12 +71,13 @@ def _bare_metal(top: TomlTable) -> BareMetal:
     loader = top.table("loader", (*REGION_KEYS, "port"))
     slots = top.table("slots", ("first", "second"))
     chips = real_chips()
+    chip_name = loader.choice("port", (*chips, "none"), default="none")
     memory = BareMetal(
         ram=read_region(top.table("ram", REGION_KEYS)),
         flash=read_flash(flash),
         loader=read_region(loader),
         slots=(read_region(slots.table("first", REGION_KEYS)), read_region(slots.table("second", REGION_KEYS))),
-        chip=chips.get(loader.choice("port", (*chips, "none"), "none")),
+        chip=None if chip_name == "none" else chips[chip_name],
         uf2_family=flash.size("uf2_family") if "uf2_family" in flash else None,
     )
     _check_map(memory)
@@ -80,7 +85,8 @@ def _bare_metal(top: TomlTable) -> BareMetal:
 
 
 def _check_map(memory: BareMetal) -> None:
-    flash, (first, second) = memory.flash, memory.slots
+    flash = memory.flash
+    first, second = memory.slots
     if memory.ram.start % 8:
         raise InputError("`ram.start` must be a multiple of 8.")
     if memory.ram.overlaps(flash):
@@ -95,9 +101,10 @@ def _check_map(memory: BareMetal) -> None:
         if region.overlaps(other):
             raise InputError(f"{name} ({region}) overlaps {other_name} ({other}).")
     for name, region in ours.items():
-        low, high = flash.sector_at(region.start), flash.sector_at(region.end - 1)
-        if low.start != region.start or high.end != region.end:
-            whole = Region(low.start, high.end - low.start)
+        start = flash.sector_at(region.start).start
+        end = flash.sector_at(region.end - 1).end
+        whole = Region(start, end - start)
+        if region != whole:
             raise InputError(f"{name} ({region}) is not aligned to erase sectors. Those that it touches are {whole}.")
     if second.start != first.end:
         raise InputError(f"`slots.second` must start where `slots.first` ends, at {first.end:#010x}.")
@@ -115,6 +122,16 @@ def _micropython(top: TomlTable, family: str) -> MicroPython:
         heap_is_estimate=table.get("heap_is_estimate", bool, True),
         filesystem_bytes=table.size("filesystem"),
         block_bytes=table.size("block_size", default=4096),
-        romfs=read_region(table.table("romfs", REGION_KEYS)) if "romfs" in table else None,
+        romfs=_romfs(table),
         bare_metal_target=table.get("bare_metal_target", str, "") or None,
     )
+
+
+def _romfs(micropython: TomlTable) -> Region | None:
+    """A file says "none" to do without the ROMFS of the target that it extends."""
+    if "romfs" not in micropython:
+        return None
+    if micropython.holds_text("romfs"):
+        micropython.choice("romfs", ("none",))
+        return None
+    return read_region(micropython.table("romfs", REGION_KEYS))

@@ -32,6 +32,9 @@ class TomlTable:
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
+    def holds_text(self, key: str) -> bool:
+        return isinstance(self._values.get(key), str)
+
     def error(self, key: str, problem: str, remedy: str = "") -> InputError:
         return InputError(f"`{self._prefix}{key}` {problem}.{remedy}")
 
@@ -46,10 +49,9 @@ class TomlTable:
 
     def size(self, key: str, least: int = 1, default: int | None = None) -> int:
         """A size or an address, as a number or as text such as "64K"."""
-        text = self._values.get(key)
-        if isinstance(text, str):
+        if self.holds_text(key):
             try:
-                value = parse_size(text)
+                value = parse_size(self._values[key])
             except InputError as error:
                 raise self.error(key, "is wrong", f" {error}") from error
         else:

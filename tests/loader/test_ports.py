@@ -125,5 +125,5 @@ def test_attached_boards_are_named_as_far_as_their_ids_allow(monkeypatch):
     monkeypatch.setattr(serial.tools.list_ports, "comports", lambda: ports)
     microbit, jlink, unknown, plain = attached_ports()
     assert {"microbit-v1", "microbit-v2"} <= set(microbit.targets)
-    assert "nrf52840-dk" in jlink.targets
+    assert jlink.targets == ("nrf52840-dk",), "its MicroPython answers on the chip's own USB"
     assert (unknown.usb_id, unknown.targets, plain.usb_id) == ("0001:0002", (), None)

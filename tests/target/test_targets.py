@@ -70,7 +70,8 @@ def test_a_micropython_target_names_its_bare_metal_twin():
 
 
 def test_extending_merges_tables_but_inherits_no_claims(tmp_path):
-    base, mine = load_target("nucleo-f401re"), extend(tmp_path, 'ram.size = "64 KB"')
+    base = load_target("nucleo-f401re")
+    mine = extend(tmp_path, 'ram.size = "64 KB"')
     assert mine.memory.ram == Region(base.memory.ram.start, 64 * K)
     assert (mine.memory.flash, mine.core) == (base.memory.flash, base.core)
     assert (mine.name, mine.tested) == ("mine", "not tested")
@@ -116,6 +117,16 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
         ('usb_ids = ["2E8A"]', "`usb_ids` cannot hold"),
         ('name = "*/ evil"', "`name` cannot be"),
         ('micropython.heap = "1K"', "`ram` is for bare metal"),
+        ("clock_mhz = 84_000_000", "`clock_mhz` is faster than any chip"),
+        ('clock_mhz = "84M"', "counts megahertz and takes no unit"),
+        ('clock_mhz = "84 MHz"', "`clock_mhz` is wrong"),
+        ("ram.start = 20000000", "Did you mean 0x20000000?"),
+        ('ram.start = "20008000"', "Did you mean 0x20008000?"),
+        ('flash.size = "4 Mbit"', "`flash.size` is wrong"),
+        ('[RAM]\nsize = "64K"', "`RAM` is not a known key. Did you mean ram?"),
+        ('[ram]\nsize = "64K"\nalignment = 32', "`ram.alignment` is not a known key"),
+        ("clock-mhz = 48", "Did you mean clock_mhz?"),
+        ('loader.port = "generic"', "`loader.port` cannot be 'generic'"),
         ("version = 2", "Upgrade mcupack"),
         ("ram.size = 64K", "not valid TOML"),
         ("#" * 70_000, "too large"),
@@ -125,6 +136,35 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
 def test_a_mistake_is_refused_by_name(tmp_path, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         extend(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'ram.size = 65536\ncore = "cortex-m4"',
+        'ram.size = 0x1_0000\ncore = "Cortex-M4"',
+        "ram.size = '64k'\nloader.port = ' STM32F4 '",
+        'ram = { size = "64\N{NO-BREAK SPACE}KiB", start = "0X20000000" }',
+        '"ram"."size" = " 64 kB "\nram.start = 536870912',
+        '\n\n\t[ ram ]  # Größe\n\tsize="64.00K"\t',
+    ],
+)
+def test_other_ways_of_typing_the_same_give_the_same(tmp_path, text):
+    assert extend(tmp_path, text) == extend(tmp_path, 'ram.size = "64K"')
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_with_the_remedy(tmp_path, encoding):
+    (tmp_path / "mine.toml").write_text('extends = "pico"\ndescription = "Größe"', encoding)
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        load_target(tmp_path / "mine.toml")
+
+
+def test_a_file_can_do_without_the_romfs_of_the_board_that_it_extends(tmp_path):
+    assert extend(tmp_path, "", "feather-m4-micropython").micropython.romfs.size == 64 * K
+    assert extend(tmp_path, 'micropython.romfs = "none"', "feather-m4-micropython").micropython.romfs is None
+    with pytest.raises(InputError, match=r"`micropython\.romfs` cannot be '64k'"):
+        extend(tmp_path, 'micropython.romfs = "64K"', "feather-m4-micropython")
 
 
 def test_a_circle_and_a_wrong_arch_are_refused(tmp_path):
