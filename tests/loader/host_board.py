@@ -33,14 +33,14 @@ class PowerCut(Exception):
 
 
 @dataclass(frozen=True)
-class Geometry:
+class SlotGeometry:
     unit: int
     first: tuple[int, ...]  # the sizes of the first slot's sectors
     second: tuple[int, ...]
     has_ecc: bool = False  # a torn unit reads as noise
 
 
-ROOMY = Geometry(4, (4096,) * 16, (4096,) * 16)
+ROOMY = SlotGeometry(4, (4096,) * 16, (4096,) * 16)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from tests.support.networks import add_filter
 DEEP = (64, 128, 128, 10)  # widths for `dense` that make an image of many blocks
 
 
-class Model:
+class PackedModel:
     """An image, with samples and the reference's results for them."""
 
     def __init__(self, graph, inputs, isa, keep_state=False, optimize="speed"):
@@ -81,14 +81,14 @@ def dense(seed, widths=(8, 4), isa=X64, last_seed=None):
         if index == len(widths) and last_seed:
             builder.rng = np.random.default_rng(last_seed)
         tensor = add_filter(builder, "FULLY_CONNECTED", tensor, (width, tensor.size), fused_activation_function="NONE")
-    return Model(builder.graph(), inputs, isa)
+    return PackedModel(builder.graph(), inputs, isa)
 
 
 def float_tanh():
     builder = RandomBuilder(np.random.default_rng(0))
     source = builder.input((1, 8), "float32")
     builder.add("TANH", [source])
-    return Model(builder.graph(), [builder.values((3, 8), "float32")], X64)
+    return PackedModel(builder.graph(), [builder.values((3, 8), "float32")], X64)
 
 
 @functools.cache
@@ -100,7 +100,7 @@ def running_sum():
     state = builder.state((1, 4), "int8", quantization)
     total = builder.add("ADD", [builder.add("READ_VARIABLE", [state]), source])
     builder.add("ASSIGN_VARIABLE", [state, total], outputs=0)
-    return Model(builder.graph([total]), [np.arange(1, 13, dtype="int8").reshape(3, 4)], X64, keep_state=True)
+    return PackedModel(builder.graph([total]), [np.arange(1, 13, dtype="int8").reshape(3, 4)], X64, keep_state=True)
 
 
 def held(link):

@@ -27,7 +27,7 @@ from packager.target.catalog import builtin_targets, load_target
 from packager.target.instruction_sets import ARMV7EM, ARMV81M, RV32
 from packager.toolchain import firmware
 from packager.toolchain.footprint import stack_bytes
-from tests.loader.models import Model, as_bytes, dense, held
+from tests.loader.models import PackedModel, as_bytes, dense, held
 from tests.support import corpus
 from tests.support.broken_runtime import editable_runtime
 from tests.support.networks import random_network
@@ -66,7 +66,7 @@ def target_named(name):
 @pytest.mark.parametrize("name", GENERIC + WITH_DRIVERS)
 def test_one_emulator_takes_unrelated_models_in_turn(name):
     target, threads = target_named(name), threading.active_count()
-    network, other = Model(*random_network(3), target.core.isa), dense(1, DEEP, target.core.isa)
+    network, other = PackedModel(*random_network(3), target.core.isa), dense(1, DEEP, target.core.isa)
     with start_emulator(target) as emulator:
         link = connect(emulator.open_port())
         assert (link.target(None), emulator.notes) == (target, ())
@@ -151,7 +151,7 @@ def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
         with pytest.raises(DeviceError, match="another core"):
             dense(1, isa=RV32).push(link)
         with pytest.raises(DeviceError, match="no kernel for"):
-            Model(*random_network(3), ARMV7EM).push(link)
+            PackedModel(*random_network(3), ARMV7EM).push(link)
         assert emulator.save_flash() == before
 
 
@@ -176,10 +176,12 @@ def test_a_broken_kernel_is_named_and_never_becomes_active(name, width, message,
     with LoaderEmulator(target) as emulator:
         link, sound = connect(emulator.open_port()), dense(1, isa=target.core.isa)
         sound.push(link, "sound")
-        with pytest.raises(DeviceError, match=message):
-            dense(1, (8, 8, width, 4), target.core.isa).push(link, "broken")
-        emulator.restart()
-        assert held(link) == ["sound"]
+        broken = dense(1, (8, 8, width, 4), target.core.isa)
+        for send in (broken.push, broken.try_out):  # into flash, and into RAM
+            with pytest.raises(DeviceError, match=message):
+                send(link)
+            emulator.restart()
+            assert held(link) == ["sound"]
 
 
 @pytest.mark.parametrize("name", WITH_DRIVERS)
@@ -260,11 +262,11 @@ def test_a_missing_qemu_is_explained(monkeypatch):
 def test_retraining_the_last_layer_of_kws_sends_under_a_fifth(name):
     target, graph = load_target(name), read_tflite(corpus.model_path("kws_int8"))
     inputs, outputs = ([array[:2] for array in arrays] for arrays in corpus.vectors("kws_int8"))
-    model = Model(graph, inputs, target.core.isa)
+    model = PackedModel(graph, inputs, target.core.isa)
     assert model.expected == as_bytes(model.image.outputs, outputs)
     last = [op for op in graph.operators if op.kind == "FULLY_CONNECTED"][-1]
     last.inputs[1:] = [replace(each, data=np.random.default_rng(0).permuted(each.data)) for each in last.inputs[1:]]
-    retrained, size = Model(graph, inputs, target.core.isa), len(model.image.data)
+    retrained, size = PackedModel(graph, inputs, target.core.isa), len(model.image.data)
     with start_emulator(target) as emulator:
         for pushed, most in ((model, 1.1 * size + 1024), (model, 512), (retrained, size / 5)):
             link = connect(emulator.open_port())

@@ -18,7 +18,7 @@ from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from packager.target.model import Region
 from packager.toolchain.compiler import BuildError
 from packager.toolchain.firmware import arena_capacity, build_firmware, link_loader
-from tests.loader.models import Model, as_bytes, dense, held
+from tests.loader.models import PackedModel, as_bytes, dense, held
 from tests.support import corpus
 from tests.support.networks import random_network
 from tests.support.outside import require_program
@@ -41,7 +41,7 @@ def qemu_link(machine, target, folder, *options):
 
 
 def test_generated_models_on_qemus_microbit(tmp_path):
-    first, second = Model(*random_network(3), ARMV6M), dense(1, (64, 32, 4), ARMV6M)
+    first, second = PackedModel(*random_network(3), ARMV6M), dense(1, (64, 32, 4), ARMV6M)
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
         for name, model in (("first", first), ("second", second), ("third", dense(2, isa=ARMV6M))):
             model.push(link, name)
@@ -54,7 +54,7 @@ def test_generated_models_on_qemus_microbit(tmp_path):
 
 def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
     inputs, outputs = corpus.vectors("kws_int8")
-    model = Model(read_tflite(corpus.model_path("kws_int8")), inputs, ARMV6M)
+    model = PackedModel(read_tflite(corpus.model_path("kws_int8")), inputs, ARMV6M)
     assert model.expected == as_bytes(model.image.outputs, outputs)
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
         model.push(link)

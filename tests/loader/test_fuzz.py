@@ -11,7 +11,7 @@ import pytest
 from packager.deploy.loader.frames import DELIMITER, SerialFrame, decode
 from packager.deploy.loader.protocol import REPLY, Command, RuntimeStatus, Status
 from packager.device.board import WrongResults
-from tests.loader.host_board import Geometry, HostBoard, RecordingCable, build
+from tests.loader.host_board import HostBoard, RecordingCable, SlotGeometry, build
 from tests.loader.models import dense
 
 # Around the sizes of the context, a block, the arena, a slot, both slots and a word.
@@ -20,7 +20,7 @@ EDGES = (0, 1, 2, 4, 8, 47, 48, 256, 504, 512, 513, 1017, 1024, 1920, 1921, 3968
 
 def conversation():
     """Requests that use every command, for the geometry in host_board.c's main."""
-    board = HostBoard(Geometry(8, (256, 256, 512, 1024), (1024, 1024)), arena_bytes=1024)
+    board = HostBoard(SlotGeometry(8, (256, 256, 512, 1024), (1024, 1024)), arena_bytes=1024)
     cable = RecordingCable(board)
     link = board.link(cable)
     for model in (dense(1, (32, 24, 4)), dense(1, (32, 24, 4), last_seed=2), dense(3, (64, 32)), dense(4)):

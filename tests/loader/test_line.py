@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from packager.errors import DeviceError
-from tests.loader.host_board import Cable, Geometry, HostBoard
+from tests.loader.host_board import Cable, HostBoard, SlotGeometry
 from tests.loader.models import DEEP, dense, running_sum
 
 
@@ -99,7 +99,7 @@ class JLink:
 @pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize("unit", [4, 256])
 def test_an_adapter_that_damages_long_packets(unit, released):
-    board = HostBoard(Geometry(unit, (4096,) * 2, (4096,) * 2), released=released)
+    board = HostBoard(SlotGeometry(unit, (4096,) * 2, (4096,) * 2), released=released)
     model = dense(1, (600, 6))
     adapter = JLink()
     link = board.link(Cable(board, adapter.to_board, adapter.to_host))

@@ -8,17 +8,17 @@ import pytest
 from packager.errors import DeviceError
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
-from tests.loader.host_board import TEARS, Geometry, HostBoard, SourceEdit
+from tests.loader.host_board import TEARS, HostBoard, SlotGeometry, SourceEdit
 from tests.loader.models import dense
 
 # Scaled so that a slot's label, seal and image take three sectors.
 GEOMETRIES = {
-    "even, as on nRF and H7": Geometry(32, (256,) * 3, (256,) * 3),
-    "uneven, as on STM32F4": Geometry(32, (128, 128, 512), (384, 256, 512)),
-    "write-once with ECC, as on STM32L4": Geometry(32, (256,) * 3, (256,) * 3, has_ecc=True),
-    "units larger than the label, as on RP2040": Geometry(128, (384,) * 3, (384,) * 3),
-    "a label and a seal of several words": Geometry(4, (256,) * 3, (256,) * 3),
-    "a label of several units with ECC": Geometry(8, (256,) * 3, (256,) * 3, has_ecc=True),
+    "even, as on nRF and H7": SlotGeometry(32, (256,) * 3, (256,) * 3),
+    "uneven, as on STM32F4": SlotGeometry(32, (128, 128, 512), (384, 256, 512)),
+    "write-once with ECC, as on STM32L4": SlotGeometry(32, (256,) * 3, (256,) * 3, has_ecc=True),
+    "units larger than the label, as on RP2040": SlotGeometry(128, (384,) * 3, (384,) * 3),
+    "a label and a seal of several words": SlotGeometry(4, (256,) * 3, (256,) * 3),
+    "a label of several units with ECC": SlotGeometry(8, (256,) * 3, (256,) * 3, has_ecc=True),
 }
 every_geometry = pytest.mark.parametrize("geometry", GEOMETRIES.values(), ids=GEOMETRIES)
 

@@ -13,14 +13,14 @@ from packager.errors import DeviceError, DoesNotFitError
 from packager.image.slot import slot_contents
 from packager.target.catalog import load_target
 from packager.target.instruction_sets import X64
-from tests.loader.host_board import SOME_BITS, Cable, Geometry, HostBoard, PowerCut, RecordingCable, SourceEdit
-from tests.loader.models import DEEP, Model, dense, float_tanh, held, running_sum
+from tests.loader.host_board import SOME_BITS, Cable, HostBoard, PowerCut, RecordingCable, SlotGeometry, SourceEdit
+from tests.loader.models import DEEP, PackedModel, dense, float_tanh, held, running_sum
 from tests.support.networks import random_network
 
 ACTIVE = dense(1, (16, 8))
 PREVIOUS = dense(2, (16, 8))
 TRIED = dense(3, (24, 16, 4))
-SMALL_SECTORS = Geometry(32, (256,) * 24, (256,) * 24, has_ecc=True)
+SMALL_SECTORS = SlotGeometry(32, (256,) * 24, (256,) * 24, has_ecc=True)
 TIGHT_ARENA = 400  # the models run in it, and no image fits beside them
 
 
@@ -28,10 +28,10 @@ TIGHT_ARENA = 400  # the models run in it, and no image fits beside them
 class Situation:
     """What a board holds and offers."""
 
-    models: tuple[Model, ...]  # in the order of their pushes
+    models: tuple[PackedModel, ...]  # in the order of their pushes
     arena_bytes: int = TIGHT_ARENA
     released: bool = False
-    geometry: Geometry = SMALL_SECTORS
+    geometry: SlotGeometry = SMALL_SECTORS
 
     def board(self, edit=None):
         board = HostBoard(self.geometry, self.arena_bytes, edit, self.released)
@@ -220,7 +220,7 @@ def test_a_trial_in_ram_starts_again_where_the_program_took_the_arena_back():
 @pytest.mark.parametrize(
     "situation",
     [
-        Situation((PREVIOUS, ACTIVE), geometry=Geometry(4, (4096,), (4096,))),
+        Situation((PREVIOUS, ACTIVE), geometry=SlotGeometry(4, (4096,), (4096,))),
         Situation((PREVIOUS, ACTIVE), arena_bytes=4096, released=True),
         Situation((dense(4, (100, 64)),), released=True),
     ],
@@ -239,7 +239,7 @@ def test_without_room_a_trial_points_to_flash_and_changes_nothing(situation):
 
 @both_loaders
 def test_an_empty_board_tries_a_model_that_needs_both_slots_and_stays_empty(released):
-    board = HostBoard(Geometry(8, (1024,) * 16, (1024,) * 20), released=released)
+    board = HostBoard(SlotGeometry(8, (1024,) * 16, (1024,) * 20), released=released)
     link = board.link()
     dense(1, DEEP).try_out(link)
     dense(1, DEEP).assert_runs(link)
@@ -298,7 +298,7 @@ def test_a_trial_that_fails_its_self_test_can_be_examined(situation):
 def test_the_hosts_self_test_agrees_with_the_runtimes(seed):
     link = HostBoard(arena_bytes=1 << 16, released=True).link()
     for optimize in ("speed", "ram"):
-        model = Model(*random_network(seed), X64, optimize=optimize)
+        model = PackedModel(*random_network(seed), X64, optimize=optimize)
         model.try_out(link)
         model.assert_runs(link)
         with pytest.raises(WrongResults):

@@ -12,7 +12,7 @@ from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image.slot import NAME_BYTES, slot_contents, stored_name
 from packager.target.catalog import load_target
 from packager.toolchain.firmware import arena_capacity
-from tests.loader.host_board import SOME_BITS, UNTOUCHED, Cable, Geometry, HostBoard, PowerCut
+from tests.loader.host_board import SOME_BITS, UNTOUCHED, Cable, HostBoard, PowerCut, SlotGeometry
 from tests.loader.models import DEEP, dense, held
 
 
@@ -164,7 +164,7 @@ def test_the_application_and_the_host_never_share_the_arena():
 
 
 def test_replace_spans_both_slots_and_says_so():
-    board = HostBoard(Geometry(8, (1024,) * 16, (1024,) * 16))
+    board = HostBoard(SlotGeometry(8, (1024,) * 16, (1024,) * 16))
     large = dense(1, DEEP)
     link = board.link()
     dense(2).push(link, "small")
@@ -182,7 +182,7 @@ def test_replace_spans_both_slots_and_says_so():
 
 
 def test_what_cannot_fit_is_refused_before_any_erase():
-    board = HostBoard(Geometry(4, (1024,), (1024,)), arena_bytes=400)
+    board = HostBoard(SlotGeometry(4, (1024,), (1024,)), arena_bytes=400)
     link = board.link()
     operations = board.operations
     with pytest.raises(DoesNotFitError, match="the board has 400"):

@@ -56,13 +56,14 @@ class Inspector:
     def _open_image(self) -> Image | None:
         """The one that is open in the arena. The arena holds noise where there is none."""
         start = self.runtime.image_address(self.arena)
-        slots = self._target.memory.both_slots
-        if not slots.contains(Region(start, _HEAD_BYTES)):
+        memory = self._target.memory
+        home = memory.ram if memory.ram.contains(Region(start, _HEAD_BYTES)) else memory.both_slots  # a trial's is RAM
+        if not home.contains(Region(start, _HEAD_BYTES)):
             return None
         try:
             head = self._read(Region(start, _HEAD_BYTES))
             header = np.frombuffer(head, schema.HEADER, count=1, offset=header_offset(head))[0]
-            size = min(int(header["image_bytes"]), slots.end - start)
+            size = min(int(header["image_bytes"]), home.end - start)
             return read_image(self._read(Region(start, size)))
         except (InputError, ValueError, TypeError):
             return None
