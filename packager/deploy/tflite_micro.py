@@ -7,4 +7,4 @@ from packager.quantize.export import export_tflite
 
 def planned_tflite(source: Source) -> bytes:
     """The user's own file where it still describes the model, so that nothing else in it changes."""
-    return add_offline_plan(source.original_tflite() or export_tflite(source.graph))
+    return add_offline_plan(source.original_tflite() or export_tflite(source.graph, may_loop=False))

@@ -31,7 +31,9 @@ def div_rescale(op: Operator) -> Rescale:
 def hard_swish_rescales(op: Operator) -> tuple[Rescale, Rescale]:
     """From 128 times the input to the output, and to the ramp on which 3 is 32768. Multipliers have 16 bits."""
     step = op.input(0).scale / 128
-    return quantize_multiplier(step / op.output.scale).narrowed(), quantize_multiplier(step / (3 / 32768)).narrowed()
+    to_output = quantize_multiplier(step / op.output.scale)
+    to_ramp = quantize_multiplier(step / (3 / 32768))
+    return to_output.narrowed(), to_ramp.narrowed()
 
 
 class TableInput(NamedTuple):
@@ -42,7 +44,9 @@ class TableInput(NamedTuple):
 
     @classmethod
     def for_power_of_two(cls, exponent: int) -> "TableInput":
-        return cls(3 << max(exponent + 12, 0), max(-exponent - 12, 0))
+        """For an input whose scale is 2 ** exponent. The factor is exactly 3 * 2 ** (exponent + 12)."""
+        left_shift = exponent + 12
+        return cls(multiplier=3 << max(left_shift, 0), shift=max(-left_shift, 0))
 
 
 def power_of_two(scale: float) -> int | None:
@@ -55,8 +59,13 @@ def table_input(op: Operator) -> TableInput:
     """For the int16 LOGISTIC and TANH."""
     scale = op.input(0).scale
     exponent = power_of_two(scale)
-    if exponent is not None and exponent in ((-12, -11) if op.kind == "TANH" else (-12,)):
+    # TFLite Micro takes only these powers of two for exact, and treats the others as any scale.
+    exact_exponents = (-12, -11) if op.kind == "TANH" else (-12,)
+    if exponent is not None and exponent in exact_exponents:
         return TableInput.for_power_of_two(exponent)
     factor = scale * 4096 * 3
-    shift = next((shift for shift in range(31) if factor * 2**shift > 32767 / 2), 31)
+    # Doubles the multiplier until it fills 15 bits.
+    shift = 0
+    while shift < 31 and factor * 2**shift <= 32767 / 2:
+        shift += 1
     return TableInput(int(factor * 2**shift), shift)

@@ -103,6 +103,14 @@ class Emitter:
         check_operator_count(len(self.operators))
         return list(op.outputs)
 
+    def emit_like(self, op: Operator, *operands: Operand | None, **options: Any) -> Tensor:
+        """Adds an operator with the kind, name, result type and options of `op`, but for the options given."""
+        result = self.emit(op.kind, *operands, like=op.output, **(op.options | options))
+        result.name = op.output.name
+        self.operators[-1].name = op.name
+        self.operators[-1].needs_float = op.needs_float
+        return result
+
     def copy(self, x: Tensor, shape: Shape | None = None) -> Tensor:
         """A new tensor with the same values, even where the shape stays."""
         if shape is None:
@@ -170,13 +178,18 @@ class Emitter:
         return Graph(inputs, outputs, self.operators)
 
     def writing(self, output: Tensor, result: Tensor) -> list[Operator]:
-        """For a pass: all that was emitted, with `result` written to `output`, a tensor that has its readers."""
+        """For a pass: hands over the operators emitted so far, with `result` written to `output` instead.
+
+        `output` is a tensor that has its readers already. The emitter is then empty, and can be used again.
+        """
         result = self.convert(result, output)
         if not self.operators or self.operators[-1].outputs != [result]:
             self.copy(result)
         output.shape = result.shape
-        self.operators[-1].outputs = [output]
-        return self.operators
+        operators = self.operators
+        operators[-1].outputs = [output]
+        self.operators = []
+        return operators
 
     def _as_tensor(self, operand: Operand) -> Tensor:
         if isinstance(operand, Tensor):

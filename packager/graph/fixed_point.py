@@ -36,12 +36,19 @@ def round_half_away(values: Any) -> Array:
 
 
 def quantize_multipliers(factors: Array) -> Rescale:
-    fractions, shifts = np.frexp(np.asarray(factors, np.float64))
+    """Each factor as a fraction from 1/2 up to 1, held in 31 bits, times a power of two."""
+    fractions, exponents = np.frexp(np.asarray(factors, np.float64))
     multipliers = round_half_away(fractions * 2**31).astype(np.int64)
+    shifts = exponents.astype(np.int64)
+
+    # A fraction that was rounded up to 1 no longer fits, and becomes 1/2 of the next power.
     carried = multipliers == 2**31
-    shifts = shifts.astype(np.int64) + carried
-    visible = shifts >= -31
-    return Rescale((multipliers >> carried) * visible, shifts * visible)
+    multipliers = np.where(carried, 2**30, multipliers)
+    shifts = np.where(carried, shifts + 1, shifts)
+
+    # A factor this small takes every 32-bit number to zero.
+    vanishes = shifts < -31
+    return Rescale(np.where(vanishes, 0, multipliers), np.where(vanishes, 0, shifts))
 
 
 def quantize_multiplier(factor: Any) -> Rescale:
@@ -66,15 +73,16 @@ def dequantize(values: Array, tensor: Tensor) -> Array:
     """The real values that a tensor's stored values stand for, as float32."""
     if tensor.quantization is None:
         return values.astype(np.float32)
-    scales, zero_points = tensor.quantization.scales, tensor.quantization.zero_points
     shape = [1] * values.ndim
     if tensor.quantization.per_channel:
         shape[tensor.quantization.axis if values.ndim > 1 else 0] = -1
-    return ((values - zero_points.reshape(shape)) * scales.astype(np.float64).reshape(shape)).astype(np.float32)
+    scales = tensor.quantization.scales.astype(np.float64).reshape(shape)
+    zero_points = tensor.quantization.zero_points.reshape(shape)
+    return ((values - zero_points) * scales).astype(np.float32)
 
 
 def float_activation_range(op: Operator) -> tuple[float, float]:
-    return ACTIVATION_BOUNDS[op.options.get("fused_activation_function", "NONE")]
+    return ACTIVATION_BOUNDS[op.activation]
 
 
 def activation_range(op: Operator) -> tuple[int, int]:
@@ -83,32 +91,29 @@ def activation_range(op: Operator) -> tuple[int, int]:
     return int(low), int(high)
 
 
-def layer_operands(op: Operator) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The input, weights and bias of a convolution of any kind or a fully connected layer."""
-    return op.input(0), op.input(1), op.optional_input(2)
-
-
 def channel_axis(op: Operator) -> int:
     """The axis of the weights that counts output channels."""
     return 3 if op.kind == "DEPTHWISE_CONV_2D" else 0
 
 
 def channel_rescales(op: Operator) -> Rescale:
-    """From accumulator to output, for each output channel of a convolution or a fully connected layer."""
-    source, weights, _ = layer_operands(op)
+    """From accumulator to output, for each output channel of a weighted operator."""
+    weights = op.input(1)
     assert weights.quantization is not None
-    factors = source.scale * weights.quantization.scales.astype(np.float64) / op.output.scale
+    factors = op.input(0).scale * weights.quantization.scales.astype(np.float64) / op.output.scale
     return quantize_multipliers(np.broadcast_to(factors, weights.shape[channel_axis(op)]))
 
 
 def has_wide_accumulator(op: Operator) -> bool:
-    """Whether a layer sums in 64 bits, and so rounds once with a 16-bit multiplier."""
-    source, _, bias = layer_operands(op)
-    if source.dtype != "int16":
+    """Whether a weighted operator sums in 64 bits, and so rounds once with a 16-bit multiplier."""
+    if op.input(0).dtype != "int16":
         return False
     if op.kind in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"):
         return True
-    return bias.dtype == "int64" if bias else op.options.get("quantized_bias_type") != "INT32"
+    bias = op.optional_input(2)
+    if bias is None:
+        return op.options.get("quantized_bias_type") != "INT32"
+    return bias.dtype == "int64"
 
 
 class AddParameters(NamedTuple):
@@ -122,7 +127,8 @@ class AddParameters(NamedTuple):
 
 def add_parameters(op: Operator) -> AddParameters:
     """For ADD, SUB and SQUARED_DIFFERENCE."""
-    first, second, output = op.input(0).scale, op.input(1).scale, op.output.scale
+    first, second, output = (tensor.scale for tensor in op.tensors)
+    # On this scale both factors are at most 1/2, so the shifted inputs can be added without overflow.
     common = 2 * max(first, second)
     if op.kind == "SQUARED_DIFFERENCE":
         left_shift = 0 if op.output.dtype == "int16" else 7
@@ -130,7 +136,12 @@ def add_parameters(op: Operator) -> AddParameters:
     else:
         left_shift = 15 if op.output.dtype == "int16" else 20
         factor = common / (2**left_shift * output)
-    return AddParameters(left_shift, *map(quantize_multiplier, (first / common, second / common, factor)))
+    return AddParameters(
+        left_shift=left_shift,
+        first=quantize_multiplier(first / common),
+        second=quantize_multiplier(second / common),
+        output=quantize_multiplier(factor),
+    )
 
 
 def mul_rescale(op: Operator) -> Rescale:
@@ -146,6 +157,7 @@ def plain_rescale(op: Operator) -> Rescale:
 def mean_rescale(op: Operator, count: int) -> Rescale:
     """From the sum of `count` inputs, each less its zero point, to their mean."""
     multiplier, shift = plain_rescale(op)
+    # The multiplier is raised before it is divided by the count, as far as the quotient and the shift stay in range.
     headroom = min(count.bit_length() - 1, 32, 31 + shift)
     return Rescale((multiplier << headroom) // count, shift - headroom)
 
@@ -171,7 +183,10 @@ def log_softmax_inverse(op: Operator) -> Rescale:
 
 
 def softmax_beta(op: Operator) -> float:
-    return float(np.float32(op.options.get("beta", 0.0))) if op.kind == "SOFTMAX" else 1.0
+    """LOG_SOFTMAX has no such option."""
+    if op.kind != "SOFTMAX":
+        return 1.0
+    return float(np.float32(op.options.get("beta", 0.0)))
 
 
 def fixed_input(scale: float, integer_bits: int) -> Rescale:

@@ -2,10 +2,12 @@
 
 It follows TFLite's conventions: operator names, options, NHWC activations and the order of weights' axes. An
 operator's first operand is always the data that it works on; its rule in `operators` names the others.
-Tensors and operators compare by identity. Passes build new graphs and leave their argument unchanged.
+Tensors and operators compare by identity. A stage such as `prepare` leaves its argument unchanged: it copies the graph,
+and its passes edit the copy.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +19,7 @@ Shape = tuple[int, ...]
 
 DYNAMIC = -1
 QUANTIZED_TYPES = ("int8", "uint8", "int16")
+_NAMES_LISTED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +27,11 @@ class Quantization:
     """real = scale * (stored - zero_point), for the whole tensor or for each index along `axis`."""
 
     scales: NDArray[np.float32]
-    zero_points: NDArray[np.int64]  # as many as scales
+    zero_points: NDArray[np.int64]
     axis: int = 0
+
+    def __post_init__(self) -> None:
+        assert len(self.scales) == len(self.zero_points) > 0, "a reader refuses a file that has it otherwise"
 
     @classmethod
     def per_tensor(cls, scale: float, zero_point: int) -> "Quantization":
@@ -107,6 +113,7 @@ class Operator:
     options: dict[str, Any] = field(default_factory=dict)
     intermediates: list[Tensor] = field(default_factory=list)  # carry only quantization, for the integer LSTM
     needs_float: bool = False  # its values are indices, masks or the like, which quantization would spoil
+    subgraphs: list["Graph"] = field(default_factory=list)  # a WHILE's condition and body
 
     def input(self, index: int) -> Tensor:
         """An operand that must be present."""
@@ -147,6 +154,8 @@ class Graph:
     outputs: list[Tensor]
     operators: list[Operator]  # in an order that can run
     notes: list[str] = field(default_factory=list)  # sentences for the user about how the model was read or changed
+    # Where preparing it changed what TFLite Micro would compute: a sentence, and the operators that it is about.
+    departures: dict[str, list[str]] = field(default_factory=dict)
 
     def add_note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -158,12 +167,18 @@ class Graph:
         return list(dict.fromkeys([*self.inputs, *used, *self.outputs]))
 
     def consumers(self) -> dict[Tensor, list[Operator]]:
+        """For every tensor, the operators that read it, each once and in order."""
         readers: dict[Tensor, list[Operator]] = {tensor: [] for tensor in self.tensors()}
         for op in self.operators:
-            for tensor in dict.fromkeys(op.inputs):
-                if tensor is not None:
-                    readers[tensor].append(op)
+            for tensor in dict.fromkeys(op.operands):
+                readers[tensor].append(op)
         return readers
 
     def producers(self) -> dict[Tensor, Operator]:
         return {tensor: op for op in self.operators for tensor in op.outputs}
+
+
+def listing(names: Sequence[str]) -> str:
+    """Names of operators for a message, cut short where there are many."""
+    listed = ", ".join(map(repr, names[:_NAMES_LISTED]))
+    return f"{listed} and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else listed

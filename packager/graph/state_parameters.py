@@ -15,6 +15,8 @@ RECURRENT_WEIGHTS = range(5, 9)
 GATE_BIASES = range(12, 16)
 HIDDEN_STATE = 18
 CELL_STATE = 19
+# And among an SVDF's.
+SVDF_STATE = 4
 
 GATE_EXPONENT = -12  # gates enter their activations in Q3.12
 GATE_OUTPUT_SCALE = 2.0**-15
@@ -32,21 +34,30 @@ class LstmParameters(NamedTuple):
 
 def lstm_parameters(op: Operator) -> LstmParameters:
     def gates(source: int, weights: range) -> list[Rescale]:
-        return [quantize_multiplier(op.input(source).scale * op.input(at).scale / 2**GATE_EXPONENT) for at in weights]
+        sum_scales = [op.input(source).scale * op.input(index).scale for index in weights]
+        return [quantize_multiplier(scale / 2**GATE_EXPONENT) for scale in sum_scales]
 
-    cell_scale, clip = op.input(CELL_STATE).scale, float(np.float32(op.options.get("cell_clip", 0.0)))
+    cell_scale = op.input(CELL_STATE).scale
+    clip = float(np.float32(op.options.get("cell_clip", 0.0)))
     return LstmParameters(
-        gates(0, INPUT_WEIGHTS),
-        gates(HIDDEN_STATE, RECURRENT_WEIGHTS),
-        quantize_multiplier(GATE_OUTPUT_SCALE),
-        quantize_multiplier(GATE_OUTPUT_SCALE**2 / cell_scale),
-        quantize_multiplier(GATE_OUTPUT_SCALE**2 / op.input(HIDDEN_STATE).scale),
-        TableInput.for_power_of_two(round(math.log2(cell_scale))),
-        int(min(clip / cell_scale, 32767)) if clip > 0 else None,
+        from_input=gates(0, INPUT_WEIGHTS),
+        from_hidden=gates(HIDDEN_STATE, RECURRENT_WEIGHTS),
+        forget=quantize_multiplier(GATE_OUTPUT_SCALE),
+        update=quantize_multiplier(GATE_OUTPUT_SCALE**2 / cell_scale),
+        hidden=quantize_multiplier(GATE_OUTPUT_SCALE**2 / op.input(HIDDEN_STATE).scale),
+        cell_input=TableInput.for_power_of_two(round(math.log2(cell_scale))),
+        cell_clip=int(min(clip / cell_scale, 32767)) if clip > 0 else None,
     )
 
 
-def svdf_rescales(op: Operator) -> tuple[Rescale, Rescale]:
-    """From the feature sums to the state, and from the time sums to the output."""
-    source, features, times, state = (op.input(index).scale for index in (0, 1, 2, 4))
-    return quantize_multiplier(source * features / state), quantize_multiplier(state * times / op.output.scale)
+class SvdfRescales(NamedTuple):
+    to_state: Rescale  # from the sums over features
+    to_output: Rescale  # from the sums over time
+
+
+def svdf_rescales(op: Operator) -> SvdfRescales:
+    source, features, times, state = (op.input(index).scale for index in (0, 1, 2, SVDF_STATE))
+    return SvdfRescales(
+        to_state=quantize_multiplier(source * features / state),
+        to_output=quantize_multiplier(state * times / op.output.scale),
+    )

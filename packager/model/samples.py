@@ -58,7 +58,7 @@ def inputs_for(source: Source, samples: SamplesLike, image_scale: str | None) ->
 def quantized(source: Source, calibration: SamplesLike, image_scale: str | None, progress: Progress) -> Source:
     """The user named a float model, so this one still takes every sample as real values, whatever its type."""
     from packager.quantize.quantizer import calibrate
-    from packager.quantize.rules import is_quantized
+    from packager.quantize.restate import is_quantized
 
     if is_quantized(source.graph):
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")

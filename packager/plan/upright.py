@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from packager.graph.editing import integer_constant, reshape
 from packager.graph.model import Graph, Operator, Tensor
+from packager.graph.operators import traits
 from packager.graph.window import window
-from packager.plan.lowering.geometry import SLIDING
-from packager.simplify.editing import POINTWISE, integers, operands, reshape
 
 _MIRRORED_OPTIONS = (
     ("stride_h", "stride_w"),
@@ -16,7 +16,7 @@ _MIRRORED_OPTIONS = (
 
 def stand_upright(graph: Graph) -> Graph | None:
     """The graph with its one-row layers turned into columns, or None where it has no such convolution or pool."""
-    if not any(op.kind in SLIDING and _can_turn(op) for op in graph.operators):
+    if not any(traits(op).slides and _can_turn(op) for op in graph.operators):
         return None
     operators = [part for op in graph.operators for part in (_turned(op) if _can_turn(op) else [op])]
     return replace(graph, operators=operators)
@@ -27,12 +27,12 @@ def _is_row(tensor: Tensor) -> bool:
 
 
 def _can_turn(op: Operator) -> bool:
-    if op.kind in SLIDING:
+    if traits(op).slides:
         return _is_row(op.input(0)) and op.output.shape[1] == window(op).kernel[0] == 1 and not window(op).pads[0]
     if op.kind == "MEAN":
         return _is_row(op.input(0)) and op.output.size == op.input(0).shape[3] and not _axes(op) & {0, 3}
-    if op.kind in POINTWISE or (op.kind == "CONCATENATION" and op.options.get("axis", 0) in (3, -1)):
-        return _is_row(op.output) and all(_is_row(it) or it.shape[-1:] in ((it.size,), ()) for it in operands(op))
+    if traits(op).pointwise or (op.kind == "CONCATENATION" and op.options.get("axis", 0) in (3, -1)):
+        return _is_row(op.output) and all(_is_row(it) or it.shape[-1:] in ((it.size,), ()) for it in op.operands)
     return False
 
 
@@ -52,7 +52,7 @@ def _column(tensor: Tensor) -> Tensor:
 def _turned(op: Operator) -> list[Operator]:
     inputs, before = list(op.inputs), []
     for index, tensor in enumerate(op.inputs):
-        is_weights = op.kind in SLIDING and index == 1
+        is_weights = traits(op).slides and index == 1
         if tensor and (is_weights or _is_row(tensor)):
             inputs[index] = column = _column(tensor)
             before += [] if tensor.is_constant else [reshape(op.name, tensor, column)]
@@ -63,7 +63,7 @@ def _turned(op: Operator) -> list[Operator]:
     if pads := options.get("explicit_padding"):
         options["explicit_padding"] = (*pads[2:], *pads[:2])
     if op.kind == "MEAN":
-        inputs[1], options["keep_dims"] = integers(f"{op.name}/axes", [1, 2]), True
+        inputs[1], options["keep_dims"] = integer_constant(f"{op.name}/axes", [1, 2]), True
         result = replace(op.output, shape=(1, 1, 1, op.output.size))
     else:
         result = _column(op.output)

@@ -1,1 +1,1 @@
-"""Post-training quantization to int8. Start at `quantizer`."""
+"""Post-training quantization to int8. `quantizer` lists the steps, and each has a module."""

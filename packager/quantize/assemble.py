@@ -1,4 +1,4 @@
-"""Builds the int8 graph from a float one, its encodings and its rounded layers."""
+"""Builds the int8 graph from a float one, its encodings and its rounded weights."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,42 +6,45 @@ from dataclasses import replace
 import numpy as np
 
 from packager.errors import UnsupportedError
-from packager.graph.fixed_point import channel_axis, layer_operands, quantize
+from packager.graph.fixed_point import channel_axis, quantize
 from packager.graph.model import Graph, Operator, Quantization, Tensor
-from packager.graph.operators import problems
+from packager.graph.operators import int8_form, problems, selects
 from packager.quantize.encodings import Encodings
-from packager.quantize.rules import SAME_SCALE, SELECTING, floats
-from packager.quantize.weights import IntegerLayer
-from packager.simplify.editing import operands
+from packager.quantize.precision import floats
+from packager.quantize.rounding import RoundedWeights
 
 
 class Assembly:
+    """Each of the source's tensors has a form in int8, a plain one in its own type, or both.
+
+    An operator writes the form that suits it. The other is made, by QUANTIZE or DEQUANTIZE, when it is first read.
+    """
+
     def __init__(
-        self, source: Graph, integer: set[Operator], encodings: Encodings, layers: Mapping[Operator, IntegerLayer]
+        self, source: Graph, integer: set[Operator], encodings: Encodings, weights: Mapping[Operator, RoundedWeights]
     ) -> None:
         self._encodings = encodings
         self._operators: list[Operator] = []
-        # Each of the source's tensors has a form in int8, in its own type, or both.
         self._int8 = {tensor: self._new_int8(tensor) for tensor in floats(source.inputs)}
         self._plain: dict[Tensor, Tensor] = {}
         self.twins: dict[Tensor, Tensor] = {}  # where each of the source's results is first computed
+
         inputs = [self._as_int8(tensor) for tensor in source.inputs]
         for op in source.operators:
             if op in integer:
-                self._add_integer(op, layers.get(op))
+                self._add_integer(op, weights.get(op))
             else:
                 self._add_float(op)
         outputs = [self._as_int8(tensor) for tensor in source.outputs]
-        self.twins |= dict(zip(source.inputs + source.outputs, inputs + outputs, strict=True))
+        self.twins.update(zip(source.inputs + source.outputs, inputs + outputs, strict=True))
+
         self.graph = Graph(inputs, outputs, self._operators, [*source.notes, *_float_notes(source, integer)])
-        if found := [f"{op.kind} {op.name!r}: {text}" for op in self._operators for text in problems(op)]:
-            raise UnsupportedError(
-                "\n- ".join(["The ranges in this model are too far apart for int8. Run it in float.", *found])
-            )
+        _require_supported(self.graph)
 
     def _new_int8(self, tensor: Tensor) -> Tensor:
         twin = Tensor(tensor.name, tensor.shape, "int8", self._encodings[tensor])
-        twin.data = None if tensor.data is None else quantize(tensor.data, twin)
+        if tensor.is_constant:
+            twin.data = quantize(tensor.values, twin)
         return twin
 
     def _convert(self, kind: str, source: Tensor, result: Tensor) -> Tensor:
@@ -49,6 +52,7 @@ class Assembly:
         return result
 
     def _as_int8(self, tensor: Tensor) -> Tensor:
+        """Indices and truth values stay as they are."""
         if tensor.dtype != "float32":
             return self._as_plain(tensor)
         if tensor not in self._int8:
@@ -65,50 +69,57 @@ class Assembly:
         return self._plain[tensor]
 
     def _add_float(self, op: Operator) -> None:
-        inputs = [tensor and self._as_plain(tensor) for tensor in op.inputs]
+        inputs = [None if tensor is None else self._as_plain(tensor) for tensor in op.inputs]
         outputs = [self._as_plain(tensor) for tensor in op.outputs]
         self._append(op, inputs, outputs)
 
-    def _add_integer(self, op: Operator, layer: IntegerLayer | None) -> None:
+    def _add_integer(self, op: Operator, weights: RoundedWeights | None) -> None:
         inputs: list[Tensor | None]
-        if layer is not None:
-            source = self._as_int8(layer_operands(op)[0])
-            weights, bias = _constants(op, layer, source.scale)
-            inputs = [source, weights, bias, *op.inputs[3:]]
+        if weights is None:
+            inputs = [None if tensor is None else self._operand(op, tensor) for tensor in op.inputs]
         else:
-            inputs = [tensor and self._operand(op, tensor) for tensor in op.inputs]
-        self._int8 |= {tensor: self._new_int8(tensor) for tensor in floats(op.outputs)}
+            source = self._as_int8(op.input(0))
+            inputs = [source, *_weight_tensors(op, weights, source.scale), *op.inputs[3:]]
+        for tensor in floats(op.outputs):
+            self._int8[tensor] = self._new_int8(tensor)
         self._append(op, inputs, [self._as_int8(tensor) for tensor in op.outputs])
 
     def _operand(self, op: Operator, tensor: Tensor) -> Tensor:
+        """Requantized, if the operator needs its output's encoding and the tensor has stayed out of that group."""
         twin = self._as_int8(tensor)
-        if op.kind in SAME_SCALE and tensor.dtype == "float32" and twin.quantization is not self._encodings[op.output]:
-            return self._convert("QUANTIZE", twin, replace(twin, quantization=self._encodings[op.output]))
-        return twin
+        if tensor.dtype != "float32" or not int8_form(op).shares_scale:
+            return twin
+        needed = self._encodings[op.output]
+        if twin.quantization is needed:
+            return twin
+        return self._convert("QUANTIZE", twin, replace(twin, quantization=needed))
 
     def _append(self, op: Operator, inputs: list[Tensor | None], outputs: list[Tensor]) -> None:
         self._operators.append(replace(op, inputs=inputs, outputs=outputs, options=dict(op.options)))
-        self.twins |= dict(zip(op.outputs, outputs, strict=True))
+        self.twins.update(zip(op.outputs, outputs, strict=True))
 
 
-def _constants(op: Operator, layer: IntegerLayer, input_scale: float) -> tuple[Tensor, Tensor]:
-    zeros = np.zeros(len(layer.scales), np.int64)
-    for_weights = Quantization(layer.scales, zeros, channel_axis(op))
-    for_bias = Quantization(layer.scales * np.float32(input_scale), zeros)
-    return (
-        Tensor(f"{op.name}/weights", layer.weights.shape, "int8", for_weights, layer.weights),
-        Tensor(f"{op.name}/bias", layer.bias.shape, "int32", for_bias, layer.bias),
-    )
+def _weight_tensors(op: Operator, rounded: RoundedWeights, input_scale: float) -> list[Tensor]:
+    zeros = np.zeros(len(rounded.scales), np.int64)
+    for_weights = Quantization(rounded.scales, zeros, channel_axis(op))
+    for_bias = Quantization(rounded.scales * np.float32(input_scale), zeros)
+    return [
+        Tensor.constant(f"{op.name}/weights", rounded.weights, for_weights),
+        Tensor.constant(f"{op.name}/bias", rounded.bias, for_bias),
+    ]
+
+
+def _require_supported(graph: Graph) -> None:
+    """The source's operators were supported, so only the scales can break a constraint."""
+    found = [f"{op.kind} {op.name!r}: {sentence}" for op in graph.operators for sentence in problems(op)]
+    if found:
+        heading = "The ranges in this model are too far apart for int8. Run it in float."
+        raise UnsupportedError("\n- ".join([heading, *found]))
 
 
 def _float_notes(source: Graph, integer: set[Operator]) -> list[str]:
-    kept = [
-        f"{op.name!r} ({op.kind})"
-        for op in source.operators
-        if op not in integer and op.kind not in SELECTING and floats([*operands(op), *op.outputs])
-    ]
-    return (
-        [f"These layers stay in float, as int8 does not suit them or TFLite Micro lacks it: {', '.join(kept)}."]
-        if kept
-        else []
-    )
+    in_float = [op for op in source.operators if op not in integer and not selects(op) and floats(op.tensors)]
+    if not in_float:
+        return []
+    listed = ", ".join(f"{op.name!r} ({op.kind})" for op in in_float)
+    return [f"These layers stay in float, as int8 does not suit them or TFLite Micro lacks it: {listed}."]

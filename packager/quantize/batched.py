@@ -7,20 +7,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from packager.graph.model import Array, Graph, Operator, Tensor
-from packager.graph.operators.reduction import reduced_axes
+from packager.graph.operators import keeps_apart, traits
 from packager.quantize.start_states import state_tensors
 from packager.reference.execute import evaluate
-from packager.simplify.editing import operands, values
 
 Stacks = dict[Tensor, Array]
 
 _CHUNK_VALUES = 2**17  # small enough for the processor's cache
-_REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX")
-_ROW_BY_ROW = (
-    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
-    *("RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH", "LOGISTIC", "TANH", "QUANTIZE", "DEQUANTIZE", "RECURRENT"),
-)
-_BROADCASTING = ("ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", "PRELU", "SOFTMAX")
 
 
 @contextmanager
@@ -38,65 +31,72 @@ def stack_inputs(graph: Graph, arrays: Sequence[Array]) -> Stacks:
 
 
 def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
+    """The stacks of its results. `stacks` has those of its operands, and at least one stack in any case."""
     count = len(next(iter(stacks.values())))
-    if op.kind == "RESHAPE" and op.input(0) in stacks and not op.input(0).is_state:
+    if traits(op).only_reshapes and op.input(0) in stacks and not op.input(0).is_state:
         return {op.output: stacks[op.input(0)].reshape(count, *op.output.shape)}
+
     results = {tensor: np.empty((count, *tensor.shape), tensor.dtype) for tensor in op.outputs}
     merges = _merges_samples(op)
-    step = max(1, _CHUNK_VALUES // max(t.size for t in (*operands(op), *op.outputs) if not t.is_constant))
-    for start in range(0, count, step if merges else 1):
-        part = slice(start, start + step) if merges else start
-        given = [None if t is None else stacks[t][part, ...] if t in stacks else values(t) for t in op.inputs]
+    largest = max(tensor.size for tensor in op.tensors if not tensor.is_constant)
+    chunk = max(_CHUNK_VALUES // largest, 1) if merges else 1
+
+    def value(tensor: Tensor | None, start: int) -> Array | None:
+        if tensor is None:
+            return None
+        if tensor.is_constant:
+            return tensor.values
         if merges:
-            given = [
-                x.reshape(-1, *x.shape[2:]) if t in stacks and x is not None else x
-                for t, x in zip(op.inputs, given, strict=True)
-            ]
-        for stack, result in zip(results.values(), evaluate(op, given), strict=True):
-            stack[part] = result.reshape(stack[part].shape)
+            return stacks[tensor][start : start + chunk].reshape(-1, *tensor.shape[1:])
+        return stacks[tensor][start, ...]  # a view, through which a state is changed
+
+    for start in range(0, count, chunk):
+        computed = evaluate(op, [value(tensor, start) for tensor in op.inputs])
+        for stack, result in zip(results.values(), computed, strict=True):
+            stack[start : start + chunk] = result.reshape(-1, *stack.shape[1:])
     return results
+
+
+def _merges_samples(op: Operator) -> bool:
+    """Whether samples can stand side by side on the first axis of every operand that is not constant."""
+    variables = op.variable_operands
+    if not variables or any(len(tensor.shape) < 2 or tensor.is_state for tensor in variables):
+        return False
+    if len(op.operands) > 1 and traits(op).pointwise:
+        # Broadcasting must not pair the samples with anything but each other.
+        rank = len(op.output.shape)
+        return op.output.shape[0] == 1 and all(len(tensor.shape) == rank for tensor in variables)
+    return variables == [op.input(0)] and keeps_apart(op, axis=0)
 
 
 def releases(graph: Graph) -> dict[Operator, list[Tensor]]:
     """The tensors that nothing needs after each operator."""
-    last = {tensor: op for op in graph.operators for tensor in (*operands(op), *op.outputs) if not tensor.is_constant}
+    last_user = {tensor: op for op in graph.operators for tensor in op.tensors if not tensor.is_constant}
     released: dict[Operator, list[Tensor]] = {op: [] for op in graph.operators}
-    for tensor, op in last.items():
+    for tensor, op in last_user.items():
         released[op].append(tensor)
     return released
 
 
-def trace(graph: Graph, inputs: Sequence[Array]) -> Iterator[tuple[Tensor, Array]]:
+def trace(graph: Graph, arrays: Sequence[Array]) -> Iterator[tuple[Tensor, Array]]:
     """The stack of every input and every result in turn; only those still needed are kept."""
-    stacks, released = stack_inputs(graph, inputs), releases(graph)
-    yield from ((tensor, stacks[tensor]) for tensor in graph.inputs)
-    for op in graph.operators:
+    stacks = stack_inputs(graph, arrays)
+    for tensor in graph.inputs:
+        yield tensor, stacks[tensor]
+    for op, released in releases(graph).items():
         results = run_operator(op, stacks)
         yield from results.items()
-        stacks |= results
-        for tensor in released[op]:
+        stacks.update(results)
+        for tensor in released:
             del stacks[tensor]
 
 
 def peak_values(graph: Graph) -> int:
     """The most values that one sample has in memory at a time."""
-    live = {tensor for tensor in graph.tensors() if tensor.is_state} | set(graph.inputs)
-    peak = sum(tensor.size for tensor in live)
+    live = sum(tensor.size for tensor in (*graph.inputs, *state_tensors(graph)))
+    peak = live
     for op, released in releases(graph).items():
-        live.update(op.outputs)
-        peak = max(peak, sum(tensor.size for tensor in live))
-        live.difference_update(released)
+        live += sum(tensor.size for tensor in op.outputs)
+        peak = max(peak, live)
+        live -= sum(tensor.size for tensor in released)
     return peak
-
-
-def _merges_samples(op: Operator) -> bool:
-    """Whether samples can stand side by side on the first axis of every operand that is not constant."""
-    variable = [tensor for tensor in operands(op) if not tensor.is_constant]
-    if not variable or any(len(tensor.shape) < 2 or tensor.is_state for tensor in variable):
-        return False
-    if op.kind in _REDUCTIONS:
-        return 0 not in reduced_axes(op)
-    if op.kind in _BROADCASTING:
-        rank = len(op.output.shape)
-        return op.output.shape[0] == 1 and all(len(tensor.shape) == rank for tensor in variable)
-    return op.kind in _ROW_BY_ROW

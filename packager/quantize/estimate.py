@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from packager.graph.fixed_point import layer_operands
 from packager.graph.model import Graph, Quantization
+from packager.graph.operators import traits
 from packager.quantize.assemble import Assembly
-from packager.quantize.encodings import assign_encodings
-from packager.quantize.rules import integer_operators, restate
-from packager.quantize.weights import round_to_nearest
-from packager.simplify.fuse import LAYERS
+from packager.quantize.encodings import assign_encodings, scale_of
+from packager.quantize.precision import integer_operators
+from packager.quantize.restate import restate
+from packager.quantize.rounding import round_to_nearest
 
 LABEL = "This is an estimate of size only: the model is not calibrated, and its results mean nothing."
 # Wide and signed, so that no channel seems dead or saturated to the passes that remove such channels.
@@ -24,13 +24,14 @@ class SizeEstimate:
 
 def estimate_int8(prepared: Graph) -> SizeEstimate:
     graph = restate(prepared)
-    integer = integer_operators(graph, set())
+    integer = integer_operators(graph, unsafe=set())
     encodings = assign_encodings(graph, integer, lambda members: _PLACEHOLDER, spans={})
-    layers = {
-        op: round_to_nearest(op, *(float(encodings[it].scales[0]) for it in (layer_operands(op)[0], op.output)))
-        for op in integer
-        if op.kind in LAYERS
-    }
-    result = Assembly(graph, integer, encodings, layers).graph
+    weights = {}
+    for op in integer:
+        if traits(op).weighted:
+            input_scale = scale_of(encodings[op.input(0)])
+            output_scale = scale_of(encodings[op.output])
+            weights[op] = round_to_nearest(op, input_scale=input_scale, output_scale=output_scale)
+    result = Assembly(graph, integer, encodings, weights).graph
     result.notes.append(LABEL)
     return SizeEstimate(result)

@@ -9,13 +9,14 @@ import numpy as np
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize
 from packager.graph.model import Array, Tensor
+from packager.graph.operators import int8_form, selects
 from packager.progress import Progress, silent
 from packager.quantize.batched import one_thread, trace
 from packager.quantize.data_checks import Span, range_warning
-from packager.quantize.encodings import saturation_bounds
 from packager.quantize.findings import Evaluation, LayerLoss
+from packager.quantize.observations import only_passed_on, saturation_bounds
+from packager.quantize.precision import floats
 from packager.quantize.quantizer import Quantized
-from packager.quantize.rules import SELECTING, floats
 from packager.quantize.start_states import StartStates
 from packager.samples.loader import Batch, Samples
 from packager.samples.scoring import Reading
@@ -24,7 +25,6 @@ MAX_SQNR_DB = 150.0  # stands for no error at all, as JSON has no infinity
 _BATCH_VALUES = 2**22
 _MOST_SAMPLES_IN_A_BATCH = 256
 _FULL_SCALE_SQNR_DB = 10 * math.log10(1.5 * 256**2)  # of a sine wave that fills all 256 steps
-_DISCARDING = ("SOFTMAX", "MAX_POOL_2D", "REDUCE_MAX", "MINIMUM", "MAXIMUM", "RELU6")
 
 
 @one_thread()
@@ -120,9 +120,13 @@ class _Noise:
     def __init__(self, quantized: Quantized) -> None:
         self._graph = quantized.float_graph
         self._bounds = saturation_bounds(self._graph)
+        self._passed_on = only_passed_on(self._graph)
         self._energies: dict[Tensor, _Energy] = defaultdict(_Energy)
 
     def add(self, tensor: Tensor, exact: Array, approximate: Array) -> None:
+        if tensor in self._passed_on:
+            # Such as the padding before a max pool. If it is ever chosen, that shows in a later tensor.
+            exact = np.where(np.isinf(exact), approximate, exact)
         if tensor in self._bounds:
             # Past these bounds the next operator gives the same result, so a difference there is no error.
             exact = np.clip(exact, *self._bounds[tensor])
@@ -143,7 +147,7 @@ class _Noise:
         sqnr = {tensor: self._energies[judge].decibels() for tensor, judge in self._judges().items()}
         losses = []
         for op in self._graph.operators:
-            if op.kind in SELECTING or not floats(op.outputs):
+            if selects(op) or not floats(op.outputs):
                 continue
             # An input on the int8 grid has no error, and against that the first layer would always seem the worst.
             before = min([_FULL_SCALE_SQNR_DB, *(sqnr[tensor] for tensor in op.operands if tensor in sqnr)])
@@ -159,6 +163,6 @@ class _Noise:
         judges = {tensor: tensor for tensor in self._energies}
         for op in reversed(self._graph.operators):
             sources = [tensor for tensor in op.operands if tensor in judges]
-            if op.kind in _DISCARDING and len(sources) == 1 and readers[sources[0]] == [op]:
+            if int8_form(op).discards and len(sources) == 1 and readers[sources[0]] == [op]:
                 judges[sources[0]] = judges[op.output]
         return judges

@@ -1,15 +1,16 @@
 """The standard .tflite file of a quantized graph."""
 
 from packager.formats.tflite.writer import write_tflite
+from packager.graph.editing import copy_graph
 from packager.graph.model import Graph
 from packager.quantize.estimate import LABEL
-from packager.simplify.editing import copy_graph
 from packager.simplify.unroll import unroll_recurrent
 
 
-def export_tflite(graph: Graph) -> bytes:
+def export_tflite(graph: Graph, *, may_loop: bool = True) -> bytes:
+    """With `may_loop`, a recurrent layer that is too long to write out step by step becomes a WHILE loop."""
     assert LABEL not in graph.notes, "a size estimate computes nothing of use"
-    return write_tflite(_with_layer_names(unroll_recurrent(graph)))
+    return write_tflite(_with_layer_names(unroll_recurrent(graph, may_loop=may_loop)))
 
 
 def _with_layer_names(graph: Graph) -> Graph:

@@ -1,28 +1,39 @@
-"""From a float graph and calibration samples to an int8 graph."""
+"""From a float graph and calibration samples to an int8 graph.
 
-from dataclasses import dataclass, replace
+1. `restate` fuses the graph, and swaps some operators for ones that quantize better.
+2. `equalize` evens out the channels between weighted operators.
+3. `observations` runs all samples, and keeps a histogram of each activation.
+4. `precision` decides which operators run in int8.
+5. `encodings` gives each int8 activation its scale and zero point.
+6. `fitting` rounds the weights, operator by operator.
+7. `assemble` builds the int8 graph.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from packager.graph.fixed_point import channel_axis, layer_operands
-from packager.graph.model import Array, Graph, Operator, Tensor
+from packager.graph.model import Array, Graph, Tensor
 from packager.progress import Progress, silent
 from packager.quantize.assemble import Assembly
-from packager.quantize.batched import one_thread, peak_values, releases, run_operator, stack_inputs, trace
+from packager.quantize.batched import one_thread, peak_values
 from packager.quantize.data_checks import calibration_warnings
-from packager.quantize.encodings import Encodings, Observations, assign_encodings, require_finite
+from packager.quantize.encodings import assign_encodings
 from packager.quantize.equalize import channel_peaks, equalize
-from packager.quantize.ranges import rounded
-from packager.quantize.rules import SELECTING, integer_operators, restate
+from packager.quantize.fitting import fit_weights
+from packager.quantize.observations import Observations, finite_trace
+from packager.quantize.precision import integer_operators
+from packager.quantize.restate import restate
 from packager.quantize.start_states import batches_with_states
-from packager.quantize.weights import IntegerLayer, fit
 from packager.samples.loader import Samples
-from packager.simplify.fuse import LAYERS, set_constants
 
 # Ranges come from all samples. Channels and weights are fitted on as many as these limits allow, spread over the set.
 _HELD_VALUES = 12 * 2**20
-_MOST_HELD, _FEWEST_HELD = 512, 4
+_FEWEST_HELD = 4
+_MOST_HELD = 512
+
 _BATCH_VALUES = 2**20
+_LARGEST_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -35,98 +46,72 @@ class Quantized:
     input_ranges: dict[Tensor, tuple[float, float]]
 
 
-def quantize(prepared: Graph, calibration: Samples, progress: Progress = silent) -> Graph:
-    """The int8 graph alone, with the warnings among its notes."""
-    result = calibrate(prepared, calibration, progress)
-    return replace(result.graph, notes=[*result.graph.notes, *(f"Warning: {text}" for text in result.warnings)])
-
-
 @one_thread()
 def calibrate(prepared: Graph, calibration: Samples, progress: Progress = silent) -> Quantized:
     graph = restate(prepared)
-    held = _spread_subset(graph, calibration, min(max(_HELD_VALUES // peak_values(graph), _FEWEST_HELD), _MOST_HELD))
+    held = _spread_subset(graph, calibration)
+    held_inputs = dict(zip(graph.inputs, held, strict=False))  # the states follow them
     equalize(graph, _measure_channels(graph, held, progress))
+
     seen = _observe(graph, calibration, progress)
-    integer = integer_operators(graph, seen.near_poles())
-    inputs = dict(zip(graph.inputs, held, strict=False))
-    encodings = assign_encodings(graph, integer, lambda members: seen.choose(members, inputs), seen.spans())
-    assembly = Assembly(graph, integer, encodings, _fit_layers(graph, integer, encodings, held, progress))
+    integer = integer_operators(graph, unsafe=seen.near_poles())
+    encodings = assign_encodings(graph, integer, lambda members: seen.choose(members, held_inputs), seen.spans())
+    weights = fit_weights(graph, integer, encodings, held, progress)
+
+    assembly = Assembly(graph, integer, encodings, weights)
     assembly.graph.notes += [*calibration.notes, f"Quantized to int8 with {calibration.count:,} calibration samples."]
-    ranges = {t: (it.low, it.high) for t, it in seen.histograms.items() if t in inputs}
-    return Quantized(assembly.graph, calibration_warnings(calibration.count, inputs), graph, assembly.twins, ranges)
+    return Quantized(
+        graph=assembly.graph,
+        warnings=calibration_warnings(calibration.count, held_inputs),
+        float_graph=graph,
+        twins=assembly.twins,
+        input_ranges={
+            tensor: (histogram.low, histogram.high)
+            for tensor, histogram in seen.histograms.items()
+            if tensor in held_inputs
+        },
+    )
 
 
-def batch_size(graph: Graph) -> int:
-    return min(max(_BATCH_VALUES // peak_values(graph), 1), 256)
+def _batch_size(graph: Graph) -> int:
+    return min(max(_BATCH_VALUES // peak_values(graph), 1), _LARGEST_BATCH)
 
 
-def _spread_subset(graph: Graph, samples: Samples, limit: int) -> list[Array]:
-    """Sets are often sorted by class, so the first samples would not do."""
-    count = min(samples.count, limit)
+def _spread_subset(graph: Graph, samples: Samples) -> list[Array]:
+    """The samples to hold in memory. Sets are often sorted by class, so the first ones would not do."""
+    affordable = max(_HELD_VALUES // peak_values(graph), _FEWEST_HELD)
+    count = min(samples.count, affordable, _MOST_HELD)
     chosen = np.arange(count) * samples.count // count
-    parts, start = [], 0
-    for arrays in batches_with_states(graph, samples, batch_size(graph)):
-        size = len(arrays[0])
-        if len(here := chosen[(chosen >= start) & (chosen < start + size)] - start):
-            parts.append([array[here] for array in arrays])
-        start += size
+
+    parts = []
+    start = 0
+    for arrays in batches_with_states(graph, samples, _batch_size(graph)):
+        end = start + len(arrays[0])
+        in_batch = chosen[(chosen >= start) & (chosen < end)] - start
+        parts.append([array[in_batch] for array in arrays])
+        start = end
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def _measure_channels(graph: Graph, held: list[Array], progress: Progress) -> dict[Tensor, Array]:
     peaks: dict[Tensor, Array] = {}
-    size, count = batch_size(graph), len(held[0])
+    size = _batch_size(graph)
+    count = len(held[0])
     for start in range(0, count, size):
-        for tensor, stack in trace(graph, [array[start : start + size] for array in held]):
-            if tensor.dtype == "float32" and tensor.shape:
+        batch = [array[start : start + size] for array in held]
+        for tensor, stack in finite_trace(graph, batch):
+            if tensor.shape:
                 peaks[tensor] = np.maximum(peaks.get(tensor, 0), channel_peaks(stack))
-                require_finite(tensor, peaks[tensor])
         progress("Balancing channels", min(start + size, count), count)
     return peaks
 
 
 def _observe(graph: Graph, samples: Samples, progress: Progress) -> Observations:
-    seen, done = Observations(graph, samples.count), 0
-    for arrays in batches_with_states(graph, samples, batch_size(graph)):
-        for tensor, stack in trace(graph, arrays):
-            if tensor.dtype == "float32":
-                seen.add(tensor, stack)
+    seen = Observations(graph, samples.count)
+    done = 0
+    for arrays in batches_with_states(graph, samples, _batch_size(graph)):
+        for tensor, stack in finite_trace(graph, arrays):
+            seen.add(tensor, stack)
         done += len(arrays[0])
         progress("Measuring ranges", done, samples.count)
     return seen
-
-
-def _fit_layers(
-    graph: Graph, integer: set[Operator], encodings: Encodings, held: list[Array], progress: Progress
-) -> dict[Operator, IntegerLayer]:
-    """Runs the float model beside a simulation of the int8 one, so that each layer meets the errors before it."""
-    exact, noisy = stack_inputs(graph, held), stack_inputs(graph, held)
-    noisy |= {tensor: rounded(noisy[tensor], encodings[tensor]) for tensor in graph.inputs if tensor in encodings}
-    layers = {}
-    for done, (op, released) in enumerate(releases(graph).items(), start=1):
-        simulated = replace(op, inputs=[_with_rounded_data(tensor, encodings) for tensor in op.inputs])
-        if op in integer and op.kind in LAYERS:
-            source = layer_operands(op)[0]
-            input_scale, output_scale = (float(encodings[tensor].scales[0]) for tensor in (source, op.output))
-            layers[op] = fit(op, exact[source], noisy[source], input_scale, output_scale)
-            _use_rounded_layer(simulated, layers[op], input_scale)
-        for stacks, version in ((exact, op), (noisy, simulated)):
-            stacks |= run_operator(version, stacks)
-            for tensor in released:
-                del stacks[tensor]
-        for tensor in op.outputs:
-            if tensor in noisy and tensor in encodings and not (op in integer and op.kind in SELECTING):
-                noisy[tensor] = rounded(noisy[tensor], encodings[tensor])
-        progress("Rounding weights", done, len(graph.operators))
-    return layers
-
-
-def _with_rounded_data(tensor: Tensor | None, encodings: Encodings) -> Tensor | None:
-    if tensor is None or tensor.data is None or tensor not in encodings:
-        return tensor
-    return replace(tensor, data=rounded(tensor.data, encodings[tensor]))
-
-
-def _use_rounded_layer(op: Operator, layer: IntegerLayer, input_scale: float) -> None:
-    scales = layer.scales.reshape([-1 if axis == channel_axis(op) else 1 for axis in range(layer.weights.ndim)])
-    set_constants(op, layer.weights * scales, layer.bias * layer.scales * input_scale)

@@ -22,7 +22,8 @@ def relu(op: Operator, x: Array) -> Array:
     bounds = RELU_BOUNDS[op.kind]
     if not is_quantized(op):
         return np.clip(x, *bounds)
-    return np.clip(store(rescale(centered(x, op.input(0)), plain_rescale(op)), op.output), *quantize(bounds, op.output))
+    rescaled = store(rescale(centered(x, op.input(0)), plain_rescale(op)), op.output)
+    return np.clip(rescaled, *quantize(bounds, op.output))
 
 
 def leaky_relu(op: Operator, x: Array) -> Array:
@@ -49,6 +50,7 @@ def absolute(op: Operator, x: Array) -> Array:
 
 
 def hard_swish(op: Operator, x: Array) -> Array:
+    """x times a ramp that rises from 0 at -3 to 1 at 3. The integer form works in 16 bits throughout."""
     if not is_quantized(op):
         return x * np.clip(x + 3, 0, 6) / 6
     to_output, to_ramp = hard_swish_rescales(op)
@@ -62,8 +64,11 @@ def hard_swish(op: Operator, x: Array) -> Array:
         ramp = 2 * times(np.clip(x << (to_ramp.shift - 1), -32768, 32767), to_ramp)
     else:
         ramp = shift_right(times(x, to_ramp), -to_ramp.shift)
-    product = ((np.clip(ramp, -32768, 32767) + 32768) >> 1) * times(x, to_output)
-    return store(shift_right(np.sign(product) * (np.abs(product) >> 15), -to_output.shift), op.output)
+    # From -1..1 to 0..1.
+    ramp = (np.clip(ramp, -32768, 32767) + 32768) >> 1
+    product = ramp * times(x, to_output)
+    towards_zero = np.sign(product) * (np.abs(product) >> 15)
+    return store(shift_right(towards_zero, -to_output.shift), op.output)
 
 
 def _real(op: Operator, x: Array) -> Array:
@@ -81,10 +86,12 @@ def rsqrt(op: Operator, x: Array) -> Array:
     """A quantized input of zero or less gives the largest output."""
     if not is_quantized(op):
         return 1 / np.sqrt(x)
-    x, factor = centered(x, op.input(0)), rsqrt_rescale(op)
+    x = centered(x, op.input(0))
+    factor = rsqrt_rescale(op)
     root = inverse_square_root(x)
     root_q20 = rescale(np.ones_like(x), Rescale(root.multiplier, root.shift + 20))
-    return store(np.where(x > 0, rescale(root_q20, Rescale(factor.multiplier, factor.shift - 20)), 65535), op.output)
+    steps = rescale(root_q20, Rescale(factor.multiplier, factor.shift - 20))
+    return store(np.where(x > 0, steps, 65535), op.output)
 
 
 def l2_normalization(op: Operator, x: Array) -> Array:
@@ -92,6 +99,7 @@ def l2_normalization(op: Operator, x: Array) -> Array:
         return x / np.maximum(np.sqrt(np.square(x).sum(-1, keepdims=True)), np.float32(1e-6))
     x = centered(x, op.input(0))
     root = inverse_square_root(np.square(x).sum(-1, keepdims=True))
+    # The output has 2^7 steps to the unit.
     return store(rescale(x, Rescale(root.multiplier, root.shift + 7)), op.output)
 
 

@@ -40,9 +40,16 @@ def mul(op: Operator, first: Array, second: Array) -> Array:
 def div(op: Operator, first: Array, second: Array) -> Array:
     """A quantized division by zero saturates, and 0 / 0 is 0."""
     if not is_quantized(op):
-        return activate(op, first / second if first.dtype.kind == "f" else (first - np.fmod(first, second)) // second)
-    first, second, factor = centered(first, op.input(0)), centered(second, op.input(1)), div_rescale(op)
+        if first.dtype.kind == "f":
+            return activate(op, first / second)
+        # Plain integers divide towards zero, as in C.
+        return activate(op, (first - np.fmod(first, second)) // second)
+
+    # The dividend takes the sign, is shifted up as far as it goes, and is multiplied by the divisor's reciprocal.
+    second = centered(second, op.input(1))
+    first = centered(first, op.input(0))
     first = np.where(second < 0, -first, first)
+    factor = div_rescale(op)
     inverse, exponent = reciprocal(np.maximum(np.abs(second), 1))
     headroom = 31 - bit_length(np.where(first < 0, ~first, first))
     quotient = multiply(first << headroom, inverse)

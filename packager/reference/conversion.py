@@ -5,6 +5,11 @@ import numpy as np
 from packager.graph.fixed_point import dequantize, plain_rescale, quantize, type_range
 from packager.graph.model import Array, Operator
 from packager.reference.integer import centered, rescale, shift_right, store
+from packager.reference.movement import stretched_lengths
+
+# An integer resize counts positions in fixed point.
+_FRACTION_BITS = 10
+_PIXEL = 1 << _FRACTION_BITS
 
 
 def requantize(op: Operator, x: Array) -> Array:
@@ -22,23 +27,27 @@ def cast(op: Operator, x: Array) -> Array:
 
 def bilinear_positions(op: Operator, size: int, resized: int) -> Array:
     """Where each output index of one axis lies in the input: as float32, or in 1024ths for integer tensors."""
-    ends = int(bool(op.options.get("align_corners", False)) and resized > 1)
-    centers = int(bool(op.options.get("half_pixel_centers", False)))
+    source_length, resized_length = stretched_lengths(op, size, resized)
+    from_centers = op.options.get("half_pixel_centers", False)
     if op.output.dtype == "float32":
-        ratio, offset = np.float32(size - ends) / np.float32(resized - ends), np.float32(centers / 2)
+        ratio = np.float32(source_length) / np.float32(resized_length)
+        offset = np.float32(0.5 if from_centers else 0)
         return np.clip((np.arange(resized, dtype=np.float32) + offset) * ratio - offset, 0, size - 1)
-    step = (1024 * (size - ends) + (resized - ends) // 2) // (resized - ends)
-    return np.clip(np.arange(resized) * step + centers * (step // 2 - 512), 0, 1024 * (size - 1))
+    step = (_PIXEL * source_length + resized_length // 2) // resized_length
+    start = step // 2 - _PIXEL // 2 if from_centers else 0
+    return np.clip(start + np.arange(resized) * step, 0, _PIXEL * (size - 1))
 
 
 def resize_bilinear(op: Operator, x: Array, size: Array) -> Array:
-    unit = 1 if x.dtype == np.float32 else 1024
+    """Interpolates down the rows, and then along the columns. Integers are rounded once, at the end."""
+    is_float = x.dtype == np.float32
+    unit = 1 if is_float else _PIXEL
     for axis, resized in enumerate(size.ravel().tolist(), start=1):
         index, fraction = np.divmod(bilinear_positions(op, x.shape[axis], resized), unit)
         lower, upper = (x.take(index.astype(np.int64) + offset, axis, mode="clip") for offset in (0, 1))
         fraction = fraction.reshape(-1, *[1] * (3 - axis))
         x = lower * (unit - fraction) + upper * fraction
-    return x if unit == 1 else shift_right(x, 20)
+    return x if is_float else shift_right(x, 2 * _FRACTION_BITS)
 
 
 KERNELS = {

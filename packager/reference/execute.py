@@ -57,7 +57,7 @@ class Reference:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._state_tensors = [tensor for tensor in graph.tensors() if tensor.is_state]
-        self._last_reader = {tensor: op for op in graph.operators for tensor in op.inputs}
+        self._last_reader = {tensor: op for op in graph.operators for tensor in op.operands}
         self._state: dict[Tensor, Array] = {}
         self.reset()
 
@@ -66,20 +66,22 @@ class Reference:
 
     def invoke(self, inputs: Sequence[Array]) -> list[Array]:
         """One inference, with inputs and outputs in their tensors' own shapes."""
-        values = self._execute(inputs, keep=self._graph.outputs.__contains__)
+        values = self._execute(inputs, keep=lambda tensor: tensor in self._graph.outputs)
         return [np.array(values.get(tensor, tensor.data)) for tensor in self._graph.outputs]
 
     def trace(self, inputs: Sequence[Array]) -> dict[Tensor, Array]:
         """One inference, giving the value that every tensor but the constants has at its end."""
-        return self._execute(inputs, keep=lambda tensor: True) | {t: value.copy() for t, value in self._state.items()}
+        values = self._execute(inputs, keep=lambda tensor: True)
+        # The next inference changes the states in place.
+        return values | {tensor: value.copy() for tensor, value in self._state.items()}
 
     def _execute(self, inputs: Sequence[Array], keep: Callable[[Tensor], bool]) -> dict[Tensor, Array]:
         values = self._state | dict(zip(self._graph.inputs, inputs, strict=True))
         for op in self._graph.operators:
             operands = [None if tensor is None else values.get(tensor, tensor.data) for tensor in op.inputs]
             values.update(zip(op.outputs, evaluate(op, operands), strict=True))
-            for tensor in op.inputs:
-                if tensor is not None and self._last_reader[tensor] is op and not keep(tensor):
+            for tensor in op.operands:
+                if self._last_reader[tensor] is op and not keep(tensor):
                     values.pop(tensor, None)
         return values
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from packager.graph.model import Array, Operator
 from packager.graph.operators import infer_shapes
+from packager.graph.operators.host import leading_condition
+from packager.graph.operators.rule import broadcast
 
 
 def _elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -13,18 +15,26 @@ def _elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def select(op: Operator, condition: Array, first: Array, second: Array) -> Array:
-    """Unlike SELECT_V2, a vector of conditions chooses along the first axis."""
-    return np.where(condition.reshape(condition.shape + (1,) * (first.ndim - condition.ndim)), first, second)
+    return np.where(condition.reshape(leading_condition(op)), first, second)
+
+
+def broadcast_args(op: Operator, first: Array, second: Array) -> Array:
+    return np.array(broadcast(tuple(first.ravel().tolist()), tuple(second.ravel().tolist())))
+
+
+def number_range(op: Operator, start: Array, limit: Array, step: Array) -> Array:
+    ((count,),) = infer_shapes(op)
+    return start.item() + step.item() * np.arange(count)
 
 
 KERNELS = {
     "SHAPE": lambda op, _: np.array(op.input(0).shape),
     "RANK": lambda op, _: np.array(len(op.input(0).shape)),
-    "ZEROS_LIKE": lambda op, _: np.full(op.input(0).shape, op.output.zero_point),
+    "ZEROS_LIKE": lambda op, _: np.full(op.input(0).shape, op.output.zero_point if op.output.is_quantized else 0),
     "FILL": lambda op, shape, value: np.full(shape.ravel(), value.item(), op.output.dtype),
     "BROADCAST_TO": lambda op, x, shape: np.broadcast_to(x, shape.ravel()).copy(),
-    "BROADCAST_ARGS": lambda op, first, second: np.array(np.broadcast_shapes(tuple(first), tuple(second))),
-    "RANGE": lambda op, start, _, step: start.item() + step.item() * np.arange(*infer_shapes(op)[0]),
+    "BROADCAST_ARGS": broadcast_args,
+    "RANGE": number_range,
     "SELECT": select,
     "SELECT_V2": _elementwise(np.where),
     "FLOOR_DIV": _elementwise(np.floor_divide),

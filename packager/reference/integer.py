@@ -12,6 +12,7 @@ INT32_MIN, INT32_MAX = type_range("int32")
 
 
 def fixed(value: float, integer_bits: int = 0) -> int:
+    """A constant as a 32-bit number with so many integer bits."""
     return round(value * 2 ** (31 - integer_bits))
 
 
@@ -28,7 +29,9 @@ def multiply(first: Any, second: Any) -> Array:
 def shift_right(values: Array, bits: Any) -> Array:
     """Ties go away from zero."""
     half = (np.int64(1) << bits) >> 1
-    return (values + half - ((values < 0) & (half > 0))) >> bits
+    # The shift rounds down, so half a step rounds ties up, and just under half rounds them down.
+    nudge = np.where(values < 0, np.maximum(half - 1, 0), half)
+    return (values + nudge) >> bits
 
 
 def shift_left(values: Array, bits: Any) -> Array:
@@ -71,28 +74,36 @@ def activate(op: Operator, values: Array) -> Array:
     output = op.output
     if output.quantization is None or output.dtype == "float32":
         low, high = float_activation_range(op)
-        return (values if low == -math.inf else np.clip(values, low, high)).astype(output.dtype, copy=False)
+        if op.activation != "NONE":
+            values = np.clip(values, low, high)
+        return values.astype(output.dtype, copy=False)
     return np.clip(values + output.zero_point, *activation_range(op)).astype(output.dtype)
 
 
 def exp_negative(values: Array, integer_bits: int) -> Array:
     """exp(x) in Q0.31 for x <= 0: a series for the last quarter, times one factor for each higher bit of -x."""
     quarter = 1 << (29 - integer_bits)
-    last = (values & (quarter - 1)) - quarter
+    last = values % quarter - quarter  # from -1/4 up to 0
+
+    # The Taylor series around -1/8, to the fourth power.
     x = (last << integer_bits) + fixed(1 / 8)
     square = multiply(x, x)
     higher_terms = multiply(shift_right(multiply(square, square), 2) + multiply(square, x), fixed(1 / 3))
     anchor = fixed(math.exp(-1 / 8))
     result = anchor + multiply(anchor, x + shift_right(higher_terms + square, 1))
+
+    # What is left is a whole number of quarters. Its bits above those for exp(-16) are not looked at.
     quarters = (last - values) // quarter
     for bit in range(min(integer_bits + 2, 7)):
-        result = np.where(quarters >> bit & 1, multiply(result, fixed(math.exp(-(2**bit) / 4))), result)
+        factor = fixed(math.exp(-(2**bit) / 4))
+        result = np.where(quarters & (1 << bit), multiply(result, factor), result)
     return np.where(values == 0, INT32_MAX, result)
 
 
 def two_over_one_plus(values: Array) -> Array:
     """2 / (1 + x) in Q2.29 for x in [0, 1) in Q0.31, by three of Newton's steps."""
     half_denominator = (values + 2**31) >> 1
+    # The best straight line for 1 / d between 1/2 and 1 is 48/17 - 32/17 d.
     estimate = fixed(48 / 17, 2) + multiply(half_denominator, fixed(-32 / 17, 2))
     for _ in range(3):
         error = fixed(1, 2) - multiply(half_denominator, estimate)
@@ -112,6 +123,7 @@ def reciprocal(values: Array) -> tuple[Array, Array]:
 
 def inverse_square_root(values: Array) -> Rescale:
     """1 / sqrt(x) as a factor, by five of Newton's steps in Q3.28; 1 for x below 2."""
+    # x is brought to 28 or 29 bits by a power of four, whose root is a shift.
     quarterings = (bit_length(np.maximum(values, 2)) - 28) // 2
     normal = np.where(quarterings > 0, values >> np.abs(2 * quarterings), values << np.abs(2 * quarterings))
     half = shift_right(normal >> 1, 1)
@@ -121,4 +133,4 @@ def inverse_square_root(values: Array) -> Rescale:
         root = shift_left(multiply(fixed(1.5, 3), root) - multiply(half, cube), 3)
     shift = -11 - quarterings
     multiplier = multiply(root, fixed(math.sqrt(0.5))) << np.maximum(shift, 0)
-    return Rescale(np.where(values > 1, multiplier, INT32_MAX), np.minimum(shift, 0) * (values > 1))
+    return Rescale(np.where(values > 1, multiplier, INT32_MAX), np.where(values > 1, np.minimum(shift, 0), 0))

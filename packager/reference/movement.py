@@ -1,18 +1,16 @@
 """Operators that rearrange values without changing them."""
 
-import math
-
 import numpy as np
 
 from packager.graph.fixed_point import round_half_away
-from packager.graph.model import QUANTIZED_TYPES, Array, Operator
+from packager.graph.model import Array, Operator
 from packager.graph.operators import infer_shapes
 from packager.graph.operators.movement import gather_axes, paddings, permutation, slice_ranges, split_sizes
 
 
 def reshape(op: Operator, x: Array, _: Array | None = None) -> Array:
     (shape,) = infer_shapes(op)
-    return x.reshape(shape if x.size == math.prod(shape) else (-1, *shape[1:]))
+    return x.reshape(shape)
 
 
 def _split(op: Operator, x: Array) -> list[Array]:
@@ -21,13 +19,19 @@ def _split(op: Operator, x: Array) -> list[Array]:
 
 
 def take_slice(op: Operator, x: Array, *_: Array) -> Array:
+    return reshape(op, x[tuple(map(_as_slice, slice_ranges(op)))])
+
+
+def _as_slice(indices: range) -> slice:
+    if not indices:
+        return slice(0)
     # A backward range that reaches index 0 stops at -1, which a slice would take for the last index.
-    index = [slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0) for r in slice_ranges(op)]
-    return x[tuple(index)].reshape(infer_shapes(op)[0])
+    return slice(indices.start, indices.stop if indices.stop >= 0 else None, indices.step)
 
 
 def pad(op: Operator, x: Array, _: Array, value: Array | None = None) -> Array:
-    fill = value.item() if value is not None else op.output.zero_point if x.dtype.name in QUANTIZED_TYPES else 0
+    zero = op.output.zero_point if op.output.is_quantized else 0
+    fill = zero if value is None else value.item()
     return np.pad(x, paddings(op), constant_values=fill) if x.ndim else x
 
 
@@ -42,22 +46,35 @@ def gather(op: Operator, x: Array, indices: Array) -> Array:
 
 
 def depth_to_space(op: Operator, x: Array) -> Array:
-    (batch, height, width, depth), block = x.shape, op.options["block_size"]
+    batch, height, width, depth = x.shape
+    block = op.options["block_size"]
     return reshape(op, x.reshape(batch, height, width, block, block, depth // block**2).swapaxes(2, 3))
 
 
 def space_to_depth(op: Operator, x: Array) -> Array:
-    (batch, height, width, depth), block = x.shape, op.options["block_size"]
+    batch, height, width, depth = x.shape
+    block = op.options["block_size"]
     return reshape(op, x.reshape(batch, height // block, block, width // block, block, depth).swapaxes(2, 3))
+
+
+def stretched_lengths(op: Operator, size: int, resized: int) -> tuple[int, int]:
+    """The lengths in the input and in the output that a resize lays on each other, along one axis.
+
+    With `align_corners` they reach from the first pixel's centre to the last one's.
+    """
+    if op.options.get("align_corners", False) and resized > 1:
+        return size - 1, resized - 1
+    return size, resized
 
 
 def nearest_indices(op: Operator, size: int, resized: int) -> Array:
     """The input index that each output index of one axis copies."""
-    corners = bool(op.options.get("align_corners", False))
-    ends = int(corners and resized > 1)
+    source_length, resized_length = stretched_lengths(op, size, resized)
+    ratio = np.float32(source_length) / np.float32(resized_length)
     offset = np.float32(0.5 if op.options.get("half_pixel_centers", False) else 0)
-    positions = (np.arange(resized, dtype=np.float32) + offset) * (np.float32(size - ends) / np.float32(resized - ends))
-    return np.minimum(round_half_away(positions) if corners else np.floor(positions), size - 1).astype(np.int64)
+    positions = (np.arange(resized, dtype=np.float32) + offset) * ratio
+    nearest = round_half_away(positions) if op.options.get("align_corners", False) else np.floor(positions)
+    return np.minimum(nearest, size - 1).astype(np.int64)
 
 
 def resize_nearest_neighbor(op: Operator, x: Array, size: Array) -> Array:

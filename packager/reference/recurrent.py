@@ -20,12 +20,16 @@ def _apply(name: str, x: Array) -> Array:
 
 
 def recurrent(op: Operator, x: Array, kernel: Array, feedback: Array, input_bias: Array, feedback_bias: Array) -> Array:
-    activation, gating = op.options["activation"], op.options["recurrent_activation"]
+    activation = op.options["activation"]
+    gating = op.options["recurrent_activation"]
     units = feedback.shape[1]
-    hidden = memory = np.zeros((len(x), units), np.float32)
+    hidden = np.zeros((len(x), units), np.float32)
+    memory = np.zeros_like(hidden)
     steps = (x @ kernel.T + input_bias).swapaxes(0, 1)
+    if op.options["go_backwards"]:
+        steps = steps[::-1]
     history = []
-    for fresh in steps[::-1] if op.options["go_backwards"] else steps:
+    for fresh in steps:
         recalled = hidden @ feedback.T + feedback_bias
         if op.options["cell"] == "simple":
             hidden = _apply(activation, fresh + recalled)
@@ -40,7 +44,8 @@ def recurrent(op: Operator, x: Array, kernel: Array, feedback: Array, input_bias
             else:
                 past = (reset * hidden) @ feedback[-units:].T + feedback_bias[-units:]
             hidden = keep * hidden + (1 - keep) * _apply(activation, fresh[:, -units:] + past)
-        history.append(hidden)
+        if op.options["return_sequences"]:
+            history.append(hidden)
     return np.stack(history, axis=1) if op.options["return_sequences"] else hidden
 
 

@@ -14,6 +14,7 @@ from packager.graph.state_parameters import (
     HIDDEN_STATE,
     INPUT_WEIGHTS,
     RECURRENT_WEIGHTS,
+    SVDF_STATE,
     lstm_parameters,
     svdf_rescales,
 )
@@ -31,7 +32,9 @@ def _int16(values: Array) -> Array:
 def _gate_sums(operands: tuple[Array, ...], weights: range, x: Array) -> Array:
     """One row of sums for each gate; the biases go with the input's weights."""
     sums = np.stack([x @ operands[index].T for index in weights])
-    return sums + np.stack([operands[index] for index in GATE_BIASES])[:, None] if weights == INPUT_WEIGHTS else sums
+    if weights != INPUT_WEIGHTS:
+        return sums
+    return sums + np.stack([operands[index] for index in GATE_BIASES])[:, None]
 
 
 def _float_step(op: Operator, operands: tuple[Array, ...]) -> Step:
@@ -48,11 +51,14 @@ def _float_step(op: Operator, operands: tuple[Array, ...]) -> Step:
 
 
 def _integer_step(op: Operator, operands: tuple[Array, ...]) -> Step:
-    parameters, gate_input = lstm_parameters(op), TableInput.for_power_of_two(GATE_EXPONENT)
+    parameters = lstm_parameters(op)
+    gate_input = TableInput.for_power_of_two(GATE_EXPONENT)
     scale_down = rescale_wide if op.output.dtype == "int16" else rescale
 
     def contribution(weights: range, x: Array, factors: list[Rescale]) -> Array:
-        return _int16(scale_down(_gate_sums(operands, weights, x), Rescale(*np.array(factors).T[..., None, None])))
+        multipliers = np.array([factor.multiplier for factor in factors]).reshape(-1, 1, 1)
+        shifts = np.array([factor.shift for factor in factors]).reshape(-1, 1, 1)
+        return _int16(scale_down(_gate_sums(operands, weights, x), Rescale(multipliers, shifts)))
 
     def step(x: Array, hidden: Array, cell: Array) -> tuple[Array, Array]:
         gates = _int16(
@@ -73,7 +79,7 @@ def _integer_step(op: Operator, operands: tuple[Array, ...]) -> Step:
 def lstm(op: Operator, *operands: Array) -> Array:
     time_axis = 0 if op.options.get("time_major", False) else 1
     sequence = operands[0].swapaxes(0, time_axis)
-    step = (_float_step if op.output.dtype == "float32" else _integer_step)(op, operands)
+    step = _float_step(op, operands) if op.output.dtype == "float32" else _integer_step(op, operands)
     hidden, cell = (operands[index].reshape(sequence.shape[1], -1) for index in (HIDDEN_STATE, CELL_STATE))
     outputs = []
     for x in sequence:
@@ -100,7 +106,7 @@ def svdf(op: Operator, x: Array, features: Array, times: Array, bias: Array | No
     if x.dtype == np.float32:
         return activate(op, weigh(remember(x @ features.T)))
     to_state, to_output = svdf_rescales(op)
-    state_tensor = op.input(4)
+    state_tensor = op.input(SVDF_STATE)
     newest = np.clip(rescale(centered(x, op.input(0)) @ features.T, to_state), *type_range(state_tensor.dtype))
     # As in TFLite Micro, the state's zero point is added after saturating, and the activation is left to the range.
     memory = remember(newest + state_tensor.zero_point)

@@ -3,13 +3,7 @@
 from collections.abc import Sequence
 
 from packager.graph.model import Graph, Tensor
-
-_GIVE_PROBABILITIES = ("SOFTMAX", "LOGISTIC")
-# These choose among their operands' values, average them, or change their type.
-_KEEP_PROBABILITIES = (
-    *("RESHAPE", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK", "GATHER", "CONCATENATION"),
-    *("REDUCE_MAX", "MAX_POOL_2D", "MEAN", "AVERAGE_POOL_2D", "QUANTIZE", "DEQUANTIZE"),
-)
+from packager.graph.operators import traits
 
 
 def is_row(tensor: Tensor) -> bool:
@@ -35,8 +29,8 @@ def probabilities(graph: Graph) -> set[Tensor]:
     found: set[Tensor] = set()
     for op in graph.operators:
         sources = op.variable_operands
-        keeps = op.kind in _KEEP_PROBABILITIES and bool(sources) and found.issuperset(sources)
-        if keeps or op.kind in _GIVE_PROBABILITIES:
+        keeps = traits(op).keeps_range and bool(sources) and found.issuperset(sources)
+        if keeps or traits(op).squashes:
             found.update(op.outputs)
     return found
 

@@ -1,183 +1,196 @@
-"""Folds constant scalings, such as batch normalization, and activations into the float layers beside them."""
+"""Folds constant scalings, such as batch normalization, and activations into the float operators beside them.
 
-from dataclasses import replace
+An ADD, SUB, MUL or DIV with a constant is an affine map, scale * x + offset. A weighted operator is linear, so it can
+take in such a map on either side, provided that the map treats all pixels alike:
+
+    after it    scale * (W x + b) + offset  =  (scale W) x + (scale b + offset)
+    before it   W (scale * x + offset) + b  =  (W scale) x + (W offset + b)
+
+Folding backward, into the operator before, is tried first, as it has no conditions about padding or int8.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from packager.graph.fixed_point import channel_axis, layer_operands
+from packager.graph.editing import GraphEditor, copy_graph
+from packager.graph.fixed_point import ACTIVATION_BOUNDS
 from packager.graph.model import Array, Graph, Operator, Tensor
+from packager.graph.operators import traits
+from packager.graph.passes import all_supported, graph_pass, remove_dead_operators
 from packager.graph.window import window
-from packager.simplify.editing import copy_graph, operands, remove_dead_operators, values
+from packager.simplify.float_weights import input_channels, scale_inputs, scale_outputs
 from packager.simplify.reshapes import merge_reshapes
 
-LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
-ACTIVATION = "fused_activation_function"
-
-_FUSABLE = ("RELU", "RELU6", "RELU_N1_TO_1")
-_TAKE_ACTIVATION = (*LAYERS, "ADD", "SUB", "MUL", "AVERAGE_POOL_2D", "MAX_POOL_2D")
-# Scaling a layer's inputs more unevenly than this would leave some of its int8 weights with too few steps.
+# Scaling an operator's inputs more unevenly than this would leave some of its int8 weights with too few steps.
 _MAX_SPREAD = 16
 
 
 def fuse(prepared: Graph) -> Graph:
     graph = copy_graph(prepared)
-    _Fusion(graph).run()
-    merge_reshapes(graph, set(graph.operators))
+    _fold_backward(graph)
+    _fold_forward(graph)
+    _multiply_in_place_of_dividing(graph)
+    merge_reshapes(graph)
     remove_dead_operators(graph)
     return graph
 
 
-def activation(op: Operator) -> str:
-    return op.options.get(ACTIVATION, "NONE")
+@dataclass(frozen=True)
+class _Affine:
+    """scale * x + offset, with constants that broadcast to the shape of x."""
 
+    x: Tensor
+    scale: Array
+    offset: Array
 
-def weights_and_bias(layer: Operator) -> tuple[Array, Array]:
-    _, weights, bias = layer_operands(layer)
-    channels = weights.shape[channel_axis(layer)]
-    return values(weights), np.zeros(channels, np.float32) if bias is None else values(bias).ravel()
-
-
-def set_constants(layer: Operator, weights: Array, bias: Array) -> None:
-    """New tensors, because other operators may share the old ones."""
-    tensors = [
-        Tensor(f"{layer.name}/{role}", data.shape, "float32", data=np.ascontiguousarray(data, np.float32))
-        for role, data in (("weights", weights), ("bias", bias))
-    ]
-    layer.inputs = [layer.inputs[0], *tensors, *layer.inputs[3:]]
-
-
-def scale_outputs(layer: Operator, scale: Array, offset: Array | float = 0.0) -> None:
-    """Makes the layer put out scale * y + offset, channel by channel, before its activation."""
-    weights, bias = weights_and_bias(layer)
-    spread = [-1 if axis == channel_axis(layer) else 1 for axis in range(weights.ndim)]
-    set_constants(layer, weights * scale.reshape(spread), bias * scale + offset)
-
-
-def scale_inputs(layer: Operator, scale: Array, offset: Array | None = None) -> None:
-    """Makes the layer do with x what it did with scale * x + offset. An offset must not meet padding."""
-    weights, bias = weights_and_bias(layer)
-
-    def per_weight(channels: Array) -> Array:
-        if layer.kind == "DEPTHWISE_CONV_2D":
-            return channels.repeat(weights.shape[-1] // len(channels))
-        groups = channels.reshape(-1, *[1] * (weights.ndim - 2), weights.shape[-1])
-        return groups.repeat(len(weights) // len(groups), axis=0)
-
-    if offset is not None:
-        others = tuple(axis for axis in range(weights.ndim) if axis != channel_axis(layer))
-        bias = bias + (weights * per_weight(offset)).sum(others, dtype=np.float64)
-    set_constants(layer, weights * per_weight(scale), bias)
-
-
-def _as_affine(op: Operator) -> tuple[Tensor, Array, Array] | None:
-    """The x, scale and offset of an operator that computes scale * x + offset with constants."""
-    if op.kind not in ("ADD", "SUB", "MUL", "DIV") or op.input(0).is_constant == op.input(1).is_constant:
-        return None
-    x, constant = sorted(operands(op), key=lambda tensor: tensor.is_constant)
-    data, first = values(constant).astype(np.float64), x is op.input(0)
-    if x.shape != op.output.shape or not x.shape or (op.kind == "DIV" and not (first and data.all())):
-        return None
-    if op.kind in ("MUL", "DIV"):
-        return x, data if op.kind == "MUL" else 1 / data, np.zeros_like(data)
-    if op.kind == "ADD":
-        return x, np.ones_like(data), data
-    return (x, np.ones_like(data), -data) if first else (x, -np.ones_like(data), data)
-
-
-def _per_channel(constant: Array, x: Tensor, channels: int) -> Array | None:
-    """The constant that meets each channel when `x` is read in rows of `channels`, if all rows meet the same."""
-    rows = np.broadcast_to(constant, x.shape).reshape(-1, channels)
-    return rows[0] if (rows == rows[0]).all() else None
-
-
-class _Fusion:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._producers = graph.producers()
-        readers = graph.consumers()
-        self._private = {t for t in readers if len(readers[t]) == 1 and t not in graph.outputs and not t.is_state}
-
-    def run(self) -> None:
-        floats = [op for op in self._graph.operators if {t.dtype for t in op.outputs} == {"float32"}]
-        absorbed = {op for op in floats if self._fold_backward(op)}
-        for op in floats:
-            while op.kind in LAYERS and (earlier := self._fold_forward(op)):
-                absorbed.add(earlier)
-        self._graph.operators = [op for op in self._graph.operators if op not in absorbed]
-        for op in floats:
-            if op.kind == "DIV" and op not in absorbed and (affine := _as_affine(op)):
-                op.kind, op.inputs[1] = "MUL", replace(op.input(1), data=affine[1].astype(np.float32))
-
-    def _source(self, tensor: Tensor) -> Operator | None:
-        """The operator that computes these values, behind any reshapes, if nothing else reads them."""
-        while tensor in self._private and tensor in self._producers:
-            op = self._producers[tensor]
-            if op.kind != "RESHAPE":
-                return op if tensor.dtype == "float32" else None
-            tensor = op.input(0)
-        return None
-
-    def _bypass(self, op: Operator, x: Tensor) -> None:
-        """Lets whatever made `x` write the output of `op`, whose work it has taken over."""
-        maker = self._producers[op.output] = self._producers[x]
-        maker.outputs = [op.output]
-
-    def _fold_backward(self, op: Operator) -> bool:
-        if op.kind in _FUSABLE:
-            x, fused = op.input(0), op.kind
-            host = self._source(x)
-            if host is None or host.kind not in _TAKE_ACTIVATION or activation(host) != "NONE":
-                return False
-        else:
-            affine = _as_affine(op)
-            host = None if affine is None else self._source(affine[0])
-            if affine is None or host is None or not self._absorb(host, activation(op), *affine):
-                return False
-            x, fused = affine[0], activation(op)
-        if fused != "NONE":
-            host.options[ACTIVATION] = fused
-        self._bypass(op, x)
-        return True
-
-    def _absorb(self, host: Operator, fused: str, x: Tensor, scale: Array, offset: Array) -> bool:
-        commutes = activation(host) == "RELU" and fused == "NONE" and (scale > 0).all() and not offset.any()
-        if activation(host) != "NONE" and not commutes:
-            return False
-        if host.kind in LAYERS:
-            scales, offsets = (_per_channel(it, x, host.output.shape[-1]) for it in (scale, offset))
-            if scales is None or offsets is None:
-                return False
-            scale_outputs(host, scales, offsets)
-            return True
-        earlier = _as_affine(host)
-        if earlier is None or host.output is not x:
-            return False
-        scale, offset = earlier[1] * scale, earlier[2] * scale + offset
-        if offset.any() and (scale != 1).any():
-            return False
-        host.kind, data = ("ADD", offset) if offset.any() else ("MUL", scale)
-        host.inputs = [earlier[0], Tensor(f"{host.name}/constant", data.shape, "float32", data=data.astype(np.float32))]
-        host.options = {ACTIVATION: activation(host)}
-        return True
-
-    def _fold_forward(self, layer: Operator) -> Operator | None:
-        """Takes the scaling just before a layer into its weights, and returns that operator."""
-        source, weights, _ = layer_operands(layer)
-        earlier = self._source(source)
-        affine = None if earlier is None else _as_affine(earlier)
-        if earlier is None or affine is None or activation(earlier) != "NONE" or affine[0].is_state:
+    def by_channel(self, channels: int) -> "_Affine | None":
+        """With one scale and offset for each channel when x is read in rows of `channels`, if all rows agree."""
+        scales = np.broadcast_to(self.scale, self.x.shape).reshape(-1, channels)
+        offsets = np.broadcast_to(self.offset, self.x.shape).reshape(-1, channels)
+        if (scales != scales[0]).any() or (offsets != offsets[0]).any():
             return None
-        x, channels = affine[0], (weights if layer.kind == "FULLY_CONNECTED" else source).shape[-1]
-        scale, offset = (_per_channel(it, x, channels) for it in affine[1:])
-        if scale is None or offset is None:
-            return None
-        padded = layer.kind == "TRANSPOSE_CONV" or (layer.kind != "FULLY_CONNECTED" and any(window(layer).pads))
-        uneven = layer.kind != "DEPTHWISE_CONV_2D" and abs(scale).max() > _MAX_SPREAD * np.median(abs(scale))
-        if uneven or (padded and offset.any()):
-            return None
-        scale_inputs(layer, scale, offset)
-        reader = layer
-        while earlier.output not in reader.inputs:
-            reader = self._producers[source if reader is layer else reader.input(0)]
-        reader.inputs = [x if tensor is earlier.output else tensor for tensor in reader.inputs]
-        return earlier
+        return _Affine(self.x, scales[0], offsets[0])
+
+
+def _is_float(op: Operator) -> bool:
+    return {tensor.dtype for tensor in op.outputs} == {"float32"}
+
+
+def _as_affine(op: Operator) -> _Affine | None:
+    """What the operator computes before its fused activation, if that is an affine map."""
+    if op.kind not in ("ADD", "SUB", "MUL", "DIV") or not _is_float(op) or len(op.variable_operands) != 1:
+        return None
+    (x,) = op.variable_operands
+    if x.shape != op.output.shape or not x.shape:
+        return None
+    x_is_first = x is op.input(0)
+    constant = op.input(1 if x_is_first else 0).values.astype(np.float64)
+    ones = np.ones_like(constant)
+    zeros = np.zeros_like(constant)
+    match op.kind:
+        case "ADD":
+            return _Affine(x, scale=ones, offset=constant)
+        case "SUB" if x_is_first:
+            return _Affine(x, scale=ones, offset=-constant)
+        case "SUB":
+            return _Affine(x, scale=-ones, offset=constant)
+        case "MUL":
+            return _Affine(x, scale=constant, offset=zeros)
+        case "DIV" if x_is_first and constant.all():
+            return _Affine(x, scale=1 / constant, offset=zeros)
+    return None
+
+
+def _private_source(tensor: Tensor, editor: GraphEditor) -> Operator | None:
+    """The operator that computes these values, behind any reshapes, if nothing else reads them."""
+    while editor.is_private(tensor):
+        op = editor.producer(tensor)
+        if op is None or op.kind != "RESHAPE":
+            return op
+        tensor = op.input(0)
+    return None
+
+
+@graph_pass(requires=[all_supported])
+def _fold_backward(graph: Graph) -> None:
+    """Moves activations and affine maps into the operators before them."""
+    with GraphEditor(graph) as editor:
+        for op in filter(_is_float, editor.operators()):
+            if op.kind in ACTIVATION_BOUNDS:
+                _fuse_activation(op, editor)
+            elif affine := _as_affine(op):
+                _fuse_affine(op, affine, editor)
+
+
+def _fuse_activation(op: Operator, editor: GraphEditor) -> None:
+    host = _private_source(op.input(0), editor)
+    if host is not None and traits(host).fuses_activation and host.activation == "NONE":
+        host.options["fused_activation_function"] = op.kind
+        editor.merge_into_producer(op, op.input(0))
+
+
+def _fuse_affine(op: Operator, affine: _Affine, editor: GraphEditor) -> None:
+    host = _private_source(affine.x, editor)
+    if host is None:
+        return
+    # A positive scaling gives the same before a RELU as after it.
+    only_scales_up = op.activation == "NONE" and (affine.scale > 0).all() and not affine.offset.any()
+    if host.activation != "NONE" and not (host.activation == "RELU" and only_scales_up):
+        return
+
+    if traits(host).weighted:
+        by_channel = affine.by_channel(host.output.shape[-1])
+        if by_channel is None:
+            return
+        scale_outputs(host, by_channel.scale, by_channel.offset)
+    elif not _compose(host, affine, editor):
+        return
+
+    if op.activation != "NONE":
+        host.options["fused_activation_function"] = op.activation
+    editor.merge_into_producer(op, affine.x)
+
+
+def _compose(host: Operator, later: _Affine, editor: GraphEditor) -> bool:
+    """Makes an affine operator do a later map as well, where the two together are one ADD or one MUL."""
+    earlier = _as_affine(host)
+    if earlier is None or host.output is not later.x:
+        return False
+    scale = earlier.scale * later.scale
+    offset = earlier.offset * later.scale + later.offset
+    if offset.any() and (scale != 1).any():
+        return False
+    host.kind = "ADD" if offset.any() else "MUL"
+    host.options = {"fused_activation_function": host.activation}
+    constant = np.asarray(offset if offset.any() else scale, np.float32)
+    editor.set_inputs(host, [earlier.x, Tensor.constant(f"{host.name}/constant", constant)])
+    return True
+
+
+@graph_pass()
+def _fold_forward(graph: Graph) -> None:
+    """Moves the affine maps that remain into the weighted operators after them."""
+    with GraphEditor(graph) as editor:
+        for op in filter(_is_float, editor.operators()):
+            while traits(op).weighted and _take_in_earlier_map(op, editor):
+                pass
+
+
+def _take_in_earlier_map(op: Operator, editor: GraphEditor) -> bool:
+    earlier = _private_source(op.input(0), editor)
+    if earlier is None or earlier.activation != "NONE":
+        return False
+    whole = _as_affine(earlier)
+    affine = None if whole is None else whole.by_channel(input_channels(op))
+    # State may change before the weighted operator runs.
+    if affine is None or affine.x.is_state:
+        return False
+    # Padding would stand for the offset, and no longer for zero.
+    if affine.offset.any() and _sees_padding(op):
+        return False
+    # Each filter of a depthwise convolution reads one channel, and has an int8 scale of its own.
+    sizes = np.abs(affine.scale)
+    if op.kind != "DEPTHWISE_CONV_2D" and sizes.max() > _MAX_SPREAD * np.median(sizes):
+        return False
+
+    scale_inputs(op, affine.scale, affine.offset)
+    editor.replace_all_uses(earlier.output, affine.x)
+    editor.remove(earlier)
+    return True
+
+
+def _sees_padding(op: Operator) -> bool:
+    if traits(op).slides:
+        return any(window(op).pads)
+    # A transposed convolution spreads its input out, with zeros in between.
+    return op.kind != "FULLY_CONNECTED"
+
+
+@graph_pass()
+def _multiply_in_place_of_dividing(graph: Graph) -> None:
+    for op in graph.operators:
+        affine = _as_affine(op)
+        if op.kind == "DIV" and affine is not None:
+            op.kind = "MUL"
+            op.inputs[1] = replace(op.input(1), data=np.asarray(affine.scale, np.float32))

@@ -37,13 +37,13 @@ def _find_input(graph: Graph, key: str | int) -> Tensor:
 
 def _checked(tensor: Tensor, shape: Shape) -> Shape:
     declared = tensor.shape
+    # The batch may be left out.
     if len(shape) == len(declared) - 1 and declared[0] in (1, DYNAMIC):
         shape = (1, *shape)
     # An empty shape is also how a file says that even the rank is unknown.
     declared = declared or (DYNAMIC,) * len(shape)
-    if len(shape) != len(declared) or any(
-        size < 1 or fixed not in (size, DYNAMIC) for size, fixed in zip(shape, declared, strict=True)
-    ):
+    sizes_suit = all(size >= 1 and fixed in (size, DYNAMIC) for size, fixed in zip(shape, declared, strict=False))
+    if len(shape) != len(declared) or not sizes_suit:
         raise InputError(
             f"--input-shape {list(shape)} does not suit the input {tensor.name!r}, whose shape is {_text(declared)}. "
             "Give a positive number for each dimension, and change only those marked with ?."

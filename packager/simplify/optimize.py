@@ -1,8 +1,9 @@
 """Rewrites for the device alone. Outputs stay the same to the bit, but the result is no longer standard TFLite."""
 
+from packager.graph.editing import copy_graph
 from packager.graph.model import Graph
+from packager.graph.passes import remove_dead_operators
 from packager.simplify.dead_channels import remove_dead_channels
-from packager.simplify.editing import copy_graph, remove_dead_operators
 from packager.simplify.padding import fold_padding
 
 

@@ -1,66 +1,89 @@
-"""Folds PAD and PADV2 into the convolutions that read them."""
+"""Folds PAD and PADV2 into the convolutions that read them.
+
+A convolution's kernel skips the taps that fall outside its input, which is the same as reading zeros there. So zeros
+added around the height and width can become the convolution's own, EXPLICIT padding, and the padded copy is never
+made. Reshapes may lie between the two, as they do before a causal 1D convolution, if they only move axes of size 1.
+"""
 
 import numpy as np
 
-from packager.graph.model import Array, Graph, Operator, Tensor
+from packager.graph.editing import GraphEditor, activation_like, reshape
+from packager.graph.model import Array, Graph, Operator
+from packager.graph.operators import traits
+from packager.graph.passes import all_supported, graph_pass
 from packager.graph.window import window
-from packager.simplify.editing import activation_like, reshape, same_encoding, values
 
 _LONGEST_CHAIN = 6
 
 
+@graph_pass(requires=[all_supported])
 def fold_padding(graph: Graph) -> None:
     """Leaves the folded operators in place for any other reader."""
-    producers = graph.producers()
-    operators = []
-    for op in graph.operators:
-        if op.kind in ("CONV_2D", "DEPTHWISE_CONV_2D"):
-            operators += _absorb_padding(op, producers)
-        operators.append(op)
-    graph.operators = operators
+    with GraphEditor(graph) as editor:
+        for op in editor.operators():
+            if traits(op).weighted and traits(op).slides:
+                _absorb_padding(op, editor)
 
 
-def _absorb_padding(convolution: Operator, producers: dict[Tensor, Operator]) -> list[Operator]:
-    """Returns the reshape that the convolution now needs before it, if any."""
-    geometry, original = window(convolution), convolution.input(0)
-    source, shape, pads = original, np.array(original.shape), np.array(geometry.pads).reshape(2, 2)
-    unpadded, reshaper = None, None
+def _absorb_padding(convolution: Operator, editor: GraphEditor) -> None:
+    geometry = window(convolution)
+    original = convolution.input(0)
+
+    # Walking back, `source` holds the values of the convolution's input without `pads`, which leaves `shape`.
+    source = original
+    shape = np.array(original.shape)
+    pads = np.array(geometry.pads).reshape(2, 2)
+    unpadded = None
+    reshapes = []
     for _ in range(_LONGEST_CHAIN):
-        op = producers.get(source)
-        if op is None or op.kind not in ("RESHAPE", "PAD", "PADV2"):
+        op = editor.producer(source)
+        if op is None:
             break
         added = _spatial_margins(op, shape)
         # Kernels may count on every window touching the input.
         if added is None or np.any(pads + added >= np.array(geometry.span)[:, None]):
             break
-        source, pads = op.input(0), pads + added
+        source = op.input(0)
         shape[1:3] -= added.sum(axis=1)
+        pads = pads + added
         if op.kind == "RESHAPE":
-            reshaper = reshaper or op
+            reshapes.append(op)
         else:
             unpadded = source
     if unpadded is None:
-        return []
+        return
+
+    if reshapes and unpadded.shape != tuple(shape):
+        image = activation_like(original, "unpadded", shape.tolist())
+        editor.insert_before(convolution, [reshape(reshapes[0].name, unpadded, image)])
+        unpadded = image
+    editor.replace_use(convolution, original, unpadded)
     convolution.options |= {"padding": "EXPLICIT", "explicit_padding": tuple(pads.ravel().tolist())}
-    if reshaper is None or unpadded.shape == tuple(shape):
-        convolution.inputs[0] = unpadded
-        return []
-    convolution.inputs[0] = activation_like(original, "unpadded", shape.tolist())
-    return [reshape(reshaper.name, unpadded, convolution.input(0))]
 
 
 def _spatial_margins(op: Operator, shape: Array) -> Array | None:
-    """The rows and columns of zeros that `op` adds, when its output is seen in the NHWC `shape`; None if not zeros."""
-    source, fill = op.input(0), op.optional_input(2)
-    if source.is_state or source.is_constant or not same_encoding(source, op.output):
+    """The rows and columns of zeros that `op` adds, when its output is seen in the NHWC `shape`.
+
+    None if it does anything else.
+    """
+    if op.kind not in ("RESHAPE", "PAD", "PADV2"):
+        return None
+    source = op.input(0)
+    if source.is_state or source.is_constant or not source.has_encoding_of(op.output):
         return None
     if op.kind == "RESHAPE":
         return np.zeros((2, 2), int)
-    if fill is not None and not (fill.is_constant and np.all(values(fill) == source.zero_point)):
+    fill = op.optional_input(2)
+    if fill is not None and np.any(fill.values != source.zero_point):
         return None
-    own_axes, axes = (np.flatnonzero(np.array(sizes) != 1) for sizes in (op.output.shape, shape))
-    if not np.array_equal(np.array(op.output.shape)[own_axes], shape[axes]):
+
+    # The two shapes must have the same axes apart from those of size 1, which cannot have been padded.
+    own_shape = np.array(op.output.shape)
+    own_axes = np.flatnonzero(own_shape != 1)
+    image_axes = np.flatnonzero(shape != 1)
+    if not np.array_equal(own_shape[own_axes], shape[image_axes]):
         return None
     margins = np.zeros((4, 2), int)
-    margins[axes] = values(op.input(1)).reshape(-1, 2)[own_axes]
-    return None if margins[[0, 3]].any() else margins[1:3]
+    margins[image_axes] = op.input(1).values.reshape(-1, 2)[own_axes]
+    batch, _, _, channels = margins
+    return None if batch.any() or channels.any() else margins[1:3]

@@ -4,18 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from packager.errors import UnsupportedError
+from packager.graph.editing import copy_graph, live_operators, reshape
 from packager.graph.limits import check_operator_count
 from packager.graph.model import Graph, Shape
+from packager.graph.operators import has_valid_shapes
+from packager.graph.passes import condition, graph_pass, remove_dead_operators
 from packager.simplify.dilation import restore_dilation
-from packager.simplify.editing import copy_graph, remove_dead_operators, reshape
 from packager.simplify.inputs import fix_input_shapes
+from packager.simplify.legacy_uint8 import convert_uint8
 from packager.simplify.number_formats import (
-    convert_uint8,
     dequantize_weights,
     narrow_positions,
     replace_zero_scales,
     widen_initial_states,
 )
+from packager.simplify.recurrent_loops import recognise_loops
 from packager.simplify.reshapes import merge_reshapes
 from packager.simplify.shapes import infer_and_fold
 from packager.simplify.support import find_problems
@@ -34,28 +37,46 @@ def prepare(graph: Graph, input_shapes: InputShapes | None = None) -> Graph:
 def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[Graph, list[str]]:
     """The graph as far as it can be prepared, and what keeps it from running.
 
-    Wrong `input_shapes` and models past a limit still raise.
+    So that all problems are found at once, each pass steps over the operators that it cannot make sense of. Wrong
+    `input_shapes` and models past a limit still raise.
     """
     check_operator_count(len(graph.operators))
     graph = copy_graph(graph)
     problems = fix_input_shapes(graph, input_shapes or {})
+
+    # Types come first, as the rules know only those that a device has.
     narrow_positions(graph)
+    recognise_loops(graph)
     remove_dead_operators(graph)
     widen_initial_states(graph)
     dequantize_weights(graph)
     convert_uint8(graph)
-    inferred = infer_and_fold(graph)
+
+    infer_and_fold(graph)
+
+    # These need shapes, and the constants that folding has left.
     replace_zero_scales(graph)
-    restore_dilation(graph, inferred)
-    merge_reshapes(graph, inferred)
-    # An operator whose stored shape went into a folded SHAPE looks dead, but must still be refused.
-    remove_dead_operators(graph, keep=set(graph.operators) - inferred)
+    restore_dilation(graph)
+    merge_reshapes(graph)
+    _remove_replaced_operators(graph)
     _produce_each_output(graph)
     return graph, problems + find_problems(graph)
 
 
+@graph_pass()
+def _remove_replaced_operators(graph: Graph) -> None:
+    """An operator whose stored shape went into a folded SHAPE looks dead too, but must stay to be refused."""
+    graph.operators = live_operators(graph, keep=lambda op: not has_valid_shapes(op))
+
+
+@condition("each output is a tensor of its own, which an operator writes")
+def _outputs_are_written(graph: Graph) -> bool:
+    return len(graph.producers().keys() & graph.outputs) == len(graph.outputs)
+
+
+@graph_pass(ensures=[_outputs_are_written])
 def _produce_each_output(graph: Graph) -> None:
-    """Copies an output that is an input, a constant or another output, so that each has a layer that writes it."""
+    """Copies an output that is an input, a constant or another output."""
     unclaimed = set(graph.producers())
     for index, tensor in enumerate(graph.outputs):
         if tensor not in unclaimed:

@@ -1,57 +1,59 @@
-"""Infers every shape from the inputs' shapes, and computes on the host whatever does not depend on their values."""
+"""Shape inference and constant folding, in one walk from the inputs.
 
-from collections.abc import Iterator
+Each needs the other: converters compute a RESHAPE's target from a SHAPE, so a shape gives a constant, which gives the
+next shape. Operators that no kernel runs are rewritten on the way, as that needs both too.
+"""
 
 from packager.errors import InputError
+from packager.graph.editing import reshape
 from packager.graph.limits import MAX_CONSTANT_BYTES, check_limit, check_operator_count, check_shape
 from packager.graph.model import DYNAMIC, Graph, Operator
-from packager.graph.operators import can_evaluate, infer_shapes, macs
-from packager.graph.operators.rule import TYPE_GROUPS
+from packager.graph.operators import can_evaluate, infer_shapes, macs, traits
+from packager.graph.operators.signatures import TENSOR_TYPES
+from packager.graph.passes import graph_pass
+from packager.reference.departures import OPEN_SIZE
 from packager.reference.execute import evaluate
-from packager.simplify.editing import add_note, operands, reshape
 from packager.simplify.rewrites.rewriter import Rewriter
 
-_NEED_ONLY_A_SHAPE = ("SHAPE", "RANK", "ZEROS_LIKE")
-_RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 _MAX_FOLDED_MACS = 2**30
 
 
-def infer_and_fold(graph: Graph) -> set[Operator]:
-    """Returns the remaining operators whose output shapes could be inferred."""
-    operators, inferred = [], set()
-    folded_bytes = folded_macs = 0
-    for op in _rewritten(graph):
-        if not _infer(op):
-            operators.append(op)
-        elif _is_constant(op) and can_evaluate(op):
-            folded_bytes += sum(tensor.nbytes for tensor in op.outputs)
-            folded_macs += macs(op)
-            check_limit("bytes of computed constants", folded_bytes, MAX_CONSTANT_BYTES)
-            check_limit("multiplications on constants", folded_macs, _MAX_FOLDED_MACS)
-            _fold(graph, op)
-        else:
-            operators.append(reshape(op.name, op.input(0), op.output) if op.kind in _RESHAPES else op)
-            inferred.add(operators[-1])
-    graph.operators = operators
-    return inferred
-
-
-def _rewritten(graph: Graph) -> Iterator[Operator]:
-    """Lazy, as each rewrite needs the shapes and constants that the operators before it give."""
-    rewriter, count = Rewriter(graph), 0
-    for op in graph.operators:
-        stays = not has_static_inputs(op) or (_is_constant(op) and can_evaluate(op))
-        operators = (None if stays else rewriter.replacement(op)) or [op]
-        count += len(operators)
+@graph_pass()
+def infer_and_fold(graph: Graph) -> None:
+    """Afterwards, what does not depend on the inputs' values is a constant, and every kind of reshape is RESHAPE."""
+    rewriter = Rewriter(graph)
+    folder = _Folder(graph)
+    remaining = []
+    count = 0
+    for original in graph.operators:
+        declared = [tensor.shape for tensor in original.outputs]
+        may_need_rewriting = has_static_inputs(original) and not _can_fold(original)
+        steps = rewriter.steps_for(original) if may_need_rewriting else [original]
+        count += len(steps)
         check_operator_count(count)
-        yield from operators
+
+        for op in steps:
+            if not _infer(op):
+                remaining.append(op)
+            elif _can_fold(op):
+                folder.fold(op)
+            elif traits(op).only_reshapes:
+                remaining.append(reshape(op.name, op.input(0), op.output))
+            else:
+                remaining.append(op)
+
+        for before, tensor in zip(declared, original.outputs, strict=True):
+            if any(was == DYNAMIC and size > 1 for was, size in zip(before, tensor.shape, strict=False)):
+                OPEN_SIZE.record(graph, original)
+    graph.operators = remaining
 
 
 def has_static_inputs(op: Operator) -> bool:
-    return not any(DYNAMIC in tensor.shape for tensor in operands(op))
+    return not any(DYNAMIC in tensor.shape for tensor in op.operands)
 
 
 def _infer(op: Operator) -> bool:
+    """Gives the outputs their shapes, and returns whether that was possible."""
     if not has_static_inputs(op):
         return False
     try:
@@ -69,14 +71,29 @@ def _infer(op: Operator) -> bool:
     return True
 
 
-def _is_constant(op: Operator) -> bool:
-    known = op.kind in _NEED_ONLY_A_SHAPE or all(tensor.is_constant for tensor in operands(op))
-    return known and bool(op.outputs) and all(t.dtype in TYPE_GROUPS["T"] and not t.is_state for t in op.outputs)
+def _can_fold(op: Operator) -> bool:
+    if op.variable_operands and not traits(op).needs_only_shape:
+        return False
+    can_be_constants = all(tensor.dtype in TENSOR_TYPES and not tensor.is_state for tensor in op.outputs)
+    return bool(op.outputs) and can_be_constants and can_evaluate(op)
 
 
-def _fold(graph: Graph, op: Operator) -> None:
-    results = evaluate(op, [None if tensor is None else tensor.data for tensor in op.inputs])
-    for tensor, result in zip(op.outputs, results, strict=True):
-        tensor.data = result
-    if op.kind == "DEQUANTIZE" and op.input(0).dtype == "float16":
-        add_note(graph, "Float16 weights were widened to float32. Quantize the model to make it int8.")
+class _Folder:
+    """Computes constants, within limits: a small file can ask for any amount of such work."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._bytes = 0
+        self._macs = 0
+
+    def fold(self, op: Operator) -> None:
+        self._bytes += sum(tensor.nbytes for tensor in op.outputs)
+        self._macs += macs(op)
+        check_limit("bytes of computed constants", self._bytes, MAX_CONSTANT_BYTES)
+        check_limit("multiplications on constants", self._macs, _MAX_FOLDED_MACS)
+
+        results = evaluate(op, [None if tensor is None else tensor.data for tensor in op.inputs])
+        for tensor, result in zip(op.outputs, results, strict=True):
+            tensor.data = result
+        if op.kind == "DEQUANTIZE" and op.input(0).dtype == "float16":
+            self._graph.add_note("Float16 weights were widened to float32. Quantize the model to make it int8.")

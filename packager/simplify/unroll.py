@@ -1,79 +1,74 @@
-"""Writes RECURRENT out step by step in standard operators, for interpreters other than mcupack's."""
+"""Writes RECURRENT in standard operators, for interpreters other than mcupack's.
 
-from functools import partial
+Step by step, which needs the least of an interpreter, as long as mcupack could still plan the result for a board. A
+longer sequence becomes a loop, whose size does not depend on the number of steps.
+"""
 
-import numpy as np
+import math
 
+from packager.errors import UnsupportedError
+from packager.graph.editing import GraphEditor, copy_graph
 from packager.graph.emitter import Emitter
+from packager.graph.limits import MAX_OPERATORS, MAX_PLANNED_OPERATORS
 from packager.graph.model import Graph, Operator, Tensor
-from packager.graph.operators.recurrent import HARD_SIGMOID_SLOPES
-from packager.simplify.editing import copy_graph, remove_dead_operators, values
+from packager.graph.passes import condition, graph_pass, remove_dead_operators
+from packager.simplify.recurrent_loops import as_loop
+from packager.simplify.recurrent_step import StepWriter, zero_states
 
 
-def unroll_recurrent(prepared: Graph) -> Graph:
+def unroll_recurrent(prepared: Graph, *, may_loop: bool) -> Graph:
     graph = copy_graph(prepared)
-    build = Emitter()
-    for op in graph.operators:
-        if op.kind == "RECURRENT":
-            with build.named(f"{op.name}/unrolled"):
-                build.copy(_Unrolling(build, op).run(), op.output.shape)
-            build.operators[-1].outputs = [op.output]
-        else:
-            build.operators.append(op)
-    graph.operators = build.operators
+    _replace_recurrent(graph, may_loop)
     remove_dead_operators(graph)
     return graph
 
 
-class _Unrolling:
-    def __init__(self, build: Emitter, op: Operator) -> None:
-        self._build, self._op = build, op
-        self._units = op.input(2).shape[1]
-        self._add, self._multiply = partial(build.emit, "ADD"), partial(build.emit, "MUL")
-        self._activate = partial(self._apply, op.options["activation"])
-        self._gate = partial(self._apply, op.options["recurrent_activation"])
+@condition("no operator is RECURRENT")
+def _only_standard_operators(graph: Graph) -> bool:
+    return all(op.kind != "RECURRENT" for op in graph.operators)
 
-    def run(self) -> Tensor:
-        build, op = self._build, self._op
-        _, steps, features = op.input(0).shape
-        sequence = build.reshape(op.input(0), (steps, features))
-        hidden = memory = Tensor(f"{op.name}/zeros", (1, self._units), "float32", data=np.zeros((1, self._units), "f4"))
-        history = []
-        for step in range(steps)[:: -1 if op.options["go_backwards"] else 1]:
-            x = build.strided_slice(sequence, [slice(step, step + 1), slice(None)])
-            fresh = build.emit("FULLY_CONNECTED", x, op.input(1), op.input(3))
-            recalled = build.emit("FULLY_CONNECTED", hidden, op.input(2), op.input(4))
-            if op.options["cell"] == "simple":
-                hidden = self._activate(self._add(fresh, recalled))
-            elif op.options["cell"] == "lstm":
-                hidden, memory = self._lstm(self._add(fresh, recalled), memory)
-            else:
-                hidden = self._gru(fresh, recalled, hidden)
-            history.append(hidden)
-        return build.join(history, 0) if op.options["return_sequences"] else hidden
 
-    def _part(self, gates: Tensor, index: int) -> Tensor:
-        return self._build.strided_slice(gates, [slice(None), slice(index * self._units, (index + 1) * self._units)])
+@graph_pass(ensures=[_only_standard_operators])
+def _replace_recurrent(graph: Graph, may_loop: bool) -> None:
+    recurrent = [op for op in graph.operators if op.kind == "RECURRENT"]
+    size = len(graph.operators) + sum(_unrolled_size(op) - 1 for op in recurrent)
+    loops = may_loop and size > MAX_PLANNED_OPERATORS
+    if not loops and size > MAX_OPERATORS:
+        raise UnsupportedError(
+            f"Written out step by step, the recurrent layers need {size:,} operators; the limit is {MAX_OPERATORS:,}. "
+            "`mcupack quantize` writes them as loops, which TFLite Micro runs without a fixed memory plan."
+        )
 
-    def _lstm(self, sums: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        admit, keep, emit = (self._gate(self._part(sums, index)) for index in (0, 1, 3))
-        memory = self._add(self._multiply(keep, memory), self._multiply(admit, self._activate(self._part(sums, 2))))
-        return self._multiply(emit, self._activate(memory)), memory
+    # One emitter serves all, so that the two halves of a bidirectional layer get different names.
+    emitter = Emitter()
+    with GraphEditor(graph) as editor:
+        for op in recurrent:
+            editor.replace(op, as_loop(op) if loops else _unrolled(emitter, op))
 
-    def _gru(self, fresh: Tensor, recalled: Tensor, hidden: Tensor) -> Tensor:
-        sums = self._add(fresh, recalled)
-        keep, reset = (self._gate(self._part(sums, index)) for index in (0, 1))
-        if self._op.options["reset_after"]:
-            past = self._multiply(reset, self._part(recalled, 2))
-        else:
-            constants = (values(self._op.input(index))[-self._units :] for index in (2, 4))
-            past = self._build.emit("FULLY_CONNECTED", self._multiply(reset, hidden), *constants)
-        candidate = self._activate(self._add(self._part(fresh, 2), past))
-        return self._add(candidate, self._multiply(keep, self._build.emit("SUB", hidden, candidate)))
 
-    def _apply(self, name: str, x: Tensor) -> Tensor:
-        if name in HARD_SIGMOID_SLOPES:
-            sloped = self._multiply(x, np.array([6 * HARD_SIGMOID_SLOPES[name]]))
-            clamped = self._add(sloped, np.array([3.0]), fused_activation_function="RELU6")
-            return self._multiply(clamped, np.array([1 / 6]))
-        return x if name == "linear" else self._build.emit({"sigmoid": "LOGISTIC"}.get(name, name.upper()), x)
+def _unrolled_size(op: Operator) -> int:
+    """At most so many operators take its place."""
+    _, steps, features = op.input(0).shape
+    emitter = Emitter()
+    StepWriter(emitter, op).step(Tensor("row", (1, features), "float32"), zero_states(op))
+    slices = steps
+    # Results are joined ten at a time, then those ten at a time: 1/10 + 1/100 + ... is 1/9, and each level rounds up.
+    joins = steps // 9 + math.ceil(math.log10(steps)) if op.options["return_sequences"] else 0
+    reshapes = 2
+    return steps * len(emitter.operators) + slices + joins + reshapes
+
+
+def _unrolled(emitter: Emitter, op: Operator) -> list[Operator]:
+    _, steps, features = op.input(0).shape
+    writer = StepWriter(emitter, op)
+    states = zero_states(op)
+    history = []
+    with emitter.named(f"{op.name}/unrolled"):
+        sequence = emitter.reshape(op.input(0), (steps, features))
+        for step in reversed(range(steps)) if op.options["go_backwards"] else range(steps):
+            row = emitter.strided_slice(sequence, [slice(step, step + 1), slice(None)])
+            states = writer.step(row, states)
+            history.append(states[0])
+        result = emitter.join(history, axis=0) if op.options["return_sequences"] else history[-1]
+        result = emitter.copy(result, op.output.shape)
+    return emitter.writing(op.output, result)

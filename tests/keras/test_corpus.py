@@ -5,7 +5,7 @@ from packager import api
 from packager.formats.keras.reader import describe_keras, read_keras
 from packager.graph import fixed_point
 from packager.quantize.export import export_tflite
-from packager.quantize.quantizer import quantize
+from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
 from packager.samples.loader import load_samples
 from packager.simplify.fuse import fuse
@@ -29,7 +29,7 @@ def test_float_outputs_match_the_vectors(case):
 def test_quantized_model_runs_the_same_in_tflite_micro_and_on_the_m4(case):
     inputs, expected = corpus.vectors(case)
     source = prepare(read_keras(corpus.model_path(case)))
-    graph = quantize(source, load_samples(inputs, source))
+    graph = calibrate(source, load_samples(inputs, source)).graph
     stored = [fixed_point.quantize(x, tensor) for x, tensor in zip(inputs, graph.inputs, strict=True)]
     theirs = run_in_tflite_micro(export_tflite(graph), stored)
     with api.connect("emu", "generic-m4") as board:

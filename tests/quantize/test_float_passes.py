@@ -5,7 +5,7 @@ import pytest
 
 from packager.quantize.batched import trace
 from packager.quantize.equalize import channel_peaks, equalize
-from packager.quantize.rules import restate
+from packager.quantize.restate import restate
 from packager.reference.execute import run
 from packager.simplify.fuse import fuse
 from tests.quantize.nets import Net, random_net

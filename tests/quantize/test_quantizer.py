@@ -7,7 +7,7 @@ from packager.graph import fixed_point
 from packager.quantize.estimate import LABEL, estimate_int8
 from packager.quantize.evaluation import evaluate
 from packager.quantize.export import export_tflite
-from packager.quantize.quantizer import calibrate, quantize
+from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
 from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
@@ -16,6 +16,10 @@ from tests.support import corpus
 from tests.support.oracles import run_in_tflite_micro
 
 RELU = {"fused_activation_function": "RELU"}
+
+
+def quantize(graph, samples):
+    return calibrate(graph, samples).graph
 
 
 def sqnr_in_tflite_micro(source, graph, inputs):

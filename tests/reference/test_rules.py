@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from packager.errors import InputError, UnsupportedError
-from packager.graph.model import Operator, Quantization, Tensor
+from packager.graph.model import Operator, Quantization
 from packager.graph.operators import can_evaluate, infer_shapes, macs, problems
 from packager.graph.window import window
 from packager.reference.execute import evaluate
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
+from tests.support.graphs.damage import damage_at_random
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM-int8"
 
@@ -37,7 +38,7 @@ def scaled(index, scale, zero_point=0):
         ("CONV_2D-int8", lambda op: op.outputs.clear(), "must have 1 outputs"),
         ("CONV_2D-int8", operand(0, dtype="uint8"), "types are (uint8 int8"),
         ("CONV_2D-int8", operand(1, data=None), "must be constant: weights"),
-        ("CONV_2D-int8", operand(0, shape=(1, 4)), "do not fit together"),
+        ("CONV_2D-int8", operand(0, shape=(1, 4)), "must have 4 dimensions"),
         ("CONV_2D-int8", operand(0, quantization=None), "one positive, finite scale"),
         ("CONV_2D-int8", scaled(-1, 0), "one positive, finite scale"),
         ("CONV_2D-int8", scaled(0, math.nan), "one positive, finite scale"),
@@ -91,37 +92,6 @@ def test_unknown_operators_get_advice(kind, advice):
     for call in (infer_shapes, lambda op: evaluate(op, [])):
         with pytest.raises(UnsupportedError, match=advice):
             call(op)
-
-
-def damage_at_random(op, rng):
-    def pick(choices):
-        return choices[rng.integers(len(choices))]
-
-    tensor = pick([each for each in (*op.inputs, *op.outputs) if each is not None] or [Tensor("", (), "int8")])
-    match rng.integers(7):
-        case 0:
-            op.inputs = pick([op.inputs[:-1], op.inputs[1:], [*op.inputs, tensor], [*op.inputs[:-1], None]])
-        case 1:
-            op.outputs = pick([[], op.outputs * 2])
-        case 2:
-            tensor.dtype = pick(["int8", "uint8", "int16", "int32", "int64", "float32", "float16", "bool"])
-        case 3:
-            scales = np.array([pick([0, -1, math.nan, math.inf, 1e-44, 1e-12, 1e5, 3e38])] * pick([0, 1, 1, 2]))
-            zero_points = np.full(pick([0, 1, len(scales)]), pick([0, 0, -129, 2**40]))
-            tensor.quantization = pick([None, Quantization(scales.astype(np.float32), zero_points, pick([0, 7]))])
-        case 4:
-            tensor.shape = pick([(), tensor.shape[1:], (1, *tensor.shape), tensor.shape[::-1], (*tensor.shape[:-1], 0)])
-        case 5 if op.options:
-            key = pick(list(op.options))
-            text = isinstance(op.options[key], str)
-            op.options[key] = "UNKNOWN" if text else pick([0, -1, 2, 9, 2**31 - 1])
-            if rng.integers(2):
-                del op.options[key]
-        case _ if tensor.data is not None:
-            tensor.data = pick([None, rng.integers(-2, 5, tensor.shape)])
-    if tensor.data is not None:
-        with np.errstate(over="ignore"):
-            tensor.data = np.resize(tensor.data, tensor.shape).astype(tensor.dtype)
 
 
 @pytest.mark.parametrize("name", GENERATORS)

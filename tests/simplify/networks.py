@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from packager.graph.editing import integer_constant
 from packager.graph.model import DYNAMIC, Graph, Operator, Quantization, Tensor
 from packager.graph.operators import infer_shapes
-from packager.simplify.editing import integers
 
 
 class Network:
@@ -37,7 +37,9 @@ class Network:
     def add(self, kind, *inputs, like=None, **options):
         """Appends an operator. Lists become constants, and the output is encoded as `like` or at random."""
         name = f"{kind.lower()}_{len(self.operators)}"
-        operands = [integers(f"{name}/operand", each) if isinstance(each, list | int) else each for each in inputs]
+        operands = [
+            integer_constant(f"{name}/operand", each) if isinstance(each, list | int) else each for each in inputs
+        ]
         output = Tensor(name, (), like.dtype if like else self.dtype, like.quantization if like else self.encoding())
         self.operators.append(Operator(kind, name, operands, [output], options))
         (output.shape,) = infer_shapes(self.operators[-1])

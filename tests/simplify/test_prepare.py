@@ -4,10 +4,10 @@ import pytest
 from packager.errors import InputError, UnsupportedError
 from packager.formats.tflite.reader import parse_tflite
 from packager.formats.tflite.writer import write_tflite
+from packager.graph.editing import integer_constant
 from packager.graph.limits import MAX_OPERATORS
 from packager.graph.model import DYNAMIC, Graph, Operator, Quantization, Tensor
 from packager.reference.execute import run
-from packager.simplify.editing import integers
 from packager.simplify.prepare import prepare, try_prepare
 from tests.simplify import networks
 from tests.simplify.networks import Network, assert_same
@@ -166,7 +166,9 @@ def test_computed_constants_are_limited():
     one = Tensor("one", (), "float32", data=np.array(1, np.float32))
     result = Tensor("result", (), "float32")
     with pytest.raises(InputError, match="the limit is"):
-        prepare(Graph([], [result], [Operator("FILL", "fill", [integers("shape", [2**20] * 2), one], [result])]))
+        prepare(
+            Graph([], [result], [Operator("FILL", "fill", [integer_constant("shape", [2**20] * 2), one], [result])])
+        )
 
 
 def test_the_longest_chain_needs_no_recursion_and_a_longer_one_is_refused():

@@ -17,9 +17,9 @@ from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare, try_prepare
 from packager.simplify.rewrites.rewriter import REWRITES
 from packager.target.instruction_sets import ARMV7EM
-from tests.reference.test_rules import damage_at_random
 from tests.support.graphs import GENERATORS, assert_same_outputs, random_case
 from tests.support.graphs.cases import RandomBuilder
+from tests.support.graphs.damage import damage_at_random
 from tests.support.host import run_on_host
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 

@@ -1,5 +1,31 @@
-"""Each operator's shape rule and constraints, one file to a family."""
+"""What mcupack knows about each operator.
 
-from packager.graph.operators.registry import can_evaluate, infer_shapes, macs, problems
+`rule` and `trait_types` say how an operator is described, each family of operators has a file of rules, and
+`registry` collects them and answers the questions below.
+"""
 
-__all__ = ["can_evaluate", "infer_shapes", "macs", "problems"]
+from packager.graph.operators.registry import (
+    can_evaluate,
+    has_valid_shapes,
+    infer_shapes,
+    int8_form,
+    keeps_apart,
+    macs,
+    problems,
+    selects,
+    sums_products,
+    traits,
+)
+
+__all__ = [
+    "can_evaluate",
+    "has_valid_shapes",
+    "infer_shapes",
+    "int8_form",
+    "keeps_apart",
+    "macs",
+    "problems",
+    "selects",
+    "sums_products",
+    "traits",
+]

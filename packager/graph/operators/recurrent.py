@@ -13,7 +13,8 @@ In a GRU, k = g r_h with `reset_after`; without it, k is r_h computed from g h i
 """
 
 from packager.graph.model import Operator, Shape
-from packager.graph.operators.rule import Constraint, Rule, require
+from packager.graph.operators.rule import Rule, constraint, require, shape_of
+from packager.graph.operators.trait_types import Traits, not_quantized
 
 GATES = {"simple": 1, "gru": 3, "lstm": 4}
 # Each is slope * x + 0.5, clamped to [0, 1]. The first is Keras 3's hard_sigmoid, the second Keras 2's.
@@ -22,29 +23,34 @@ ACTIVATIONS = ("linear", "relu", "tanh", "sigmoid", *HARD_SIGMOID_SLOPES)
 
 
 def _shapes(op: Operator) -> list[Shape]:
-    batch, steps, features = op.input(0).shape
+    batch, steps, features = shape_of(op, 0, rank=3)
     require(batch == 1, "It must take one sequence at a time.")
-    units = op.input(2).shape[1]
+    _, units = shape_of(op, 2, rank=2)
     rows = GATES[op.options["cell"]] * units
     expected = [(rows, features), (rows, units), (rows,), (rows,)]
-    require(
-        [op.input(index).shape for index in range(1, 5)] == expected, f"Its weights must have the shapes {expected}."
-    )
+    require([tensor.shape for tensor in op.operands[1:]] == expected, f"Its weights must have the shapes {expected}.")
     return [(1, steps, units) if op.options["return_sequences"] else (1, units)]
+
+
+def _macs(op: Operator) -> int:
+    _, steps, _ = op.input(0).shape
+    return steps * (op.input(1).size + op.input(2).size)
+
+
+@constraint(f"Both activations must be among {', '.join(ACTIVATIONS)}.")
+def _known_activations(op: Operator) -> bool:
+    return op.options["activation"] in ACTIVATIONS and op.options["recurrent_activation"] in ACTIVATIONS
 
 
 RULES = (
     Rule(
         "RECURRENT",
-        "input kernel! recurrent_kernel! input_bias! recurrent_bias!",
-        _shapes,
-        ("float32 -> float32",),
-        (
-            Constraint(
-                f"Both activations must be among {', '.join(ACTIVATIONS)}.",
-                lambda op: {op.options["activation"], op.options["recurrent_activation"]} <= set(ACTIVATIONS),
-            ),
-        ),
-        lambda op: op.input(0).shape[1] * (op.input(1).size + op.input(2).size),
+        operands="input kernel! recurrent_kernel! input_bias! recurrent_bias!",
+        types=("float32 -> float32",),
+        shapes=_shapes,
+        constraints=(_known_activations,),
+        int8=not_quantized("mcupack has no int8 kernel for it"),
+        traits=Traits(mixed_axes=lambda op: (1, 2)),
+        macs=_macs,
     ),
 )

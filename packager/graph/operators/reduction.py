@@ -1,51 +1,80 @@
 """Operators that reduce some axes."""
 
+from dataclasses import replace
+
 from packager.graph.fixed_point import plain_rescale
 from packager.graph.model import Operator, Shape
-from packager.graph.operators.rule import (
-    KEEPS_QUANTIZATION,
-    QUANTIZED,
-    TYPE_GROUPS,
-    Constraint,
-    Rule,
-    alike,
-    axis_within,
-    integers,
-    rescale_below,
-)
+from packager.graph.operators.constraints import KEEPS_QUANTIZATION, QUANTIZED, rescale_below
+from packager.graph.operators.rule import Constraint, Rule, axis_within, integers
+from packager.graph.operators.signatures import INDEX_TYPES, alike
+from packager.graph.operators.trait_types import OWN_SCALE, SELECTED, Int8Form, Scaling, Traits
 
 
 def reduced_axes(op: Operator) -> tuple[int, ...]:
     """The axes to reduce, counted from the front, each once and in order."""
-    return tuple(sorted({axis_within(axis, len(op.input(0).shape)) for axis in integers(op, 1)}))
+    rank = len(op.input(0).shape)
+    return tuple(sorted({axis_within(axis, rank) for axis in integers(op, 1)}))
 
 
 def reduced_shapes(op: Operator) -> list[Shape]:
-    axes, keep = reduced_axes(op), op.options.get("keep_dims", False)
-    return [
-        tuple(1 if axis in axes else size for axis, size in enumerate(op.input(0).shape) if keep or axis not in axes)
-    ]
+    shape = op.input(0).shape
+    axes = reduced_axes(op)
+    if op.options.get("keep_dims", False):
+        return [tuple(1 if axis in axes else size for axis, size in enumerate(shape))]
+    return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
 
 
 def _position_shapes(op: Operator) -> list[Shape]:
-    (_,) = integers(op, 1)
+    integers(op, 1, count=1)
     return reduced_shapes(op)
 
 
 def _on_plain_integers(op: Operator) -> bool:
-    return op.input(0).dtype == op.output.dtype and op.output.dtype in TYPE_GROUPS["index"]
+    source = op.input(0)
+    # An empty tensor has a sum, but no mean and no extreme.
+    has_a_result = source.size > 0 or op.kind == "SUM"
+    return has_a_result and source.dtype == op.output.dtype and source.dtype in INDEX_TYPES
 
 
-def _reduction(kind: str, *constraints: Constraint) -> Rule:
-    types = alike(1, "int8", "int16", "float32", then="index")
-    return Rule(kind, "input axes!", reduced_shapes, types, constraints, folds=_on_plain_integers)
+def _keeps_channels(op: Operator) -> bool:
+    return len(op.input(0).shape) - 1 not in reduced_axes(op)
+
+
+_WITHIN_RANGE = Traits(mixed_axes=reduced_axes, keeps_range=True)
+_HOMOGENEOUS = replace(_WITHIN_RANGE, passes_gains=_keeps_channels)
+_RESCALED = (*QUANTIZED, rescale_below(30, plain_rescale))
+_IN_A_VARIANCE = Int8Form(Scaling.OWN, leads_to_divisor=True)
+
+
+def _reduction(kind: str, constraints: tuple[Constraint, ...], *, int8: Int8Form, traits: Traits) -> Rule:
+    return Rule(
+        kind,
+        operands="input axes!",
+        types=alike(1, "int8", "int16", "float32", then="index"),
+        shapes=reduced_shapes,
+        constraints=constraints,
+        int8=int8,
+        traits=traits,
+        folds=_on_plain_integers,
+    )
+
+
+def _position(kind: str) -> Rule:
+    return Rule(
+        kind,
+        operands="input axis!",
+        types=("int8/int16/float32 index -> index",),
+        shapes=_position_shapes,
+        int8=OWN_SCALE,
+        traits=Traits(integer_bound=lambda op, bounds: op.input(0).size),
+    )
 
 
 RULES = (
-    *(_reduction(kind, *QUANTIZED, rescale_below(30, lambda op: [plain_rescale(op)])) for kind in ("MEAN", "SUM")),
-    *(_reduction(kind, KEEPS_QUANTIZATION) for kind in ("REDUCE_MAX", "REDUCE_MIN")),
-    *(
-        Rule(kind, "input axis!", _position_shapes, ("int8/int16/float32 index -> index",))
-        for kind in ("ARG_MAX", "ARG_MIN")
-    ),
+    _reduction("MEAN", _RESCALED, int8=_IN_A_VARIANCE, traits=_HOMOGENEOUS),
+    _reduction("SUM", _RESCALED, int8=_IN_A_VARIANCE, traits=replace(_HOMOGENEOUS, keeps_range=False)),
+    _reduction("REDUCE_MAX", (KEEPS_QUANTIZATION,), int8=replace(SELECTED, discards=True), traits=_HOMOGENEOUS),
+    _reduction("REDUCE_MIN", (KEEPS_QUANTIZATION,), int8=SELECTED, traits=_WITHIN_RANGE),
+    _position("ARG_MAX"),
+    _position("ARG_MIN"),
 )

@@ -1,9 +1,7 @@
 """Every operator's rule, and the questions that the rules answer."""
 
-import numpy as np
-
 from packager.errors import InputError, UnsupportedError
-from packager.graph.model import Operator, Shape, Tensor
+from packager.graph.model import Operator, Shape
 from packager.graph.operators import (
     activation,
     arithmetic,
@@ -16,7 +14,9 @@ from packager.graph.operators import (
     state,
 )
 from packager.graph.operators.refusals import refusal
-from packager.graph.operators.rule import Constraint, Rule, has_types, present
+from packager.graph.operators.rule import Rule, require
+from packager.graph.operators.signatures import OperandSpec, has_types
+from packager.graph.operators.trait_types import Int8Form, Scaling, Traits
 
 FAMILIES = {
     "Convolution and pooling": convolution.RULES,
@@ -33,8 +33,7 @@ RULES = {rule.kind: rule for family in FAMILIES.values() for rule in family}
 
 MAX_RANK = 5
 HOST_ONLY = "It runs only on the host, so its operands must be constants."
-# What a rule written for well-formed operators raises on one with missing operands, dimensions or options.
-MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+_NO_TRAITS = Traits()
 
 
 def problems(op: Operator) -> list[str]:
@@ -46,25 +45,21 @@ def problems(op: Operator) -> list[str]:
         return [HOST_ONLY]
     if not _has_operands(op, rule):
         return [_operands_sentence(rule)]
-    found = _variable_operands(op, rule) + _wrong_types(op, rule)
-    if found:
+    if found := _variable_operands(op, rule) + _wrong_types(op, rule):
         return found
+
     try:
         shapes = _checked_shapes(op, rule)
     except InputError as error:
         return [str(error)]
-    shapes += [tensor.shape for tensor in op.inputs if tensor is not None and not tensor.is_constant]
+    shapes += [tensor.shape for tensor in op.variable_operands]
     if any(len(shape) > MAX_RANK or 0 in shape for shape in shapes):
         return [f"Its tensors must have at most {MAX_RANK} dimensions, and must not be empty."]
-    return next(([each.sentence] for each in rule.constraints if not _holds(each, op)), [])
 
-
-def can_evaluate(op: Operator) -> bool:
-    """Whether the reference computes it: any supported operator, and those that only fold on the host."""
-    rule = RULES.get(op.kind)
-    if rule is None or not _has_operands(op, rule):
-        return False
-    return _holds(Constraint(HOST_ONLY, lambda op: rule.folds(op) and infer_shapes(op)), op) or not problems(op)
+    for each in rule.constraints:
+        if not each.holds(op):
+            return [each.sentence]
+    return []
 
 
 def infer_shapes(op: Operator) -> list[Shape]:
@@ -77,77 +72,117 @@ def infer_shapes(op: Operator) -> list[Shape]:
         raise InputError(f"{op.kind} {op.name!r}: {error}") from error
 
 
+def has_valid_shapes(op: Operator) -> bool:
+    """Whether `infer_shapes` has an answer: the operator is known, and its operands are there, static and fitting."""
+    try:
+        infer_shapes(op)
+    except InputError:
+        return False
+    return True
+
+
+def can_evaluate(op: Operator) -> bool:
+    """Whether the reference computes it: any supported operator, and those that only fold on the host."""
+    return has_valid_shapes(op) and (RULES[op.kind].folds(op) or not problems(op))
+
+
 def macs(op: Operator) -> int:
     """Multiply-accumulates in one inference; 0 for an operator that is unknown or malformed."""
-    try:
-        return RULES[op.kind].macs(op)
-    except (InputError, *MALFORMED):
-        return 0
+    count = RULES[op.kind].macs if op.kind in RULES else None
+    return count(op) if count and has_valid_shapes(op) else 0
 
 
-def _holds(constraint: Constraint, op: Operator) -> bool:
-    try:
-        with np.errstate(divide="raise", over="raise", invalid="raise"):
-            return bool(constraint.holds(op))
-    except (InputError, *MALFORMED):
+def sums_products(op: Operator) -> bool:
+    """Whether it multiplies its input with weights of some kind, and adds the products up."""
+    return op.kind in RULES and RULES[op.kind].macs is not None
+
+
+def traits(op: Operator) -> Traits:
+    """An operator without a rule has none."""
+    return RULES[op.kind].traits if op.kind in RULES else _NO_TRAITS
+
+
+def keeps_apart(op: Operator, axis: int) -> bool:
+    """Whether the results at each index along this axis of its input come from the values at that index alone."""
+    known = traits(op)
+    if known.pointwise:
+        return True
+    if known.mixed_axes is None:
         return False
+    return axis % len(op.input(0).shape) not in known.mixed_axes(op)
 
 
-def _checked_shapes(op: Operator, rule: Rule) -> list[Shape]:
-    if not _has_operands(op, rule):
-        raise InputError(_operands_sentence(rule))
-    given = [tensor.shape for tensor in op.inputs if tensor is not None]
-    unfit = InputError(f"Its options and its operands' shapes {', '.join(map(str, given))} do not fit together.")
-    try:
-        shapes = [tuple(map(int, shape)) for shape in rule.shapes(op)]
-    except MALFORMED as error:
-        raise unfit from error
-    if any(size < 0 for shape in given + shapes for size in shape):
-        raise unfit
-    if len(shapes) != len(op.outputs):
-        raise InputError(f"It must have {len(shapes)} outputs, not {len(op.outputs)}.")
-    return shapes
+def int8_form(op: Operator) -> Int8Form:
+    """For a supported operator."""
+    return RULES[op.kind].int8
 
 
-def _named_operands(op: Operator, rule: Rule) -> list[tuple[str, Tensor | None]]:
-    names = rule.operands.split()
-    if names[-1].endswith("*"):
-        names += names[-1:] * (len(op.inputs) - len(names))
-    return [(name, op.optional_input(index)) for index, name in enumerate(names)]
-
-
-def _has_operands(op: Operator, rule: Rule) -> bool:
-    named = _named_operands(op, rule)
-    return len(op.inputs) <= len(named) and all(tensor is not None or "?" in name for name, tensor in named)
+def selects(op: Operator) -> bool:
+    """Whether a supported operator only picks among its inputs' values, as a slice or a max pool does."""
+    return int8_form(op).scaling is Scaling.SELECTED
 
 
 def operand_list(rule: Rule) -> str:
-    """The operands as the documentation and error messages show them, with optional ones in brackets."""
-    names = [name.replace("!", "").replace("*", "...") for name in rule.operands.split()]
-    return ", ".join(f"[{name[:-1]}]" if name.endswith("?") else name for name in names)
+    """The operands as the manual and error messages show them."""
+    return ", ".join(map(str, rule.operand_specs))
+
+
+def must_be_constant(specs: list[OperandSpec]) -> list[str]:
+    """The sentence that says which of these operands must be constant, if any must."""
+    names = [spec.name for spec in specs if spec.constant]
+    return [f"These operands must be constant: {', '.join(names)}."] if names else []
+
+
+def _checked_shapes(op: Operator, rule: Rule) -> list[Shape]:
+    require(_has_operands(op, rule), _operands_sentence(rule))
+    if rule.outputs is None:
+        require(bool(op.outputs), "It must have an output.")
+    else:
+        _require_outputs(op, rule.outputs)
+    _require_sizes([tensor.shape for tensor in op.operands])
+
+    shapes = [tuple(map(int, shape)) for shape in rule.shapes(op)]
+    _require_sizes(shapes)
+    _require_outputs(op, len(shapes))
+    return shapes
+
+
+def _require_outputs(op: Operator, count: int) -> None:
+    require(len(op.outputs) == count, f"It must have {count} outputs, not {len(op.outputs)}.")
+
+
+def _require_sizes(shapes: list[Shape]) -> None:
+    for shape in shapes:
+        require(min(shape, default=0) >= 0, f"The shape {shape} has a size that is unknown or negative.")
+
+
+def _specs_for(op: Operator, rule: Rule) -> list[OperandSpec]:
+    """The rule's operands, with one that repeats listed as often as this operator has it."""
+    specs = list(rule.operand_specs)
+    if specs[-1].repeats:
+        specs += [specs[-1]] * (len(op.inputs) - len(specs))
+    return specs
+
+
+def _has_operands(op: Operator, rule: Rule) -> bool:
+    specs = _specs_for(op, rule)
+    if len(op.inputs) > len(specs):
+        return False
+    return all(spec.optional or op.optional_input(index) is not None for index, spec in enumerate(specs))
 
 
 def _operands_sentence(rule: Rule) -> str:
     return f"Its operands must be: {operand_list(rule)}."
 
 
-def _constant_sentence(names: list[str]) -> list[str]:
-    names = [name.rstrip("!?") for name in names if "!" in name]
-    return [f"These operands must be constant: {', '.join(names)}."] if names else []
-
-
-def constant_operands(rule: Rule) -> list[str]:
-    """The sentence that says which operands must be constant, if any must."""
-    return _constant_sentence(rule.operands.split())
-
-
 def _variable_operands(op: Operator, rule: Rule) -> list[str]:
-    return _constant_sentence([name for name, tensor in _named_operands(op, rule) if tensor and not tensor.is_constant])
+    given = zip(_specs_for(op, rule), op.inputs, strict=False)
+    return must_be_constant([spec for spec, tensor in given if tensor is not None and not tensor.is_constant])
 
 
 def _wrong_types(op: Operator, rule: Rule) -> list[str]:
     if any(has_types(op, signature) for signature in rule.types):
         return []
-    found = [tensor.dtype for tensor in present(op)]
-    found.insert(len(found) - len(op.outputs), "->")
-    return [f"Its types are ({' '.join(found)}), and must be {' or '.join(f'({each})' for each in rule.types)}."]
+    found = [*(tensor.dtype for tensor in op.operands), "->", *(tensor.dtype for tensor in op.outputs)]
+    allowed = " or ".join(f"({signature})" for signature in rule.types)
+    return [f"Its types are ({' '.join(found)}), and must be {allowed}."]

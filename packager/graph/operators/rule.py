@@ -1,23 +1,20 @@
-"""How an operator is described, and the constraints that several families share."""
+"""How an operator is described, and the helpers with which a rule reads one that may be damaged.
+
+A rule is given whatever a file holds. It checks each thing before it relies on it, and refuses with `require`. Any
+other exception is a fault of mcupack's, and nothing catches it.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 
 from packager.errors import InputError
-from packager.graph.fixed_point import ACTIVATION_BOUNDS, Rescale, type_range
+from packager.graph.fixed_point import type_range
 from packager.graph.model import QUANTIZED_TYPES, Operator, Shape, Tensor
+from packager.graph.operators.signatures import OperandSpec, parse_operands
+from packager.graph.operators.trait_types import Check, Int8Form, Scaling, Traits, never
 
-Check = Callable[[Operator], Any]
-
-# Names that a type signature may use for a choice of types. Every "T" in a signature is the same type.
-TYPE_GROUPS = {
-    **dict.fromkeys(("T", "any"), ("int8", "uint8", "int16", "int32", "int64", "float32", "bool")),
-    "index": ("int32", "int64"),
-}
+ShapeRule = Callable[[Operator], list[Shape]]
 
 
 @dataclass(frozen=True)
@@ -34,56 +31,61 @@ def constraint(sentence: str) -> Callable[[Check], Constraint]:
 
 @dataclass(frozen=True)
 class Rule:
+    """Its parts are checked in the order below, so each may rely on those before it, except as `shapes` says."""
+
     kind: str
-    # Operand names. A suffix "!" marks a constant, "?" an optional operand and "*" one that repeats.
+    _: KW_ONLY
+    # The operands' names, data first; `signatures` gives the notation of these and of the types.
     operands: str
-    shapes: Callable[[Operator], list[Shape]]
-    # Signatures such as "int8 int8 -> int8"; the last type on either side repeats. Empty if it runs only on the host.
+    # How many results it has. None stands for one or more.
+    outputs: int | None = 1
+    # Empty if it runs only on the host.
     types: tuple[str, ...]
-    # Checked in order up to the first that fails, so each may rely on those before it.
+    # The results' shapes. It is also asked about operators of other types, and with variables in place of constants.
+    shapes: ShapeRule
     constraints: tuple[Constraint, ...] = ()
-    macs: Callable[[Operator], int] = lambda op: 0
-    # Whether the host can compute it from constants although no device runs it.
-    folds: Check = lambda op: False
+
+    int8: Int8Form
+    traits: Traits = field(default_factory=Traits)
+    # Multiply-accumulates in one inference, for an operator that sums products. It may rely on `shapes` alone.
+    macs: Callable[[Operator], int] | None = None
+    # Whether the host can compute it from constants although no device runs it. It may rely on `shapes` alone.
+    folds: Check = never
+
+    def __post_init__(self) -> None:
+        takes_int8 = any(signature.startswith(("int8", "T")) for signature in self.types)
+        assert takes_int8 or self.int8.scaling is Scaling.NONE, f"{self.kind} has an int8 form but no int8 signature"
+
+    @property
+    def operand_specs(self) -> tuple[OperandSpec, ...]:
+        return parse_operands(self.operands)
 
 
-def require(condition: Any, sentence: str) -> None:
-    """For shape rules."""
+def require(condition: bool, sentence: str) -> None:
     if not condition:
         raise InputError(sentence)
 
 
-def alike(operands: int, *dtypes: str, then: str = "") -> tuple[str, ...]:
-    """Signatures whose leading operands and output share one type; `then` gives the types of the other operands."""
-    return tuple(" ".join([*[dtype] * operands, *then.split(), "->", dtype]) for dtype in dtypes)
-
-
-def has_types(op: Operator, signature: str) -> bool:
-    shared = set()
-    sides: list[Sequence[Tensor | None]] = [op.inputs, op.outputs]
-    for side, tensors in zip(signature.split("->"), sides, strict=True):
-        names = side.split()
-        for index, tensor in enumerate(tensors):
-            if tensor is None or not names:
-                continue
-            name = names[min(index, len(names) - 1)]
-            if tensor.dtype not in TYPE_GROUPS.get(name, name.split("/")):
-                return False
-            if name == "T":
-                shared.add(tensor.dtype)
-    return len(shared) <= 1
-
-
-def same_shape(op: Operator) -> list[Shape]:
-    return [op.input(0).shape]
-
-
-def integers(op: Operator, index: int) -> list[int]:
-    """The values of a constant operand, flattened."""
+def shape_of(op: Operator, index: int, *, rank: int) -> Shape:
+    """The shape of an operand that must have `rank` dimensions, none of them 0."""
     tensor = op.input(index)
-    if tensor.data is None or tensor.data.dtype.kind not in "iu":
-        raise InputError(f"The operand {tensor.name!r} must be a constant of integers.")
-    return tensor.data.ravel().tolist()
+    require(
+        len(tensor.shape) == rank and tensor.size > 0,
+        f"The operand {tensor.name!r} must have {rank} dimensions and not be empty, but its shape is {tensor.shape}.",
+    )
+    return tensor.shape
+
+
+def integers(op: Operator, index: int, *, count: int | None = None) -> list[int]:
+    """The values of a constant operand, flattened. There must be `count` of them, if that is given."""
+    tensor = op.input(index)
+    require(
+        tensor.is_constant and tensor.values.dtype.kind in "iu",
+        f"The operand {tensor.name!r} must be a constant of integers.",
+    )
+    numbers: list[int] = tensor.values.ravel().tolist()
+    require(count in (None, len(numbers)), f"The operand {tensor.name!r} must hold {count} values, not {len(numbers)}.")
+    return numbers
 
 
 def axis_within(axis: int, rank: int) -> int:
@@ -92,8 +94,29 @@ def axis_within(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def present(op: Operator) -> list[Tensor]:
-    return [tensor for tensor in (*op.inputs, *op.outputs) if tensor is not None]
+def broadcast(*shapes: Shape) -> Shape:
+    """The shape that these give together, by NumPy's rule: aligned at their ends, a size of 1 repeats."""
+    result = []
+    for axis in range(-max(map(len, shapes)), 0):
+        sizes = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
+        require(len(sizes) <= 1, f"The shapes {', '.join(map(str, shapes))} do not broadcast together.")
+        result.append(sizes.pop() if sizes else 1)
+    return tuple(result)
+
+
+def same_shape(op: Operator) -> list[Shape]:
+    return [op.input(0).shape]
+
+
+def broadcast_shapes(op: Operator) -> list[Shape]:
+    return [broadcast(*(tensor.shape for tensor in op.operands))]
+
+
+def common_shape(op: Operator) -> Shape:
+    """The shape that all operands must have."""
+    shapes = [tensor.shape for tensor in op.operands]
+    require(len(set(shapes)) == 1, f"Its operands must have one shape, not {', '.join(map(str, shapes))}.")
+    return shapes[0]
 
 
 def is_float(op: Operator) -> bool:
@@ -101,63 +124,19 @@ def is_float(op: Operator) -> bool:
 
 
 def has_one_scale(tensor: Tensor) -> bool:
-    quantization = tensor.quantization
-    if quantization is None or len(quantization.scales) != 1 or len(quantization.zero_points) != 1:
+    """Whether it holds integers with one positive, finite scale, and a zero point within its type."""
+    if tensor.dtype not in (*QUANTIZED_TYPES, "int32", "int64"):
+        return False
+    if tensor.quantization is None or tensor.quantization.per_channel:
         return False
     low, high = type_range(tensor.dtype)
     return 0 < tensor.scale < math.inf and low <= tensor.zero_point <= high
 
 
-def share_quantization(tensors: Iterable[Tensor]) -> bool:
-    first, *others = tensors
-    return first.dtype not in QUANTIZED_TYPES or all(
-        other.zero_point == first.zero_point and math.isclose(other.scale, first.scale, rel_tol=1e-5)
-        for other in others
-    )
-
-
-def scaled(tensors: Callable[[Operator], Iterable[Tensor]] = present) -> Constraint:
-    return Constraint(
-        "Each quantized activation must have one positive, finite scale, and a zero point within its type.",
-        lambda op: all(has_one_scale(tensor) for tensor in tensors(op) if tensor.dtype in QUANTIZED_TYPES),
-    )
-
-
-def fixed_output(dtype: str, scale: int, zero_point: int) -> Constraint:
-    return Constraint(
-        f"An {dtype} output must have the scale 1/{scale} and the zero point {zero_point}.",
-        lambda op: (
-            op.output.dtype != dtype or (op.output.zero_point == zero_point and abs(op.output.scale * scale - 1) < 1e-3)
-        ),
-    )
-
-
-def rescale_below(bits: int, rescales: Callable[[Operator], Iterable[Rescale]]) -> Constraint:
-    limit = f"2^{bits}" if bits else "1"
-    return Constraint(
-        f"The scales must give a rescaling factor below {limit}.",
-        lambda op: is_float(op) or all(np.max(rescale.shift) <= bits for rescale in rescales(op)),
-    )
-
-
-def broadcast_shapes(op: Operator) -> list[Shape]:
-    return [np.broadcast_shapes(*(tensor.shape for tensor in op.inputs if tensor is not None))]
-
-
-SCALED = scaled()
-SYMMETRIC_INT16 = Constraint(
-    "An int16 activation must have the zero point 0.",
-    lambda op: all(tensor.zero_point == 0 for tensor in present(op) if tensor.dtype == "int16"),
-)
-QUANTIZED = (SCALED, SYMMETRIC_INT16)
-KEEPS_QUANTIZATION = Constraint(
-    "The values going in and coming out must have the same scale and zero point.",
-    lambda op: share_quantization(tensor for tensor in present(op) if tensor.dtype == op.output.dtype),
-)
-FUSED_ACTIVATION = Constraint(
-    f"The fused activation must be one of {', '.join(ACTIVATION_BOUNDS)}.",
-    lambda op: op.options.get("fused_activation_function", "NONE") in ACTIVATION_BOUNDS,
-)
-NO_ACTIVATION = Constraint(
-    "It must have no fused activation.", lambda op: op.options.get("fused_activation_function", "NONE") == "NONE"
-)
+def has_channel_scales(tensor: Tensor) -> bool:
+    """Whether it has one scale for each index along the axis that its quantization names."""
+    quantization = tensor.quantization
+    if quantization is None or not quantization.per_channel:
+        return False
+    axis = quantization.axis if len(tensor.shape) > 1 else 0
+    return 0 <= axis < len(tensor.shape) and tensor.shape[axis] == len(quantization.scales)

@@ -1,18 +1,14 @@
 """Finds the rewrite, if any, that makes an operator run."""
 
-from contextlib import suppress
-
 from packager.errors import InputError
 from packager.formats.tflite.options import UNKNOWN_OPTIONS
 from packager.graph.model import Graph, Operator
 from packager.graph.operators import problems
-from packager.graph.operators.registry import MALFORMED
-from packager.simplify.editing import add_note
-from packager.simplify.rewrites import indices, logic, numeric
+from packager.simplify.rewrites import functions, indices, logic, scales
 from packager.simplify.rewrites.draft import Draft, Rewrite
 from packager.simplify.rewrites.magnitudes import Magnitudes
 
-REWRITES = (*numeric.REWRITES, *indices.REWRITES, *logic.REWRITES)
+REWRITES = (*scales.REWRITES, *functions.REWRITES, *indices.REWRITES, *logic.REWRITES)
 
 
 def rewrites_of(kind: str) -> list[Rewrite]:
@@ -24,19 +20,29 @@ class Rewriter:
         self._graph = graph
         self._magnitudes = Magnitudes(graph)
 
-    def replacement(self, op: Operator) -> list[Operator] | None:
-        """Supported operators to stand for an unsupported one. Takes the operators in order, with static inputs."""
+    def steps_for(self, op: Operator) -> list[Operator]:
+        """Supported operators to stand for this one, or else itself. Takes operators in order, with static inputs."""
+        if op.optional_input(0) is None:
+            return [op]
         self._magnitudes.follow(op)
         candidates = rewrites_of(op.kind)
-        if not candidates or UNKNOWN_OPTIONS in op.options or not problems(op):
-            return None
+        if not candidates or len(op.outputs) != 1 or UNKNOWN_OPTIONS in op.options or not problems(op):
+            return [op]
         for rewrite in candidates:
-            draft = Draft(op, self._magnitudes)
-            with suppress(InputError, *MALFORMED):
-                operators = draft.finish(rewrite.apply(draft, *op.inputs))
-                for step in operators:
-                    step.needs_float = not rewrite.quantizable
-                for note in draft.notes:
-                    add_note(self._graph, note)
-                return operators
-        return None
+            try:
+                return self._apply(rewrite, op)
+            except InputError:
+                continue  # it declined
+        return [op]
+
+    def _apply(self, rewrite: Rewrite, op: Operator) -> list[Operator]:
+        draft = Draft(op, self._magnitudes)
+        steps = draft.writing(op.output, rewrite.apply(draft))
+        steps[-1].name = op.name
+        for step in steps:
+            step.needs_float = not rewrite.quantizable
+        for note in draft.notes:
+            self._graph.add_note(note)
+        for difference in draft.differences:
+            difference.record(self._graph, op)
+        return steps
