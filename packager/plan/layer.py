@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from packager.graph.model import Tensor
 from packager.plan.layouts.definition import Layout
 
-CONTEXT_BYTES = 48
+CONTEXT_BYTES = 48  # at the start of the arena, for the runtime's own use
 MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a window
 
 
 def round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
+    return (value + unit - 1) // unit * unit
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class View:
 
     @classmethod
     def flat(cls, tensor: Tensor) -> "View":
+        """All of it as one pixel."""
         return cls(tensor, 1, 1, tensor.size)
 
     @classmethod
@@ -34,7 +35,9 @@ class View:
         *outer, channels = tensor.shape or (1,)
         height = math.prod(outer[:2]) if len(outer) > 2 else math.prod(outer)
         width = math.prod(outer) // height
-        return cls(tensor, height, width, channels) if max(height, width) <= MAX_EXTENT else cls.flat(tensor)
+        if max(height, width) > MAX_EXTENT:
+            return cls.flat(tensor)
+        return cls(tensor, height, width, channels)
 
     @property
     def pixel_bytes(self) -> int:
@@ -60,6 +63,7 @@ class Window:
 
     @property
     def row_span(self) -> int:
+        """The input rows from its first to its last."""
         return (self.height - 1) * self.dilation_y + 1
 
 
@@ -87,6 +91,8 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """One unit of an image that a kernel runs. An operator becomes none, one or several."""
+
     name: str
     kind: str  # of the operator that it comes from
     outputs: tuple[View, ...]  # everything that it writes, state tensors included
@@ -105,6 +111,7 @@ class Layer:
 
     @property
     def rows(self) -> int:
+        """What its steps count through."""
         if self.accumulates:
             return self.inputs[0].height
         return self.outputs[0].height if self.window else 1
@@ -113,10 +120,14 @@ class Layer:
         """The inputs of which a step reads only some rows."""
         if self.window is None:
             return []
-        views = enumerate(self.inputs)
-        return [view for index, view in views if index not in self.whole_inputs and not view.tensor.is_constant]
+        return [
+            view
+            for position, view in enumerate(self.inputs)
+            if position not in self.whole_inputs and not view.tensor.is_constant
+        ]
 
     def constant_bytes(self, variant: Variant) -> int:
+        """The variant's blocks, and the constant inputs."""
         operands = sum(round_up(view.tensor.nbytes, 4) for view in self.inputs if view.tensor.is_constant)
         return variant.block_bytes * variant.block_count + operands
 

@@ -183,12 +183,10 @@ def _check_overlap(plan: Plan, planned: PlannedLayer, source: View, window: Wind
     start = max(source_at.offset, output_at.offset + rows.start * output.row_bytes)
     end = min(source_at.offset + source.tensor.nbytes, output_at.offset + rows.stop * output.row_bytes)
     first_pixel = rows.start * output.width
-    last_row = _last_readers(
-        rows, source.height, _taps(window.height, window.dilation_y, window.pad_top), window.stride_y
-    )
-    last_column = _last_readers(
-        range(output.width), source.width, _taps(window.width, window.dilation_x, window.pad_left), window.stride_x
-    )
+    row_taps = _taps(window.height, window.dilation_y, window.pad_top)
+    column_taps = _taps(window.width, window.dilation_x, window.pad_left)
+    last_row = _last_readers(rows, source.height, row_taps, window.stride_y)
+    last_column = _last_readers(range(output.width), source.width, column_taps, window.stride_x)
     reads_first = variant.gathers or variant.elementwise
     for block_start in range(start, end, BYTES_AT_A_TIME):
         shared = np.arange(block_start, min(block_start + BYTES_AT_A_TIME, end))

@@ -19,7 +19,8 @@ def within(planner, budget, goal="speed"):
 def test_random_budget(seed):
     graph, inputs = random_network(seed)
     planner = Planner(graph, ISAS[seed % len(ISAS)])
-    lowest, highest = planner.smallest().arena_bytes, planner.fastest().arena_bytes
+    lowest = planner.smallest().arena_bytes
+    highest = planner.fastest().arena_bytes
     budget = random.Random(seed).randint(lowest, max(lowest, highest))
     plan = within(planner, budget)
     assert plan.arena_bytes <= budget
@@ -36,7 +37,9 @@ def test_random_schedule(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_choices_are_consistent(seed):
     planner = Planner(random_network(seed)[0], ARMV7EM)
-    fastest, default, smallest = planner.fastest(), planner.default(), planner.smallest()
+    fastest = planner.fastest()
+    default = planner.default()
+    smallest = planner.smallest()
     assert smallest.arena_bytes <= default.arena_bytes <= fastest.arena_bytes
     assert default.cost <= fastest.cost * SPEED_TOLERANCE + 1
     assert within(planner, 10**9, "ram").arena_bytes == smallest.arena_bytes

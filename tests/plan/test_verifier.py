@@ -25,7 +25,8 @@ def with_placement(plan, tensor, **changes):
 
 def test_overlap_has_no_word_to_spare():
     plan = Planner(tower([4]), PORTABLE).smallest()
-    source, output = plan.graph.inputs[0], plan.graph.outputs[0]
+    (source,) = plan.graph.inputs
+    (output,) = plan.graph.outputs
     assert plan.arena_bytes < source.nbytes + output.nbytes
     with pytest.raises(PlanFault, match="yet to read"):
         verify(with_placement(plan, source, offset=plan.placements[source].offset - 4))
@@ -52,7 +53,8 @@ def test_moved_buffer_is_caught_or_harmless():
     caught = 0
     for seed in range(80):
         graph, inputs = random_network(seed, layers=5)
-        plan, rng = random_plan(graph, ARMV7EM, seed), np.random.default_rng(seed)
+        plan = random_plan(graph, ARMV7EM, seed)
+        rng = np.random.default_rng(seed)
         tensor = list(plan.placements)[rng.integers(len(plan.placements))]
         offset = max(plan.placements[tensor].offset + 4 * int(rng.choice([-40, -3, -1, 1, 3, 40])), 0)
         moved = with_placement(plan, tensor, offset=offset)

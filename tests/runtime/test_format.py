@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.errors import InputError
+from packager.errors import InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.image import schema
 from packager.image.reader import head_checksum, header_offset, read_image
@@ -22,6 +22,13 @@ from tests.support.outside import require_program
 from tools import generate_format
 
 INPUTS = [np.zeros((1, 24, 8, 4), np.int8)]
+
+# What the host's driver prints for each mcupack_status.
+WRONG_VERSION = "refused: 2"
+BAD_CHECKSUM = "refused: 3"
+MISSING_FEATURE = "refused: 5"
+MISSING_LAYOUT = "refused: 6"
+MALFORMED = "refused: 7"
 
 
 @pytest.fixture(scope="module")
@@ -87,21 +94,21 @@ def a_chain(loops):
 @pytest.mark.parametrize(
     ("edit", "status"),
     [
-        (("header", "version", 2), "refused: 2"),
-        (("header", "features", 0x80), "refused: 5"),
-        (("header", "layouts", [1, 0, 0, 0]), "refused: 6"),
-        (("header", "arena_bytes", 64), "refused: 7"),
+        (("header", "version", 2), WRONG_VERSION),
+        (("header", "features", 0x80), MISSING_FEATURE),
+        (("header", "layouts", [1, 0, 0, 0]), MISSING_LAYOUT),
+        (("header", "arena_bytes", 64), MALFORMED),
         (("header", "self_test_checksum", 1), "self-test failed"),
-        (("loops", "iterations", 1, a_chain), "refused: 7"),
-        (("loops", "layer_count", 99), "refused: 7"),
-        (("layers", "lag", 10**6), "refused: 7"),
-        (("layers", "constants", 2), "refused: 7"),
-        (("layers", "layout", 0), "refused: 7"),
-        (("operands", "offset", 0), "refused: 7"),
-        (("operands", "offset", 50), "refused: 7"),
-        (("operands", "ring_rows", 0, a_ring), "refused: 7"),
-        (("operands", "ring_rows", 999, a_ring), "refused: 7"),
-        (("outputs", "bytes", 10**6), "refused: 7"),
+        (("loops", "iterations", 1, a_chain), MALFORMED),
+        (("loops", "layer_count", 99), MALFORMED),
+        (("layers", "lag", 10**6), MALFORMED),
+        (("layers", "constants", 2), MALFORMED),
+        (("layers", "layout", 0), MALFORMED),
+        (("operands", "offset", 0), MALFORMED),
+        (("operands", "offset", 50), MALFORMED),
+        (("operands", "ring_rows", 0, a_ring), MALFORMED),
+        (("operands", "ring_rows", 999, a_ring), MALFORMED),
+        (("outputs", "bytes", 10**6), MALFORMED),
     ],
 )
 def test_validator_names_the_fault(image, edit, status):
@@ -111,11 +118,12 @@ def test_validator_names_the_fault(image, edit, status):
 
 
 def test_ring_shorter_than_its_window_is_refused(image):
-    layers, operands = image.records["layers"], image.records["operands"]
+    layers = image.records["layers"]
+    operands = image.records["operands"]
     sources = layers["first_operand"] + 1
     rings = operands["ring_rows"][sources] < operands["height"][sources]
     reader = np.flatnonzero(rings & (layers["window"]["height"] > 1))[0]
-    with pytest.raises(HostFailure, match="refused: 7"):
+    with pytest.raises(HostFailure, match=MALFORMED):
         run_on_host(edited(image, "operands", "ring_rows", 1, lambda _: sources[reader]), INPUTS)
 
 
@@ -123,7 +131,13 @@ def test_ring_shorter_than_its_window_is_refused(image):
 def test_flipped_bit_is_refused_on_both_sides(image, position):
     data = bytearray(image.data)
     data[position] ^= 4
-    with pytest.raises(HostFailure, match="refused: 3"):
+    with pytest.raises(HostFailure, match=BAD_CHECKSUM):
         run_on_host(replace(image, data=bytes(data)), INPUTS)
     with pytest.raises(InputError, match="damaged"):
         read_image(bytes(data))
+
+
+@pytest.mark.parametrize(("vector", "field"), [("header", "version"), ("header", "core"), ("layers", "layout")])
+def test_image_from_a_later_release_asks_for_an_upgrade(image, vector, field):
+    with pytest.raises(UnsupportedError, match="Upgrade mcupack"):
+        read_image(edited(image, vector, field, 127).data)
