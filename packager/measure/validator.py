@@ -12,6 +12,7 @@ from packager.measure.differences import Difference, allowed_error, departure, f
 from packager.measure.running import Sample, each_sample, state_notes
 from packager.measure.session import Session
 from packager.progress import Progress
+from packager.reference.departures import departures
 from packager.reference.execute import Reference
 from packager.reference.samples import sample_shape
 from packager.samples.loader import Samples, load_samples
@@ -167,6 +168,12 @@ class Validator:
     def _likely_causes(self, difference: Difference, samples: Samples) -> list[str]:
         """Why the right model may still give other outputs than the expected ones."""
         causes = []
+        found = departures(self._session.source.graph) if self._reference else []
+        if found:
+            causes.append(
+                "If the outputs came from TFLite Micro or LiteRT, a deliberate difference is the likely cause."
+            )
+            causes += map(str, found)
         if difference.sample > 0 and state_notes(self._session.source, samples, self._keep_state):
             was_kept = len(self._history) > 1
             made_with = "from fresh state, give --reset-state" if was_kept else "with state kept, give --keep-state"
