@@ -28,36 +28,43 @@ MPK_INLINE void advance(mpk_cursor *cursor, const mpk_loop *loop) {
     cursor->loop++;
 }
 
-bool mpk_next_step(mcupack_model *model, mpk_cursor *cursor, mpk_step *step) {
-    while (cursor->loop < mpk_length(model, MPK_FIELD_LOOPS)) {
-        const mpk_loop *loop = MPK_FIELD(model, MPK_FIELD_LOOPS, mpk_loop) + cursor->loop;
-        MPK_ASSERT(cursor->position < loop->layer_count && cursor->iteration < loop->iterations);
-        uint32_t index = cursor->first_layer + cursor->position;
-        const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + index;
-        int32_t first_row = 0;
-        int32_t end_row = layer->rows;
-        if (loop->iterations > 1) { /* else the validator has made sure that the pace gives all rows at once */
-            int32_t before = mpk_progress(layer, cursor->iteration);
-            int32_t after = mpk_progress(layer, cursor->iteration + 1);
-            if (before > first_row) first_row = before;
-            if (after < end_row) end_row = after;
-        }
-        advance(cursor, loop);
-        if (first_row < end_row) {
-            step->first_row = (uint32_t)first_row;
-            step->end_row = (uint32_t)end_row;
-            mpk_describe_layer(model, index, step);
-            return true;
-        }
+/* Visits the layer at the cursor, and moves on. Returns whether it has rows due, which `step` then describes. */
+static MPK_NOINLINE bool visit(mcupack_model *model, mpk_cursor *cursor, mpk_step *step) {
+    const mpk_loop *loop = MPK_FIELD(model, MPK_FIELD_LOOPS, mpk_loop) + cursor->loop;
+    MPK_ASSERT(cursor->position < loop->layer_count && cursor->iteration < loop->iterations);
+    uint32_t index = cursor->first_layer + cursor->position;
+    const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + index;
+    int32_t first_row = 0;
+    int32_t end_row = layer->rows;
+    if (loop->iterations > 1) { /* else the validator has made sure that the pace gives all rows at once */
+        int32_t before = mpk_progress(layer, cursor->iteration);
+        int32_t after = mpk_progress(layer, cursor->iteration + 1);
+        if (before > first_row) first_row = before;
+        if (after < end_row) end_row = after;
     }
+    bool has_rows = first_row < end_row;
+    if (has_rows) {
+        step->first_row = (uint32_t)first_row;
+        step->end_row = (uint32_t)end_row;
+        mpk_describe_layer(model, index, step);
+    }
+    advance(cursor, loop);
+    return has_rows;
+}
+
+bool mpk_next_step(mcupack_model *model, mpk_cursor *cursor, mpk_step *step) {
+    while (cursor->loop < mpk_length(model, MPK_FIELD_LOOPS))
+        if (visit(model, cursor, step)) return true;
     return false;
 }
 
 void mcupack_run(mcupack_model *model) {
     if (mcupack_check_inputs(model) != MCUPACK_OK) return;
+    uint32_t loop_count = mpk_length(model, MPK_FIELD_LOOPS);
     mpk_cursor cursor;
     mpk_step step;
     mpk_rewind(&cursor);
-    while (mpk_next_step(model, &cursor, &step)) mpk_run_layout(&step);
+    while (cursor.loop < loop_count)
+        if (visit(model, &cursor, &step)) mpk_run_layout(&step);
     mpk_mark_inputs(model);
 }
