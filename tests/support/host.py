@@ -81,7 +81,7 @@ def run_on_host(image, inputs, keep_state=False, page_bytes=0, expected=None):
     done = _call("run", image.data, int(keep_state), page_bytes, stdin)
     if done.returncode and not (expected and b"self-test" in done.stderr):
         raise HostFailure(done.stderr.decode()[:3000])
-    record = np.dtype([(str(index), port.dtype, port.shape) for index, port in enumerate(image.outputs)])
+    record = np.dtype([(str(index), output.dtype, output.shape) for index, output in enumerate(image.outputs)])
     results = np.frombuffer(done.stdout, record, len(samples))
     outputs = stack_samples([[np.asarray(result[name]) for name in record.names] for result in results])
     if done.returncode:
