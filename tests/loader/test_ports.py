@@ -98,7 +98,7 @@ def test_silence_and_strangers_have_their_own_messages(said, message):
 
 def test_a_loader_that_is_still_starting_is_found():
     writes = iter(range(1000))
-    cable = Cable(HostBoard(), lambda data: data * (next(writes) > 7), lambda data: b"starting\r\n" + data)
+    cable = Cable(HostBoard(), lambda data: data if next(writes) > 7 else b"", lambda data: b"starting\r\n" + data)
     assert connect(Port(cable, "a port")).info().target_name == "generic-m4"
 
 
@@ -118,7 +118,8 @@ def test_micropython_is_found_whatever_it_is_doing(typed):
 def test_attached_boards_are_named_as_far_as_their_ids_allow(monkeypatch):
     def found(name, vendor=None, product=None):
         port = ListPortInfo(name, skip_link_detection=True)
-        port.vid, port.pid = vendor, product
+        port.vid = vendor
+        port.pid = product
         return port
 
     ports = [found("COM1"), found("COM10", 0x1366, 0x1015), found("COM9", 0x0D28, 0x0204), found("COM11", 1, 2)]

@@ -13,7 +13,9 @@ from packager.toolchain.elf import read_program
 from tests.support.networks import random_network
 
 SCRIPT = "ENTRY(top) SECTIONS { .text 0x1000 : { *(.text .text.* .rodata*) } /DISCARD/ : { *(.ARM.exidx*) } }"
-RAM, STACK_TOP, RETURN = 0x20000000, 0x20010000, 0xFF00
+RAM = 0x20000000
+STACK_TOP = 0x20010000
+RETURN = 0xFF00
 
 
 def build(folder, core, text, keep=()):
@@ -29,10 +31,12 @@ def assembly(lines, name="top"):
     return f'__attribute__((naked, used)) void {name}(void) {{ __asm__("{text}"); }}\n'
 
 
-class Machine:
+class LoadedProgram:
     def __init__(self, core, elf):
-        self.core, self.program = CORES[core], read_program(elf)
-        self.cpu, self.registers = make_cpu(self.core), REGISTERS[self.core.family]
+        self.core = CORES[core]
+        self.program = read_program(elf)
+        self.cpu = make_cpu(self.core)
+        self.registers = REGISTERS[self.core.family]
         self.cpu.mem_map(0, 0x10000)
         self.cpu.mem_map(RAM, STACK_TOP - RAM)
         self.cpu.mem_write(self.program.start, self.program.binary)

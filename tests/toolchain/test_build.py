@@ -13,7 +13,7 @@ from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.cache import cache_dir
 from packager.toolchain.compiler import BuildError, compiler_name
 from packager.toolchain.elf import read_program
-from tests.toolchain.programs import SCRIPT, Machine
+from tests.toolchain.programs import SCRIPT, LoadedProgram
 
 M4 = CORES["cortex-m4"]
 
@@ -49,7 +49,7 @@ def compiled(monkeypatch):
 
 
 def result_of_top():
-    machine = Machine("cortex-m4", link(M4, SCRIPT))
+    machine = LoadedProgram("cortex-m4", link(M4, SCRIPT))
     machine.call()
     return machine.cpu.reg_read(machine.registers.arguments[0])
 

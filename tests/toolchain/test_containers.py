@@ -95,7 +95,8 @@ def test_the_image_must_suit_the_target():
 
 @pytest.mark.parametrize("language", ["c", "c++"])
 def test_a_compiler_reads_the_c_array_back(tmp_path, language):
-    image, target = packed(1, ARMV7EM)[0], replace(load_target("generic-m4"), alignment=64)
+    image = packed(1, ARMV7EM)[0]
+    target = replace(load_target("generic-m4"), alignment=64)
     (tmp_path / "model.c").write_bytes(image_file(image, target, ".c", "2 Words.v1"))
 
     def tool(name, *arguments):

@@ -4,11 +4,11 @@ from packager.emulator.counting import count_call
 from packager.errors import DeviceError
 from packager.target.instruction_sets import ARMV6M, ARMV7EM, RV32
 from tests.support.bare import run_in_qemu, run_in_unicorn
-from tests.toolchain.programs import RAM, Machine, assembly, build, packed
+from tests.toolchain.programs import RAM, LoadedProgram, assembly, build, packed
 
 
 def count(folder, core, code, *arguments, seconds=20):
-    machine = Machine(core, build(folder, core, assembly(code)))
+    machine = LoadedProgram(core, build(folder, core, assembly(code)))
     machine.enter(*arguments)
     return count_call(machine.cpu, machine.core, 0, RAM + 4096, seconds)
 
@@ -49,7 +49,7 @@ def test_cycles_follow_the_manuals(tmp_path, core, code, cycles):
 
 @pytest.mark.parametrize("core", ["cortex-m4", "cortex-m7", "cortex-m33"])
 def test_the_fpu_is_on(tmp_path, core):
-    machine = Machine(core, build(tmp_path, core, "void top(float *x) { x[1] = *x * *x; }"))
+    machine = LoadedProgram(core, build(tmp_path, core, "void top(float *x) { x[1] = *x * *x; }"))
     machine.cpu.mem_write(RAM, bytes.fromhex("00004040"))
     machine.call(RAM)
     assert machine.cpu.mem_read(RAM + 4, 4) == bytes.fromhex("00001041")

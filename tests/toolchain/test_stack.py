@@ -3,7 +3,7 @@ import pytest
 from packager.emulator.counting import count_call
 from packager.toolchain.compiler import BuildError
 from packager.toolchain.stack import stack_bound
-from tests.toolchain.programs import RAM, Machine, assembly, build
+from tests.toolchain.programs import RAM, LoadedProgram, assembly, build
 
 ALL = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc", "x64"]
 LEAF = assembly("push {r4, r5}; pop {r4, r5}; bx lr", "leaf")
@@ -58,7 +58,7 @@ def test_the_bound_of_large_frames_is_what_runs(tmp_path, core):
     int top(int n) { volatile int b[9]; b[n & 7] = inner(n); return b[1] + inner(n); }
     """
     elf = build(tmp_path, core, text)
-    machine = Machine(core, elf)
+    machine = LoadedProgram(core, elf)
     machine.enter(700)
     used = count_call(machine.cpu, machine.core, 0, RAM).stack_used
     assert 2836 <= used <= stack_bound(elf, "top") <= used + 16

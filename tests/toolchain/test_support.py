@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from tests.toolchain.programs import RAM, Machine, build
+from tests.toolchain.programs import RAM, LoadedProgram, build
 
 CORES = ["cortex-m0plus", "cortex-m4", "rv32imc"]
 
@@ -59,7 +59,7 @@ def test_integer_arithmetic(tmp_path, core):
     values = [rng.choice((1, -1)) * rng.getrandbits(rng.randint(1, 64)) % 2**64 for _ in range(600)]
     pairs = [*itertools.product(edges, edges), *zip(values[::2], values[1::2], strict=True)]
     pairs = [(a, b) for a, b in pairs if b % 2**32 and (as_signed(a, 32), as_signed(b, 32)) != (-(2**31), -1)]
-    machine = Machine(core, build(tmp_path, core, ARITHMETIC))
+    machine = LoadedProgram(core, build(tmp_path, core, ARITHMETIC))
     machine.cpu.mem_write(RAM, b"".join(struct.pack("<2Q104x", *pair) for pair in pairs))
     machine.call(RAM, len(pairs))
     results = struct.iter_unpack("<15Q", machine.cpu.mem_read(RAM, 120 * len(pairs)))
@@ -68,7 +68,8 @@ def test_integer_arithmetic(tmp_path, core):
 
 @pytest.mark.parametrize("core", CORES)
 def test_memory_functions(tmp_path, core):
-    machine, before = Machine(core, build(tmp_path, core, MEMORY)), random.Random(2).randbytes(128)
+    machine = LoadedProgram(core, build(tmp_path, core, MEMORY))
+    before = random.Random(2).randbytes(128)
     for job, to, source, count in itertools.product(range(4), (0, 1, 4, 8), (0, 3, 4), (0, 3, 8, 23)):
         machine.cpu.mem_write(RAM, before + struct.pack("<i", job))
         machine.call(RAM + to, RAM + source, count, RAM + 128)
