@@ -24,16 +24,19 @@ from packager.errors import DeviceError
 from packager.formats.tflite.reader import read_tflite
 from packager.image.slot import slot_capacity, slot_contents
 from packager.target.catalog import builtin_targets, load_target
-from packager.target.instruction_sets import ARMV7EM, ARMV81M, RV32
+from packager.target.instruction_sets import ARMV7EM, RV32
 from packager.toolchain import firmware
 from packager.toolchain.footprint import stack_bytes
 from tests.loader.models import PackedModel, as_bytes, dense, held
 from tests.support import corpus
+from tests.support.boards import need_emulator
 from tests.support.broken_runtime import editable_runtime
 from tests.support.networks import random_network
 from tests.support.outside import require_program
 
-WITH_DRIVERS = ["microbit-v1", "nrf52840-dk", "nucleo-f401re", "nucleo-l476rg"]
+# One board for each chip, so that a new chip is tested with no edit here.
+_BOARD_BY_CHIP = {each.memory.chip: each.name for each in builtin_targets() if each.bare_metal and each.memory.chip}
+WITH_DRIVERS = list(_BOARD_BY_CHIP.values())
 GENERIC = ["generic-m0plus", "generic-m4", "generic-rv32", "generic-m55"]
 DEEP = (64, 96, 32, 10)
 
@@ -57,16 +60,16 @@ void mpk_run_layout(const mpk_step *step) {
 
 
 def target_named(name):
-    target = load_target(name)
-    if target.core.isa == ARMV81M:
-        require_program("qemu-system-arm")
-    return target
+    need_emulator(name)
+    return load_target(name)
 
 
 @pytest.mark.parametrize("name", GENERIC + WITH_DRIVERS)
 def test_one_emulator_takes_unrelated_models_in_turn(name):
-    target, threads = target_named(name), threading.active_count()
-    network, other = PackedModel(*random_network(3), target.core.isa), dense(1, DEEP, target.core.isa)
+    target = target_named(name)
+    threads = threading.active_count()
+    network = PackedModel(*random_network(3), target.core.isa)
+    other = dense(1, DEEP, target.core.isa)
     with start_emulator(target) as emulator:
         link = connect(emulator.open_port())
         assert (link.target(None), emulator.notes) == (target, ())
@@ -174,7 +177,8 @@ def test_a_broken_kernel_is_named_and_never_becomes_active(name, width, message,
     monkeypatch.setattr(diagnosis, "_CYCLES_PER_SECOND", 1e8)
     target = target_named(name)
     with LoaderEmulator(target) as emulator:
-        link, sound = connect(emulator.open_port()), dense(1, isa=target.core.isa)
+        link = connect(emulator.open_port())
+        sound = dense(1, isa=target.core.isa)
         sound.push(link, "sound")
         broken = dense(1, (8, 8, width, 4), target.core.isa)
         for send in (broken.push, broken.try_out):  # into flash, and into RAM
@@ -202,7 +206,8 @@ def test_bytes_sent_during_an_erase_overrun_the_uart_and_the_loader_goes_on(name
 
 def test_the_flash_is_strict():
     memory = load_target("nucleo-l476rg").memory
-    flash, start = StrictFlash(memory, memoryview(bytearray(memory.flash.size))), memory.slots[0].start
+    flash = StrictFlash(memory, memoryview(bytearray(memory.flash.size)))
+    start = memory.slots[0].start
     flash.program(start, b"\xff" * 8)
     for action, message in (
         (lambda: flash.program(start, bytes(8)), "again"),
@@ -219,7 +224,9 @@ def test_the_flash_is_strict():
     ("name", "serve"), [("generic-m4", serve_line), ("generic-m4", serve_on_socket), ("generic-m55", serve_line)]
 )
 def test_a_served_board_keeps_its_model_between_clients(name, serve):
-    target, names, stop = target_named(name), queue.Queue(), threading.Event()
+    target = target_named(name)
+    names = queue.Queue()
+    stop = threading.Event()
     model = dense(1, DEEP, target.core.isa)
     with LoaderEmulator(target) as emulator:
         server = threading.Thread(target=serve, args=(emulator.board, names.put, stop))
@@ -260,13 +267,15 @@ def test_a_missing_qemu_is_explained(monkeypatch):
 
 @pytest.mark.parametrize("name", ["generic-m4", "nucleo-f401re"])
 def test_retraining_the_last_layer_of_kws_sends_under_a_fifth(name):
-    target, graph = load_target(name), read_tflite(corpus.model_path("kws_int8"))
+    target = load_target(name)
+    graph = read_tflite(corpus.model_path("kws_int8"))
     inputs, outputs = ([array[:2] for array in arrays] for arrays in corpus.vectors("kws_int8"))
     model = PackedModel(graph, inputs, target.core.isa)
     assert model.expected == as_bytes(model.image.outputs, outputs)
     last = [op for op in graph.operators if op.kind == "FULLY_CONNECTED"][-1]
     last.inputs[1:] = [replace(each, data=np.random.default_rng(0).permuted(each.data)) for each in last.inputs[1:]]
-    retrained, size = PackedModel(graph, inputs, target.core.isa), len(model.image.data)
+    retrained = PackedModel(graph, inputs, target.core.isa)
+    size = len(model.image.data)
     with start_emulator(target) as emulator:
         for pushed, most in ((model, 1.1 * size + 1024), (model, 512), (retrained, size / 5)):
             link = connect(emulator.open_port())

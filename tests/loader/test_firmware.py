@@ -41,7 +41,8 @@ def qemu_link(machine, target, folder, *options):
 
 
 def test_generated_models_on_qemus_microbit(tmp_path):
-    first, second = PackedModel(*random_network(3), ARMV6M), dense(1, (64, 32, 4), ARMV6M)
+    first = PackedModel(*random_network(3), ARMV6M)
+    second = dense(1, (64, 32, 4), ARMV6M)
     with qemu_link("microbit", load_target("microbit-v1"), tmp_path) as link:
         for name, model in (("first", first), ("second", second), ("third", dense(2, isa=ARMV6M))):
             model.push(link, name)
@@ -63,7 +64,8 @@ def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
 
 def test_the_stm32f4_uart_and_timer_on_qemus_netduino(tmp_path):
     """That machine has no flash controller, so the model is put there as by a debugger."""
-    target, model = load_target("nucleo-f401re"), dense(1, (64, 32, 4), ARMV7EM)
+    target = load_target("nucleo-f401re")
+    model = dense(1, (64, 32, 4), ARMV7EM)
     (tmp_path / "slot.bin").write_bytes(slot_contents(model.image, target))
     slot = f"loader,file={tmp_path / 'slot.bin'},addr={target.memory.slots[0].start},force-raw=on"
     with qemu_link("netduinoplus2", target, tmp_path, "-device", slot, "-serial", "null") as link:
