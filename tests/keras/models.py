@@ -4,6 +4,7 @@ Run as `python -m tests.keras.models FOLDER`: one process pays for importing Ten
 """
 
 import json
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -119,7 +120,8 @@ def channels_first(keras, layers):
 def activations(keras, layers):
     names = ["relu", "sigmoid", "tanh", "elu", "selu", "swish", "hard_sigmoid"]
     names += ["softsign", "softplus", "mish", "softmax"]
-    names += ["relu6", "leaky_relu", "hard_swish", "hard_tanh", "log_softmax"] * is_keras_3(keras)
+    if is_keras_3(keras):
+        names += ["relu6", "leaky_relu", "hard_swish", "hard_tanh", "log_softmax"]
     others = [layers.LeakyReLU(), layers.ELU(0.5), layers.ReLU(1.5, negative_slope=0.1), layers.LayerNormalization()]
     x = keras.Input((6,))
     y = layers.Dense(7)(x)
@@ -134,9 +136,11 @@ def gelu(keras, layers):
 
 @model
 def merging(keras, layers):
-    left, right = keras.Input((4, 5), name="z"), keras.Input((5,), name="a")
+    left = keras.Input((4, 5), name="z")
+    right = keras.Input((5,), name="a")
     shared = layers.Dense(5, activation="sigmoid")
-    a, b = shared(left), layers.RepeatVector(4)(shared(right))
+    a = shared(left)
+    b = layers.RepeatVector(4)(shared(right))
     kinds = (layers.Add, layers.Subtract, layers.Average, layers.Maximum, layers.Minimum)
     merged = layers.Concatenate(axis=1)([*(kind()([a, b]) for kind in kinds), layers.Multiply()([a, right, b])])
     turned = chain(merged, layers.Permute((2, 1)), layers.Reshape((-1, 8)), layers.BatchNormalization(axis=1))
@@ -192,7 +196,8 @@ def split_and_stacked(keras, layers):
     x = keras.Input((4, 5, 3))
     y = layers.Conv2D(6, 2)(x)
     if is_keras_3(keras):
-        ops, (first, second) = keras.ops, keras.ops.split(y, 2, axis=-1)
+        ops = keras.ops
+        first, second = ops.split(y, 2, axis=-1)
         parts = ops.split(y, [1, 3], axis=2)
     else:
         import tensorflow as ops
@@ -238,7 +243,8 @@ def decoder(keras, layers):
 
 @model
 def attention(keras, layers):
-    x, memory = keras.Input((5, 6)), keras.Input((4, 3))
+    x = keras.Input((5, 6))
+    memory = keras.Input((4, 3))
     y = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True))
     across = layers.MultiHeadAttention(3, 2, value_dim=4, use_bias=False, output_shape=3)
     y = across(query=y, value=memory, key=layers.Dense(2)(memory))
@@ -255,7 +261,8 @@ def normalizations(keras, layers):
 
 @model
 def embedding(keras, layers):
-    ids, extra = keras.Input((7,), name="ids"), keras.Input((3,))
+    ids = keras.Input((7,), name="ids")
+    extra = keras.Input((3,))
     words = chain(ids, layers.Embedding(VOCABULARY, 8), layers.Conv1D(4, 3), layers.GlobalAveragePooling1D())
     return keras.Model([ids, extra], layers.Dense(3)(layers.Concatenate()([words, extra])))
 
@@ -293,7 +300,8 @@ def _randomize(built, random):
     for weight in built.weights:
         weight.assign(draw(weight))
     for layer in built.layers:
-        layer.finalize_state() if hasattr(layer, "finalize_state") else None
+        if hasattr(layer, "finalize_state"):
+            layer.finalize_state()
 
 
 def _save(built, folder):
@@ -317,6 +325,7 @@ def _record(built, path, random):
 
 
 def main(root):
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # without it, not every CPU runs channels_first
     import keras
     import tf_keras
 
@@ -324,14 +333,16 @@ def main(root):
     for version, package in (("keras2", tf_keras), ("keras3", keras)):
         for name, builder in {**BUILDERS, **REFUSED}.items():
             random = np.random.default_rng(1)
-            built, folder = builder(package, package.layers), root / version / name
+            built = builder(package, package.layers)
+            folder = root / version / name
             _randomize(built, random)
             _save(built, folder)
             if name in BUILDERS:
                 _record(built, folder / "vectors.npz", random)
         # A checkpoint from another instance of a model: other weights, and other automatic names.
         for name in ("convolutions_2d", "nested"):
-            built, folder = BUILDERS[name](package, package.layers), root / version / name
+            built = BUILDERS[name](package, package.layers)
+            folder = root / version / name
             _randomize(built, random)
             built.save_weights(str(folder / ("best.h5" if package is tf_keras else "best.weights.h5")))
             _record(built, folder / "best.npz", random)

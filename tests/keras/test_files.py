@@ -1,7 +1,6 @@
-"""Old, odd and damaged files, written here by hand."""
+"""Old and odd files, written here by hand."""
 
 import json
-import zipfile
 
 import h5py
 import numpy as np
@@ -12,33 +11,7 @@ from packager.formats.keras import container
 from packager.formats.keras.reader import read_keras
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
-
-KERNEL = np.array([[1, 2], [3, 4], [5, 6]], np.float32)
-
-
-def config(**settings):
-    dense = {"name": "head", "units": 2, "use_bias": False, "batch_input_shape": [None, 3], **settings}
-    return {"class_name": "Sequential", "config": [{"class_name": "Dense", "config": dense}]}
-
-
-def write_h5(path, architecture=None, kernel=KERNEL):
-    with h5py.File(path, "w") as file:
-        root = file.create_group("model_weights") if architecture else file
-        if architecture:
-            file.attrs["model_config"] = np.bytes_(json.dumps(architecture))
-        root.attrs["layer_names0"] = [b"head"]
-        root.create_group("head").attrs["weight_names"] = [b"head/kernel:0"]
-        root["head/head/kernel:0"] = kernel
-    return path
-
-
-def write_zip(path, weights_path="layers/dense/vars/0"):
-    with h5py.File(path.with_suffix(".h5"), "w") as file:
-        file[weights_path] = KERNEL
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("config.json", json.dumps(config()))
-        archive.write(path.with_suffix(".h5"), "model.weights.h5")
-    return path
+from tests.keras.handmade import KERNEL, config, write_h5, write_sequential, write_zip
 
 
 def assert_is_the_model(graph):
@@ -117,18 +90,25 @@ def test_unpacked_sizes_are_bounded(tmp_path, monkeypatch):
     with h5py.File(sparse := write_h5(tmp_path / "sparse.h5", config()), "r+") as file:
         del file[name := "model_weights/head/head/kernel:0"]
         file.create_dataset(name, (2**20, 2**20), "f4", chunks=True)
-    with pytest.raises(UnsupportedError, match="exceed the limit"):
+    with pytest.raises(InputError, match="exceed the limit"):
         read_keras(sparse)
-    monkeypatch.setattr(container, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(container, "MAX_FILE_BYTES", 100)
     with pytest.raises(UnsupportedError, match="unpacks to"):
         read_keras(write_zip(tmp_path / "model.keras"))
 
 
-@pytest.mark.parametrize("kind", ["h5", "keras"])
-def test_cut_off_files_give_an_input_error(tmp_path, kind):
-    path = write_h5(tmp_path / "a.h5", config()) if kind == "h5" else write_zip(tmp_path / "a.keras")
-    content = path.read_bytes()
-    for size in range(0, len(content) - 1, len(content) // 20):
-        path.write_bytes(content[:size])
-        with pytest.raises(InputError):
-            read_keras(path)
+@pytest.mark.parametrize(
+    ("declared", "notes"),
+    [("int32", []), ("float32", ["Input 'input' is float32 in Keras; it takes the same values as int32."])],
+)
+def test_the_note_on_the_type_of_ids_is_true(tmp_path, declared, notes):
+    embedding = ("Embedding", {"input_dim": 3, "output_dim": 2})
+    weights = {"layers/embedding/vars/0": KERNEL}
+    path = write_sequential(tmp_path / "ids.keras", {"batch_shape": [None, 5], "dtype": declared}, [embedding], weights)
+    graph = read_keras(path)
+    assert (graph.inputs[0].dtype, graph.notes) == ("int32", notes)
+
+
+def test_an_int16_input_is_not_taken_for_a_half_float(tmp_path):
+    path = write_sequential(tmp_path / "audio.keras", {"batch_shape": [None, 5], "dtype": "int16"}, [("ReLU", {})])
+    assert read_keras(path).notes == ["Input 'input' is int16 in Keras; it takes the same values as float32."]

@@ -17,6 +17,7 @@ from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import ARMV7EM
 from tests.keras.models import BUILDERS, FORMATS, draw_samples
+from tests.keras.mutations import count_accepted
 from tests.support.bare import run_in_unicorn
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 
@@ -142,3 +143,11 @@ def test_fused_layers_keep_their_keras_names(saved_models, version):
     graph = fuse(read(saved_models / version / "convolutions_2d"))
     first = next(op for op in graph.operators if op.kind == "CONV_2D")
     assert (first.name, first.options["fused_activation_function"]) == ("z_first", "RELU6")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+@each_version
+@pytest.mark.parametrize("name", sorted(BUILDERS.keys() - {"any_size"}))
+def test_any_wrong_value_in_an_architecture_is_refused_or_harmless(saved_models, version, name):
+    assert 0 < count_accepted(saved_models / version / name / "model.keras", rounds=40) < 40

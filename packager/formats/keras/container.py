@@ -1,103 +1,97 @@
-"""Opens the files that Keras saves: HDF5, the .keras zip, and an architecture in JSON."""
+"""Opens the files that Keras saves.
 
-import io
+An HDF5 file holds weights and, unless it is a checkpoint, the architecture as JSON in its attribute `model_config`.
+A .keras file is a zip archive of config.json, metadata.json and model.weights.h5. `to_json` gives the JSON alone.
+"""
+
 import json
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from packager.errors import InputError, UnsupportedError
+from packager.formats.archives import member_names, read_member
+from packager.formats.keras.file import HDF5_SIGNATURE, ZIP_SIGNATURE
+from packager.formats.keras.hdf5 import Hdf5File, read_hdf5
+from packager.graph.limits import MAX_FILE_BYTES, MIB, check_file_size, check_limit
 
-MAX_CONFIG_BYTES = 16 << 20
-MAX_UNPACKED_BYTES = 256 << 20
+MAX_CONFIG_BYTES = 16 * MIB
+MAX_CONFIG_DEPTH = 128  # of lists and objects, so that nothing that walks them exhausts Python's stack
 
-_CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
-# What h5py, zipfile and json raise for a damaged file, and what indexing a config of the wrong form raises.
-DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError)
+_CONFIG = "config.json"
+_METADATA = "metadata.json"
+_WEIGHTS = "model.weights.h5"
 
 
 @dataclass(frozen=True)
 class SavedFile:
-    config: Any  # the parsed architecture, or None in a weights-only file
+    config: dict[str, Any] | None  # the architecture; None in a weights-only file
     version: str | None  # of the Keras that wrote it, where recorded
-    weights: h5py.File | None
+    weights: Hdf5File | None  # None in a JSON file
 
 
-@contextmanager
-def open_saved(path: Path) -> Iterator[SavedFile]:
-    """Whatever `path` holds of a model. Any fault in it that comes to light in the block is an InputError."""
-    try:
-        with ExitStack() as stack:
-            if h5py.is_hdf5(path):
-                yield _from_hdf5(stack.enter_context(h5py.File(path, "r")), path)
-            elif zipfile.is_zipfile(path):
-                config, version, weights = _unpack(path)
-                yield SavedFile(config, version, _without_links(stack.enter_context(h5py.File(weights, "r")), path))
-            else:
-                yield _from_json(path)
-    except (*DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is damaged or is not a Keras file ({type(error).__name__}: {error}). Save the model again."
-        ) from error
-
-
-def text(value: str | bytes) -> str:
-    """Keras has stored its attributes both as bytes and as text."""
-    return value.decode() if isinstance(value, bytes) else str(value)
-
-
-def _from_hdf5(file: h5py.File, path: Path) -> SavedFile:
-    config, version = file.attrs.get("model_config"), file.attrs.get("keras_version")
-    if text(file.attrs.get("backend", "")) == "theano":
-        raise UnsupportedError(f"{path} was saved with Theano, which flips kernels. Load and save it with TensorFlow.")
-    return SavedFile(
-        None if config is None else json.loads(config),
-        None if version is None else text(version),
-        _without_links(file, path),
-    )
-
-
-def _without_links(file: h5py.File, path: Path) -> h5py.File:
-    linked = file.visititems_links(lambda name, link: None if isinstance(link, h5py.HardLink) else name)
-    if linked is not None:
-        raise InputError(
-            f"{path} holds a link ({linked}) where Keras stores data, and mcupack follows no links. "
-            "Save the model again as one file."
-        )
-    return file
-
-
-def _unpack(path: Path) -> tuple[Any, str | None, io.BytesIO]:
-    with zipfile.ZipFile(path) as archive:
-
-        def member(name: str, limit: int) -> bytes:
-            if name not in archive.namelist():
-                raise InputError(
-                    f"{path} has no {name}. Save it with model.save('model.keras'), with no max_shard_size."
-                )
-            size = archive.getinfo(name).file_size
-            if size > limit:
-                raise UnsupportedError(
-                    f"{name} in {path} unpacks to {size:,} bytes, and the limit is {limit:,}. Use a smaller model."
-                )
-            with archive.open(name) as stream:
-                return stream.read(size)
-
-        config = json.loads(member(_CONFIG, MAX_CONFIG_BYTES))
-        metadata = json.loads(member(_METADATA, MAX_CONFIG_BYTES)) if _METADATA in archive.namelist() else {}
-        return config, metadata.get("keras_version"), io.BytesIO(member(_WEIGHTS, MAX_UNPACKED_BYTES))
-
-
-def _from_json(path: Path) -> SavedFile:
+def read_saved(path: Path) -> SavedFile:
+    """Whatever `path` holds of a model."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"{path} is neither a Keras model nor an architecture of at most {MAX_CONFIG_BYTES:,} bytes.")
-    config = json.loads(path.read_bytes())
-    return SavedFile(config, config.get("keras_version"), None)
+    try:
+        check_file_size(path.stat().st_size)
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if content.startswith(HDF5_SIGNATURE):
+        return _from_hdf5(read_hdf5(content, path), path)
+    if content.startswith(ZIP_SIGNATURE):
+        return _from_zip(path)
+    config = _parse_json(content, path)
+    return SavedFile(config, _version_in(config), weights=None)
+
+
+def _from_hdf5(file: Hdf5File, path: Path) -> SavedFile:
+    if file.text("backend") == "theano":
+        raise UnsupportedError(f"{path} was saved with Theano, which flips kernels. Load and save it with TensorFlow.")
+    text = file.text("model_config")
+    config = None if text is None else _parse_json(text, path)
+    return SavedFile(config, file.text("keras_version"), file)
+
+
+def _from_zip(path: Path) -> SavedFile:
+    names = member_names(path)
+    for name in (_CONFIG, _WEIGHTS):
+        if name not in names:
+            raise InputError(f"{path} has no {name}. Save it with model.save('model.keras'), with no max_shard_size.")
+    config = _parse_json(read_member(path, _CONFIG, MAX_CONFIG_BYTES), path)
+    metadata = _parse_json(read_member(path, _METADATA, MAX_CONFIG_BYTES), path) if _METADATA in names else {}
+    weights = read_hdf5(read_member(path, _WEIGHTS, MAX_FILE_BYTES), path)
+    return SavedFile(config, _version_in(metadata), weights)
+
+
+def _version_in(saved: dict[str, Any]) -> str | None:
+    version = saved.get("keras_version")
+    return str(version) if version else None
+
+
+def _parse_json(text: str | bytes, path: Path) -> dict[str, Any]:
+    check_limit("bytes in its architecture", len(text), MAX_CONFIG_BYTES)
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or is not a Keras file ({error}). Save the model again.") from error
+    if not isinstance(parsed, dict):
+        raise InputError(f"{path} holds JSON, but none that Keras wrote. Save the model again.")
+    check_limit("levels of nesting in its architecture", _depth(parsed), MAX_CONFIG_DEPTH)
+    return parsed
+
+
+def _depth(parsed: dict[str, Any]) -> int:
+    """Goes down level by level, without recursion."""
+    depth = 0
+    level: list[Any] = [parsed]
+    while level:
+        depth += 1
+        below = []
+        for container in level:
+            items = container.values() if isinstance(container, dict) else container
+            below += [item for item in items if isinstance(item, dict | list)]
+        level = below
+    return depth

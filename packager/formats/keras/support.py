@@ -1,88 +1,117 @@
 """Says, from its configuration alone, why a layer cannot be converted."""
 
 import re
-from importlib import import_module
-from typing import Any
 
-import numpy as np
-
+from packager.formats.keras.forms import is_in_use
 from packager.formats.keras.layers.activations import ACTIVATIONS, activation_of
 from packager.formats.keras.layers.attention import ATTENTION_OPERANDS
 from packager.formats.keras.layers.operations import OPERATIONS
-from packager.formats.keras.layers.recurrent import CELLS, directions
+from packager.formats.keras.layers.recurrent import CELLS
 from packager.formats.keras.layers.registry import CONVERTERS
-from packager.formats.keras.topology import Layer
-from packager.formats.keras.weights import weight_names
+from packager.formats.keras.topology import KerasCall, KerasLayer, flatten
+from packager.formats.keras.weight_names import directions, weight_names
 
-for _module in ("core", "shaping", "spatial"):  # each registers its converters
-    import_module(f"packager.formats.keras.layers.{_module}")
-
-_TRAINING_ONLY = re.compile(
+HALF_POLICIES = ("float16", "bfloat16", "mixed_float16", "mixed_bfloat16")
+_FLOAT_POLICIES = ("float32", "float64", *HALF_POLICIES)
+_NUMERIC_TYPES = ("float", "bfloat", "int", "uint")
+# Settings that any layer may have, and that change nothing in what it computes at inference.
+_WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|seed|batch_input_shape|input_shape|.*_(initializer|regularizer|constraint)"
 )
-_FLOAT_POLICIES = ("float32", "float64", "float16", "bfloat16", "mixed_float16", "mixed_bfloat16")
+_UNKNOWN_CLASS = "this class is custom or not supported"
 
 
-def dtype_of(layer: Layer) -> str:
-    policy = layer.config.get("dtype") or "float32"
-    return policy if isinstance(policy, str) else policy["config"].get("name") or policy["class_name"]
+def dtype_of(layer: KerasLayer) -> str:
+    """The name of its type, or of its policy for types."""
+    policy = layer.config["dtype"] if layer.is_on("dtype") else "float32"
+    match policy:
+        case {"config": {"name": str(name)}} if name:
+            return name
+        case {"class_name": str(name)}:
+            return name
+    return str(policy)
 
 
-def objection(layer: Layer) -> str | None:
+def objection(layer: KerasLayer) -> str | None:
     """The reason for refusing this layer, apart from the layers nested in it."""
-    if layer.is_model:
+    if layer.is_operation:
+        is_supported = layer.kind in OPERATIONS and not layer.is_custom
+        return None if is_supported else "this operation is not supported"
+    if layer.is_model or layer.kind == "TimeDistributed":
         return _call_objection(layer)
     if layer.kind == "Lambda":
         return "it holds Python code, which mcupack never runs; write the same with built-in layers"
     if layer.kind == "InputLayer":
-        plain = re.match("b?float|u?int", dtype_of(layer)) and not (
-            layer.config.get("sparse") or layer.config.get("ragged")
-        )
-        return None if plain else "only dense numeric inputs are supported"
-    if layer.is_operation:
-        return None if layer.kind in OPERATIONS and not layer.is_custom else "this operation is not supported"
-    if layer.kind == "TimeDistributed":
-        return _call_objection(layer)
+        return _input_objection(layer)
     if layer.is_custom or layer.kind not in CONVERTERS:
-        return "this class is custom or not supported"
+        return _UNKNOWN_CLASS
+    # Keras 2 may record the type of a Normalization's input here, though it computes in float.
     if dtype_of(layer) not in _FLOAT_POLICIES and layer.kind != "Normalization":
         return f"it computes in {dtype_of(layer)}; start from the float model"
-    return _setting_objection(layer) or _inner_objection(layer) or _call_objection(layer)
+    return (
+        _setting_objection(layer)
+        or _direction_objection(layer)
+        or _activation_objection(layer)
+        or _call_objection(layer)
+    )
 
 
-def _in_use(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or bool(value)
+def _input_objection(layer: KerasLayer) -> str | None:
+    if layer.is_on("sparse") or layer.is_on("ragged") or not dtype_of(layer).startswith(_NUMERIC_TYPES):
+        return "only dense numeric inputs are supported"
+    return None
 
 
-def _setting_objection(layer: Layer) -> str | None:
-    known = CONVERTERS[layer.kind].settings
+def _setting_objection(layer: KerasLayer) -> str | None:
+    """A setting that the converter does not declare would be ignored, so it must be switched off."""
+    declared = CONVERTERS[layer.kind].settings
+    if declared is None:
+        return None
     unknown = [
         f"{key}={value}"
         for key, value in layer.config.items()
-        if known is not None and key not in known and not _TRAINING_ONLY.fullmatch(key) and _in_use(value)
+        if key not in declared and not _WITHOUT_EFFECT.fullmatch(key) and is_in_use(value)
     ]
     return f"the setting {', '.join(unknown)} is not supported" if unknown else None
 
 
-def _inner_objection(layer: Layer) -> str | None:
-    if layer.kind == "Bidirectional":
-        for side in directions(layer):
-            if reason := objection(side) if side.kind in CELLS else "this class is custom or not supported":
-                return f"in its {side.kind}, {reason}"
+def _direction_objection(layer: KerasLayer) -> str | None:
+    if layer.kind != "Bidirectional":
+        return None
+    for inner in directions(layer).values():
+        reason = objection(inner) if inner.kind in CELLS else _UNKNOWN_CLASS
+        if reason:
+            return f"in its {inner.kind}, {reason}"
+    return None
+
+
+def _activation_objection(layer: KerasLayer) -> str | None:
     activation = activation_of(layer)
-    if isinstance(activation, Layer):
-        reason = "weights are not supported" if weight_names(activation) else objection(activation)
-        return reason and f"in its activation {activation.kind}, {reason}"
-    return None if activation in ACTIVATIONS else f"the activation {activation} is not supported"
+    if isinstance(activation, str):
+        return None if activation in ACTIVATIONS else f"the activation {activation} is not supported"
+    if activation.kind not in CONVERTERS or activation.is_operation:
+        reason = objection(activation) or _UNKNOWN_CLASS
+    elif weight_names(activation):
+        reason = "weights are not supported"
+    else:
+        reason = objection(activation) or ""
+    return f"in its activation {activation.kind}, {reason}" if reason else None
 
 
-def _call_objection(layer: Layer) -> str | None:
-    attends = layer.kind == "MultiHeadAttention"
-    most, understood = (3, (*ATTENTION_OPERANDS, "use_causal_mask")) if attends else (1, ())
+def _call_objection(layer: KerasLayer) -> str | None:
+    understood = (*ATTENTION_OPERANDS, "use_causal_mask") if layer.kind == "MultiHeadAttention" else ()
     for call in layer.calls:
-        if len(call.args) > most or (layer.kind in (*CELLS, "Bidirectional") and isinstance(call.args[0], list)):
+        if _has_extra_arguments(layer, call):
             return "it is called with extra arguments, such as an initial state"
         for key, value in call.kwargs.items():
-            if key not in understood and any(map(_in_use, value if isinstance(value, list) else [value])):
+            if key not in understood and any(map(is_in_use, flatten(value))):
                 return f"it is called with {'training=True' if key == 'training' else key}"
     return None
+
+
+def _has_extra_arguments(layer: KerasLayer, call: KerasCall) -> bool:
+    if layer.kind == "MultiHeadAttention":
+        return len(call.args) > len(ATTENTION_OPERANDS)
+    if layer.kind in (*CELLS, "Bidirectional"):  # their initial state may follow the input in one list
+        return len(flatten(call.args)) > 1
+    return len(call.args) > 1

@@ -1,231 +1,242 @@
-"""Finds each layer's weights in the two layouts that Keras has for them in HDF5.
+"""Finds each layer's weights, in either of the two arrangements that Keras has for them in HDF5.
 
-The older layout has a group for each top-level layer, listed in the attribute `layer_names`. The newer one, of .keras
-and .weights.h5 files, numbers the layers by class: layers/conv2d_1/vars/0. Optimizer state is never read.
+*Named*, in .h5 files: the attribute `layer_names` lists a group for each layer of the outermost model, and each
+group's `weight_names` lists its datasets. A nested model has one group for all its layers.
+
+*Numbered*, in .keras and .weights.h5 files: layers go by their class and a count, and weights by their position, as in
+layers/conv2d_1/vars/0. A nested model has a group `layers` of its own.
 """
 
 import re
 from collections import Counter
-from pathlib import PurePosixPath
-
-import h5py
-import numpy as np
+from dataclasses import dataclass
 
 from packager.errors import InputError, UnsupportedError
-from packager.formats.keras.container import MAX_UNPACKED_BYTES, text
-from packager.formats.keras.topology import Layer
+from packager.formats.keras.hdf5 import Hdf5File
+from packager.formats.keras.topology import WRONG_ARCHITECTURE, KerasLayer
+from packager.formats.keras.weight_names import ATTENTION_PROJECTIONS, NEVER_TRAINED, weight_names
 from packager.graph.model import Array
 
-_KERNELS = {
-    **dict.fromkeys(("Dense", "Conv1D", "Conv2D", "Conv1DTranspose", "Conv2DTranspose"), ("kernel",)),
-    **dict.fromkeys(("DepthwiseConv1D", "DepthwiseConv2D"), ("kernel",)),
-    **dict.fromkeys(("SeparableConv1D", "SeparableConv2D"), ("depthwise_kernel", "pointwise_kernel")),
-    **dict.fromkeys(("LSTM", "GRU", "SimpleRNN"), ("kernel", "recurrent_kernel")),
-}
-_PROJECTIONS = ("query", "key", "value", "output")
-# Where a layer's own weights may lie in the newer layout, in order.
+# Where a layer's own weights may lie in the numbered arrangement, in order.
 _SUBGROUPS = (
-    *("cell", "forward_layer/cell", "backward_layer/cell"),
-    *(f"{prefix}{projection}_dense" for projection in _PROJECTIONS for prefix in ("", "_")),
+    "cell",
+    "forward_layer/cell",
+    "backward_layer/cell",
+    *(f"{prefix}{projection}_dense" for projection in ATTENTION_PROJECTIONS for prefix in ("", "_")),
 )
-_RENORM = ["moving_stddev", "renorm_mean", "renorm_stddev"]
-_NEVER_TRAINED = ("moving_mean", "moving_variance", "mean", "variance", "count", *_RENORM)
-_REMEDY = "Use the architecture that these weights were trained with."
-
-Stored = list[tuple[str, h5py.Dataset]]
+_VARIABLE = re.compile(r"(?P<layer>layers/.*)/vars/(?P<position>[0-9]{1,9})")
 
 
-def weight_names(layer: Layer) -> list[str]:
-    """The weights that a supported layer has, in the order in which Keras creates them."""
-    config = layer.config
-    if layer.is_operation:
-        return []
-    if layer.kind == "Bidirectional":
-        backward = config.get("backward_layer") or config["layer"]
-        sides = {"forward": config["layer"], "backward": backward}
-        return [
-            f"{side}_{name}"
-            for side, saved in sides.items()
-            for name in weight_names(Layer(side, saved["class_name"], saved["config"], layer.keras))
-        ]
-    if layer.kind in _KERNELS:
-        return [*_KERNELS[layer.kind], *(["bias"] if config.get("use_bias", True) else [])]
-    if layer.kind == "MultiHeadAttention":
-        roles = ("kernel", "bias") if config.get("use_bias", True) else ("kernel",)
-        return [f"{projection}_{role}" for projection in _PROJECTIONS for role in roles]
-    affine = [name for name, key in (("gamma", "scale"), ("beta", "center")) if config.get(key, True)]
-    return {
-        "BatchNormalization": [*affine, "moving_mean", "moving_variance", *(_RENORM if config.get("renorm") else [])],
-        "LayerNormalization": affine,
-        "GroupNormalization": affine,
-        "Embedding": ["embeddings"],
-        "Attention": ["scale"] if config.get("use_scale") else [],
-        "Normalization": ["mean", "variance", "count"] if config.get("mean") is None else [],
-        "PReLU": ["alpha"],
-    }.get(layer.kind, [])
+@dataclass(frozen=True)
+class _StoredWeight:
+    name: str  # "block/conv1/kernel:0" where they are named, and "0" where they are numbered
+    values: Array | None  # None where it does not hold numbers
+
+    @property
+    def role(self) -> str:
+        """Such as "kernel"."""
+        return self.name.rpartition("/")[2].partition(":")[0]
+
+    @property
+    def layer_name(self) -> str:
+        return self.name.rpartition("/")[0].rpartition("/")[2]
 
 
-class WeightReader:
-    """Fills in `Layer.weights`."""
+def load_weights(file: Hdf5File, model: KerasLayer, refused: set[KerasLayer]) -> None:
+    """Fills in each layer's `weights`. A refused layer may have any, and gets them under their stored names."""
+    root = "model_weights" if "model_weights" in file.groups else ""
+    if file.listed(root, "layer_names"):
+        _load_named(_named_groups(file, root), model, refused)
+    else:
+        _NumberedWeights(file, refused).load(model)
 
-    def __init__(self, file: h5py.File) -> None:
-        self._file = file
-        self._bytes_read = 0
-        self._placed: dict[tuple[str, str], Layer] = {}
-        self._groups: dict[str, dict[int, h5py.Dataset]] = {}
-        self._folders: set[str] = set()
 
-    def load(self, model: Layer, unsupported: set[Layer]) -> None:
-        """Unsupported layers may hold any weights; they get them under the stored names where those can be told."""
-        self._unsupported = unsupported
-        root = self._file.get("model_weights", self._file)
-        if _listed(root, "layer_names"):
-            self._load_named(model, root)
+def _assign(layer: KerasLayer, stored: list[_StoredWeight], refused: set[KerasLayer]) -> None:
+    if layer in refused:
+        layer.weights = {weight.role: weight.values for weight in stored if weight.values is not None}
+        return
+    names = weight_names(layer)
+    if not names:
+        return  # it may still store something, such as the state of a random generator
+    if len(names) != len(stored):
+        shapes = ", ".join(str(weight.values.shape) for weight in stored if weight.values is not None)
+        raise InputError(
+            f"Layer '{layer.label}' needs the weights {', '.join(names)}, but {len(stored)} are stored for it "
+            f"(shapes: {shapes or 'none'}). {WRONG_ARCHITECTURE}"
+        )
+    layer.weights = {name: _numbers(layer, weight) for name, weight in zip(names, stored, strict=True)}
+
+
+def _numbers(layer: KerasLayer, weight: _StoredWeight) -> Array:
+    if weight.values is None:
+        raise UnsupportedError(f"The weights of layer '{layer.label}' are of an unknown type. Save them as float32.")
+    return weight.values
+
+
+def _holders(layer: KerasLayer) -> list[KerasLayer]:
+    """Those of this layer and the ones nested in it that have weights."""
+    return [inner for inner in layer.walk() if weight_names(inner)]
+
+
+# The named arrangement
+
+
+def _named_groups(file: Hdf5File, root: str) -> dict[str, list[_StoredWeight]]:
+    """The weights of each layer that has any."""
+    groups: dict[str, list[_StoredWeight]] = {}
+    for layer_name in dict.fromkeys(file.listed(root, "layer_names")):
+        group = _joined(root, layer_name)
+        for name in file.listed(group, "weight_names"):
+            path = _joined(group, name)
+            if path not in file.datasets:
+                raise InputError(f"The file is damaged: it lists the weights {path} and lacks them. Save it again.")
+            groups.setdefault(layer_name, []).append(_StoredWeight(name, file.datasets[path]))
+    return groups
+
+
+def _joined(group: str, name: str) -> str:
+    """HDF5 takes several slashes for one."""
+    return "/".join(part for part in f"{group}/{name}".split("/") if part)
+
+
+def _load_named(groups: dict[str, list[_StoredWeight]], model: KerasLayer, refused: set[KerasLayer]) -> None:
+    weighted = [layer for layer in model.children if _holders(layer)]
+    by_name = {layer.name: layer for layer in model.children}
+    names_match = groups.keys() <= by_name.keys() and all(layer.name in groups for layer in weighted)
+    if names_match and len(by_name) == len(model.children):
+        layers = [by_name[name] for name in groups]
+    elif len(weighted) == len(groups):  # a checkpoint of another instance, whose automatic names differ
+        layers = weighted
+    else:
+        raise InputError(
+            f"The architecture has {len(weighted)} layers with weights ({', '.join(x.name for x in weighted)}), "
+            f"but weights are stored for {len(groups)} ({', '.join(groups)}). {WRONG_ARCHITECTURE}"
+        )
+    for layer, stored in zip(layers, groups.values(), strict=True):
+        if layer.children:
+            _share_out(layer, stored, refused)
         else:
-            self._load_numbered(model)
+            _assign(layer, stored, refused)
 
-    def _read(self, dataset: h5py.Dataset) -> Array:
-        if dataset.external or dataset.is_virtual:
-            raise InputError(f"The weights {dataset.name} lie in another file. Save the model again as one file.")
-        self._bytes_read += dataset.nbytes
-        if self._bytes_read > MAX_UNPACKED_BYTES:
-            raise UnsupportedError(
-                f"The weights exceed the limit of {MAX_UNPACKED_BYTES:,} bytes. Use a smaller model."
-            )
-        if dataset.dtype.kind not in "fiu":
-            raise UnsupportedError(f"The weights {dataset.name} are of type {dataset.dtype}. Save them as float32.")
-        return np.asarray(dataset[()])
 
-    def _assign(self, layer: Layer, stored: Stored) -> None:
-        names = [name for name, _ in stored] if layer in self._unsupported else weight_names(layer)
-        if len(names) != len(stored):
-            shapes = ", ".join(str(dataset.shape) for _, dataset in stored) or "none"
-            raise InputError(
-                f"Layer '{layer.label}' needs the weights {', '.join(names)}, but {len(stored)} are stored for it "
-                f"(shapes: {shapes}). {_REMEDY}"
-            )
-        layer.weights = {name: self._read(dataset) for name, (_, dataset) in zip(names, stored, strict=True)}
+def _share_out(nested: KerasLayer, stored: list[_StoredWeight], refused: set[KerasLayer]) -> None:
+    """A nested model's weights are one list. They go by their layers' names where those tell, and else by order."""
+    holders = _holders(nested)
+    by_layer: dict[str, list[_StoredWeight]] = {layer.name: [] for layer in holders}
+    for weight in stored:
+        if weight.layer_name in by_layer:
+            by_layer[weight.layer_name].append(weight)
+    names_differ = len(by_layer) == len(holders)
+    if names_differ and all(len(by_layer[layer.name]) == len(weight_names(layer)) for layer in holders):
+        for layer in holders:
+            _assign(layer, by_layer[layer.name], refused)
+        return
+    expected = _expected_weights(nested, trainable=True)
+    if len(expected) == len(stored):
+        # Keras stores first those that were being trained, and then the others.
+        expected.sort(key=lambda each: not each.is_trained)
+        for each, weight in zip(expected, stored, strict=True):
+            each.layer.weights[each.name] = _numbers(each.layer, weight)
+    elif refused.isdisjoint(nested.walk()):
+        raise InputError(
+            f"Layer '{nested.label}' needs {len(expected)} weights, but {len(stored)} are stored. {WRONG_ARCHITECTURE}"
+        )
 
-    def _holders(self, layer: Layer) -> list[Layer]:
-        return [inner for inner in layer.walk() if weight_names(inner)]
 
-    def _load_named(self, model: Layer, root: h5py.Group) -> None:
-        groups = {
-            name: [(weight, root[name][weight]) for weight in _listed(root[name], "weight_names")]
-            for name in _listed(root, "layer_names")
-        }
-        groups = {name: stored for name, stored in groups.items() if stored}
-        weighted = [layer for layer in model.children if self._holders(layer)]
-        by_name = {layer.name: layer for layer in model.children}
-        if groups.keys() <= by_name.keys() and all(layer.name in groups for layer in weighted):
-            pairs = [(by_name[name], stored) for name, stored in groups.items()]
-        elif len(weighted) == len(groups):  # a checkpoint of another instance, whose automatic names differ
-            pairs = list(zip(weighted, groups.values(), strict=True))
-        else:
-            raise InputError(
-                f"The architecture has {len(weighted)} layers with weights ({', '.join(x.name for x in weighted)}), "
-                f"but weights are stored for {len(groups)} ({', '.join(groups)}). {_REMEDY}"
-            )
-        for layer, stored in pairs:
-            if layer.children:
-                self._share_out(layer, stored)
-            elif layer in self._unsupported or weight_names(layer):
-                self._assign(layer, [(_role(name), dataset) for name, dataset in stored])
+@dataclass(frozen=True)
+class _ExpectedWeight:
+    layer: KerasLayer
+    name: str
+    is_trained: bool
 
-    def _share_out(self, nested: Layer, stored: Stored) -> None:
-        """A nested model's weights are one list: first those that were being trained, then the others."""
-        holders = self._holders(nested)
-        named = {x: [item for item in stored if item[0].split("/")[-2:-1] == [x.name]] for x in holders}
-        if all(len(named[layer]) == len(weight_names(layer)) for layer in holders) and (
-            len({layer.name for layer in holders}) == len(holders)
-        ):
-            for layer in holders:
-                self._assign(layer, named[layer])
-            return
-        slots = _storage_order(nested)
-        if len(slots) == len(stored):
-            for (layer, name), (_, dataset) in zip(slots, stored, strict=True):
-                layer.weights[name] = self._read(dataset)
-        elif self._unsupported.isdisjoint(nested.walk()):
-            raise InputError(
-                f"Layer '{nested.label}' needs {len(slots)} weights, but {len(stored)} are stored. {_REMEDY}"
-            )
 
-    def _load_numbered(self, model: Layer) -> None:
-        def collect(name: str, item: h5py.HLObject) -> None:
-            # Keras 2.13 had another name for the list of layers, and on Windows it joined paths with backslashes.
-            path = name.replace("\\", "/").replace("_layer_checkpoint_dependencies", "layers")
-            group, _, index = path.rpartition("/vars/")
-            self._folders.update(map(str, PurePosixPath(path).parents))
-            if isinstance(item, h5py.Dataset) and path.startswith("layers/") and index.isdecimal():
-                self._groups.setdefault(group, {})[int(index)] = item
+def _expected_weights(layer: KerasLayer, trainable: bool) -> list[_ExpectedWeight]:
+    """`trainable` is false within a frozen model."""
+    trainable = trainable and layer.is_on("trainable", default=True)
+    expected = [_ExpectedWeight(layer, name, trainable and name not in NEVER_TRAINED) for name in weight_names(layer)]
+    for child in layer.children:
+        expected += _expected_weights(child, trainable)
+    return expected
 
-        self._file.visititems(collect)
-        self._place(model, "")
-        unused = [path for path in self._groups if "seed_generator" not in path]
-        if unused and not self._unsupported:
-            raise InputError(f"The file holds weights that no layer takes ({', '.join(unused)}). {_REMEDY}")
 
-    def _take(self, *paths: str) -> Stored:
-        groups = [self._groups.pop(path, {}) for path in paths]
-        return [(str(index), group[index]) for group in groups for index in sorted(group)]
+# The numbered arrangement
 
-    def _place(self, layer: Layer, path: str) -> None:
+
+class _NumberedWeights:
+    def __init__(self, file: Hdf5File, refused: set[KerasLayer]) -> None:
+        self._refused = refused
+        self._first_seen: dict[tuple[str, str], KerasLayer] = {}  # by name and class
+        self._unclaimed: dict[str, dict[int, _StoredWeight]] = {}  # by the layer's group, and by position
+        self._occupied: set[str] = set()  # groups that hold anything
+        for path in (*file.groups, *file.datasets):
+            self._note_parents(_usual_spelling(path))
+        for path, values in file.datasets.items():
+            if variable := _VARIABLE.fullmatch(_usual_spelling(path)):
+                weights = self._unclaimed.setdefault(variable["layer"], {})
+                weights[int(variable["position"])] = _StoredWeight(variable["position"], values)
+
+    def load(self, model: KerasLayer) -> None:
+        self._load_layer(model, "")
+        unused = [group for group in self._unclaimed if "seed_generator" not in group]
+        if unused and not self._refused:
+            raise InputError(f"The file holds weights that no layer takes ({', '.join(unused)}). {WRONG_ARCHITECTURE}")
+
+    def _note_parents(self, path: str) -> None:
+        parent = path.rpartition("/")[0]
+        while parent and parent not in self._occupied:
+            self._occupied.add(parent)
+            parent = parent.rpartition("/")[0]
+
+    def _load_layer(self, layer: KerasLayer, group: str) -> None:
         if layer.is_model:
-            self._place_children(layer, f"{path}/layers/".lstrip("/"))
+            self._load_children(layer, _joined(group, "layers"))
         elif layer.children:
-            self._place(layer.children[0], f"{path}/layer")
+            self._load_layer(layer.children[0], f"{group}/layer")
         else:
-            stored = self._take(path, *(f"{path}/{subgroup}" for subgroup in _SUBGROUPS))
-            if layer in self._unsupported or weight_names(layer):
-                self._assign(layer, stored)
-        self._placed.setdefault((layer.name, layer.kind), layer)
+            stored = []
+            for path in (group, *(f"{group}/{subgroup}" for subgroup in _SUBGROUPS)):
+                weights = self._unclaimed.pop(path, {})
+                stored += [weights[position] for position in sorted(weights)]
+            _assign(layer, stored, self._refused)
+        self._first_seen.setdefault((layer.name, layer.kind), layer)
 
-    def _place_children(self, model: Layer, folder: str) -> None:
-        """A layer that several models share is stored where Keras first meets it, and only its name tells so."""
-        children = [child for child in model.children if model.keras < 3 or not child.is_operation]
-        totals: Counter[str] = Counter(child.kind for child in children)
-        seen: Counter[str] = Counter()
+    def _load_children(self, model: KerasLayer, folder: str) -> None:
+        """A layer that several models share is stored only where Keras first meets it.
 
-        def path(kind: str, number: int) -> str:
-            return f"{folder}{_snake_case(kind)}{f'_{number}' if number else ''}"
-
+        Its name and class do not prove that it is shared, since two layers may have both in common. A missing group
+        does: Keras 3 leaves a gap in the numbers for it, and Keras 2 does not, so that its last number is missing.
+        """
+        leaves_gaps = model.keras_version >= 3
+        children = [child for child in model.children if not (child.is_operation and model.keras_version >= 3)]
+        totals = Counter(child.kind for child in children)
+        numbers: Counter[str] = Counter()
         for child in children:
-            # Keras 3 leaves a gap in the numbers for such a layer. Keras 2 does not, so its last number is missing.
-            telltale = path(child.kind, seen[child.kind] if model.keras >= 3 else totals[child.kind] - 1)
-            first = None if telltale in self._folders else self._placed.get((child.name, child.kind))
-            if first is None:
-                self._place(child, path(child.kind, seen[child.kind]))
+            own_group = _numbered_group(folder, child.kind, numbers[child.kind])
+            last_group = _numbered_group(folder, child.kind, totals[child.kind] - 1)
+            is_missing = (own_group if leaves_gaps else last_group) not in self._occupied
+            original = self._first_seen.get((child.name, child.kind)) if is_missing else None
+            if original is None:
+                self._load_layer(child, own_group)
             else:
-                for twin, original in zip(child.walk(), first.walk(), strict=True):
-                    twin.weights = original.weights
-            if first is not None and model.keras < 3:
+                self._share_weights(original, child)
+            if original is None or leaves_gaps:
+                numbers[child.kind] += 1
+            else:
                 totals[child.kind] -= 1
-            else:
-                seen[child.kind] += 1
+
+    def _share_weights(self, original: KerasLayer, twin: KerasLayer) -> None:
+        if list(map(weight_names, original.walk())) != list(map(weight_names, twin.walk())):
+            raise InputError(f"No weights are stored for layer '{twin.label}'. {WRONG_ARCHITECTURE}")
+        for source, copy in zip(original.walk(), twin.walk(), strict=True):
+            copy.weights = source.weights
 
 
-def _storage_order(nested: Layer) -> list[tuple[Layer, str]]:
-    def slots(layer: Layer, trainable: bool) -> list[tuple[bool, Layer, str]]:
-        trainable = trainable and layer.config.get("trainable", True)
-        own = [(not trainable or name in _NEVER_TRAINED, layer, name) for name in weight_names(layer)]
-        return own + [slot for child in layer.children for slot in slots(child, trainable)]
-
-    return [(layer, name) for _, layer, name in sorted(slots(nested, True), key=lambda slot: slot[0])]
+def _usual_spelling(path: str) -> str:
+    """Keras 2.13 had another name for the list of layers, and on Windows it joined paths with backslashes."""
+    return path.replace("\\", "/").replace("_layer_checkpoint_dependencies", "layers")
 
 
-def _listed(group: h5py.Group, attribute: str) -> list[str]:
-    """Keras splits a list that is too long for one HDF5 attribute into numbered parts."""
-    parts = [attribute] if attribute in group.attrs else []
-    while f"{attribute}{len(parts)}" in group.attrs:
-        parts.append(f"{attribute}{len(parts)}")
-    return [text(name) for part in parts for name in group.attrs[part]]
-
-
-def _role(stored_name: str) -> str:
-    return stored_name.rpartition("/")[2].partition(":")[0]
-
-
-def _snake_case(class_name: str) -> str:
-    """As Keras names the groups: Conv2DTranspose is conv2d_transpose, and PReLU is p_re_lu."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", class_name).lower()
+def _numbered_group(folder: str, kind: str, number: int) -> str:
+    """As Keras names them: the second Conv2DTranspose is conv2d_transpose_1, and the first PReLU is p_re_lu."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", kind).lower()
+    return f"{folder}/{name}_{number}" if number else f"{folder}/{name}"

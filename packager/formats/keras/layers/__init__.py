@@ -1,1 +1,12 @@
-"""How each Keras layer becomes TFLite operators."""
+"""How each Keras layer becomes operators. Importing a module registers its converters."""
+
+from packager.formats.keras.layers import (  # noqa: F401
+    activations,
+    attention,
+    core,
+    merging,
+    normalization,
+    recurrent,
+    shaping,
+    spatial,
+)

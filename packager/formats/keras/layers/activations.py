@@ -1,51 +1,65 @@
 """Activation functions, both as a layer's setting and as layers of their own."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from packager.errors import UnsupportedError
-from packager.formats.keras.layers.registry import CONVERTERS, converts
-from packager.formats.keras.topology import Layer, parse_layer
-from packager.formats.keras.values import Builder, Value
+from packager.formats.keras.forms import INTEGERS, NUMBER, as_list
+from packager.formats.keras.layers.registry import convert_layer, converts
+from packager.formats.keras.notation import is_part_of_keras, parse_layer
+from packager.formats.keras.topology import KerasCall, KerasLayer
+from packager.formats.keras.values import KerasBuilder, Value
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+Activation = Callable[[KerasBuilder, Value], Value]
+
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
 
 
-def _operator(kind: str, **options: Any) -> Callable[[Builder, Value], Value]:
+def _operator(kind: str, **options: Any) -> Activation:
     return lambda build, x: build.unary(kind, x, **options)
 
 
-def _hard_sigmoid(build: Builder, x: Value, slope: float) -> Value:
-    return build.affine(build.unary("RELU6", build.affine(x, 6 * slope, 3)), 1 / 6, 0)
+def _hard_sigmoid(build: KerasBuilder, x: Value, slope: float) -> Value:
+    """clip(slope * x + 0.5, 0, 1), scaled by 6 so that RELU6 does the clipping."""
+    clipped = build.unary("RELU6", build.affine(x, scale=6 * slope, offset=3))
+    return build.affine(clipped, scale=1 / 6)
 
 
-def elu(build: Builder, x: Value, alpha: float) -> Value:
+def elu(build: KerasBuilder, x: Value, alpha: float) -> Value:
     curve = build.unary("ELU", x)
+    if alpha == 1:
+        return curve
     # ELU's sign is that of its input, so a leaky ReLU scales exactly the exponential half.
-    return curve if alpha == 1 else build.unary("LEAKY_RELU", curve, alpha=float(alpha))
+    return build.unary("LEAKY_RELU", curve, alpha=float(alpha))
 
 
-def _softplus(build: Builder, x: Value) -> Value:
-    """In a form that does not overflow."""
-    decay = build.unary("EXP", build.affine(build.unary("ABS", x), -1, 0))
-    return build.binary("ADD", build.unary("RELU", x), build.unary("LOG", build.affine(decay, 1, 1)))
+def clip(build: KerasBuilder, x: Value, x_min: Any, x_max: Any) -> Value:
+    return build.binary("MINIMUM", build.binary("MAXIMUM", x, x_min), x_max)
 
 
-ACTIVATIONS: dict[str, Callable[[Builder, Value], Value]] = {
+def _softplus(build: KerasBuilder, x: Value) -> Value:
+    """relu(x) + log(1 + exp(-|x|)), which does not overflow as log(1 + exp(x)) would."""
+    decay = build.unary("EXP", build.affine(build.unary("ABS", x), scale=-1))
+    return build.binary("ADD", build.unary("RELU", x), build.unary("LOG", build.affine(decay, offset=1)))
+
+
+ACTIVATIONS: dict[str, Activation] = {
     "linear": lambda build, x: x,
     "relu": _operator("RELU"),
     "relu6": _operator("RELU6"),
     "leaky_relu": _operator("LEAKY_RELU", alpha=0.2),
     "elu": _operator("ELU"),
-    "selu": lambda build, x: build.affine(elu(build, x, _SELU_ALPHA), _SELU_SCALE, 0),
+    "selu": lambda build, x: build.affine(elu(build, x, _SELU_ALPHA), scale=_SELU_SCALE),
     "sigmoid": _operator("LOGISTIC"),
-    "hard_sigmoid": lambda build, x: _hard_sigmoid(build, x, 1 / 6),
-    "steep_hard_sigmoid": lambda build, x: _hard_sigmoid(build, x, 0.2),
+    "hard_sigmoid": partial(_hard_sigmoid, slope=1 / 6),
+    "steep_hard_sigmoid": partial(_hard_sigmoid, slope=0.2),  # Keras 2's hard_sigmoid
     "tanh": _operator("TANH"),
-    "hard_tanh": lambda build, x: build.binary("MINIMUM", build.binary("MAXIMUM", x, -1), 1),
+    "hard_tanh": partial(clip, x_min=-1, x_max=1),
     "silu": lambda build, x: build.binary("MUL", x, build.unary("LOGISTIC", x)),
     "hard_silu": _operator("HARD_SWISH"),
-    "softsign": lambda build, x: build.binary("DIV", x, build.affine(build.unary("ABS", x), 1, 1)),
+    "softsign": lambda build, x: build.binary("DIV", x, build.affine(build.unary("ABS", x), offset=1)),
     "softplus": _softplus,
     "mish": lambda build, x: build.binary("MUL", x, build.unary("TANH", _softplus(build, x))),
     "gelu": _operator("GELU", approximate=False),
@@ -56,29 +70,34 @@ ACTIVATIONS: dict[str, Callable[[Builder, Value], Value]] = {
 _ALIASES = {"swish": "silu", "hard_swish": "hard_silu", "softmax_v2": "softmax", "log_softmax_v2": "log_softmax"}
 
 
-def activation_of(layer: Layer, setting: str = "activation") -> str | Layer:
+def activation_of(layer: KerasLayer, setting: str = "activation") -> str | KerasLayer:
     """The function's name, or the layer that was given in its place."""
-    saved = layer.config.get(setting) or "linear"
-    if isinstance(saved, dict):
-        if saved["class_name"] != "function":
-            return parse_layer(saved, layer.keras)
-        builtin = (saved.get("module") or "").split(".")[0] in ("keras", "tf_keras", "tensorflow")
-        saved = saved["config"] if builtin else f"{saved['config']} (a custom function)"
-    # Keras 3 changed the slope of this function from 0.2 to 1/6.
-    return "steep_hard_sigmoid" if saved == "hard_sigmoid" and layer.keras < 3 else _ALIASES.get(saved, saved)
+    saved = layer.config[setting] if layer.is_on(setting) else "linear"
+    if not isinstance(saved, dict):
+        name = str(saved)
+    elif str(saved.get("class_name")) != "function":
+        return parse_layer(saved, layer.keras_version)
+    elif is_part_of_keras(saved.get("module")):
+        name = str(saved.get("config"))
+    else:
+        name = f"{saved.get('config')} (a custom function)"
+    if name == "hard_sigmoid" and layer.keras_version < 3:
+        return "steep_hard_sigmoid"
+    return _ALIASES.get(name, name)
 
 
 @converts("Activation", "activation")
-def activate(build: Builder, layer: Layer, x: Value) -> Value:
+def activate(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
     activation = activation_of(layer)
-    if isinstance(activation, Layer):
-        return CONVERTERS[activation.kind].convert(build, activation, x)
+    if isinstance(activation, KerasLayer):
+        return convert_layer(build, activation, KerasCall([x]))
     return ACTIVATIONS[activation](build, x)
 
 
 @converts("ReLU", "max_value negative_slope")
-def _relu(build: Builder, layer: Layer, x: Value) -> Value:
-    ceiling, slope = layer.config.get("max_value"), layer.config.get("negative_slope")
+def _relu(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    slope = layer.setting("negative_slope", NUMBER, default=0.0)
+    ceiling = layer.setting("max_value", NUMBER) if layer.has("max_value") else None
     if ceiling == 6 and not slope:
         return build.unary("RELU6", x)
     x = build.unary("LEAKY_RELU", x, alpha=float(slope)) if slope else build.unary("RELU", x)
@@ -86,25 +105,28 @@ def _relu(build: Builder, layer: Layer, x: Value) -> Value:
 
 
 @converts("LeakyReLU", "alpha negative_slope")
-def _leaky_relu(build: Builder, layer: Layer, x: Value) -> Value:
-    return build.unary("LEAKY_RELU", x, alpha=float(layer.config.get("negative_slope", layer.config.get("alpha", 0.3))))
+def _leaky_relu(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    setting = "negative_slope" if layer.has("negative_slope") else "alpha"  # Keras 3 renamed it
+    return build.unary("LEAKY_RELU", x, alpha=float(layer.setting(setting, NUMBER, default=0.3)))
 
 
 @converts("ELU", "alpha")
-def _elu(build: Builder, layer: Layer, x: Value) -> Value:
-    return elu(build, x, layer.config.get("alpha", 1.0))
+def _elu(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    return elu(build, x, layer.setting("alpha", NUMBER, default=1.0))
 
 
 @converts("PReLU", "shared_axes")
-def _prelu(build: Builder, layer: Layer, x: Value) -> Value:
-    shared = [range(x.rank)[axis] for axis in layer.config.get("shared_axes") or []]
+def _prelu(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    shared = [x.axis(axis) for axis in as_list(layer.setting("shared_axes", INTEGERS, default=[]))]
     alpha = layer.weight("alpha", tuple(1 if axis in shared else x.shape[axis] for axis in range(1, x.rank)))
-    return Value(build.emit("PRELU", x.tensor, alpha[None].transpose(x.order)[0]), x.order)
+    # The slopes have no batch axis, so they borrow one to be put in the tensor's order.
+    slopes = alpha[None].transpose(x.order)[0]
+    return Value(build.emit("PRELU", x.tensor, slopes), x.order)
 
 
 @converts("Softmax", "axis")
-def _softmax(build: Builder, layer: Layer, x: Value) -> Value:
-    axis = layer.config.get("axis", -1)
-    if isinstance(axis, list) and len(axis) > 1:
-        raise UnsupportedError(f"it takes the softmax over several axes, {axis}")
-    return build.along_axis("SOFTMAX", x, axis[0] if isinstance(axis, list) else axis, beta=1.0)
+def _softmax(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    axes = as_list(layer.setting("axis", INTEGERS, default=-1))
+    if len(axes) != 1:
+        raise UnsupportedError(f"it takes the softmax over several axes, {axes}")
+    return build.along_axis("SOFTMAX", x, axes[0], beta=1.0)

@@ -1,32 +1,53 @@
-"""The tables of what the reader converts. A setting that a converter does not declare is refused if it is in use."""
+"""The converter of each Keras class. A setting that a converter does not declare is refused if it is in use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from packager.formats.keras.topology import Layer
-from packager.formats.keras.values import Builder, Value
+from packager.formats.keras.topology import KerasCall, KerasLayer, flatten
+from packager.formats.keras.values import TENSOR, TENSORS, KerasBuilder, Value
 
-# Takes the builder, the layer, and the layer's input or list of inputs.
-Convert = Callable[[Builder, Layer, Any], Value]
+Convert = Callable[[KerasBuilder, KerasLayer, Any], Value]
 Function = TypeVar("Function", bound=Convert)
 
 
+def only_input(call: KerasCall) -> Value:
+    leaves = flatten(call.args)
+    return TENSOR.check("input", leaves[0] if len(leaves) == 1 else leaves)
+
+
+def listed_inputs(call: KerasCall) -> list[Value]:
+    return TENSORS.check("input", flatten(call.args))
+
+
+def whole_call(call: KerasCall) -> KerasCall:
+    return call
+
+
 @dataclass(frozen=True)
-class Converter:
+class LayerConverter:
     convert: Convert
     settings: frozenset[str] | None  # None where no setting matters at inference
+    takes: Callable[[KerasCall], Any]  # picks the third argument of `convert` from the layer's call
 
 
-CONVERTERS: dict[str, Converter] = {}
+CONVERTERS: dict[str, LayerConverter] = {}
 
 
-def converts(kinds: str, settings: str | None = "") -> Callable[[Function], Function]:
-    """Registers a function for the classes in `kinds`. Both arguments are names separated by spaces."""
+def converts(
+    kinds: str, settings: str | None = "", takes: Callable[[KerasCall], Any] = only_input
+) -> Callable[[Function], Function]:
+    """Registers a function for the classes in `kinds`. Both that and `settings` are names separated by spaces."""
 
     def register(function: Function) -> Function:
-        converter = Converter(function, None if settings is None else frozenset(settings.split()))
-        CONVERTERS.update(dict.fromkeys(kinds.split(), converter))
+        declared = None if settings is None else frozenset(settings.split())
+        for kind in kinds.split():
+            CONVERTERS[kind] = LayerConverter(function, declared, takes)
         return function
 
     return register
+
+
+def convert_layer(build: KerasBuilder, layer: KerasLayer, call: KerasCall) -> Value:
+    converter = CONVERTERS[layer.kind]
+    return converter.convert(build, layer, converter.takes(call))

@@ -1,58 +1,64 @@
 """Layers that only move elements: reshaping, padding and cropping."""
 
+from typing import Any
+
 import numpy as np
 
+from packager.errors import UnsupportedError
+from packager.formats.keras.forms import COUNT, COUNTS, MARGINS, SIZES, as_list
 from packager.formats.keras.layers.registry import converts
-from packager.formats.keras.layers.spatial import spatial_axes
-from packager.formats.keras.topology import Layer
-from packager.formats.keras.values import Builder, Value
-
-
-def permuted(x: Value, axes: list[int]) -> Value:
-    """Moves nothing: the next layer that needs a certain order asks for it."""
-    return Value(x.tensor, tuple(axes.index(axis) for axis in x.order))
+from packager.formats.keras.layers.spatial import has_channels_first, spatial_axes
+from packager.formats.keras.topology import KerasLayer
+from packager.formats.keras.values import KerasBuilder, Value
 
 
 @converts("Flatten", "data_format")
-def _flatten(build: Builder, layer: Layer, x: Value) -> Value:
-    if layer.config.get("data_format") == "channels_first" and x.rank > 2:
-        x = permuted(x, [0, *range(2, x.rank), 1])
+def _flatten(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    if has_channels_first(layer) and x.rank > 2:  # Keras then flattens as if the channels were last
+        x = x.permuted([0, *range(2, x.rank), 1])
     return build.reshaped(x, (x.shape[0], -1))
 
 
 @converts("Reshape", "target_shape")
-def _reshape(build: Builder, layer: Layer, x: Value) -> Value:
-    return build.reshaped(x, (x.shape[0], *layer.config["target_shape"]))
+def _reshape(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    return build.reshaped(x, (x.shape[0], *layer.setting("target_shape", SIZES)))
 
 
 @converts("Permute", "dims")
-def _permute(build: Builder, layer: Layer, x: Value) -> Value:
-    return permuted(x, [0, *layer.config["dims"]])
+def _permute(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    return x.permuted([0, *as_list(layer.setting("dims", COUNTS))])
 
 
 @converts("RepeatVector", "n")
-def _repeat(build: Builder, layer: Layer, x: Value) -> Value:
-    row = build.reshaped(x, (x.shape[0], 1, x.shape[1]))
-    # Nearest-neighbour resizing repeats rows, and unlike TILE it exists in TFLite Micro.
-    image = build.reshape(row.tensor, (x.shape[0], 1, 1, x.shape[1]))
-    size = np.array([1, layer.config["n"]], np.int32)
-    repeated = build.emit("RESIZE_NEAREST_NEIGHBOR", image, size, align_corners=False, half_pixel_centers=False)
-    return build.reshaped(Value.plain(repeated), (x.shape[0], layer.config["n"], x.shape[1]))
+def _repeat(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    x.require_rank(2)
+    batch, features = x.shape
+    count = layer.setting("n", COUNT)
+    # Nearest-neighbour resizing repeats a pixel, and unlike TILE it exists in TFLite Micro.
+    pixel = build.reshaped(x, (batch, 1, 1, features)).tensor
+    row = build.emit("RESIZE_NEAREST_NEIGHBOR", pixel, [1, count], align_corners=False, half_pixel_centers=False)
+    return build.reshaped(Value.plain(row), (batch, count, features))
 
 
-def _margins(layer: Layer, setting: str, x: Value) -> list[list[int]]:
+def before_and_after(amounts: Any, axis_count: int) -> list[list[int]]:
+    """A pair for each axis, from as many pairs, from one pair or from one number."""
+    if np.shape(amounts) not in ((), (2,), (1, 2), (axis_count, 2)):
+        raise UnsupportedError(f"it needs an amount before and after each of {axis_count} axes")
+    return np.broadcast_to(amounts, (axis_count, 2)).tolist()
+
+
+def _margins(layer: KerasLayer, setting: str, x: Value) -> list[list[int]]:
     """The amounts before and after every axis."""
     axes = spatial_axes(layer, x)
-    margins = np.zeros((x.rank, 2), int)
-    margins[axes] = layer.config[setting]
-    return margins.tolist()
+    given = dict(zip(axes, before_and_after(layer.setting(setting, MARGINS), len(axes)), strict=True))
+    return [given.get(axis, [0, 0]) for axis in range(x.rank)]
 
 
 @converts("ZeroPadding1D ZeroPadding2D", "padding data_format")
-def _zero_padding(build: Builder, layer: Layer, x: Value) -> Value:
+def _zero_padding(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
     return build.pad(x, _margins(layer, "padding", x))
 
 
 @converts("Cropping1D Cropping2D", "cropping data_format")
-def _cropping(build: Builder, layer: Layer, x: Value) -> Value:
+def _cropping(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
     return build.slice(x, [slice(before, -after or None) for before, after in _margins(layer, "cropping", x)])
