@@ -19,12 +19,14 @@ class ReadOptions:
 
     architecture: Path | None = None
     input_shapes: InputShapes = field(default_factory=dict)
+    signature: str | None = None
 
 
 # For each field of ReadOptions, the refusal where the file's format does not take it.
 UNSUITABLE_OPTION = {
     "architecture": "--architecture is for Keras weights, and {path} is not a Keras file. Leave it out.",
     "input_shapes": "The shapes in {path} are fixed. Leave --input-shape out.",
+    "signature": "--signature is for .tflite models, and {path} holds none. Leave it out.",
 }
 
 
@@ -57,7 +59,7 @@ class ModelFile(ABC):
         return contents_of(self.graph())
 
     def tflite_bytes(self) -> bytes | None:
-        """The .tflite file that the graph is read from, if there is one."""
+        """A .tflite file that TFLite Micro would run as this graph, if the format holds one."""
         return None
 
     def read_bytes(self) -> bytes:

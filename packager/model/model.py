@@ -98,7 +98,12 @@ def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Mo
 
 
 def _read(path: Path, options: ModelOptions) -> Source:
-    return open_source(path, ReadOptions(options.architecture, dict(options.input_shape or {})))
+    reading = ReadOptions(
+        architecture=options.architecture,
+        input_shapes=dict(options.input_shape or {}),
+        signature=options.signature,
+    )
+    return open_source(path, reading)
 
 
 def _calibrated(original: Source, options: ModelOptions, progress: Progress) -> Source:

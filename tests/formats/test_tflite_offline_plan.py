@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from packager.errors import UnsupportedError
-from packager.formats.tflite.arena import Block, place_tensors
+from packager.formats.tflite.arena import ArenaBlock, place_tensors
 from packager.formats.tflite.offline_plan import add_offline_plan
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import DYNAMIC
@@ -68,7 +68,9 @@ def test_kernels_with_large_scratch_buffers_and_variables(saving, seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_blocks_that_meet_in_time_never_share_bytes(seed):
     random = np.random.default_rng(seed)
-    blocks = [Block(random.integers(1, 500), step, step + random.integers(4)) for step in random.integers(0, 12, 25)]
+    blocks = [
+        ArenaBlock(random.integers(1, 500), step, step + random.integers(4)) for step in random.integers(0, 12, 25)
+    ]
     placed = list(zip(place_tensors(blocks[:20], blocks[20:]), blocks[:20], strict=True))
     assert all(offset >= 0 and offset % 16 == 0 for offset, _ in placed)
     for (low, below), (high, above) in itertools.combinations(sorted(placed), 2):

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -8,9 +10,10 @@ from packager.graph import limits
 from packager.graph.model import Graph, Operator, Tensor
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
-from tests.formats.tflite_files import editable, made, pack, pack_with_weights_outside, schema, weights_of
+from tests.formats.tflite_files import editable, made, pack, pack_with_weights_outside, schema, unpack, weights_of
 from tests.simplify import networks
 from tests.simplify.networks import Network, assert_same
+from tests.support.command import mcupack
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 
 
@@ -193,3 +196,36 @@ def test_layers_get_short_names_of_their_own():
     operators = [Operator("CONV_2D", "", [source, source], [Tensor(name, (1,), "float32")]) for name in names]
     graph = parse_tflite(write_tflite(Graph([source], [], operators)))
     assert [op.name for op in graph.operators] == list(names.values())
+
+
+def with_signatures(*names):
+    """A subgraph for each name. The first gives one output, the second two, and so on."""
+    _, model = dense()
+    first = model.subgraphs[0]
+    model.subgraphs = [copy.copy(first) for _ in names]
+    for index, subgraph in enumerate(model.subgraphs):
+        subgraph.outputs = list(first.outputs) * (index + 1)
+    model.signatureDefs = [made("SignatureDef", signatureKey=name, subgraphIndex=at) for at, name in enumerate(names)]
+    return pack(model)
+
+
+def test_serving_default_is_read_wherever_it_stands_and_another_can_be_chosen():
+    content = with_signatures("train", "serving_default", "save")
+    assert len(parse_tflite(content).outputs) == 2
+    assert len(parse_tflite(content, "save").outputs) == 3
+    with pytest.raises(InputError, match=r"no signature 'infer'.*train, serving_default, save"):
+        parse_tflite(content, "infer")
+
+
+def test_several_signatures_without_a_default_need_a_choice():
+    assert len(parse_tflite(with_signatures("infer")).outputs) == 1
+    with pytest.raises(InputError, match="--signature: encode, decode"):
+        parse_tflite(with_signatures("encode", "decode"))
+
+
+def test_the_planned_file_starts_with_the_chosen_signature(tmp_path):
+    """TFLite Micro knows no signatures, and runs the first subgraph."""
+    (tmp_path / "both.tflite").write_bytes(with_signatures("encode", "decode"))
+    for count, signature in enumerate(["encode", "decode"], start=1):
+        mcupack("pack", tmp_path / "both.tflite", "--signature", signature, "-o", tmp_path / "planned.tflite")
+        assert len(unpack((tmp_path / "planned.tflite").read_bytes()).subgraphs[0].outputs) == count

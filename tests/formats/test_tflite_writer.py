@@ -3,9 +3,8 @@ import pytest
 import tflite
 
 from packager.errors import UnsupportedError
-from packager.formats.tflite.options import default_options
+from packager.formats.tflite.option_schemas import OPTIONS_SCHEMAS
 from packager.formats.tflite.reader import parse_tflite, read_tflite
-from packager.formats.tflite.schema import ENUMS, OPERATOR_CODES, fields, options_table
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Graph, Operator, Tensor
 from packager.reference.execute import run
@@ -20,30 +19,31 @@ from tests.support.oracles import run_in_litert, run_in_tflite_micro
 RESOLVED = {"VAR_HANDLE", "CALL_ONCE", "READ_VARIABLE", "ASSIGN_VARIABLE", "RESHAPE"}
 
 
-def unusual_value(name, default, field):
+def unusual_value(field):
     if field.element:
         return (1, 0, 1)
-    if isinstance(default, bool):
-        return not default
-    if isinstance(default, str):
-        return ENUMS[name][1] if name in ENUMS else "text"
-    return default + 1
+    if field.names:
+        return field.names[1]
+    if isinstance(field.default, bool):
+        return not field.default
+    return "text" if isinstance(field.default, str) else field.default + 1
 
 
 def single(kind, options):
-    source, result = Tensor("source", (1,), "float32"), Tensor("result", (1,), "float32")
+    source = Tensor("source", (1,), "float32")
+    result = Tensor("result", (1,), "float32")
     return Graph([source], [result], [Operator(kind, "layer", [source, source], [result], options)])
 
 
 def test_every_operator_and_option_comes_back_and_litert_sees_the_same_table():
-    for kind in sorted(set(filter(options_table, OPERATOR_CODES)) - RESOLVED):
-        layout = fields(options_table(kind).name)
-        options = {name: unusual_value(name, value, layout[name]) for name, value in default_options(kind).items()}
+    for kind in sorted(OPTIONS_SCHEMAS.keys() - RESOLVED):
+        table = OPTIONS_SCHEMAS[kind].table
+        options = {name: unusual_value(field) for name, field in table.fields.items()}
         content = write_tflite(single(kind, options))
         (op,) = parse_tflite(content).operators
         assert (op.kind, op.options) == (kind, options)
         stored = unpack(content).subgraphs[0].operators[0]
-        assert type(stored.builtinOptions or stored.builtinOptions2).__name__ == f"{options_table(kind).name}T"
+        assert type(stored.builtinOptions).__name__ == f"{table.name}T"
 
 
 def test_an_operator_that_tflite_lacks_is_refused():

@@ -17,7 +17,7 @@ class TfliteFile(ModelFile):
     format = "tflite"
     title = "a .tflite file"
     suffixes = (".tflite", ".lite")
-    takes = ("input_shapes",)
+    takes = ("input_shapes", "signature")
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
@@ -26,7 +26,10 @@ class TfliteFile(ModelFile):
     def graph(self) -> Graph:
         from packager.formats.tflite.reader import read_tflite
 
-        return read_tflite(self.path)
+        return read_tflite(self.path, self.options.signature)
 
-    def tflite_bytes(self) -> bytes:
-        return self.read_bytes()
+    def tflite_bytes(self) -> bytes | None:
+        from packager.formats.tflite.reader import is_first_subgraph
+
+        content = self.read_bytes()
+        return content if is_first_subgraph(content, self.options.signature) else None

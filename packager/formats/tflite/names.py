@@ -6,7 +6,9 @@ from collections import Counter
 from packager.graph.model import Operator
 
 _MAX_LENGTH = 48
+# Names that the converter makes up, and the empty one.
 _ANONYMOUS = re.compile(r"(Identity|(Stateful)?PartitionedCall|tfl\.\w+|arith\.constant)[\d_:]*|")
+# Among the steps that were fused into an operator, the one that its own layer contributed.
 _OWN_STEP = {
     "CONV_2D": re.compile(r"/(Conv[12]D|conv1d|convolution|separable_conv2d)\d*$"),
     "DEPTHWISE_CONV_2D": re.compile(r"/depthwise\d*$"),
@@ -19,7 +21,8 @@ def name_layers(operators: list[Operator]) -> None:
     taken: set[str] = set()
     repeats: Counter[str] = Counter()
     for op in operators:
-        name = stem = _layer_name(op) or op.kind.lower()[:_MAX_LENGTH]
+        stem = _layer_name(op) or op.kind.lower()[:_MAX_LENGTH]
+        name = stem
         while name in taken:
             repeats[stem] += 1
             name = f"{stem}#{repeats[stem] + 1}"
@@ -36,6 +39,10 @@ def _layer_name(op: Operator) -> str:
         return ""
     scopes = step.split("/")
     if len(scopes) > 2:
-        scopes = list(dict.fromkeys(scopes[:-1]))[1:] or scopes[:1]
+        # The first is the model's name, which may be repeated, and the last is the step's.
+        model, *layer_scopes = dict.fromkeys(scopes[:-1])
+        scopes = layer_scopes or [model]
     name = "/".join(scopes)
-    return name if len(name) <= _MAX_LENGTH else name[-_MAX_LENGTH:].split("/", 1)[-1]
+    if len(name) <= _MAX_LENGTH:
+        return name
+    return name[-_MAX_LENGTH:].split("/", 1)[-1]  # its end, less the scope that was cut through

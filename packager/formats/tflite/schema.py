@@ -1,125 +1,156 @@
-"""The TFLite schema as data, learnt from the `tflite` package's bindings."""
+"""The tables of a .tflite file. A test holds them, and the options, to the bindings that are generated from the schema.
 
-import importlib.machinery
-import importlib.util
-import re
-from functools import cache
-from types import ModuleType
-from typing import Any, NamedTuple
+A file is one FlatBuffer whose root is a MODEL, and any other data may follow it. The model has subgraphs, of which
+each has tensors and operators. An operator names its kind by an index into the model's operator codes, and its
+operands by indexes into its subgraph's tensors. A constant tensor names its values by an index into the buffers.
+A union takes two fields: NAME_type says which table NAME leads to.
+"""
 
-IDENTIFIER = b"TFL3"
+from packager.formats.tflite.fields import (
+    BOOL,
+    DEPRECATED,
+    INT8,
+    INT32,
+    TABLE,
+    TABLES,
+    TEXT,
+    UINT8,
+    UINT32,
+    UINT64,
+    TableSchema,
+    enum,
+    vector,
+)
+
 VERSION = 3
 BUFFER_ALIGNMENT = 16
-OFFSET = "UOffsetTRelative"
+ABSENT = -1  # in place of the index of an optional operand
 
-
-def _bindings(name: str) -> ModuleType:
-    """One module of the `tflite` package. Importing the package would load all 200, which slows every command."""
-    package = importlib.util.find_spec("tflite")
-    spec = package and importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
-    assert spec and spec.loader, "the tflite package is a dependency"
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _names(enum: str) -> dict[int, str]:
-    return {value: name for name, value in vars(getattr(_bindings(enum), enum)).items() if not name.startswith("_")}
-
-
-# The bindings stop at schema 2.18. Later additions are named here so that a refusal can name them.
-OPERATORS = _names("BuiltinOperator") | {207: "STABLEHLO_SHIFT_LEFT", 208: "STABLEHLO_CBRT", 209: "STABLEHLO_CASE"}
-TYPES = _names("TensorType") | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
+# Each builtin operator's code is its position here.
+_OPERATOR_NAMES = """
+    ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP FLOOR
+    FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION
+    LSTM MAX_POOL_2D MUL RELU RELU_N1_TO_1 RELU6 RESHAPE RESIZE_BILINEAR RNN SOFTMAX SPACE_TO_DEPTH SVDF TANH
+    CONCAT_EMBEDDINGS SKIP_GRAM CALL CUSTOM EMBEDDING_LOOKUP_SPARSE PAD UNIDIRECTIONAL_SEQUENCE_RNN GATHER
+    BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE MEAN SUB DIV SQUEEZE UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE
+    BIDIRECTIONAL_SEQUENCE_RNN EXP TOPK_V2 SPLIT LOG_SOFTMAX DELEGATE BIDIRECTIONAL_SEQUENCE_LSTM CAST PRELU MAXIMUM
+    ARG_MAX MINIMUM LESS NEG PADV2 GREATER GREATER_EQUAL LESS_EQUAL SELECT SLICE SIN TRANSPOSE_CONV SPARSE_TO_DENSE TILE
+    EXPAND_DIMS EQUAL NOT_EQUAL LOG SUM SQRT RSQRT SHAPE POW ARG_MIN FAKE_QUANT REDUCE_PROD REDUCE_MAX PACK LOGICAL_OR
+    ONE_HOT LOGICAL_AND LOGICAL_NOT UNPACK REDUCE_MIN FLOOR_DIV REDUCE_ANY SQUARE ZEROS_LIKE FILL FLOOR_MOD RANGE
+    RESIZE_NEAREST_NEIGHBOR LEAKY_RELU SQUARED_DIFFERENCE MIRROR_PAD ABS SPLIT_V UNIQUE CEIL REVERSE_V2 ADD_N GATHER_ND
+    COS WHERE RANK ELU REVERSE_SEQUENCE MATRIX_DIAG QUANTIZE MATRIX_SET_DIAG ROUND HARD_SWISH IF WHILE
+    NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 SCATTER_ND SELECT_V2 DENSIFY SEGMENT_SUM BATCH_MATMUL
+    PLACEHOLDER_FOR_GREATER_OP_CODES CUMSUM CALL_ONCE BROADCAST_TO RFFT2D CONV_3D IMAG REAL COMPLEX_ABS HASHTABLE
+    HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE REDUCE_ALL CONV_3D_TRANSPOSE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE
+    BROADCAST_ARGS RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE RELU_0_TO_1
+    UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST BITWISE_XOR
+    RIGHT_SHIFT STABLEHLO_LOGISTIC STABLEHLO_ADD STABLEHLO_DIVIDE STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_RESHAPE
+    STABLEHLO_CLAMP STABLEHLO_CONCATENATE STABLEHLO_BROADCAST_IN_DIM STABLEHLO_CONVOLUTION STABLEHLO_SLICE
+    STABLEHLO_CUSTOM_CALL STABLEHLO_REDUCE STABLEHLO_ABS STABLEHLO_AND STABLEHLO_COSINE STABLEHLO_EXPONENTIAL
+    STABLEHLO_FLOOR STABLEHLO_LOG STABLEHLO_MINIMUM STABLEHLO_NEGATE STABLEHLO_OR STABLEHLO_POWER STABLEHLO_REMAINDER
+    STABLEHLO_RSQRT STABLEHLO_SELECT STABLEHLO_SUBTRACT STABLEHLO_TANH STABLEHLO_SCATTER STABLEHLO_COMPARE
+    STABLEHLO_CONVERT STABLEHLO_DYNAMIC_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE STABLEHLO_PAD STABLEHLO_IOTA
+    STABLEHLO_DOT_GENERAL STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT STABLEHLO_WHILE STABLEHLO_GATHER STABLEHLO_TRANSPOSE
+    DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT
+    STABLEHLO_CASE
+"""
+OPERATORS = dict(enumerate(_OPERATOR_NAMES.split()))
 OPERATOR_CODES = {name: code for code, name in OPERATORS.items()}
+
+_TYPE_NAMES = """
+    FLOAT32 FLOAT16 INT32 UINT8 INT64 STRING BOOL INT16 COMPLEX64 INT8 FLOAT64 COMPLEX128 UINT64 RESOURCE VARIANT UINT32
+    UINT16 INT4 BFLOAT16 INT2 UINT4 FLOAT8_E4M3FN FLOAT8_E5M2
+"""
+TENSOR_TYPE = enum(*_TYPE_NAMES.split())
+TYPES = dict(enumerate(TENSOR_TYPE.names))
 TYPE_CODES = {name.lower(): code for code, name in TYPES.items()}
 
-# Options whose values have names.
-ENUMS = {
-    "padding": _names("Padding"),
-    "fused_activation_function": _names("ActivationFunctionType"),
-    "weights_format": _names("FullyConnectedOptionsWeightsFormat"),
-    "kernel_type": _names("LSTMKernelType"),
-    "combiner": _names("CombinerType"),
-    "mode": _names("MirrorPadMode"),
-    "type": _names("LSHProjectionType"),
-    **dict.fromkeys(["quantized_bias_type", "in_data_type", "out_data_type", "output_type", "out_type"], TYPES),
-    **dict.fromkeys(["idx_out_type", "key_dtype", "value_dtype"], TYPES),
+MODEL = TableSchema(
+    "Model",
+    version=UINT32,
+    operator_codes=TABLES,
+    subgraphs=TABLES,
+    description=TEXT,
+    buffers=TABLES,
+    metadata_buffer=vector("int32"),
+    metadata=TABLES,
+    signature_defs=TABLES,
+    external_buffer_groups=TABLES,
+    external_buffers=TABLES,
+)
+OPERATOR_CODE = TableSchema(
+    "OperatorCode", deprecated_builtin_code=INT8, custom_code=TEXT, version=INT32.defaulting_to(1), builtin_code=INT32
+)
+SUBGRAPH = TableSchema(
+    "SubGraph",
+    tensors=TABLES,
+    inputs=vector("int32"),
+    outputs=vector("int32"),
+    operators=TABLES,
+    name=TEXT,
+    debug_metadata_index=INT32.defaulting_to(-1),
+)
+BUFFER = TableSchema("Buffer", data=vector("uint8"), offset=UINT64, size=UINT64)
+METADATA = TableSchema("Metadata", name=TEXT, buffer=UINT32)
+SIGNATURE = TableSchema(
+    "SignatureDef", inputs=TABLES, outputs=TABLES, signature_key=TEXT, deprecated_tag=DEPRECATED, subgraph_index=UINT32
+)
+OPERATOR = TableSchema(
+    "Operator",
+    opcode_index=UINT32,
+    inputs=vector("int32"),
+    outputs=vector("int32"),
+    builtin_options_type=UINT8,
+    builtin_options=TABLE,
+    custom_options=vector("uint8"),
+    custom_options_format=INT8,
+    mutating_variable_inputs=vector("bool"),
+    intermediates=vector("int32"),
+    large_custom_options_offset=UINT64,
+    large_custom_options_size=UINT64,
+    builtin_options2_type=UINT8,
+    builtin_options2=TABLE,
+    debug_metadata_index=INT32.defaulting_to(-1),
+)
+TENSOR = TableSchema(
+    "Tensor",
+    shape=vector("int32"),
+    type=TENSOR_TYPE,
+    buffer=UINT32,
+    name=TEXT,
+    quantization=TABLE,
+    is_variable=BOOL,
+    sparsity=TABLE,
+    shape_signature=vector("int32"),
+    has_rank=BOOL,
+    variant_tensors=TABLES,
+    external_buffer=UINT32,
+)
+QUANTIZATION = TableSchema(
+    "QuantizationParameters",
+    min=vector("float32"),
+    max=vector("float32"),
+    scale=vector("float32"),
+    zero_point=vector("int64"),
+    details_type=UINT8,
+    details=TABLE,
+    quantized_dimension=INT32,
+)
+SPARSITY = TableSchema(
+    "SparsityParameters", traversal_order=vector("int32"), block_map=vector("int32"), dim_metadata=TABLES
+)
+SPARSE_DIMENSION = TableSchema(
+    "DimensionMetadata",
+    format=INT8,
+    dense_size=INT32,
+    array_segments_type=UINT8,
+    array_segments=TABLE,
+    array_indices_type=UINT8,
+    array_indices=TABLE,
+)
+# By their codes in the unions of a SPARSE_DIMENSION.
+SPARSE_INDICES = {
+    1: TableSchema("Int32Vector", values=vector("int32")),
+    2: TableSchema("Uint16Vector", values=vector("uint16")),
+    3: TableSchema("Uint8Vector", values=vector("uint8")),
 }
-
-# An options table is named after its operator, except for these.
-_SHARED_OPTIONS = {
-    **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"], "Pool2D"),
-    **dict.fromkeys(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"], "Reducer"),
-    **dict.fromkeys(["MAXIMUM", "MINIMUM"], "MaximumMinimum"),
-    **dict.fromkeys(["RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "MULTINOMIAL"], "Random"),
-    "L2_NORMALIZATION": "L2Norm",
-    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
-    "CONV_3D_TRANSPOSE": "Conv3D",
-}
-
-
-class Field(NamedTuple):
-    slot: int
-    stored_as: str  # the FlatBuffers builder's name for the type, such as "Int32" or OFFSET
-    default: Any
-    element: str | None  # the NumPy type of a vector of numbers
-
-
-_LATER_FIELDS = {
-    "Tensor": {"external_buffer": Field(10, "Uint32", 0, None)},
-    "Model": {"external_buffer_groups": Field(8, OFFSET, 0, None), "external_buffers": Field(9, OFFSET, 0, None)},
-}
-
-
-class OptionsTable(NamedTuple):
-    name: str
-    union: str  # the field of Operator that holds it
-    code: int
-
-
-_OPTIONS = {
-    name.lower(): OptionsTable(name, union, code)
-    for union, enum in (("builtin_options", "BuiltinOptions"), ("builtin_options2", "BuiltinOptions2"))
-    for code, name in _names(enum).items()
-}
-
-
-def options_table(kind: str) -> OptionsTable | None:
-    return _OPTIONS.get(_SHARED_OPTIONS.get(kind, kind).replace("_", "").lower() + "options")
-
-
-class _Probe:
-    """Stands in for a builder or a table, and remembers the last call that the bindings made on it."""
-
-    def __getattr__(self, method: str) -> Any:
-        def record(*arguments: Any) -> int:
-            self.call = (method, arguments)
-            return 1
-
-        return record
-
-
-@cache
-def fields(table: str) -> dict[str, Field]:
-    """A table's fields by their names in the schema."""
-    module = _bindings(table)
-    found = {}
-    for function, add in vars(module).items():
-        if function.startswith(f"{table}Add"):
-            name = function.removeprefix(f"{table}Add")
-            probe = _Probe()
-            add(probe, 0)
-            method, (slot, _, default) = probe.call
-            stored_as = method.removeprefix("Prepend").removesuffix("Slot")
-            element = _element_type(getattr(module, table), name)
-            found[re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()] = Field(slot, stored_as, default, element)
-    return found | _LATER_FIELDS.get(table, {})
-
-
-def _element_type(binding: type, name: str) -> str | None:
-    if not hasattr(binding, f"{name}AsNumpy"):
-        return None
-    table = binding()
-    table._tab = probe = _Probe()
-    getattr(table, f"{name}AsNumpy")()
-    return probe.call[1][0].name

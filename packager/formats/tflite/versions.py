@@ -21,6 +21,7 @@ _INT8_AND_INT16 = {
     "TILE": (3, 3),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (1, 5),
 }
+# The versions that brought five dimensions, and the option quantized_bias_type.
 _RANK_5 = {"PAD": 4, "PADV2": 4, "TRANSPOSE": 4, "STRIDED_SLICE": 4, "SLICE": 5, "SUB": 3, "MAXIMUM": 3, "MINIMUM": 3}
 _BIAS_TYPE = {"CONV_2D": 8, "FULLY_CONNECTED": 11, "TRANSPOSE_CONV": 5}
 
@@ -29,10 +30,17 @@ def operator_version(op: Operator) -> int:
     data = op.optional_input(0)
     if data is None:
         return 1
-    by_type = dict(zip(("int8", "int16"), _INT8_AND_INT16.get(op.kind, (1, 1)), strict=True))
-    by_rank = _RANK_5.get(op.kind, 1) if len(data.shape) > 4 else 1
-    by_bias = _BIAS_TYPE.get(op.kind, 1) if op.options.get("quantized_bias_type", "FLOAT32") != "FLOAT32" else 1
-    return max(by_type.get(data.dtype, 1), by_rank, by_bias, _version_of_features(op))
+    needed = [_version_of_features(op)]
+    for_int8, for_int16 = _INT8_AND_INT16.get(op.kind, (1, 1))
+    if data.dtype == "int8":
+        needed.append(for_int8)
+    if data.dtype == "int16":
+        needed.append(for_int16)
+    if len(data.shape) > 4:
+        needed.append(_RANK_5.get(op.kind, 1))
+    if op.options.get("quantized_bias_type", "FLOAT32") != "FLOAT32":
+        needed.append(_BIAS_TYPE.get(op.kind, 1))
+    return max(needed)
 
 
 def _version_of_features(op: Operator) -> int:

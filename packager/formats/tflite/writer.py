@@ -5,15 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from packager.errors import UnsupportedError
+from packager.formats.tflite.feature_names import METADATA_NAME, encode_feature_names
 from packager.formats.tflite.operand_order import in_file_order
 from packager.formats.tflite.options import build_options
-from packager.formats.tflite.schema import OPERATOR_CODES, TYPE_CODES, VERSION
-from packager.formats.tflite.tables import TableBuilder
+from packager.formats.tflite.schema import (
+    ABSENT,
+    METADATA,
+    OPERATOR,
+    OPERATOR_CODE,
+    OPERATOR_CODES,
+    QUANTIZATION,
+    SUBGRAPH,
+    TENSOR,
+    TYPE_CODES,
+    VERSION,
+)
+from packager.formats.tflite.table_builder import FlatTableBuilder
 from packager.formats.tflite.variables import VARIABLE_ACCESSES
 from packager.formats.tflite.versions import operator_version
 from packager.graph.model import DYNAMIC, Graph, Operator, Tensor
 
-_LARGEST_OLD_CODE = 127
+_LARGEST_OLD_CODE = 127  # the old field is one byte, in which this stands for "see the new field"
 
 
 def write_tflite(graph: Graph) -> bytes:
@@ -31,8 +43,11 @@ def _with_variable_handles(graph: Graph) -> list[Graph]:
     openers = {state: _open_variable(state, index) for index, state in enumerate(states)}
     main = [Operator("CALL_ONCE", "", [], [], {"init_subgraph_index": 1}), *openers.values()]
     for op in graph.operators:
-        is_access = op.kind in VARIABLE_ACCESSES
-        main.append(replace(op, inputs=[openers[op.input(0)].output, *op.inputs[1:]]) if is_access else op)
+        if op.kind in VARIABLE_ACCESSES:
+            handle = openers[op.input(0)].output
+            main.append(replace(op, inputs=[handle, *op.inputs[1:]]))
+        else:
+            main.append(op)
     initializer = []
     for state, opener in openers.items():
         value = Tensor(f"{state.name}/initial", state.shape, state.dtype, state.quantization, state.fresh_state())
@@ -48,12 +63,13 @@ def _open_variable(state: Tensor, index: int) -> Operator:
 
 class _ModelWriter:
     def __init__(self) -> None:
-        self._builder = TableBuilder()
-        self._buffers = {b"": 0}
-        self._codes: dict[tuple[str, int], int] = {}
+        self._builder = FlatTableBuilder()
+        self._buffers = {b"": 0}  # the index of each by its content, so that equal constants are stored once
+        self._codes: dict[tuple[str, int], int] = {}  # the index of each by its kind and version
 
     def write(self, subgraphs: list[Graph]) -> bytes:
         tables = [self._subgraph(graph, "initializer" if index else "main") for index, graph in enumerate(subgraphs)]
+        metadata = self._metadata(subgraphs[0])
         return self._builder.finish(
             {
                 "version": VERSION,
@@ -61,8 +77,18 @@ class _ModelWriter:
                 "subgraphs": tables,
                 "operator_codes": [self._operator_code(*code) for code in self._codes],
                 "buffers": [self._builder.buffer(content) for content in self._buffers],
+                "metadata": metadata,
             }
         )
+
+    def _metadata(self, main: Graph) -> list[int] | None:
+        if not main.inputs or not main.inputs[0].feature_names:
+            return None
+        buffer = self._buffer_index(encode_feature_names(main.inputs[0].feature_names))
+        return [self._builder.table(METADATA, {"name": METADATA_NAME, "buffer": buffer})]
+
+    def _buffer_index(self, content: bytes) -> int:
+        return self._buffers.setdefault(content, len(self._buffers))
 
     def _subgraph(self, graph: Graph, name: str) -> int:
         tensors = dict.fromkeys([*graph.tensors(), *(tensor for op in graph.operators for tensor in op.intermediates)])
@@ -74,7 +100,7 @@ class _ModelWriter:
             "outputs": [indexes[tensor] for tensor in graph.outputs],
             "operators": [self._operator(op, indexes) for op in graph.operators],
         }
-        return self._builder.table("SubGraph", values)
+        return self._builder.table(SUBGRAPH, values)
 
     def _tensor(self, tensor: Tensor) -> int:
         assert tensor.initial is None, "only a resource variable can have an initial value in a .tflite file"
@@ -87,13 +113,13 @@ class _ModelWriter:
             "shape_signature": tensor.shape if DYNAMIC in tensor.shape else None,
             "has_rank": True,
             "type": TYPE_CODES[tensor.dtype],
-            "buffer": self._buffers.setdefault(content, len(self._buffers)),
+            "buffer": self._buffer_index(content),
             "is_variable": tensor.is_state,
         }
         if given := tensor.quantization:
             parameters = {"scale": given.scales, "zero_point": given.zero_points, "quantized_dimension": given.axis}
-            values["quantization"] = self._builder.table("QuantizationParameters", parameters)
-        return self._builder.table("Tensor", values)
+            values["quantization"] = self._builder.table(QUANTIZATION, parameters)
+        return self._builder.table(TENSOR, values)
 
     def _operator(self, op: Operator, indexes: dict[Tensor, int]) -> int:
         options = op.options
@@ -101,14 +127,19 @@ class _ModelWriter:
             options = {"new_shape": op.output.shape}
         values = {
             "opcode_index": self._codes.setdefault((op.kind, operator_version(op)), len(self._codes)),
-            "inputs": [-1 if tensor is None else indexes[tensor] for tensor in in_file_order(op.kind, op.inputs)],
+            "inputs": [ABSENT if tensor is None else indexes[tensor] for tensor in in_file_order(op.kind, op.inputs)],
             "outputs": [indexes[tensor] for tensor in op.outputs],
             "intermediates": [indexes[tensor] for tensor in op.intermediates] or None,
         }
-        return self._builder.table("Operator", {**values, **build_options(self._builder, op.kind, options)})
+        return self._builder.table(OPERATOR, {**values, **build_options(self._builder, op.kind, options)})
 
     def _operator_code(self, kind: str, version: int) -> int:
         builtin, _, custom = kind.partition(":")
         code = OPERATOR_CODES[builtin]
-        values = {"deprecated_builtin_code": min(code, _LARGEST_OLD_CODE), "builtin_code": code, "version": version}
-        return self._builder.table("OperatorCode", {**values, "custom_code": custom or None})
+        values = {
+            "deprecated_builtin_code": min(code, _LARGEST_OLD_CODE),
+            "builtin_code": code,
+            "version": version,
+            "custom_code": custom or None,
+        }
+        return self._builder.table(OPERATOR_CODE, values)
