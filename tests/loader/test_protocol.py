@@ -10,7 +10,7 @@ from packager.deploy.loader.protocol import REPLY, Ability, Command, Greeting
 from packager.errors import DeviceError
 from packager.image.schema import ImageFeature
 from tests.loader.host_board import Cable, HostBoard
-from tests.loader.models import dense, held
+from tests.loader.models import dense, held, running_sum
 from tools import generate_protocol
 
 
@@ -79,6 +79,16 @@ def test_other_versions_are_refused_before_any_erase(field, message):
     operations = board.operations
     with pytest.raises(DeviceError, match=message):
         dense(1).push(board.link(cable_with_greeting(board, **{field: 99})))
+    assert board.operations == operations
+
+
+def test_a_feature_that_the_loader_lacks_is_named_before_any_erase():
+    board = HostBoard()
+    link = board.link(cable_with_greeting(board, features=1 << ImageFeature.STREAMING))
+    operations = board.operations
+    for send in (running_sum().push, running_sum().try_out):
+        with pytest.raises(DeviceError, match=r"lacks a feature.*: state"):
+            send(link)
     assert board.operations == operations
 
 

@@ -247,6 +247,19 @@ def test_an_empty_board_tries_a_model_that_needs_both_slots_and_stays_empty(rele
     assert set(board.save()) == {0xFF}
 
 
+def test_on_the_first_release_a_slot_of_one_sector_keeps_only_a_label_that_counts_for_nothing():
+    situation = Situation((ACTIVE,), released=True, geometry=SlotGeometry(4, (4096,), (4096,)))
+    board = situation.board()
+    before = board.save()
+    link = board.link()
+    try_and_run(link)
+    link.close()
+    assert set(board.save()[4096 + 64 :]) == {0xFF}
+    situation.assert_intact(board, before)
+    TRIED.push(board.link())
+    board.assert_program_runs(TRIED)
+
+
 def test_a_model_that_this_firmware_cannot_run_is_kept_too():
     wide = dense(5, (600, 2))
     flash = Situation((wide, ACTIVE), arena_bytes=4096).board().save()

@@ -4,13 +4,15 @@ import json
 from ctypes import sizeof
 from dataclasses import dataclass
 
+import numpy as np
+
 from packager.deploy.loader import protocol
 from packager.deploy.loader.channel import LoaderChannel
 from packager.deploy.loader.protocol import BLOCK_BYTES, Ability, AtOffset, Command, Greeting, SlotList
 from packager.device.board import StoredModel
 from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image import schema
-from packager.image.reader import Image
+from packager.image.reader import Image, header_offset
 from packager.image.schema import ImageCore, ImageFeature
 from packager.plan.layouts import LAYOUT_IDS
 from packager.target.instruction_sets import INSTRUCTION_SETS, PORTABLE, InstructionSet
@@ -55,6 +57,9 @@ class LoaderIdentity:
                 f"The board's firmware has no kernel for {', '.join(missing)}. Install one that has, with"
                 f" `mcupack firmware --target {name}` and no `--for`, or `--for` this model too."
             )
+        if lacking := sorted(_features_in(int(header_of(image)["features"])) - self.features):
+            names = ", ".join(feature.name.lower() for feature in lacking)
+            raise DeviceError(f"The board's loader lacks a feature that the image needs: {names}. {_INSTALL}")
         if image.arena_bytes > self.arena_bytes:
             raise DoesNotFitError(
                 f"The model needs an arena of {image.arena_bytes:,} bytes, and the board has {self.arena_bytes:,}."
@@ -81,9 +86,7 @@ def identify(channel: LoaderChannel, reply: bytes) -> LoaderIdentity:
         remedy = "Upgrade mcupack." if version > protocol.VERSION else _INSTALL
         raise DeviceError(f"The loader speaks protocol {version}, and this mcupack {protocol.VERSION}. {remedy}")
     layouts = _set_bits(int.from_bytes(bytes(greeting.layouts) + bytes(greeting.more_layouts), "little"))
-    features = _FIRST_FEATURES
-    if len(reply) > _SHORTEST_GREETING_BYTES:
-        features = frozenset(feature for feature in ImageFeature if feature in _set_bits(greeting.features))
+    features = _features_in(greeting.features) if len(reply) > _SHORTEST_GREETING_BYTES else _FIRST_FEATURES
     return LoaderIdentity(
         target=_read_target(channel),
         image_version=greeting.image_version,
@@ -101,6 +104,15 @@ def identify(channel: LoaderChannel, reply: bytes) -> LoaderIdentity:
 
 def _set_bits(mask: int) -> set[int]:
     return {bit for bit in range(mask.bit_length()) if mask & (1 << bit)}
+
+
+def _features_in(mask: int) -> frozenset[ImageFeature]:
+    """Those that this mcupack knows."""
+    return frozenset(feature for feature in ImageFeature if feature in _set_bits(mask))
+
+
+def header_of(image: Image) -> np.void:
+    return np.frombuffer(image.data, schema.HEADER, count=1, offset=header_offset(image.data))[0]
 
 
 def _instruction_set(core: int) -> InstructionSet:

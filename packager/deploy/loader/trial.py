@@ -98,6 +98,9 @@ class _TrialByLoader(Trial):
 class _UncommittedUpdate(Trial):
     """For a loader with no trials: an update into an empty slot, which is borrowed and never committed."""
 
+    _room = 0  # the largest image that the empty slots hold
+    _is_board_empty = False
+
     def _find_room(self, slots: SlotUse) -> None:
         if len(slots.models) == 2:
             self._room = 0  # an update would erase the model that is kept for rollback
