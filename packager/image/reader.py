@@ -42,6 +42,10 @@ class Image:
     records: dict[str, Array]  # each vector of image.fbs but the names, by its field's name
 
     @property
+    def header(self) -> np.void:
+        return np.frombuffer(self.data, schema.HEADER, count=1, offset=header_offset(self.data))[0]
+
+    @property
     def layouts(self) -> frozenset[str]:
         return frozenset(self.layer_layouts)
 

@@ -65,6 +65,7 @@ def sweep_update(board, link, geometry, old, new):
 
 @every_geometry
 @pytest.mark.parametrize("earlier", [0, 1, 2])
+@pytest.mark.slow
 def test_an_update_leaves_the_old_model_or_the_new(geometry, earlier):
     board = HostBoard(geometry)
     link = board.link()
@@ -75,6 +76,7 @@ def test_an_update_leaves_the_old_model_or_the_new(geometry, earlier):
 
 
 @every_geometry
+@pytest.mark.slow
 def test_an_update_after_a_programmer_never_brings_back_a_stale_model(geometry):
     board = HostBoard(geometry)
     link = board.link()

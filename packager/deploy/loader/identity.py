@@ -4,15 +4,13 @@ import json
 from ctypes import sizeof
 from dataclasses import dataclass
 
-import numpy as np
-
 from packager.deploy.loader import protocol
 from packager.deploy.loader.channel import LoaderChannel
 from packager.deploy.loader.protocol import BLOCK_BYTES, Ability, AtOffset, Command, Greeting, SlotList
 from packager.device.board import StoredModel
 from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image import schema
-from packager.image.reader import Image, header_offset
+from packager.image.reader import Image
 from packager.image.schema import ImageCore, ImageFeature
 from packager.plan.layouts import LAYOUT_IDS
 from packager.target.instruction_sets import INSTRUCTION_SETS, PORTABLE, InstructionSet
@@ -57,7 +55,7 @@ class LoaderIdentity:
                 f"The board's firmware has no kernel for {', '.join(missing)}. Install one that has, with"
                 f" `mcupack firmware --target {name}` and no `--for`, or `--for` this model too."
             )
-        if lacking := sorted(_features_in(int(header_of(image)["features"])) - self.features):
+        if lacking := sorted(_features_in(int(image.header["features"])) - self.features):
             names = ", ".join(feature.name.lower() for feature in lacking)
             raise DeviceError(f"The board's loader lacks a feature that the image needs: {names}. {_INSTALL}")
         if image.arena_bytes > self.arena_bytes:
@@ -109,10 +107,6 @@ def _set_bits(mask: int) -> set[int]:
 def _features_in(mask: int) -> frozenset[ImageFeature]:
     """Those that this mcupack knows."""
     return frozenset(feature for feature in ImageFeature if feature in _set_bits(mask))
-
-
-def header_of(image: Image) -> np.void:
-    return np.frombuffer(image.data, schema.HEADER, count=1, offset=header_offset(image.data))[0]
 
 
 def _instruction_set(core: int) -> InstructionSet:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from packager.deploy.loader.arena import RemoteArena
-from packager.deploy.loader.identity import header_of
 from packager.image import schema
 from packager.image.reader import Image
 from packager.image.self_test import generated_inputs
@@ -31,7 +30,7 @@ class _ScheduledRows:
 def passes_self_test(arena: RemoteArena, progress: Progress) -> bool:
     """Leaves the model with fresh state."""
     image = arena.image
-    header = header_of(image)
+    header = image.header
     arena.reset_state()
     arena.write_inputs([values.tobytes() for values in generated_inputs(image.inputs, int(header["self_test_seed"]))])
     steps = list(_schedule(image))
