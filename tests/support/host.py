@@ -52,7 +52,7 @@ def shared_library():
 @functools.cache
 def driver():
     folder = _build_folder()
-    headers = sorted([*RUNTIME.rglob("*.h"), *RUNTIME.rglob("*.def")])
+    headers = sorted(RUNTIME.rglob("*.h"))
     sources = [Path(__file__).with_name("host_driver.c"), *sorted(RUNTIME.rglob("*.c"))]
     objects = [_build(folder / f"{_digest([source, *headers])}.o", ["-c", source]) for source in sources]
     return _build(folder / _digest([*sources, *headers]), objects)

@@ -7,7 +7,7 @@ channels: int32 multiplier[4], then int8 shift[4].
 from enum import IntEnum
 
 from packager.plan.layouts.definition import Layout, Params, Unsigned
-from packager.plan.layouts.int8 import AddParams, FilterParams
+from packager.plan.layouts.int8 import AdditionParams, FilterParams
 
 
 class HeliumMode(IntEnum):
@@ -70,5 +70,5 @@ class HeliumAddLayout(Layout, id=95, name="helium_add"):
     The second input's factor does not shift left, and the sum's shifts right.
     """
 
-    add: AddParams
+    add: AdditionParams
     first_operand: Unsigned  # the one, 1 or 2, that those params call the first

@@ -35,7 +35,7 @@ class ConvolutionLayout(Layout, id=2, name="convolution"):
     group_outputs: Unsigned
 
 
-class AddParams(Params):
+class AdditionParams(Params):
     """Each input, less its zero point, is shifted left and scaled by its factor. Their sum is scaled again."""
 
     first_zero: int
@@ -52,7 +52,7 @@ class AddParams(Params):
 class AddLayout(Layout, id=3, name="add"):
     """The sum of two int8 tensors of one shape."""
 
-    add: AddParams
+    add: AdditionParams
 
 
 class PoolMode(IntEnum):

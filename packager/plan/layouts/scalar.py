@@ -6,7 +6,7 @@ reach 2^29 in size, and the output's zero point lies between its lowest and high
 """
 
 from packager.plan.layouts.definition import Layout, Unsigned
-from packager.plan.layouts.int8 import AddParams, FilterParams
+from packager.plan.layouts.int8 import AdditionParams, FilterParams
 
 
 class ScalarConvolutionLayout(Layout, id=104, name="scalar_convolution"):
@@ -55,7 +55,7 @@ class ScalarAddLayout(Layout, id=107, name="scalar_add"):
     Where the bits shifted out are below `doubt`, the output is worked out as add does.
     """
 
-    add: AddParams
+    add: AdditionParams
     first_weight: Unsigned
     second_weight: Unsigned
     offset: Unsigned

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from packager.graph.fixed_point import AddParameters, Rescale, activation_range, add_parameters
 from packager.graph.model import Operator
 from packager.plan.layer import Variant, View
-from packager.plan.layouts.int8 import AddLayout, AddParams
+from packager.plan.layouts.int8 import AdditionParams, AddLayout
 from packager.plan.layouts.shared import Factor
 
 # The factor of the input with the larger scale, and the left shift, in every int8 sum that TFLite defines.
@@ -36,8 +36,8 @@ class Addition:
         )
 
     @property
-    def params(self) -> AddParams:
-        return AddParams(
+    def params(self) -> AdditionParams:
+        return AdditionParams(
             first_zero=self.first.tensor.zero_point,
             output_zero=self.output.tensor.zero_point,
             low=self.low,

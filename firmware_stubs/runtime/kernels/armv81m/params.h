@@ -73,7 +73,7 @@ typedef struct {
 
    The second input's factor does not shift left, and the sum's shifts right. */
 typedef struct {
-    mpk_add_params add;
+    mpk_addition_params add;
     uint32_t first_operand; /* the one, 1 or 2, that those params call the first */
 } mpk_helium_add_params;
 

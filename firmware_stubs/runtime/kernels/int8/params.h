@@ -44,12 +44,12 @@ typedef struct {
     int32_t second_zero;
     mpk_factor second_factor;
     mpk_factor sum_factor;
-} mpk_add_params;
+} mpk_addition_params;
 
 /* Layout 3, add.
    The sum of two int8 tensors of one shape. */
 typedef struct {
-    mpk_add_params add;
+    mpk_addition_params add;
 } mpk_add_params;
 
 enum {

@@ -56,7 +56,7 @@ typedef struct {
 
    Where the bits shifted out are below `doubt`, the output is worked out as add does. */
 typedef struct {
-    mpk_add_params add;
+    mpk_addition_params add;
     uint32_t first_weight;
     uint32_t second_weight;
     uint32_t offset;
