@@ -57,6 +57,7 @@ def test_columns_go_by_name_from_calibration_to_test_and_input(tmp_path):
     found = quantized(model, train, test)
     assert (found["float_accuracy"], found["int8_accuracy"]) == (1, 1)
     assert validated(model, test, "--calibration", train)["accuracy"] == 1
+    assert validated(found["path"], test)["accuracy"] == 1
 
 
 def test_every_repeated_source_is_used(tmp_path):

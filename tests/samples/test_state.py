@@ -74,8 +74,7 @@ def test_a_streaming_model_is_calibrated_and_tested_as_it_runs(running_total):
     totals = np.cumsum(steps)
     model = api.quantize(running_total, steps)
     (real,) = api.real_values(model, api.run(model, steps))
-    (output,) = model.outputs
-    assert (127 - output.zero_point) * output.scale > totals[-1]
+    np.testing.assert_allclose(real.ravel(), totals, atol=2)
     found = api.evaluate(model, {"x": steps, "y": totals})
     assert found.float_mean_error < 1e-3
     assert found.int8_mean_error == pytest.approx(np.abs(real.ravel() - totals).mean(), rel=1e-3)
