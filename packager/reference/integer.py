@@ -72,7 +72,7 @@ def store(steps: Array, tensor: Tensor) -> Array:
 def activate(op: Operator, values: Array) -> Array:
     """The output from real values or from steps around its zero point, after the fused activation."""
     output = op.output
-    if output.quantization is None or output.dtype == "float32":
+    if not output.is_quantized:
         low, high = float_activation_range(op)
         if op.activation != "NONE":
             values = np.clip(values, low, high)

@@ -97,7 +97,7 @@ def is_int8_reshape(op: Operator) -> bool:
 def is_channelwise(op: Operator) -> bool:
     """Whether each output channel comes from the same channel of the int8 inputs, and from no other."""
     activations = [*op.variable_operands, *op.outputs]
-    if not all(map(_is_int8_activation, activations)):
+    if not op.variable_operands or not all(map(_is_int8_activation, activations)):
         return False
     return len({tensor.shape[-1] for tensor in activations}) == 1 and keeps_apart(op, axis=-1)
 

@@ -51,11 +51,12 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
     widen_initial_states(graph)
     dequantize_weights(graph)
     convert_uint8(graph)
+    replace_zero_scales(graph)
 
     infer_and_fold(graph)
 
     # These need shapes, and the constants that folding has left.
-    replace_zero_scales(graph)
+    replace_zero_scales(graph)  # once more, for the new constants
     restore_dilation(graph)
     merge_reshapes(graph)
     _remove_replaced_operators(graph)

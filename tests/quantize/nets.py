@@ -29,9 +29,11 @@ class Net(Emitter):
 
     def conv(self, x, kind="CONV_2D", padding="SAME", **options):
         depth = x.shape[-1]
-        shape = (4, 2, 2, depth // (2 - depth % 2)) if kind == "CONV_2D" else (1, 2, 2, 2 * depth)
+        groups = 2 if depth % 2 == 0 else 1
+        shape = (4, 2, 2, depth // groups) if kind == "CONV_2D" else (1, 2, 2, 2 * depth)
         bias = self.normal(shape[0 if kind == "CONV_2D" else 3])
-        options |= {} if kind == "CONV_2D" else {"depth_multiplier": 2}
+        if kind == "DEPTHWISE_CONV_2D":
+            options["depth_multiplier"] = 2
         return self.op(kind, x, self.normal(*shape) / 2, bias, padding=padding, stride_h=1, stride_w=1, **options)
 
     def done(self, *outputs):
@@ -47,7 +49,9 @@ class Net(Emitter):
 def random_net(seed):
     """A chain of layers, scalings and activations, now and then with a branch that is read twice."""
     net = Net((7, 7, 2), seed=seed)
-    choose, x, outputs = net.random.choice, net.x, []
+    choose = net.random.choice
+    x = net.x
+    outputs = []
     for _ in range(8):
         step = choose(["conv", "conv", "constant", "constant", "constant", "activation", "move", "branch"])
         if step == "conv":
@@ -58,13 +62,15 @@ def random_net(seed):
             shape = [(1,), x.shape[-1:], x.shape[-1:], (x.shape[2], 1)][choose(4)]
             constant = net.random.uniform(0.5, 2, shape) * choose([1, 1, -1])
             kind = str(choose(["ADD", "SUB", "MUL", "DIV"]))
-            x = net.op(kind, *[x, constant][:: 1 if kind == "DIV" else choose([1, -1])])
+            constant_first = kind != "DIV" and choose([False, True])
+            x = net.op(kind, constant, x) if constant_first else net.op(kind, x, constant)
         elif step == "activation":
             x = net.op("LEAKY_RELU", x, alpha=0.1) if choose(3) == 0 else net.op(str(choose(["RELU", "RELU6"])), x)
         elif step == "move":
             x = net.op("RESHAPE", x, np.array([1, x.shape[1], x.shape[3], x.shape[2]])) if x.shape[3] > 2 else x
         else:
-            outputs += [x] * (x is not net.x and x not in outputs and int(choose(2)))
+            if x is not net.x and x not in outputs and choose(2):
+                outputs.append(x)
             x = net.op("ADD", x, net.dense(x, x.shape[-1]))
     flat = net.op("RESHAPE", x, np.array([1, -1]))
     return net, net.done(net.dense(flat, 3), *outputs)

@@ -4,6 +4,7 @@ import pytest
 from packager.errors import InputError
 from packager.formats.tflite.reader import read_tflite
 from packager.graph import fixed_point
+from packager.graph.model import Tensor
 from packager.quantize.estimate import LABEL, estimate_int8
 from packager.quantize.evaluation import evaluate
 from packager.quantize.export import export_tflite
@@ -105,7 +106,8 @@ def test_channels_of_very_different_ranges_are_balanced():
 
 def test_dead_channels_and_tiny_weights_keep_their_biases():
     net = Net((6,))
-    gains, biases = np.array([1, 1, 0, 1e-12, 1e-30, 1e-9]), np.array([0, 1, 2, 3, -1e6, -1e-9])
+    gains = np.array([1, 1, 0, 1e-12, 1e-30, 1e-9])
+    biases = np.array([0, 1, 2, 3, -1e6, -1e-9])
     graph = net.done(net.dense(net.dense(net.x, 6, gains, biases, **RELU), 3))
     assert sqnr(net, graph) > 30
 
@@ -147,6 +149,45 @@ def test_overflow_in_the_float_model_is_refused():
         quantize(graph, net.samples(graph, 50))
 
 
+@pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_max_pool_that_is_padded_as_pytorch_pads_it(fill, transposed):
+    net = Net((8, 8, 2))
+    # All values are negative, so padding with zero would show.
+    features = net.op("SUB", net.conv(net.x), np.array([9.0]))
+    padded = net.op("PADV2", features, [(0, 0), (1, 1), (1, 1), (0, 0)], np.array(fill))
+    if transposed:
+        padded = net.op("TRANSPOSE", padded, [0, 2, 1, 3])
+    window = {"filter_height": 3, "filter_width": 3, "stride_h": 2, "stride_w": 2, "padding": "VALID"}
+    graph = net.done(net.op("MAX_POOL_2D", padded, **window))
+
+    quantized = calibrate(graph, net.samples(graph, 100))
+    assert "float32" not in {tensor.dtype for tensor in quantized.graph.tensors()}
+    assert sqnr_in_tflite_micro(graph, quantized.graph, net.arrays(10)) > 40
+    assert evaluate(quantized, net.samples(graph, 10)).output_sqnr_db > 40
+
+
+def test_an_infinity_that_is_chosen_is_refused():
+    net = Net((4,))
+    graph = net.done(net.dense(net.op("PADV2", net.x, [(0, 0), (1, 1)], -np.inf), 2))
+    with pytest.raises(InputError, match="'padv2' is NaN or infinite"):
+        quantize(graph, net.samples(graph, 50))
+
+
+def test_rounding_errors_do_not_pile_up_in_a_state():
+    net = Net((1,))
+    state = Tensor("total", (1, 1), "float32", is_state=True)
+    total = net.op("ADD", net.op("READ_VARIABLE", state), net.x)
+    net.emit_many("ASSIGN_VARIABLE", state, total, count=0)
+    graph = net.done(total)
+    steps = net.random.uniform(0, 1, (300, 1)).astype(np.float32)
+
+    quantized = quantize(graph, load_samples(steps, graph))
+    (stored,) = run(quantized, [fixed_point.quantize(steps, quantized.inputs[0])], keep_state=True)
+    (output,) = quantized.outputs
+    np.testing.assert_allclose(fixed_point.dequantize(stored, output).ravel(), np.cumsum(steps), atol=output.scale)
+
+
 def test_warnings_about_the_data():
     net = Net((4,))
     graph = net.done(net.dense(net.x, 2))
@@ -166,7 +207,8 @@ def test_warnings_about_the_data():
 def test_evaluation_equals_what_tflite_micro_gives():
     net = Net((8,))
     graph = net.done(net.op("SOFTMAX", net.dense(net.dense(net.x, 8, **RELU), 4, gain=4.0), beta=1.0))
-    quantized, (x,) = calibrate(graph, net.samples(graph, 100)), net.arrays(200)
+    quantized = calibrate(graph, net.samples(graph, 100))
+    (x,) = net.arrays(200)
     exact = run(graph, [x])[0].argmax(1)
     stored = fixed_point.quantize(x, quantized.graph.inputs[0])
     rounded = run_in_tflite_micro(export_tflite(quantized.graph), [stored])[0].argmax(1)

@@ -9,6 +9,7 @@ from packager.graph.operators import can_evaluate, infer_shapes, problems
 from packager.graph.operators.registry import RULES
 from packager.reference.execute import evaluate, run
 from tests.support.graphs import GENERATORS, GraphBuilder, assert_same_outputs, random_case
+from tests.support.graphs.host import HOST_CASES, host_case
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 
 ORACLES = {"tflite-micro": run_in_tflite_micro, "litert": run_in_litert}
@@ -77,55 +78,23 @@ def test_every_int16_input_of_the_sigmoid_table(kind):
     assert_like_tflite_micro(builder, [np.arange(-32768, 32768, dtype=np.int16)[np.newaxis]])
 
 
-def ints(*values):
-    return np.array(values, np.int32)
-
-
-HOST_CASES = [
-    ("SHAPE", [np.zeros((2, 3, 4), np.float32)], "int32", {"out_type": "INT32"}),
-    ("RANK", [np.zeros((2, 3, 4), np.float32)], "int32", {}),
-    ("ZEROS_LIKE", [ints(4, 5)], "int32", {}),
-    ("FILL", [ints(2, 3), np.float32(1.5)], "float32", {}),
-    ("BROADCAST_TO", [ints(4, 5), ints(3, 2)], "int32", {}),
-    ("BROADCAST_ARGS", [ints(4, 1, 2), ints(3, 1)], "int32", {}),
-    ("RANGE", [np.int32(7), np.int32(-3), np.int32(-3)], "int32", {}),
-    ("RANGE", [np.float32(0), np.float32(1), np.float32(0.3)], "float32", {}),
-    ("REDUCE_PROD", [ints([1, 2, 3], [4, 5, 6]), ints(1)], "int32", {"keep_dims": True}),
-    ("SELECT", [np.array([True, False]), ints([1, 2], [3, 4]), ints([5, 6], [7, 8])], "int32", {}),
-    ("SELECT_V2", [np.array([True, False]), ints([1, 2], [3, 4]), ints(9)], "int32", {}),
-    ("POW", [ints(7, -3, 2), ints(2, 3, 10)], "int32", {}),
-    ("SUM", [ints(7, -3, 2), ints(0)], "int32", {}),
-    ("NEG", [ints(7, -3)], "int32", {}),
-    ("DEQUANTIZE", [np.array([0.1, -3], np.float16)], "float32", {}),
-    *(
-        (kind, [ints(7, -7, 7, -7, 2), ints(2, 2, -2, -2, 2)], "int32", {})
-        for kind in ("ADD", "SUB", "MUL", "DIV", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD")
-    ),
-    *(
-        (kind, [ints(1, 2, 3), ints(2)], "bool", {})
-        for kind in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
-    ),
-]
-
-
 @pytest.mark.parametrize(("kind", "values", "dtype", "options"), HOST_CASES, ids=[case[0] for case in HOST_CASES])
 def test_operators_that_only_fold(kind, values, dtype, options):
-    builder = GraphBuilder()
-    builder.add("RELU", [builder.input((1, 1))])  # LiteRT needs an input
-    output = builder.add(kind, [builder.constant(value, value.dtype.name) for value in values], dtype, **options)
-    op = builder.operators[-1]
+    graph = host_case(kind, values, dtype, options)
+    op = graph.operators[-1]
     assert can_evaluate(op)
     assert problems(op)
     (result,) = evaluate(op, [tensor.data for tensor in op.inputs])
     oracle = run_in_tflite_micro if kind == "BROADCAST_TO" else run_in_litert
-    (expected,) = oracle(write_tflite(builder.graph()), [np.zeros((1, 1), np.float32)])
-    assert result.shape == output.shape
+    (expected,) = oracle(write_tflite(graph), [np.zeros((1, 1), np.float32)])
+    assert result.shape == op.output.shape
     assert_same_outputs([result.reshape(expected.shape)], [expected])
 
 
 def test_shapes_around_a_dilated_convolution():
     builder = GraphBuilder()
-    source, blocks = builder.input((1, 7, 4, 3)), builder.constant([3, 2])
+    source = builder.input((1, 7, 4, 3))
+    blocks = builder.constant([3, 2])
     spread = builder.add("SPACE_TO_BATCH_ND", [source, blocks, builder.constant([[1, 1], [2, 0]])])
     gather = Operator("BATCH_TO_SPACE_ND", "", [spread, blocks, builder.constant([[0, 2], [1, 1]])], [source])
     assert (spread.shape, infer_shapes(gather)) == ((6, 3, 3, 3), [(1, 7, 4, 3)])

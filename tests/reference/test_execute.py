@@ -45,7 +45,8 @@ def test_trace_and_reset():
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_a_larger_batch_gives_each_samples_result(kind, dtype):
     case = random_case(f"{kind}-{dtype}", 1)
-    (op,), (expected,) = case.graph.operators, run(case.graph, case.inputs)
+    (op,) = case.graph.operators
+    (expected,) = run(case.graph, case.inputs)
     batch = case.inputs[0].reshape(-1, *op.input(0).shape[1:])
     (result,) = evaluate(op, [batch, *(tensor.data for tensor in op.inputs[1:])])
     assert_same_outputs([result.reshape(expected.shape)], [expected])

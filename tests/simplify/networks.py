@@ -60,7 +60,8 @@ class Network:
             zero_point = self.random.integers(110, 146) if is_legacy else 0
             weights.quantization = Quantization(scales, np.full(count, zero_point), axis if count > 1 else 0)
             bias.quantization = Quantization(scales * np.float32(source.scale), np.zeros(count, np.int64))
-            bias.dtype, bias.data = "int32", (bias.data * 3000).astype(np.int32)
+            bias.dtype = "int32"
+            bias.data = (bias.data * 3000).astype(np.int32)
         return self.add(kind, source, weights, bias, **options)
 
     def conv(self, source, channels=None, kernel=(3, 3), stride=1, padding="SAME", **options):
@@ -148,7 +149,8 @@ def dilated(seed, dtype="int8"):
     """A 1D or 2D convolution between SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, with any padding."""
     rank = 1 + seed % 2
     net = Network(seed, (1, *(13, 14)[:rank], 3), dtype)
-    rates, kernel = net.random.integers(2, 5, rank), net.random.integers(2, 4, rank)
+    rates = net.random.integers(2, 5, rank)
+    kernel = net.random.integers(2, 4, rank)
     reach = (kernel - 1) * rates
     pads = np.stack(net.choose((0 * reach,) * 2, (reach // 2, reach - reach // 2), (reach, 0 * reach)), axis=1)
     crops = np.zeros_like(pads)

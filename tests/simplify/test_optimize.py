@@ -20,14 +20,16 @@ def weight_count(graph):
 def weaken(net):
     """Does to a network what weight decay does: some channels lose their weights, their scale or their readers."""
     for op in filter(macs, net.operators):
-        weights, bias = op.input(1), op.input(2)
+        weights = op.input(1)
+        bias = op.input(2)
         by_output = np.moveaxis(weights.data, channel_axis(op), 0)
         by_output[net.random.random(len(by_output)) < 0.3] = 0
         if op.kind != "DEPTHWISE_CONV_2D":
             weights.data[..., net.random.random(weights.shape[-1]) < 0.2] = 0
         bias.data[net.random.random(bias.size) < 0.2] = net.choose(0, 10**6, -(10**6))
         if weights.quantization.per_channel:
-            faint, factor = net.random.random(bias.size) < 0.2, net.choose(1e-2, 3e-3, 1e-9)
+            faint = net.random.random(bias.size) < 0.2
+            factor = net.choose(1e-2, 3e-3, 1e-9)
             weights.quantization.scales[faint] *= factor
             bias.quantization.scales[faint] *= factor
         if net.random.random() < 0.2:
@@ -36,7 +38,8 @@ def weaken(net):
 
 def check_exact(net, graph, keep_state=False):
     prepared = prepare(graph)
-    before, samples = write_tflite(prepared), net.samples(8)
+    before = write_tflite(prepared)
+    samples = net.samples(8)
     if net.dtype == "int8":
         samples[0][:4] = np.where(samples[0][:4] < 0, -128, 127)
     optimized = optimize(prepared)
@@ -84,7 +87,8 @@ def test_a_constant_channel_stays_where_padding_makes_it_matter(padding, is_zero
     net = Network(0, (1, 5, 5, 2))
     graph = net.graph(net.conv(net.conv(net.input, 4), 2, padding=padding))
     first = graph.operators[0]
-    first.input(1).data[1], first.input(2).data[1] = 0, 0 if is_zero else 50_000
+    first.input(1).data[1] = 0
+    first.input(2).data[1] = 0 if is_zero else 50_000
     assert check_exact(net, graph)[0].operators[0].output.shape[3] == channels
 
 

@@ -21,7 +21,8 @@ def kinds(graph):
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_a_dynamic_batch_becomes_1_and_shape_work_folds(dtype):
     net, graph = networks.classifier(0, dtype)
-    before, samples = write_tflite(graph), net.samples()
+    before = write_tflite(graph)
+    samples = net.samples()
     prepared = prepare(graph)
     assert write_tflite(graph) == before
     assert kinds(prepared) == ["CONV_2D", "MAX_POOL_2D", "RESHAPE", "FULLY_CONNECTED"]
@@ -32,7 +33,8 @@ def test_a_dynamic_batch_becomes_1_and_shape_work_folds(dtype):
 def any_size():
     net = Network(0, (1, 8, 8, 2))
     graph = net.graph(net.conv(net.input, 3, stride=2))
-    net.input.shape, graph.outputs[0].shape = (DYNAMIC, DYNAMIC, DYNAMIC, 2), (1, 1, 1, 1)
+    net.input.shape = (DYNAMIC, DYNAMIC, DYNAMIC, 2)
+    graph.outputs[0].shape = (1, 1, 1, 1)
     return graph
 
 
@@ -61,7 +63,8 @@ def test_missing_or_wrong_input_shapes(any_size, given, cause):
 @pytest.mark.parametrize("seed", range(40))
 def test_batch_moves_become_dilation(seed, dtype):
     net, graph = networks.dilated(seed, dtype)
-    samples, prepared = net.samples(2), prepare(graph)
+    samples = net.samples(2)
+    prepared = prepare(graph)
     assert not any("BATCH" in kind for kind in kinds(prepared))
     expected = run_in_litert(write_tflite(graph), samples)
     assert_same(run(prepared, samples), expected, 1e-3)
@@ -79,7 +82,8 @@ def test_batch_moves_around_anything_else_are_refused():
 @pytest.mark.parametrize("seed", range(30))
 def test_legacy_uint8_runs_in_int8_between_uint8_edges(seed):
     net, graph = networks.branching(seed, "uint8", depth=2)
-    samples, prepared = net.samples(), prepare(graph)
+    samples = net.samples()
+    prepared = prepare(graph)
     edges = {*prepared.inputs, *prepared.outputs}
     assert {tensor for tensor in prepared.tensors() if tensor.dtype == "uint8"} == edges
     assert_same(run(prepared, samples), run_in_litert(write_tflite(graph), samples), 2)
@@ -110,9 +114,11 @@ def test_narrow_weights_become_float32(stored_as):
         graph.operators.insert(0, Operator("DEQUANTIZE", "widen", [narrow], [weights]))
         weights.data = None
     else:
-        weights.dtype, weights.quantization = stored_as, Quantization.per_tensor(1 / 32, 0)
+        weights.dtype = stored_as
+        weights.quantization = Quantization.per_tensor(1 / 32, 0)
         weights.data = np.int8(weights.data * 32).view(stored_as)
-    samples, prepared = net.samples(), prepare(graph)
+    samples = net.samples()
+    prepared = prepare(graph)
     assert {tensor.dtype for tensor in prepared.tensors()} == {"float32"}
     # LiteRT quantizes the activations of a dynamic-range layer on the fly.
     tolerance = 1e-4 if stored_as == "float16" else 0.1
@@ -123,7 +129,8 @@ def test_reshapes_that_undo_each_other_and_dead_operators_go():
     net = Network(0, (1, 1, 8, 2))
     x = net.move("EXPAND_DIMS", net.move("SQUEEZE", net.conv(net.input, 3), squeeze_dims=(1,)), 1)
     net.operators.append(Operator("CUSTOM:unused", "unused", [x], [Tensor("unused", (1,), "int8")]))
-    graph, samples = net.graph(net.pool("MAX_POOL_2D", x)), net.samples()
+    graph = net.graph(net.pool("MAX_POOL_2D", x))
+    samples = net.samples()
     prepared = prepare(graph)
     assert kinds(prepared) == ["CONV_2D", "MAX_POOL_2D"]
     del graph.operators[-2]
@@ -132,7 +139,8 @@ def test_reshapes_that_undo_each_other_and_dead_operators_go():
 
 def test_each_output_gets_a_layer_of_its_own():
     net = Network(0, (1, 8))
-    result, samples = net.dense(net.input, 2), net.samples()
+    result = net.dense(net.input, 2)
+    samples = net.samples()
     prepared = prepare(net.graph(result, result, net.input))
     assert [op.output for op in prepared.operators] == prepared.outputs
     first, second, third = run(prepared, samples)

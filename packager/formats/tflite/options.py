@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 UNKNOWN_OPTIONS = "unknown_option_slots"
 # What an enum's value starts with when it has no name there.
 UNKNOWN_VALUE = "UNKNOWN_"
+# The options that give the numbers of a WHILE's `subgraphs` in the file.
+WHILE_SUBGRAPHS = ("cond_subgraph_index", "body_subgraph_index")
 
 
 def default_options(kind: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from packager.formats.tflite.feature_names import read_feature_names
 from packager.formats.tflite.flatbuffer import FlatTable, damaged, model_table, pick
 from packager.formats.tflite.names import name_layers
 from packager.formats.tflite.operand_order import in_graph_order
-from packager.formats.tflite.options import read_options
+from packager.formats.tflite.options import WHILE_SUBGRAPHS, read_options
 from packager.formats.tflite.schema import ABSENT, METADATA, OPERATOR, OPERATOR_CODE, OPERATORS, SUBGRAPH, TENSOR
 from packager.formats.tflite.signatures import DEFAULT_SIGNATURE, chosen_subgraph, signatures_of
 from packager.formats.tflite.tensors import TensorReader
@@ -54,6 +54,10 @@ def read_subgraph(model: FlatTable, index: int) -> Graph:
         )
     reader = _SubgraphReader(model)
     graph = resolve_variables(reader.read(index), reader.read)
+    # Only this subgraph's loops are read, so one that calls itself does no harm.
+    for op in graph.operators:
+        if op.kind == "WHILE":
+            op.subgraphs = [reader.read(op.options[name]) for name in WHILE_SUBGRAPHS]
     check_constant_uses(graph)
     name_layers(graph.operators)
     if graph.inputs:

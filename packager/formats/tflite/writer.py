@@ -7,7 +7,7 @@ import numpy as np
 from packager.errors import UnsupportedError
 from packager.formats.tflite.feature_names import METADATA_NAME, encode_feature_names
 from packager.formats.tflite.operand_order import in_file_order
-from packager.formats.tflite.options import build_options
+from packager.formats.tflite.options import WHILE_SUBGRAPHS, build_options
 from packager.formats.tflite.schema import (
     ABSENT,
     METADATA,
@@ -32,14 +32,28 @@ def write_tflite(graph: Graph) -> bytes:
     for op in graph.operators:
         if op.kind.partition(":")[0] not in OPERATOR_CODES:
             raise UnsupportedError(f"The layer {op.name!r} is {op.kind}, which a .tflite file cannot hold.")
-    return _ModelWriter().write(_with_variable_handles(graph))
+    return _ModelWriter().write(_with_loop_subgraphs(_with_variable_handles(graph)))
 
 
-def _with_variable_handles(graph: Graph) -> list[Graph]:
-    """The main subgraph and, where there are resource variables, the one that initializes them."""
+def _with_loop_subgraphs(subgraphs: dict[str, Graph]) -> dict[str, Graph]:
+    """Each loop of the main subgraph adds its condition and its body, and names them by their positions."""
+    result = dict(subgraphs)
+    operators = []
+    for op in subgraphs["main"].operators:
+        positions = {}
+        for option, subgraph in zip(WHILE_SUBGRAPHS, op.subgraphs, strict=False):
+            positions[option] = len(result)
+            result[f"loop_{len(result)}"] = subgraph
+        operators.append(replace(op, options=op.options | positions))
+    result["main"] = replace(subgraphs["main"], operators=operators)
+    return result
+
+
+def _with_variable_handles(graph: Graph) -> dict[str, Graph]:
+    """By name, the main subgraph and, where there are resource variables, the one that initializes them."""
     states = list(dict.fromkeys(op.input(0) for op in graph.operators if op.kind in VARIABLE_ACCESSES))
     if not states:
-        return [graph]
+        return {"main": graph}
     openers = {state: _open_variable(state, index) for index, state in enumerate(states)}
     main = [Operator("CALL_ONCE", "", [], [], {"init_subgraph_index": 1}), *openers.values()]
     for op in graph.operators:
@@ -52,7 +66,7 @@ def _with_variable_handles(graph: Graph) -> list[Graph]:
     for state, opener in openers.items():
         value = Tensor(f"{state.name}/initial", state.shape, state.dtype, state.quantization, state.fresh_state())
         initializer += [opener, Operator("ASSIGN_VARIABLE", "", [opener.output, value], [])]
-    return [replace(graph, operators=main), Graph([], [], initializer)]
+    return {"main": replace(graph, operators=main), "initializer": Graph([], [], initializer)}
 
 
 def _open_variable(state: Tensor, index: int) -> Operator:
@@ -67,9 +81,9 @@ class _ModelWriter:
         self._buffers = {b"": 0}  # the index of each by its content, so that equal constants are stored once
         self._codes: dict[tuple[str, int], int] = {}  # the index of each by its kind and version
 
-    def write(self, subgraphs: list[Graph]) -> bytes:
-        tables = [self._subgraph(graph, "initializer" if index else "main") for index, graph in enumerate(subgraphs)]
-        metadata = self._metadata(subgraphs[0])
+    def write(self, subgraphs: dict[str, Graph]) -> bytes:
+        tables = [self._subgraph(graph, name) for name, graph in subgraphs.items()]
+        metadata = self._metadata(subgraphs["main"])
         return self._builder.finish(
             {
                 "version": VERSION,
@@ -91,7 +105,10 @@ class _ModelWriter:
         return self._buffers.setdefault(content, len(self._buffers))
 
     def _subgraph(self, graph: Graph, name: str) -> int:
-        tensors = dict.fromkeys([*graph.tensors(), *(tensor for op in graph.operators for tensor in op.intermediates)])
+        # Tensors are numbered in the order in which the file's operators use them.
+        as_stored = [replace(op, inputs=in_file_order(op.kind, op.inputs)) for op in graph.operators]
+        used = replace(graph, operators=as_stored).tensors()
+        tensors = dict.fromkeys([*used, *(tensor for op in graph.operators for tensor in op.intermediates)])
         indexes = {tensor: index for index, tensor in enumerate(tensors)}
         values = {
             "name": name,

@@ -14,7 +14,8 @@ _CONVERTS = not_quantized("it is a conversion itself")
 
 def _dequantizes_on_host(op: Operator) -> bool:
     source = op.input(0)
-    return is_float(op) and (source.dtype == "float16" or has_one_scale(source) or has_channel_scales(source))
+    is_half = source.dtype == "float16" and source.quantization is None
+    return is_float(op) and (is_half or has_one_scale(source) or has_channel_scales(source))
 
 
 def _casts_on_host(op: Operator) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from packager.graph.fixed_point import plain_rescale
 from packager.graph.model import Operator, Shape
 from packager.graph.operators.constraints import KEEPS_QUANTIZATION, QUANTIZED, rescale_below
-from packager.graph.operators.rule import Constraint, Rule, axis_within, integers
+from packager.graph.operators.rule import Constraint, Rule, axis_within, integers, require
 from packager.graph.operators.signatures import INDEX_TYPES, alike
 from packager.graph.operators.trait_types import OWN_SCALE, SELECTED, Int8Form, Scaling, Traits
 
@@ -18,6 +18,7 @@ def reduced_axes(op: Operator) -> tuple[int, ...]:
 
 def reduced_shapes(op: Operator) -> list[Shape]:
     shape = op.input(0).shape
+    require(0 not in shape or op.kind in ("SUM", "REDUCE_PROD"), "An empty input has no mean and no extreme.")
     axes = reduced_axes(op)
     if op.options.get("keep_dims", False):
         return [tuple(1 if axis in axes else size for axis, size in enumerate(shape))]
@@ -30,10 +31,7 @@ def _position_shapes(op: Operator) -> list[Shape]:
 
 
 def _on_plain_integers(op: Operator) -> bool:
-    source = op.input(0)
-    # An empty tensor has a sum, but no mean and no extreme.
-    has_a_result = source.size > 0 or op.kind == "SUM"
-    return has_a_result and source.dtype == op.output.dtype and source.dtype in INDEX_TYPES
+    return op.input(0).dtype == op.output.dtype and op.output.dtype in INDEX_TYPES
 
 
 def _keeps_channels(op: Operator) -> bool:

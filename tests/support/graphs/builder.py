@@ -14,7 +14,8 @@ class GraphBuilder:
     """Wherever a quantization is asked for, a pair (scale, zero point) will do."""
 
     def __init__(self):
-        self.inputs, self.operators = [], []
+        self.inputs = []
+        self.operators = []
         self._count = 0
 
     def tensor(self, shape, dtype, quantization=None, **fields):

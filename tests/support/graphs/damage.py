@@ -23,7 +23,7 @@ def damage_at_random(op, rng):
     match rng.integers(7):
         case 0:
             inputs = op.inputs
-            op.inputs = pick([inputs[:-1], inputs[1:], [*inputs, tensor], [*inputs[:-1], None], [None, *inputs[1:]]])
+            op.inputs = pick([inputs[:-1], inputs[1:], inputs + inputs[-1:], [*inputs[:-1], None], [None, *inputs[1:]]])
         case 1:
             op.outputs = pick([[], [*op.outputs, Tensor("extra", tensor.shape, tensor.dtype)]])
         case 2:

@@ -65,7 +65,8 @@ def _extreme(b, kind, dtype):
 @generator("DIV", NO_INT16)
 def _div(b, kind, dtype):
     """No divisor is zero. TFLite Micro shifts by more than 31 bits, which C leaves undefined, for small factors."""
-    first, zero_point = b.source(b.shape(), dtype), b.between(-100, 100)
+    first = b.source(b.shape(), dtype)
+    zero_point = b.between(-100, 100)
     limits = b.pick((zero_point + 1, 127), (-128, zero_point - 1)) if dtype == "int8" else b.pick((0.1, 9), (-9, -0.1))
     quantization = (b.scale(b.spread(0.01, 1)), zero_point) if dtype == "int8" else None
     second = b.source(_broadcast(b, first.shape) or (1,), dtype, quantization, limits)
@@ -92,14 +93,16 @@ def _unary(b, kind, dtype, **options):
 @generator("NEG", "int8", litert="int8")
 def _neg(b, kind, dtype):
     """LiteRT negates the stored value, which is right only for mirrored zero points."""
-    scale, zero_point = b.spread(1e-3, 1), b.between(-127, 127)
+    scale = b.spread(1e-3, 1)
+    zero_point = b.between(-127, 127)
     b.add(kind, [_elements(b, dtype, (scale, zero_point), (-127, 127))], quantization=(scale, -zero_point))
 
 
 @generator("RELU_N1_TO_1 RELU_0_TO_1", "int16")
 def _clamp(b, kind, dtype):
     """Neither interpreter has these for int16, so the oracle runs a MAXIMUM and a MINIMUM."""
-    source, twin = _elements(b, dtype), GraphBuilder()
+    source = _elements(b, dtype)
+    twin = GraphBuilder()
     b.add(kind, [source])
     low, high = (b.constant([bound], dtype, source.quantization) for bound in quantize(RELU_BOUNDS[kind], source))
     result = twin.add("MINIMUM", [twin.add("MAXIMUM", [source, low]), high])

@@ -17,7 +17,8 @@ def _layer(b, kind, source, shape, zero_point=0, bias_type=None, output_shape=No
     terms = math.prod(shape) // channels
     if source.dtype == "float32":
         weights = b.constant(b.rng.normal(0, terms**-0.5, shape), "float32")
-        bias, output = b.random_constant([channels], "float32"), None
+        bias = b.random_constant([channels], "float32")
+        output = None
     else:
         scales = b.spread(1e-4, 0.1) * b.spread(0.2, 1, 1 if zero_point else b.pick(1, channels, channels))
         quantization = Quantization(
@@ -46,8 +47,9 @@ def _geometry(b, dilated=True):
     dilation = (b.pick(1, 1, 2, 3), b.pick(1, 1, 2, 3)) if dilated else (1, 1)
     if dilated:
         options |= {"dilation_h_factor": dilation[0], "dilation_w_factor": dilation[1]}
-    valid = options["padding"] == "VALID"
-    size = [b.between(1, 9) + valid * (taps - 1) * step for taps, step in zip(kernel, dilation, strict=True)]
+    size = [b.between(1, 9), b.between(1, 9)]
+    if options["padding"] == "VALID":
+        size = [length + (taps - 1) * step for length, taps, step in zip(size, kernel, dilation, strict=True)]
     return size, kernel, options
 
 
@@ -84,7 +86,8 @@ def _grouped(b, kind, dtype):
 def _explicitly_padded(b, kind, dtype):
     """The oracle runs a PAD and a VALID convolution."""
     output = _convolution(b, kind, dtype)
-    op, twin = b.operators.pop(), GraphBuilder()
+    op = b.operators.pop()
+    twin = GraphBuilder()
     _, height, width, _ = op.input(1).shape
     pads = [b.between(0, 3) for _ in range(4)]
     pads[1] += max(0, (height - 1) * op.options["dilation_h_factor"] + 1 - op.input(0).shape[1])
@@ -101,7 +104,8 @@ def _asymmetric(b, kind, dtype):
     """Only LiteRT's uint8 kernels subtract a zero point from weights. A power of two multiplies exactly in float32."""
     quantization = b.quantization(dtype, 2.0 ** -b.between(3, 8))
     output = _convolution(b, kind, dtype, quantization=quantization, zero_point=b.between(-128, 127) or 1)
-    op, twin = b.operators[-1], GraphBuilder()
+    op = b.operators[-1]
+    twin = GraphBuilder()
     source, weights, bias = op.inputs
 
     def unsigned(tensor):
@@ -119,11 +123,16 @@ def _asymmetric(b, kind, dtype):
 @generator("TRANSPOSE_CONV")
 def _transposed(b, kind, dtype, **settings):
     (height, width), kernel, options = _geometry(b, dilated=False)
-    valid = options["padding"] == "VALID"
-    strides = options["stride_h"], options["stride_w"]
-    size = [(n - valid * (k - 1) - 1) // s + 1 for n, k, s in zip((height, width), kernel, strides, strict=True)]
-    batch, depth, channels = b.pick(1, 1, 2), _channels(b), _channels(b)
-    source, shape = b.source((batch, *size, depth), dtype), b.constant([batch, height, width, channels])
+    lost_rows, lost_columns = np.subtract(kernel, 1) if options["padding"] == "VALID" else (0, 0)
+    size = [
+        math.ceil((height - lost_rows) / options["stride_h"]),
+        math.ceil((width - lost_columns) / options["stride_w"]),
+    ]
+    batch = b.pick(1, 1, 2)
+    depth = _channels(b)
+    channels = _channels(b)
+    source = b.source((batch, *size, depth), dtype)
+    shape = b.constant([batch, height, width, channels])
     _layer(b, kind, source, (channels, *kernel, depth), output_shape=shape, **options, **settings)
 
 
@@ -141,7 +150,8 @@ def _transposed_to_stored_shape(b, kind, dtype):
 @generator("DEPTHWISE_CONV_2D TRANSPOSE_CONV", "int16", "int32_bias")
 def _widened_bias(b, kind, dtype):
     """TFLite Micro reads these operators' bias as int64 whatever its type, so the oracle gets one of that type."""
-    (_transposed if kind == "TRANSPOSE_CONV" else _convolution)(b, kind, dtype, bias_type="int32")
+    add_operator = _transposed if kind == "TRANSPOSE_CONV" else _convolution
+    add_operator(b, kind, dtype, bias_type="int32")
     op = b.operators[-1]
     source, weights, bias, *others = op.inputs
     twin = replace(op, inputs=[source, weights, b.constant(bias.data, "int64", bias.quantization), *others])
@@ -174,7 +184,8 @@ def _pool(b, kind, dtype):
 
 @generator("BATCH_MATMUL")
 def _matmul(b, kind, dtype):
-    batch, (rows, depth, columns) = b.shape(0, 3, 3), b.shape(3, 3, 9)
+    batch = b.shape(0, 3, 3)
+    (rows, depth, columns) = b.shape(3, 3, 9)
     options = {"adj_x": b.flag(), "adj_y": b.flag()}
 
     def shape(matrix, transposed):

@@ -63,12 +63,14 @@ def _unpack(b, kind, dtype):
 
 @generator("SPLIT SPLIT_V", TYPES, litert="uint8")
 def _split(b, kind, dtype):
-    shape, count = b.shape(1, 5, 4), b.between(1, 4)
+    shape = b.shape(1, 5, 4)
+    count = b.between(1, 4)
     axis = b.axis(len(shape))
     sizes = [b.between(1, 4)] * count if kind == "SPLIT" else [b.between(1, 4) for _ in range(count)]
     source = b.source(_resized(shape, axis, sum(sizes)), dtype)
-    sizes[b.axis(count)] *= b.pick(1, 0)
-    stated = b.constant([size or -1 for size in sizes])
+    left_open = b.axis(count)
+    sizes[left_open] = b.pick(sizes[left_open], -1)
+    stated = b.constant(sizes)
     operands = [source, b.constant(axis)] if kind == "SPLIT" else [source, stated, b.constant(axis)]
     b.add(kind, operands, outputs=count, num_splits=count)
 
@@ -111,13 +113,16 @@ def _slice_with_ellipsis(b, kind, dtype):
 def _pad(b, kind, dtype):
     source = _source(b, dtype)
     operands = [source, b.random_constant((len(source.shape), 2), "int32", limits=(0, 2))]
-    b.add(kind, operands + [b.random_constant([1], dtype, source.quantization)] * (kind == "PADV2"))
+    value = b.random_constant([1], dtype, source.quantization)
+    b.add(kind, [*operands, value] if kind == "PADV2" else operands)
 
 
 @generator("MIRROR_PAD", TYPES, litert=RARE)
 def _mirror_pad(b, kind, dtype):
-    source, mode = _source(b, dtype, highest_rank=4), b.pick("REFLECT", "SYMMETRIC")
-    pads = [[b.between(0, min(2, size - (mode == "REFLECT"))) for _ in range(2)] for size in source.shape]
+    source = _source(b, dtype, highest_rank=4)
+    mode = b.pick("REFLECT", "SYMMETRIC")
+    skipped = 1 if mode == "REFLECT" else 0
+    pads = [[b.between(0, min(2, size - skipped)) for _ in range(2)] for size in source.shape]
     b.add(kind, [source, b.constant(pads)], mode=mode)
 
 
@@ -153,7 +158,8 @@ def _gather(b, kind, dtype):
 
 @generator("DEPTH_TO_SPACE SPACE_TO_DEPTH", "int8 uint8 int32 float32", litert=RARE)
 def _blocks(b, kind, dtype):
-    (batch, height, width, depth), block = b.shape(4, 4, 3), b.between(1, 3)
+    (batch, height, width, depth) = b.shape(4, 4, 3)
+    block = b.between(1, 3)
     spread = (1, block**2) if kind == "DEPTH_TO_SPACE" else (block, 1)
     source = b.source((batch, height * spread[0], width * spread[0], depth * spread[1]), dtype)
     b.add(kind, [source], block_size=block)

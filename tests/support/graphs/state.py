@@ -18,7 +18,10 @@ def _bias(b, units, dtype, scale):
 
 @generator("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def _lstm(b, kind, dtype):
-    batch, steps, depth, units, time_major = b.pick(1, 1, 2), b.between(1, 5), *b.shape(2, 2, 11), b.flag()
+    batch = b.pick(1, 1, 2)
+    steps = b.between(1, 5)
+    depth, units = b.shape(2, 2, 11)
+    time_major = b.flag()
     weight_type, bias_type, cell_type = {
         "int8": ("int8", "int32", "int16"),
         "int16": ("int8", "int64", "int16"),
@@ -43,7 +46,9 @@ def _lstm(b, kind, dtype):
 
 @generator("SVDF", "int8 float32")
 def _svdf(b, kind, dtype, state_type=None):
-    batch, rank, (depth, units, memory) = b.pick(1, 1, 2), b.between(1, 3), b.shape(3, 3, 9)
+    batch = b.pick(1, 1, 2)
+    rank = b.between(1, 3)
+    (depth, units, memory) = b.shape(3, 3, 9)
     state_type = state_type or ("int16" if dtype == "int8" else dtype)
     source = b.source((batch, depth), dtype, b.quantization(dtype, b.spread(0.005, 0.02)))
     features = _weights(b, (units * rank, depth), dtype, depth**-0.5)

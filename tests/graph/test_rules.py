@@ -1,8 +1,7 @@
 """What `problems`, `infer_shapes` and `macs` say, above all about malformed operators."""
 
 import math
-import runpy
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +9,14 @@ import pytest
 from packager.errors import InputError, UnsupportedError
 from packager.graph.model import Operator, Quantization
 from packager.graph.operators import can_evaluate, infer_shapes, macs, problems
+from packager.graph.operators.registry import RULES
+from packager.graph.operators.rule import Constraint
 from packager.graph.window import window
 from packager.reference.execute import evaluate
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
 from tests.support.graphs.damage import damage_at_random
+from tests.support.graphs.host import HOST_CASES, host_case
+from tools import operator_table
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM-int8"
 
@@ -94,6 +97,12 @@ def test_unknown_operators_get_advice(kind, advice):
             call(op)
 
 
+def some_value(tensor):
+    if tensor is None:
+        return None
+    return tensor.data if tensor.is_constant else np.ones(tensor.shape, tensor.dtype)
+
+
 @pytest.mark.parametrize("name", GENERATORS)
 def test_a_damaged_operator_is_refused_or_runs(name):
     for seed in range(100):
@@ -108,8 +117,39 @@ def test_a_damaged_operator_is_refused_or_runs(name):
             assert problems(op)
             continue
         if not problems(op) or can_evaluate(op):
-            values = [t and (t.data if t.is_constant else np.ones(t.shape, t.dtype)) for t in op.inputs]
+            values = [some_value(tensor) for tensor in op.inputs]
             assert [result.shape for result in evaluate(op, values)] == shapes, seed
+
+
+@pytest.mark.parametrize("fault", [TypeError, AssertionError, IndexError, ZeroDivisionError])
+@pytest.mark.parametrize(
+    ("part", "question"),
+    [
+        ("shapes", problems),
+        ("shapes", infer_shapes),
+        ("constraints", problems),
+        ("macs", macs),
+        ("folds", can_evaluate),
+    ],
+)
+def test_a_fault_in_a_rule_is_not_blamed_on_the_model(monkeypatch, fault, part, question):
+    def faulty(op):
+        raise fault
+
+    broken = (Constraint("It must hold.", faulty),) if part == "constraints" else faulty
+    monkeypatch.setitem(RULES, "CONV_2D", replace(RULES["CONV_2D"], **{part: broken}))
+    with pytest.raises(fault):
+        question(random_case("CONV_2D-int8", 0).graph.operators[0])
+
+
+@pytest.mark.parametrize("case", HOST_CASES, ids=[case[0] for case in HOST_CASES])
+def test_a_damaged_host_operator_is_refused_or_folds(case):
+    for seed in range(60):
+        op = host_case(*case).operators[-1]
+        damage_at_random(op, np.random.default_rng(seed))
+        if can_evaluate(op) and not op.variable_operands:
+            results = evaluate(op, [tensor and tensor.data for tensor in op.inputs])
+            assert [result.shape for result in results] == infer_shapes(op), seed
 
 
 def test_macs():
@@ -136,5 +176,5 @@ def test_same_padding_puts_the_odd_cell_last():
 
 
 def test_the_manual_is_current():
-    tool = runpy.run_path(str(Path(__file__).resolve().parents[2] / "tools" / "operator_table.py"))
-    assert tool["PAGE"].read_text(encoding="utf-8") == tool["current_page"](), "run tools/operator_table.py"
+    page = operator_table.PAGE.read_text(encoding="utf-8")
+    assert page == operator_table.current_page(), "run python -m tools.operator_table"
