@@ -1,10 +1,16 @@
-"""What the host has a board do. It sends each function when it first needs it, and calls it over the raw REPL.
+"""What the host has a board do. It sends each function when it first needs it, with those that it calls.
 
-A function is compiled on the board's heap, so each is short, imports what it uses and calls no other.
+A function is compiled on the board's heap, so each is short and imports what it uses. It returns bytes, or a value
+that has a literal, of no more than about a kilobyte.
 """
 
-# What the host has open on the board: a file being written, the ROMFS partition, the loaded model.
-output = partition = model = None
+output = None  # the file that is being written
+model = None  # the loaded model
+trial_image = None
+trial_memory = None
+
+
+# What the board is
 
 
 def identify():
@@ -18,41 +24,59 @@ def identify():
         except ImportError:
             missing.append(name)
     about = sys.implementation
-    return about.version[:3], getattr(about, "_mpy", 0), getattr(about, "_machine", sys.platform), missing
+    machine = getattr(about, "_machine", sys.platform)
+    return about.version[:3], machine, sys.platform, getattr(about, "_mpy", 0), missing
+
+
+def free_heap():
+    import gc
+
+    gc.collect()
+    return gc.mem_free()
 
 
 def largest_block():
-    """Found by trying, since an ESP32 counts heap that it has yet to claim, in pieces."""
+    """Found by bisection, since an ESP32 counts heap that it has yet to claim, in pieces."""
     import gc
     import struct
 
     gc.collect()
-    low, high, word = 0, gc.mem_free() + 1, struct.calcsize("P")
-    while high - low > 16:
-        size = (low + high) // 2
+    word_bytes = struct.calcsize("P")
+    fits = 0
+    too_large = gc.mem_free() + 1
+    while too_large - fits > 16:
+        size = (fits + too_large) // 2
         try:
             # Clearing a list frees it at once, whatever stale pointers the collector would find.
-            ([0] * (size // word)).clear()
-            low = size
+            ([0] * (size // word_bytes)).clear()
+            fits = size
         except MemoryError:
-            high = size
-    return low
-
-
-def emulated():
-    import sys
-
-    board = sys.modules.get("_emulated")
-    return board and (board.target, board.heap)
+            too_large = size
+    return fits
 
 
 def arm_core():
-    """CPUID's part number, whether ID_ISAR3 shows DSP, and whether MVFR1 shows Helium. Small cores have neither."""
+    """The core's part number, and whether it has DSP and Helium instructions."""
     from machine import mem32
 
-    part = mem32[0xE000ED00] >> 4 & 0xFFF
-    dsp = part not in (0xC20, 0xC21, 0xC60, 0xD20) and mem32[0xE000ED6C] >> 4 & 15 >= 3
-    return part, dsp, dsp and part > 0xD21 and mem32[0xE000EF44] >> 8 & 15 == 2
+    part = (mem32[0xE000ED00] >> 4) & 0xFFF  # CPUID
+    if part in (0xC20, 0xC21, 0xC60, 0xD20):  # the Cortex-M0, M1, M0+ and M23 lack the registers below
+        return part, False, False
+    has_dsp = (mem32[0xE000ED6C] >> 4) & 0xF >= 3  # ID_ISAR3's field SIMD
+    is_after_m33 = part > 0xD21
+    return part, has_dsp, has_dsp and is_after_m33 and (mem32[0xE000EF44] >> 8) & 0xF == 2  # MVFR1's field MVE
+
+
+def watchdog_has_fired():
+    try:
+        import machine
+
+        return machine.reset_cause() == machine.WDT_RESET
+    except (ImportError, AttributeError):
+        return False
+
+
+# Files
 
 
 def library():
@@ -66,49 +90,81 @@ def library():
     return os.getcwd().rstrip("/")
 
 
-def free_space(folder):
-    """Block size and free blocks, or None where no filesystem holds the folder."""
+def filesystem_space(folder):
+    """The size of a block, all blocks and the free ones; zeros where no filesystem holds the folder."""
     import os
 
     while True:
         try:
             facts = os.statvfs(folder or "/")
-            return facts[0], facts[3]
+            return facts[0], facts[2], facts[3]
         except OSError:
             if not folder:
-                return None
+                return 0, 0, 0
             folder = folder.rpartition("/")[0]
 
 
-def list_files(folder):
-    """Prints an entry a line, so that a long list costs no heap."""
+def list_files(folder, first, count):
+    """Names and sizes, a few at a time, so that a long list costs no heap."""
     import os
 
+    entries = []
     try:
-        for entry in os.ilistdir(folder):
-            print((entry[0], os.stat(folder + "/" + entry[0])[6]), ",")
+        for index, entry in enumerate(os.ilistdir(folder)):
+            if first <= index < first + count:
+                entries.append((entry[0], os.stat(folder + "/" + entry[0])[6]))
     except OSError:
         pass
+    return entries
 
 
-def first_line(path):
-    with open(path, "rb") as file:
-        return file.readline()
-
-
-def make_folder(path):
+def exists(path):
     import os
 
     try:
         os.stat(path)
     except OSError:
+        return False
+    return True
+
+
+def make_folders(path):
+    import os
+
+    if path and not exists(path):
+        make_folders(path.rpartition("/")[0])
         os.mkdir(path)
 
 
-def decode(text):
-    import binascii
+def first_line(path):
+    with open(path, "rb") as file:
+        return file.readline(256)
 
-    return binascii.a2b_base64(text)
+
+def read_file(path, start, count):
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(count)
+
+
+def hash_file(path, start, left):
+    import hashlib
+
+    digest = hashlib.sha256()
+    piece = bytearray(256)
+    with open(path, "rb") as file:
+        file.seek(start)
+        while True:
+            count = file.readinto(piece, min(left, 256))
+            if not count:
+                return digest.digest()
+            digest.update(piece if count == 256 else piece[:count])
+            left -= count
+
+
+def open_output(path, mode):
+    global output
+    output = open(path, mode)  # noqa: SIM115
 
 
 def inflate(data):
@@ -120,61 +176,84 @@ def inflate(data):
 
 
 def put(data):
-    # FAT tells of a full disk only by writing less.
-    if output.write(data) != len(data):
+    if output.write(data) != len(data):  # FAT tells of a full disk only by writing less
         raise OSError(28)
 
 
-def hash_file(path, start, left):
-    import hashlib
-
-    digest, piece = hashlib.sha256(), bytearray(256)
-    with open(path, "rb") as file:
-        file.seek(start)
-        while True:
-            count = file.readinto(piece, min(left, 256))
-            if not count:
-                return digest.digest()
-            digest.update(piece if count == 256 else piece[:count])
-            left -= count
+def copy_file(source, copy):
+    """The copy is closed only once it is whole. Until then it is empty on FAT, and as it was on littlefs."""
+    open_output(copy, "wb")
+    with open(source, "rb") as file:
+        while piece := file.read(256):
+            put(piece)
+    output.close()
 
 
-def rom_open():
-    """The partition's size and erase unit, which is 0 where it can be erased only from its start."""
-    global partition
+# The ROMFS partition. It is a block device on some ports, and on others memory that rom_ioctl writes.
+
+
+def rom_geometry():
+    """Its size, its erase unit, which is 0 where it can be erased only from its start, and which kind it is."""
     try:
         from vfs import rom_ioctl
     except ImportError:
-        return None
-    if rom_ioctl(1) < 1 or __import__("sys").platform == "qemu":  # that port cannot write its partition
-        return None
+        return 0, 0, False
+    if rom_ioctl(1) < 1:  # the number of partitions
+        return 0, 0, False
     partition = rom_ioctl(2, 0)
     if hasattr(partition, "ioctl"):
-        return partition.ioctl(4, 0) * partition.ioctl(5, 0), partition.ioctl(5, 0)
+        unit = partition.ioctl(5, 0)
+        return partition.ioctl(4, 0) * unit, unit, True
     unit = rom_ioctl(6, 0)
-    return len(partition), unit if 0 < unit < len(partition) else 0
+    return len(partition), unit if 0 < unit < len(partition) else 0, False
+
+
+def rom_view(start, end):
+    from vfs import rom_ioctl
+
+    return memoryview(rom_ioctl(2, 0))[start:end]
+
+
+def rom_read(start, end):
+    return bytes(rom_view(start, end))
 
 
 def rom_hash(start, end):
     import hashlib
 
-    return hashlib.sha256(memoryview(partition)[start:end]).digest()
+    return hashlib.sha256(rom_view(start, end)).digest()
+
+
+def rom_put(start, end):
+    put(rom_view(start, end))
+
+
+def rom_is_blank(start, padding_end, end):
+    """Whether it is all ones, as erased flash is, or all zeros. The padding may hold both."""
+    if any(0 < byte < 0xFF for byte in rom_view(start, padding_end)):
+        return False
+    view = rom_view(padding_end, end)
+    return not view or (view[0] in (0, 0xFF) and view[1:] == view[:-1])  # each byte equals the next
 
 
 def rom_erase(start, end, unit):
     from vfs import rom_ioctl
 
+    partition = rom_ioctl(2, 0)
     if hasattr(partition, "ioctl"):
         result = min(partition.ioctl(6, at // unit) or 0 for at in range(start, end, unit))
+    elif unit:
+        result = rom_ioctl(3, 0, start, end - start)
     else:
-        result = rom_ioctl(3, 0, start, end - start) if unit else rom_ioctl(3, 0, end)
+        result = rom_ioctl(3, 0, end)
     if result < 0:
         raise OSError(-result)
 
 
-def rom_write(at, data, unit):
+def rom_write(at, unit, data):
     from vfs import rom_ioctl
 
+    partition = rom_ioctl(2, 0)
     if hasattr(partition, "ioctl"):
         result = partition.writeblocks(at // unit, data, at % unit) or 0
     else:
@@ -183,40 +262,113 @@ def rom_write(at, data, unit):
         raise OSError(-result)
 
 
-def rom_restore(path, end, unit, erase, write):
+def rom_restore(path, end, unit):
     """Rewrites the start of the partition from a file, header last, in one command that the host cannot cut."""
-    import micropython
-
     piece = bytearray(256)
     with open(path, "rb") as file:
-        micropython.kbd_intr(-1)
-        erase(0, end, unit)
+        rom_erase(0, end, unit)
         for at in reversed(range(0, file.seek(0, 2), 256)):
             file.seek(at)
             file.readinto(piece)
-            write(at, piece, unit)
+            rom_write(at, unit, piece)
 
 
-def steps(count):
-    """Runs the next steps. Returns their microseconds, without the reading of pages."""
+# Models. The board's module may be that of any release.
+
+
+def load_by_name(name):
+    global model
+    import mcupack
+
+    model = mcupack.load(name)
+
+
+def load_by_manifest(folder, manifest):
+    global model
+    import mcupack
+
+    model = mcupack.Model(folder, manifest)
+
+
+def write_input(index, start, data):
+    model.inputs[index].raw[start : start + len(data)] = data
+
+
+def time_steps(operation, count):
+    """Runs the next steps. Returns their microseconds, with those of reading their pages."""
     from time import ticks_diff, ticks_us
 
-    spent = 0
+    start = ticks_us()
     while count:
-        start = ticks_us()
-        wanted = model._call(10)  # STEP
-        spent += ticks_diff(ticks_us(), start)
+        wanted = model._call(operation)
         if wanted:
             model._read_page(wanted)
         else:
             count -= 1
-    return spent
+    return ticks_diff(ticks_us(), start)
 
 
-def show(start, end):
-    """Prints a part of the session and its arena."""
-    import binascii
+# A model on trial, in RAM alone
 
-    view = memoryview(model._held[1])
-    for at in range(start, end, 96):
-        print(binascii.b2a_base64(view[at : min(at + 96, end)]).decode(), end="")
+
+def open_in_ram(size):
+    """Leaves a gap before the file for the code that is loaded from it, so that closing the file leaves no hole."""
+    global output
+    import io
+    import struct
+
+    free_heap()
+    gap = [0] * (size // struct.calcsize("P"))
+    output = io.BytesIO(size)
+    gap.clear()
+
+
+def import_from_ram(name):
+    """MicroPython imports an .mpy only from a filesystem, so for a moment the output is one file of its own."""
+    import os
+    import sys
+
+    free_heap()  # so that what is imported fills the lowest holes
+
+    class OneFile:
+        def mount(self, *options):
+            pass
+
+        def umount(self):
+            pass
+
+        def stat(self, path):
+            if path != "/" + name + ".mpy":
+                raise OSError(2)
+            return (0x8000,) * 10  # a regular file
+
+        def open(self, path, mode):
+            return output
+
+    vfs = os if hasattr(os, "mount") else __import__("vfs")
+    output.seek(0)
+    vfs.mount(OneFile(), "/trial")
+    sys.path.insert(0, "/trial")
+    __import__(name)
+    sys.path.pop(0)
+    vfs.umount("/trial")
+
+
+def reserve_trial(image_bytes, memory_bytes):
+    global trial_image, trial_memory
+    free_heap()
+    trial_image = bytearray(image_bytes)
+    trial_memory = bytearray(memory_bytes)
+
+
+def write_trial_image(start, data):
+    trial_image[start : start + len(data)] = data
+
+
+def load_trial():
+    global model
+    import trial_module
+    import trial_native
+
+    model = object.__new__(trial_module.Model)
+    model._open(trial_native.call, trial_image, trial_memory, bytearray())

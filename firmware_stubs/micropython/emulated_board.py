@@ -5,11 +5,28 @@ import gc
 import os
 import sys
 
+import ffi
+import micropython
+import uctypes
 import vfs
 
 ERASE_UNIT = 4096
 WRITE_UNIT = 16
 EINVAL = 22
+PROT_READ = 1
+MAP_SHARED = 1
+SIGINT = 2
+SIG_IGN = 1
+# The requests of a block device's ioctl.
+BLOCK_COUNT = 4
+BLOCK_SIZE = 5
+BLOCK_ERASE = 6
+# Those of rom_ioctl.
+ROM_COUNT = 1
+ROM_PARTITION = 2
+ROM_ERASE = 3
+ROM_WRITE = 4
+ROM_ERASE_UNIT = 6
 LEAST_HEAP_BYTES = 16384  # no model fits in this, but the host must be able to find that out
 LATE_GARBAGE_BYTES = 640  # what is freed once boot() has returned
 
@@ -29,18 +46,19 @@ class Disk:
         self.file.write(data)
 
     def ioctl(self, request, argument):
-        return self.blocks if request == 4 else self.block_bytes if request == 5 else 0
+        if request == BLOCK_COUNT:
+            return self.blocks
+        return self.block_bytes if request == BLOCK_SIZE else 0
 
 
 class Rom:
     """Flash, mapped read-only outside the heap. It refuses a write that is misaligned or not to erased bytes."""
 
     def __init__(self, path, size, style):
-        import ffi
-        import uctypes
-
-        self.file, self.style = open(path, "r+b"), style  # noqa: SIM115
-        address = ffi.open(None).func("p", "mmap", "pLiiil")(None, size, 1, 1, self.file.fileno(), 0)
+        self.file = open(path, "r+b")  # noqa: SIM115
+        self.style = style
+        mmap = ffi.open(None).func("p", "mmap", "pLiiil")
+        address = mmap(None, size, PROT_READ, MAP_SHARED, self.file.fileno(), 0)
         self.view = memoryview(uctypes.bytearray_at(address, size))
         self.erased = b"\xff" * ERASE_UNIT
 
@@ -61,16 +79,20 @@ class Rom:
         return 0
 
     def ioctl(self, request, *arguments):
-        if request == 1:
+        if request == ROM_COUNT:
             return 1
-        if request == 2 and arguments[0] == 0:
+        if request == ROM_PARTITION and arguments[0] == 0:
             return RomBlocks(self.view) if self.style == "blocks" else self.view
-        if self.style != "blocks" and request == 4:
+        if self.style == "blocks":
+            return -EINVAL
+        if request == ROM_WRITE:
             return self.write(arguments[1], arguments[2])
-        if self.style != "blocks" and request == 3 and len(arguments) == 2:
+        if request == ROM_ERASE and len(arguments) == 2:
             return self.erase(0, arguments[1])
-        if self.style == "ranges" and request in (3, 6):
-            return self.erase(arguments[1], arguments[2]) if request == 3 else ERASE_UNIT
+        if request == ROM_ERASE and self.style == "ranges":
+            return self.erase(arguments[1], arguments[2])
+        if request == ROM_ERASE_UNIT and self.style == "ranges":
+            return ERASE_UNIT
         return -EINVAL
 
 
@@ -80,13 +102,35 @@ class RomBlocks(memoryview):
             raise OSError(EINVAL)
 
     def ioctl(self, request, argument):
-        if request == 6:
+        if request == BLOCK_ERASE:
             return min(0, rom.erase(argument * ERASE_UNIT, ERASE_UNIT))
-        return len(rom.view) // ERASE_UNIT if request == 4 else ERASE_UNIT
+        return len(rom.view) // ERASE_UNIT if request == BLOCK_COUNT else ERASE_UNIT
 
 
 class Module:
     pass
+
+
+def replace_module(name, built_in):
+    """Returns a copy that programs import in its place, and that can be changed."""
+    module = sys.modules[name] = Module()
+    for member in dir(built_in):
+        if not member.startswith("_"):
+            setattr(module, member, getattr(built_in, member))
+    return module
+
+
+def mend_kbd_intr():
+    """On a board, kbd_intr(-1) makes Ctrl-C do nothing. In the unix port it would make SIGINT end the process."""
+    signal = ffi.open(None).func("p", "signal", "ip")
+
+    def kbd_intr(character):
+        if character == -1:
+            signal(SIGINT, SIG_IGN)
+        else:
+            micropython.kbd_intr(character)
+
+    replace_module("micropython", micropython).kbd_intr = kbd_intr
 
 
 def mount(disk, filesystem):
@@ -101,11 +145,7 @@ def mount(disk, filesystem):
 
 
 def mount_rom():
-    module = sys.modules["vfs"] = Module()
-    for name in dir(vfs):
-        if not name.startswith("_"):
-            setattr(module, name, getattr(vfs, name))
-    module.rom_ioctl = rom.ioctl
+    replace_module("vfs", vfs).rom_ioctl = rom.ioctl
     try:
         vfs.mount(vfs.VfsRom(rom.view), "/rom")
         sys.path[2:2] = ["/rom", "/rom/lib"]
@@ -113,10 +153,10 @@ def mount_rom():
         pass
 
 
-def leave_free(board):
+def leave_free(board, heap_bytes):
     """Fills the heap but for one block. Clearing a list frees it at once, whatever still points to it."""
     gc.collect()
-    board.kept = [0] * ((max(board.heap, LEAST_HEAP_BYTES) - LATE_GARBAGE_BYTES) // 8)
+    board.kept = [0] * ((max(heap_bytes, LEAST_HEAP_BYTES) - LATE_GARBAGE_BYTES) // 8)
     try:
         while True:
             board.ballast = (board.ballast,)
@@ -124,16 +164,24 @@ def leave_free(board):
         board.kept.clear()
 
 
-def boot(folder, target, heap, fat, rom_bytes, rom_style, start_files):
+def boot(start_files, *, folder, target, arch, heap_bytes, is_fat, rom_style):
     global rom
+    rom_bytes = os.stat(folder + "/rom")[6]
     rom = Rom(folder + "/rom", rom_bytes, rom_style) if rom_bytes else None
-    mount(Disk(folder + "/disk", 512 if fat else ERASE_UNIT), vfs.VfsFat if fat else vfs.VfsLfs2)
+    if is_fat:
+        mount(Disk(folder + "/disk", 512), vfs.VfsFat)
+    else:
+        mount(Disk(folder + "/disk", ERASE_UNIT), vfs.VfsLfs2)
     if rom:
         mount_rom()
+    mend_kbd_intr()
     board = sys.modules["_emulated"] = Module()
-    board.target, board.heap, board.ballast, board.kept = target, heap, None, None
+    board.facts = target, arch, heap_bytes  # for the host
+    # All that is needed once the heap is full is allocated first.
+    board.ballast = None
+    board.kept = None
     board.files = [file for file in start_files if file in os.listdir()]
-    leave_free(board)
+    leave_free(board, heap_bytes)
     sys.stdout.write("\0")  # tells the relay that the board is up
     for file in board.files:
         builtins.execfile(file, __import__("__main__").__dict__)

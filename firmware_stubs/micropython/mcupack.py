@@ -1,7 +1,11 @@
 """Runs the models that `mcupack flash` stored on this board. docs/micropython.md describes the API and the files.
 
 Boards get this as bytecode, since compiling it would take several times its heap: run tools/build_board_module.py
-after a change.
+after a change. That bytecode must run on MicroPython 1.19, which mishandles what a newer compiler makes of leaving a
+`with` or a `try` with `finally` early. So no `return`, `break` or `continue` stands in one.
+
+The host serves boards that hold this module from any release. It relies on `Model(folder, manifest)`, and on a model's
+`_call`, `_run`, `_read_page` and `_held`.
 """
 
 import gc
@@ -11,25 +15,28 @@ import sys
 from array import array
 
 import uctypes
-from micropython import const
 
-# As in native.c.
-_OPEN = const(0)
-_FIELD = const(1)
-_RESET = const(2)
-_START = const(3)
-_CONTINUE = const(4)
-_CHECK_PAGE = const(7)
-_PAGE_OFFSET = const(8)
-_SESSION_BYTES = const(160)
-# As in image.fbs.
-_HEADER = const(0)
-_PARAMS = const(4)
-_INPUTS = const(5)
-_OUTPUTS = const(6)
-_PORT_BYTES = const(24)
-_BOOL = const(2)
-_FLOAT32 = const(5)
+# No such module exists: the build puts a `const` in place of each name, from the host's own definitions.
+from build_constants import (
+    _CHECK_PAGE,
+    _CONTINUE,
+    _FIELD,
+    _FIELD_HEADER,
+    _FIELD_INPUTS,
+    _FIELD_OUTPUTS,
+    _FIELD_PARAMS,
+    _INTERFACE_TENSOR_BYTES,
+    _NO_NEW_INPUT,
+    _OPEN,
+    _PAGE_OFFSET,
+    _RESET,
+    _SESSION_BYTES,
+    _START,
+    _TYPE_BOOL,
+    _TYPE_FLOAT32,
+    _TYPE_INT8,
+    _TYPE_UINT8,
+)
 
 
 def _manifests():
@@ -56,7 +63,11 @@ def load(name):
     """Checks a stored model and readies it to run, with fresh state."""
     for folder, found in _manifests():
         if found == name:
-            return Model(folder, name + ".model")
+            try:
+                is_empty = os.stat(folder + name + ".model")[6] == 0  # power failed while a push was copying it
+                return Model(folder, name + (".next" if is_empty else ".model"))
+            except (OSError, ImportError):
+                _damaged()
     raise ValueError(f"no model named {name!r}; the board has {models()}")
 
 
@@ -64,32 +75,47 @@ def _import_native(folder, name):
     """The module stays imported: an ESP32 frees native code only at a reset, so loading it again would leak."""
     sys.path.insert(0, folder[:-1])
     try:
-        return __import__(name).call
+        module = __import__(name)
     finally:
         sys.path.pop(0)
+    return module.call
 
 
 def _damaged():
     raise ValueError("the stored model is damaged; flash it again")
 
 
+def _holds_signed_bytes(first):
+    """Takes a slice with a buffer's first element. Only writing to it tells: a memoryview does not show its type."""
+    value = first[0]
+    try:
+        first[0] = -1
+    except Exception:  # it is read-only, or takes no negative value
+        return False
+    is_signed = first[0] < 0
+    first[0] = value
+    return is_signed
+
+
 class Tensor:
     """An input or an output, where it lies in the arena."""
 
-    def __init__(self, memory, image, port, params):
-        start, size, self.scale, self.zero_point, shape, kind, rank = struct.unpack_from("<IIfiIBB", image, port)
+    def __init__(self, memory, image, record, params):
+        # The record is an InterfaceTensor of image.fbs, and the tables below are in the order of its Type.
+        start, size, self.scale, self.zero_point, shape, kind, rank = struct.unpack_from("<IIfiIBB", image, record)
         start += _SESSION_BYTES
         self.raw = memoryview(memory)[start : start + size]
         self.shape = struct.unpack_from(f"<{rank}i", image, params + 4 * shape)
         self.typecode = "bBBhifq"[kind]
-        width = (1, 1, 1, 2, 4, 4, 8)[kind]
+        width = struct.calcsize(self.typecode)
         self._kind = kind
         self._count = size // width
-        self._low = -1 << 8 * width - 1 if self.typecode != "B" else 0
-        self._high = 1 if kind == _BOOL else self._low + (1 << 8 * width) - 1
+        levels = 2 if kind == _TYPE_BOOL else 256**width
+        self._low = 0 if self.typecode == "B" else -levels // 2
+        self._high = self._low + levels - 1
         element = getattr(uctypes, ("INT8", "UINT8", "UINT8", "INT16", "INT32", "FLOAT32", "INT64")[kind])
-        layout = {"raw": (uctypes.ARRAY, element | self._count)}
-        self._values = uctypes.struct(uctypes.addressof(self.raw), layout).raw
+        descriptor = {"raw": (uctypes.ARRAY, element | self._count)}
+        self._values = uctypes.struct(uctypes.addressof(self.raw), descriptor).raw
 
     def __len__(self):
         return self._count
@@ -107,7 +133,7 @@ class Tensor:
         return index % self._count
 
     def _check_value(self, value):
-        if self._kind != _FLOAT32:
+        if self._kind != _TYPE_FLOAT32:
             if isinstance(value, float):
                 raise TypeError("expected integers; for real values use set_real or predict_real")
             if not self._low <= value <= self._high:
@@ -120,14 +146,24 @@ class Tensor:
             raise ValueError(f"expected {length} {unit} in a flat sequence, got {len(data)}")
 
     def set(self, data):
-        """Takes the tensor's bytes, or an array or list of its stored values."""
+        """Takes an array or list of stored values or, for any type but int8, the tensor's bytes."""
         width = len(bytes(data[:1])) if isinstance(data, (bytes, bytearray, memoryview, array)) else 0
-        if width == 1 and not isinstance(data, array):
-            self._check_length(data, len(self.raw), "bytes")
-            self.raw[:] = data
-            return
+        if width == 1:
+            is_signed = _holds_signed_bytes(data[:1])
+            is_own_type = self._kind == (_TYPE_INT8 if is_signed else _TYPE_UINT8)
+            # Fewer values than bytes cannot be taken for each other.
+            is_raw = self._count < len(self.raw) and not is_signed and not isinstance(data, array)
+            if is_own_type or is_raw:
+                self._check_length(data, len(self.raw), "bytes")
+                self.raw[:] = data
+                return
         self._check_length(data, self._count, "values")
-        if width * self._count == len(self.raw) and isinstance(data[0], float) == (self._kind == _FLOAT32):
+        if width == 1 and self._kind == _TYPE_INT8:
+            raise TypeError(
+                "unsigned bytes for an int8 input; give predict_real values scaled as in training, "
+                "or int8 values in an array('b'), or write them to inputs[0].raw and call run()"
+            )
+        if width * self._count == len(self.raw) and isinstance(data[0], float) == (self._kind == _TYPE_FLOAT32):
             self._check_value(min(data))
             self._check_value(max(data))
             self.raw[:] = uctypes.bytearray_at(uctypes.addressof(data), len(self.raw))
@@ -141,15 +177,25 @@ class Tensor:
         return array(self.typecode, uctypes.bytearray_at(uctypes.addressof(self.raw), len(self.raw)))
 
     def set_real(self, values):
-        """Quantizes real values, rounding halves away from zero and saturating."""
+        """Quantizes real values, rounding halves away from zero. A few may saturate, but not most."""
         self._check_length(values, self._count, "values")
+        scale = self.scale
+        if not scale:
+            for index in range(self._count):
+                self[index] = values[index]
+            return
+        low = self._low - self.zero_point
+        high = self._high - self.zero_point
+        outside = 0
         for index in range(self._count):
-            value = values[index]
-            if self.scale:
-                value = min(max(value / self.scale, self._low - self.zero_point), self._high - self.zero_point)
-                value = int(value + (0.5 if value > 0 else -0.5)) + self.zero_point
-            self._check_value(value)
-            self._values[index] = value
+            steps = values[index] / scale
+            if steps < low or steps > high:
+                if steps < low - 1 or steps > high + 1:  # a range of -1..1 ends one step short of 1
+                    outside += 1
+                steps = low if steps < low else high
+            self._values[index] = int(steps + (0.5 if steps > 0 else -0.5)) + self.zero_point
+        if 2 * outside > self._count:
+            raise ValueError(f"most values are outside {low * scale}..{high * scale}; scale them as in training")
 
     def get_real(self):
         """The real values that the stored ones stand for."""
@@ -171,22 +217,29 @@ class Model:
             raise ValueError("the model is stored in a format that this module does not know; flash it again")
         self.weights, native, path = fields[2:5]
         offset, size, head, arena, page, checksum = map(int, fields[5:])
-        self._native = _import_native(folder, native)
+        native = _import_native(folder, native)
         self._file = open(path if path[0] == "/" else folder + path, "rb")  # noqa: SIM115
         gc.collect()
         image = self._take_weights(offset, size, head)
-        memory = bytearray(_SESSION_BYTES + arena)
-        self._page = bytearray(page)
+        self._open(native, image, bytearray(_SESSION_BYTES + arena), bytearray(page))
+        if page and size > head and not self._pages_are_intact():
+            _damaged()
+        if struct.unpack_from("<I", image, self._call(_FIELD, _FIELD_HEADER))[0] != checksum:  # ROMFS was written anew
+            _damaged()
+
+    def _open(self, native, image, memory, page):
+        """All that needs no file. `memory` is for native.c's session, and the arena after it."""
+        self._native = native
+        self._page = page
         self._held = image, memory  # the native code keeps their addresses
-        addresses = uctypes.addressof(image), uctypes.addressof(self._page)
-        struct.pack_into("PPII", memory, 0, addresses[0], addresses[1], len(image), page)
-        self._upper, self._lower = uctypes.addressof(memory) >> 16, uctypes.addressof(memory) & 0xFFFF
-        if self._call(_OPEN, arena) or (page and size > head and not self._pages_are_intact()):
+        struct.pack_into("PPII", memory, 0, uctypes.addressof(image), uctypes.addressof(page), len(image), len(page))
+        # An address may not fit a small int, and any other would be allocated at each call.
+        self._upper = uctypes.addressof(memory) >> 16
+        self._lower = uctypes.addressof(memory) & 0xFFFF
+        if self._call(_OPEN, len(memory) - _SESSION_BYTES):
             _damaged()
-        if struct.unpack_from("<I", image, self._call(_FIELD, _HEADER))[0] != checksum:  # ROMFS was written anew
-            _damaged()
-        self.inputs = self._tensors(_INPUTS)
-        self.outputs = self._tensors(_OUTPUTS)
+        self.inputs = self._tensors(_FIELD_INPUTS)
+        self.outputs = self._tensors(_FIELD_OUTPUTS)
 
     def _take_weights(self, offset, size, head):
         if self.weights == "in-place":
@@ -208,9 +261,10 @@ class Model:
 
     def _tensors(self, field):
         image, memory = self._held
-        start, params = self._call(_FIELD, field), self._call(_FIELD, _PARAMS)
-        count = struct.unpack_from("<I", image, start - 4)[0]
-        return tuple(Tensor(memory, image, start + _PORT_BYTES * index, params) for index in range(count))
+        start = self._call(_FIELD, field)
+        params = self._call(_FIELD, _FIELD_PARAMS)
+        count = struct.unpack_from("<I", image, start - 4)[0]  # a vector's length stands before it
+        return tuple(Tensor(memory, image, start + _INTERFACE_TENSOR_BYTES * index, params) for index in range(count))
 
     def _call(self, operation, argument=0):
         if not self._held:
@@ -224,6 +278,8 @@ class Model:
 
     def _run(self, start):
         count = self._call(start)
+        if count == _NO_NEW_INPUT:
+            raise ValueError("the last run used up the input; write all of it again, or flash with --keep-input")
         while count:
             self._read_page(count)
             count = self._call(_CONTINUE)
@@ -237,7 +293,7 @@ class Model:
         return read(self.outputs[0]) if len(self.outputs) == 1 else tuple(map(read, self.outputs))
 
     def run(self):
-        """One inference. It consumes the inputs, and writing the next inputs may overwrite the outputs."""
+        """One inference. It may use up the inputs, and writing the next inputs may overwrite the outputs."""
         self._run(_START)
 
     def predict(self, *inputs):
@@ -253,10 +309,13 @@ class Model:
     def label(self, index):
         """Labels stay in the filesystem, so that they cost no heap."""
         with open(self._manifest) as file:
-            for number, line in enumerate(file):
-                if number - 1 == index >= 0:
-                    return line[:-1]
-        raise IndexError(f"no label {index}; flash with --labels")
+            file.readline()
+            line = ""
+            for _ in range(index + 1):
+                line = file.readline()
+        if not line:
+            raise IndexError(f"no label {index}; flash with --labels")
+        return line[:-1]
 
     def close(self):
         """Gives back the weights and the arena, once the program holds none of the model's tensors."""

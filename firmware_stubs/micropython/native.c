@@ -2,103 +2,133 @@
 
    It calls nothing in the firmware, so it suits every build for its core. An address may not fit a small int, hence the
    halves. A board keeps native code from earlier pushes, so the operations and the first four fields of the session
-   belong to the stored format. */
+   belong to the stored format. packager/deploy/micropython/native_interface.py says what each operation does. */
+#include "native_interface.h"
 #include "runtime.h"
 
-enum { OPEN, FIELD, RESET, START, CONTINUE, START_SELF_TEST, END_SELF_TEST, CHECK_PAGE, PAGE_OFFSET, REWIND, STEP };
-
-#define SESSION_BYTES 160 /* the arena follows */
-
+/* The arena follows it, at SESSION_BYTES. */
 typedef struct {
     const uint8_t *image; /* its head alone, where there is a page */
     const uint8_t *page;
-    uint32_t image_bytes, page_bytes;
+    uint32_t image_bytes;
+    uint32_t page_bytes; /* 0 where the whole image is in memory */
     mpk_pager pager;
     mpk_step step;
 } session;
 
-typedef char session_fits_before_the_arena[sizeof(session) <= SESSION_BYTES ? 1 : -1];
+MPK_STATIC_ASSERT(session_fits_before_the_arena, sizeof(session) <= SESSION_BYTES);
 
 static mcupack_model *model_of(session *self) {
     return (mcupack_model *)(void *)((uint8_t *)self + SESSION_BYTES);
 }
 
 static void rewind_pager(mpk_pager *pager, bool checking) {
-    for (volatile mpk_word *word = (mpk_word *)(void *)pager; word < (mpk_word *)(void *)(pager + 1); word++) *word = 0;
+    /* Volatile, or the compiler would make this a call of memset. */
+    volatile mpk_word *words = (mpk_word *)(void *)pager;
+    for (uint32_t index = 0; index < sizeof *pager / sizeof *words; index++) words[index] = 0;
     pager->checking = checking;
 }
 
-/* Like run_step, returns how many bytes the page must hold at the next call, 0 when done, or -1. */
+/* Runs to the end of the inference, or until it needs a page. */
 static int32_t run_on(session *self) {
+    mcupack_model *model = model_of(self);
     if (self->page_bytes) {
-        int state = mpk_run_paged(model_of(self), &self->pager, self->page, self->page_bytes);
-        return state > 0 ? (int32_t)self->pager.bytes : state;
+        int state = mpk_run_paged(model, &self->pager, self->page, self->page_bytes);
+        if (state == MPK_CANNOT_PAGE) return CANNOT_RUN;
+        return state == MPK_NEEDS_PAGE ? (int32_t)self->pager.bytes : 0;
     }
-    while (mpk_next_step(model_of(self), &self->pager.cursor, &self->step)) {
+    while (mpk_next_step(model, &self->pager.cursor, &self->step)) {
         mpk_run_layout(&self->step);
-        if (self->pager.checking) self->pager.checksum += mpk_step_checksum(model_of(self), &self->step);
+        if (self->pager.checking) self->pager.checksum += mpk_step_checksum(model, &self->step);
     }
+    mpk_mark_inputs(model);
     return 0;
 }
 
-/* One step alone, for the host to time or compare. */
-static int32_t run_step(session *self) {
+/* Sets the step up for as many of its remaining blocks as the page holds. Returns their bytes: 0 if none remain. */
+static int32_t ask_for_blocks(session *self) {
     mpk_step *step = &self->step;
-    if (self->pager.bytes) {
-        mpk_run_layout(step);
-        step->first_block = step->end_block;
-    } else if (!mpk_next_step(model_of(self), &self->pager.cursor, step)) {
-        return 0;
-    } else if (!self->page_bytes || !step->layer->block_count) {
-        mpk_run_layout(step);
-        return 0;
-    }
     const mpk_layer *layer = step->layer;
-    uint32_t bytes = 0, constants = mpk_header_of(model_of(self))->head_bytes + layer->constants;
-    self->pager.offset = constants + step->first_block * layer->block_bytes;
+    uint32_t constants = mpk_header_of(model_of(self))->head_bytes + layer->constants;
+    uint32_t bytes = 0;
     step->blocks = self->page;
     step->end_block = step->first_block;
-    for (; step->end_block < layer->block_count && bytes + layer->block_bytes <= self->page_bytes; step->end_block++)
+    while (step->end_block < layer->block_count && bytes + layer->block_bytes <= self->page_bytes) {
         bytes += layer->block_bytes;
-    return (int32_t)(self->pager.bytes = bytes);
+        step->end_block++;
+    }
+    self->pager.offset = constants + step->first_block * layer->block_bytes;
+    self->pager.bytes = bytes;
+    return (int32_t)bytes;
+}
+
+/* Runs to the end of one step, or until it needs a page. */
+static int32_t run_step(session *self) {
+    mpk_step *step = &self->step;
+    if (self->pager.bytes) { /* the page that we asked for has come */
+        mpk_run_layout(step);
+        step->first_block = step->end_block;
+        return ask_for_blocks(self);
+    }
+    if (!mpk_next_step(model_of(self), &self->pager.cursor, step)) return 0;
+    if (self->page_bytes && step->layer->block_count) return ask_for_blocks(self);
+    mpk_run_layout(step);
+    return 0;
 }
 
 static int32_t perform(session *self, uint32_t operation, uint32_t argument) {
     mcupack_model *model = model_of(self);
     switch (operation) {
-    case OPEN: /* argument: the arena's size */
+    case OPEN:
         return mpk_open(self->image, self->image_bytes, self->page_bytes, model, argument, &model);
-    case FIELD: /* where a field of the root table starts in the image */
+    case FIELD:
         return (int32_t)model->fields[argument];
     case RESET:
         mcupack_reset(model);
         return 0;
+    case START:
+        if (mcupack_check_inputs(model) != MCUPACK_OK) return NO_NEW_INPUT;
+        rewind_pager(&self->pager, false);
+        break;
     case START_SELF_TEST:
         mpk_self_test_begin(model);
-        /* fall through */
-    case START:
-    case REWIND:
-        rewind_pager(&self->pager, operation == START_SELF_TEST);
-        if (operation == REWIND) return 0;
-        /* fall through */
+        rewind_pager(&self->pager, true);
+        break;
     case CONTINUE:
-        return run_on(self);
+        break;
+    case REWIND:
+        rewind_pager(&self->pager, false);
+        return 0;
     case END_SELF_TEST:
         return mpk_self_test_end(model, self->pager.checksum);
-    case CHECK_PAGE: /* argument: bytes in the page. Returns 0 once all the constants have passed through intact. */
+    case CHECK_PAGE:
         self->pager.checksum = mpk_crc32(self->pager.checksum, self->page, argument);
         return self->pager.checksum != mpk_header_of(model)->constants_checksum;
     case PAGE_OFFSET:
         return (int32_t)self->pager.offset;
     case STEP:
         return run_step(self);
+    default:
+        return CANNOT_RUN;
     }
-    return -1;
+    return run_on(self);
 }
 
-/* A small int n travels as 2n + 1. */
+/* In MicroPython, a small int n travels as 2n + 1. */
+static uintptr_t from_small_int(uintptr_t object) {
+    return object >> 1;
+}
+
+static uintptr_t to_small_int(int32_t value) {
+    return ((uintptr_t)(intptr_t)value << 1) | 1;
+}
+
 uintptr_t mpk_native_entry(void *function, size_t count, size_t keywords, const uintptr_t *arguments) {
-    session *self = (session *)((arguments[0] >> 1 << 16) | arguments[1] >> 1);
-    (void)function, (void)count, (void)keywords;
-    return (uintptr_t)(intptr_t)perform(self, (uint32_t)arguments[2] >> 1, (uint32_t)arguments[3] >> 1) << 1 | 1;
+    (void)function;
+    (void)count;
+    (void)keywords;
+    session *self = (session *)((from_small_int(arguments[0]) << 16) | from_small_int(arguments[1]));
+    uint32_t operation = (uint32_t)from_small_int(arguments[2]);
+    uint32_t argument = (uint32_t)from_small_int(arguments[3]);
+    return to_small_int(perform(self, operation, argument));
 }

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from packager.board.connection import Connection
+from packager.deploy.names import default_name
 from packager.device.board import PushRequest, WrongResults
 from packager.errors import MismatchError
 from packager.fit.assessment import fitted
@@ -61,8 +62,6 @@ def flash_model(
 
 
 def push_request(model: Model, verdict: Verdict) -> PushRequest:
-    from packager.deploy.micropython.files import default_name
-
     return PushRequest(
         image=verdict.deployable.image,
         name=model.options.name or default_name(model.name),

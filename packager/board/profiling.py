@@ -5,7 +5,6 @@ from contextlib import closing
 from packager.board.connection import Connection, connect_to_emulator
 from packager.board.flashing import flash_model, plan_flash
 from packager.deploy.ways import serial_way
-from packager.fit.assessment import assess
 from packager.graph.model import Array
 from packager.measure.profile import Profile, counted_profile, estimated_profile, timed_profile
 from packager.measure.session import Session
@@ -26,10 +25,8 @@ def profile_on(connection: Connection, session: Session, model: Model, samples: 
         _, count = connection.emulator.measure(connection.link, [array.tobytes() for array in inputs])
         if count:
             return counted_profile(session.deployable, count, running.clock_hz)
-    stated = connection.stated
-    if stated and stated.core.family != running.core.family:
-        # This computer stands in for the board, so its timer says nothing about the board.
-        return estimated_profile(assess(model, serial_way(stated)).deployable, stated.clock_hz)
+    if connection.link.stands_in:
+        return estimated_profile(session.deployable, running.clock_hz)
     return timed_profile(session, inputs)
 
 

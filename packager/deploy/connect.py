@@ -14,13 +14,13 @@ _TO_PROMPT = b"\x03\x02"
 
 
 def connect(port: Port, romfs: bool = False) -> Link:
-    """The link owns the port, and closes it. `romfs` is as for MicroPythonLink."""
+    """The link owns the port, and closes it. `romfs` is as for `open_link`."""
     try:
         if greeting := _find_loader(port):
             return LoaderLink(port, greeting)
-        from packager.deploy.micropython.link import MicroPythonLink
+        from packager.deploy.micropython.opening import open_link
 
-        return MicroPythonLink(port, romfs)
+        return open_link(port, romfs)
     except BaseException:
         port.close()
         raise

@@ -52,6 +52,10 @@ class WrongResults(DeviceError):
 class Link(Protocol):
     """A board on an open port. Every wait has a timeout, and every failure is a DeviceError."""
 
+    # True where this computer runs the target's image in its own machine code, so that the link's timer says nothing
+    # about the target.
+    stands_in: bool
+
     @property
     def bytes_sent(self) -> int:
         """Everything written to the port since it was opened."""

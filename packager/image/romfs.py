@@ -1,68 +1,145 @@
 """MicroPython's ROMFS, written with every file aligned so that an image in it runs in place.
 
-A record is a kind, a length and a payload. Numbers hold 7 bits a byte, most significant first, with the top bit set on
-all bytes but the last, so leading 0x80 bytes widen a number without changing it. The filesystem is one record.
+A record is a kind, a length and a payload. Kinds and lengths are numbers of 7 bits a byte, most significant first, with
+the top bit set on all bytes but the last, so leading 0x80 bytes widen a number without changing it.
+
+    Kind        Payload
+    D2 CD 31    records: the whole filesystem, whose size must be even
+    1           padding
+    2           a file's data
+    4           a folder: the name's length, the name, and records
+    5           a file: the name's length, the name, and records, of which the first with data counts
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+
+# Gives `count` bytes from `start` on, or fewer at the end.
+Reader = Callable[[int, int], bytes]
 
 MAGIC = b"\xd2\xcd\x31"
 ALIGNMENT = 16
-_PADDING, _DATA, _FOLDER, _FILE = b"\x01", b"\x02", b"\x04", b"\x05"
-_WIDTH = 5  # of every length that encloses data, so that positions are known before lengths
+_PADDING = b"\x01"
+_DATA = b"\x02"
+_FOLDER = b"\x04"
+_FILE = b"\x05"
+_MORE_DIGITS = 0x80
+_LENGTH_BYTES = 5  # of every length that we write around data, so that positions are known before lengths
+_RECORD_HEADER_BYTES = 1 + _LENGTH_BYTES
+_OUTER_HEADER_BYTES = len(MAGIC) + _LENGTH_BYTES
+_LONGEST_HEADER_BYTES = 64
 
 
 @dataclass(frozen=True)
-class Extent:
-    """Where the outer record's payload lies."""
+class _Record:
+    kind: int
+    payload: range
 
-    start: int
-    end: int
+
+# Reading
+
+
+def find_payload(read: Reader) -> range | None:
+    """Where the filesystem's records lie; None where the bytes are no ROMFS."""
+    if read(0, len(MAGIC)) != MAGIC:
+        return None
+    record = _record_at(read, 0)
+    return record.payload if record else None
+
+
+def list_entries(read: Reader, payload: range) -> dict[str, range | None]:
+    """The files and folders among these records. For a file that holds its data itself, says where."""
+    entries: dict[str, range | None] = {}
+    for record in _records(read, payload):
+        if number(record.kind) not in (_FILE, _FOLDER):
+            continue
+        name_bytes, width = _read_number(read(record.payload.start, _LONGEST_HEADER_BYTES))
+        name_start = record.payload.start + width
+        name = read(name_start, min(name_bytes, 255)).decode(errors="replace")
+        entries[name] = None
+        if number(record.kind) == _FILE:
+            inner = _records(read, range(name_start + name_bytes, record.payload.stop))
+            entries[name] = next((each.payload for each in inner if number(each.kind) == _DATA), None)
+    return entries
+
+
+def _records(read: Reader, within: range) -> Iterator[_Record]:
+    """Ends early at one that is damaged. Kind 0 is never valid."""
+    position = within.start
+    while position < within.stop:
+        record = _record_at(read, position)
+        if record is None or record.kind == 0 or record.payload.stop > within.stop:
+            return
+        yield record
+        position = record.payload.stop
+
+
+def _record_at(read: Reader, position: int) -> _Record | None:
+    header = read(position, _LONGEST_HEADER_BYTES)
+    kind, kind_width = _read_number(header)
+    length, length_width = _read_number(header[kind_width:])
+    if not kind_width or not length_width:
+        return None
+    start = position + kind_width + length_width
+    return _Record(kind, range(start, start + length))
+
+
+def _read_number(data: bytes) -> tuple[int, int]:
+    """Its value and its width, which is 0 where it does not end."""
+    value = 0
+    for width, byte in enumerate(data, 1):
+        value = value * _MORE_DIGITS + byte % _MORE_DIGITS
+        if byte < _MORE_DIGITS:
+            return value, width
+    return 0, 0
+
+
+# Writing
 
 
 def number(value: int, width: int = 1) -> bytes:
-    """The encoding that .mpy files use too."""
-    count = max(width, -(-value.bit_length() // 7))
-    return bytes(value >> 7 * place & 0x7F | (0x80 if place else 0) for place in reversed(range(count)))
+    """In at least `width` bytes. .mpy files use this encoding too."""
+    value, last_digit = divmod(value, _MORE_DIGITS)
+    encoded = [last_digit]
+    while value or len(encoded) < width:
+        value, digit = divmod(value, _MORE_DIGITS)
+        encoded.insert(0, _MORE_DIGITS + digit)
+    return bytes(encoded)
 
 
-def find_payload(start: bytes) -> Extent | None:
-    """From the first bytes of a partition; None where they are no ROMFS."""
-    length = 0
-    for position, byte in enumerate(start[len(MAGIC) :] if start.startswith(MAGIC) else b"", len(MAGIC) + 1):
-        length = length << 7 | byte & 0x7F
-        if byte < 0x80:
-            return Extent(position, position + length)
-    return None
-
-
-def outer_header(total: int, header_bytes: int = len(MAGIC) + _WIDTH) -> bytes:
+def outer_header(total: int, header_bytes: int = _OUTER_HEADER_BYTES) -> bytes:
     return MAGIC + number(total - header_bytes, header_bytes - len(MAGIC))
 
 
-def file_header(name: str, position: int, data_start: int, data_bytes: int) -> bytes:
+def file_header(name: str, position: int, data: range) -> bytes:
     """All that comes before the data in the record of a file, for a record at `position`."""
-    named = _named(name)
-    gap = data_start - position - len(named) - 3 * (1 + _WIDTH)
-    body = named + _record(_PADDING, bytes(gap)) + _DATA + number(data_bytes, _WIDTH)
-    return _FILE + number(len(body) + data_bytes, _WIDTH) + body
+    gap = data.start - position - _least_file_header_bytes(name)
+    body = _named(name) + _record(_PADDING, bytes(gap)) + _DATA + number(len(data), _LENGTH_BYTES)
+    return _FILE + number(len(body) + len(data), _LENGTH_BYTES) + body
 
 
 def first_data_position(name: str, position: int, alignment: int) -> int:
-    return -(-(position + len(_named(name)) + 3 * (1 + _WIDTH)) // alignment) * alignment
+    """Where the data can start in the record of a file, for a record at `position`."""
+    return math.ceil((position + _least_file_header_bytes(name)) / alignment) * alignment
 
 
 def write_romfs(folder: str, files: Mapping[str, bytes]) -> bytes:
     """A filesystem with these files in one folder."""
     content = _named(folder)
     for name, data in files.items():
-        position = len(MAGIC) + _WIDTH + 1 + _WIDTH + len(content)
-        content += file_header(name, position, first_data_position(name, position, ALIGNMENT), len(data)) + data
+        position = _OUTER_HEADER_BYTES + _RECORD_HEADER_BYTES + len(content)
+        start = first_data_position(name, position, ALIGNMENT)
+        content += file_header(name, position, range(start, start + len(data))) + data
     payload = _record(_FOLDER, content)
-    if len(payload) % 2:  # the total must be even
+    if len(payload) % 2:
         payload += _PADDING + number(0, 2)
-    return outer_header(len(MAGIC) + _WIDTH + len(payload)) + payload
+    return outer_header(_OUTER_HEADER_BYTES + len(payload)) + payload
+
+
+def _least_file_header_bytes(name: str) -> int:
+    """The name, and the headers of the file's, the padding's and the data's records."""
+    return len(_named(name)) + 3 * _RECORD_HEADER_BYTES
 
 
 def _named(name: str) -> bytes:
@@ -70,4 +147,4 @@ def _named(name: str) -> bytes:
 
 
 def _record(kind: bytes, payload: bytes) -> bytes:
-    return kind + number(len(payload), _WIDTH) + payload
+    return kind + number(len(payload), _LENGTH_BYTES) + payload

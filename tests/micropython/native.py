@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.deploy.micropython.files import SESSION_BYTES, native_file
+from packager.deploy.micropython.files import native_file
+from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.reference.samples import split_samples, stack_samples
 from tests.support.outside import require_program
 from tools.build_xtensa import COMPILER, assemble
 
-OPEN, START, START_SELF_TEST, END_SELF_TEST = 0, 3, 5, 6
 STACK_BYTES = 4096
 STACK_PAINT = 0xA5
 # RISC-V's RAM lies where an address does not fit a small int.
@@ -71,16 +71,20 @@ def run_native(target, image, inputs):
     family = target.core.family
     memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
     stack = memory.add(bytes([STACK_PAINT]) * STACK_BYTES + bytes(64)) + STACK_BYTES
-    entry = load_mpy(native_file(target, image.layouts)[1], memory)
+    entry = load_mpy(native_file(target, image.layouts).content, memory)
     fields = struct.pack("<IIII", memory.add(image.data), 0, len(image.data), 0)
     samples = split_samples(image.inputs, inputs)
     noise = np.random.default_rng(0).bytes(SESSION_BYTES - len(fields) + image.arena_bytes)
     tested, *sessions = [memory.add(fields + noise) for _ in range(1 + len(samples))]
-    calls = [(tested, OPEN, image.arena_bytes), (tested, START_SELF_TEST, 0), (tested, END_SELF_TEST, 0)]
+    calls = [
+        (tested, NativeOperation.OPEN, image.arena_bytes),
+        (tested, NativeOperation.START_SELF_TEST, 0),
+        (tested, NativeOperation.END_SELF_TEST, 0),
+    ]
     for session, sample in zip(sessions, samples, strict=True):
-        calls += [(session, OPEN, image.arena_bytes), (session, START, 0)]
-        for port, array in zip(image.records["inputs"], sample, strict=True):
-            memory.write(session + SESSION_BYTES + int(port["offset"]), array.tobytes())
+        calls += [(session, NativeOperation.OPEN, image.arena_bytes), (session, NativeOperation.START, 0)]
+        for record, array in zip(image.records["inputs"], sample, strict=True):
+            memory.write(session + SESSION_BYTES + int(record["offset"]), array.tobytes())
     words = [2 * value + 1 for at, *rest in calls for value in (at >> 16, at & 0xFFFF, *rest, 99)]
     table = memory.add(struct.pack(f"<{len(words) + 1}I", *words, 0))
     (_run_in_qemu if family == "xtensa" else _run_in_unicorn)(target.core, memory, entry, table, len(calls), stack)

@@ -1,17 +1,23 @@
 """The `mcupack` module, as a program on the board uses it."""
 
 import ast
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
-from packager.deploy.micropython.repl import BoardError
+from packager.deploy.micropython.channel import BoardError
+from packager.device.board import PushRequest
+from packager.image.writer import write_image
+from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.progress import silent
 from packager.reference.execute import run as run_reference
 from packager.simplify.prepare import prepare
+from packager.target.instruction_sets import X64
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import assert_same_outputs, random_case
-from tests.support.micropython import Board, dense_model, infer_all, request_for, unix_with
+from tests.support.micropython import Board, answer, dense_model, infer_all, request_for, unix_with
 
 WAYS = ("in-place", "copied", "paged")
 LABELS = ("no", 'it\'s "quoted" \\', "größe", "")
@@ -84,9 +90,7 @@ def test_a_collection_between_pages_does_no_harm(run):
         "array('b', sample)",
         "array('i', sample)",
         "memoryview(array('h', sample))",
-        "bytes(array('b', sample))",
-        "bytearray(array('b', sample))",
-        "memoryview(b'x' + bytes(array('b', sample)))[1:]",
+        "memoryview(array('b', [7] + sample))[1:]",
     ],
 )
 def test_every_form_of_input_gives_the_same(run, form):
@@ -96,13 +100,22 @@ def test_every_form_of_input_gives_the_same(run, form):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("model.predict(bytes(11))", "ValueError: expected 12 bytes .* got 11"),
+        ("model.predict(array('b', range(11)))", "ValueError: expected 12 bytes .* got 11"),
+        ("model.predict(bytes(12))", r"TypeError: unsigned bytes.*predict_real.*array\('b'\).*raw"),
+        ("model.predict(bytearray(range(200, 212)))", "TypeError: unsigned bytes"),
+        ("model.predict(memoryview(bytearray(12)))", "TypeError: unsigned bytes"),
+        ("model.predict(memoryview(bytes(12)))", "TypeError: unsigned bytes"),
+        ("model.predict(array('B', range(12)))", "TypeError: unsigned bytes"),
+        ("types.inputs[1].set(memoryview(array('b', [0, -1, 0, 0])))", "ValueError: -1 is outside 0..255"),
+        ("types.inputs[2].set(bytes([0, 1, 2, 0]))", "ValueError: 2 is outside 0..1"),
+        ("model.predict_real(bytes(range(200, 212)))", "ValueError: most values are outside -62.5..65.0"),
+        ("model.predict_real([-100] * 7 + [0] * 5)", "ValueError: most values are outside"),
+        ("model.predict_real([float('nan')] * 12)", "ValueError"),
         ("model.predict(b'')", "ValueError: expected 12"),
         ("model.predict([sample])", "ValueError: expected 12 values in a flat sequence, got 1"),
         ("model.predict([0.5] * 12)", "TypeError: .*predict_real"),
         ("model.predict(array('f', sample))", "TypeError: .*predict_real"),
         ("model.predict([128] * 12)", "ValueError: 128 is outside -128..127"),
-        ("model.predict(array('B', [200] * 12))", "ValueError: 200 is outside"),
         ("model.predict('twelve chars')", "TypeError: expected bytes, an array or a list"),
         ("model.predict(sample, sample)", "TypeError: the model takes 1 inputs, got 2"),
         ("model.predict_real([1.0])", "ValueError: expected 12"),
@@ -143,10 +156,40 @@ def test_real_values_round_away_from_zero_and_saturate(run):
     np.testing.assert_allclose(real, (np.array(EXPECTED) - output.zero_point) * output.scale, rtol=1e-6)
 
 
+def test_values_at_the_edge_of_the_range_are_not_outside(run):
+    run("model.inputs[0].set_real([65.5] * 6 + [-63.0] * 6)")
+    assert value(run, "list(model.inputs[0].get())") == [127] * 6 + [-128] * 6
+
+
+def test_bytes_fill_tensors_that_cannot_mistake_them(run):
+    run("frame = bytearray([200, 1, 2, 3])\ntypes.inputs[1].set(memoryview(frame))")
+    assert value(run, "[list(each) for each in (frame, types.inputs[1].get())]") == [[200, 1, 2, 3]] * 2
+    run("types.inputs[3].set(bytes([255] * 8))")
+    assert value(run, "list(types.inputs[3].get())") == [-1] * 4
+
+
+@pytest.mark.parametrize("weights", WAYS)
+@pytest.mark.parametrize("keep_input", [False, True])
+def test_a_second_run_gives_the_same_answer_or_an_error(weights, keep_input):
+    graph = dense_model(sizes=(12, 12, 12, 12, 12))
+    plan = Planner(graph, X64, PlanRequest(1024 if weights == "paged" else 0, keep_input)).smallest()
+    image = write_image(plan)
+    assert image.keeps_input == keep_input
+    with Board(unix_with(romfs_bytes=65536)) as board:
+        board.push(PushRequest(image, "model", weights=weights))
+        with board.program() as run:
+            run("import mcupack\nmodel = mcupack.load('model')")
+            for _ in range(2):
+                run("model.inputs[0].raw[:] = bytes(range(12))\nmodel.run()")
+                with nullcontext() if keep_input else pytest.raises(BoardError, match=r"used up.*--keep-input"):
+                    run("model.run()")
+                assert value(run, "list(model.outputs[0].get())") == answer(graph)
+
+
 def test_raw_views_and_results(run):
     run("model.inputs[0].raw[:] = array('b', sample)\nmodel.run()")
     assert value(run, "bytes(model.outputs[0].raw)") == np.int8(EXPECTED).tobytes()
-    run("kept = model.predict(sample)\nmodel.predict(bytes(12))")
+    run("kept = model.predict(sample)\nmodel.predict([0] * 12)")
     assert value(run, "(list(kept), len(model.outputs[0]))") == (EXPECTED, 4)
 
 

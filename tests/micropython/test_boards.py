@@ -13,31 +13,28 @@ from types import SimpleNamespace
 import pytest
 
 from packager.deploy.connect import connect
-from packager.deploy.micropython import repl
+from packager.deploy.micropython import channel, repl
 from packager.deploy.micropython.emulated import EmulatedMicroPython
-from packager.deploy.micropython.link import MicroPythonLink
-from packager.deploy.micropython.probe import Firmware, base_target, find_core
+from packager.deploy.micropython.opening import open_link
+from packager.deploy.micropython.probe import Firmware, find_core, unlisted_target
+from packager.deploy.micropython.remote import Remote
 from packager.device.port import open_port
 from packager.errors import DeviceError, InputError, UnsupportedError
 from packager.progress import silent
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
-from tests.micropython.test_push import NEW, PREDICT, answer
-from tests.support.micropython import UNIX, Board, request_for
+from tests.micropython.models import NEW
+from tests.support.micropython import PREDICT, UNIX, Board, answer, request_for
 from tests.support.outside import missing, require_program
 
 MICROBIT_FIRMWARE = Path("/usr/share/firmware-microbit-micropython/firmware.hex")
-PICO = Firmware((1, 26, 0), "Raspberry Pi Pico with RP2040", 4 << 10 | 3 << 8 | 6, (), 200_000, None)
-
-
-def write_file(board, name, text):
-    board.evaluate("0", f"with open({name!r}, 'w') as file: file.write({text!r})")
+PICO = Firmware((1, 26, 0), "Raspberry Pi Pico with RP2040", "rp2", mpy=4 << 10 | 3 << 8 | 6, missing_modules=())
 
 
 @pytest.mark.parametrize("main", ["while True: pass", "while True: print('tick'); __import__('time').sleep(0.01)"])
 def test_a_busy_main_is_interrupted(main):
     with Board() as board:
-        write_file(board, "main.py", f"print('started')\n{main}")
+        board.write_file("main.py", f"print('started')\n{main}")
         with open_port(board.port_name) as port:
             port.write(b"\x02\x04")
             assert port.read_until(b"started", 10).endswith(b"started")
@@ -48,8 +45,8 @@ def test_a_busy_main_is_interrupted(main):
 
 def test_an_unlisted_board_is_measured():
     with Board(ram=90_000) as board:
-        write_file(
-            board, "boot.py", "print('hello')\nkept = bytearray(30000)\nx = __import__('sys').modules.pop('_emulated')"
+        board.write_file(
+            "boot.py", "print('hello')\nkept = bytearray(30000)\nx = __import__('sys').modules.pop('_emulated')"
         )
         with board.connect() as link:
             facts = link.target(None).micropython
@@ -65,37 +62,33 @@ def test_an_unlisted_board_is_measured():
 def test_a_board_with_no_library_folder():
     """As on the nRF52840."""
     with Board() as board:
-        write_file(board, "boot.py", "__import__('sys').path.remove('/lib')")
+        board.write_file("boot.py", "__import__('sys').path.remove('/lib')")
         board.push(request_for(NEW))
         assert board.evaluate(f"({PREDICT}, sorted(os.listdir()))") == (answer(NEW), ["boot.py", "mcupack"])
 
 
-def test_firmware_without_raw_paste_or_deflate(monkeypatch):
-    monkeypatch.setattr(repl, "_BLIND_SECONDS", 0)
-    with Board() as board:
-        with board.connect() as link:
-            link._remote.inflates = link._remote.repl._pastes = False
-            link.push(request_for(NEW), silent)
-        assert board.evaluate(PREDICT) == answer(NEW)
-
-
 def test_silence(monkeypatch):
-    monkeypatch.setattr(repl, "_ENTER_SECONDS", 0.02)
+    monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.02)
+    monkeypatch.setattr(repl, "_PROMPT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = open_port(f"socket://127.0.0.1:{server.getsockname()[1]}")
         with port, pytest.raises(DeviceError, match="does not answer"):
-            MicroPythonLink(port)
+            open_link(port)
     with open_port("loop://") as port, pytest.raises(DeviceError, match="no MicroPython prompt"):
-        MicroPythonLink(port)
+        open_link(port)
 
 
-def test_a_board_that_hangs_or_crashes_in_a_command():
-    with Board() as board:
-        with board.program() as run, pytest.raises(DeviceError, match="does not answer"):
-            run("while True: pass", 0.3)
-        with board.program() as run, pytest.raises(DeviceError, match=r"restarted .*crashed"):
-            run("import uctypes\nuctypes.bytearray_at(0, 1)[0] = 1")
-        assert board.evaluate("1 + 1", "pass") == 2
+def test_a_board_that_crashes_or_hangs_in_a_command(monkeypatch):
+    with Board() as board, open_port(board.port_name) as port:
+        remote = Remote(repl.RawRepl(port))
+        remote.repl.reach_prompt()
+        monkeypatch.setattr(channel, "_REPLY_SECONDS", 0.1)
+        with pytest.raises(DeviceError, match="keeps restarting"):
+            remote.despite_restarts(lambda: remote.evaluate("__import__('uctypes').bytes_at(8, 1)"))
+        assert remote.evaluate("1 + 1") == 2
+        monkeypatch.setattr(repl, "_PROMPT_SECONDS", 0.1)
+        with pytest.raises(DeviceError, match="does not answer"):
+            remote.evaluate("__import__('time').sleep(60)", seconds=0.3)
 
 
 def test_old_firmware_is_named():
@@ -107,7 +100,7 @@ def test_old_firmware_is_named():
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as qemu:
         try:
             name = next(word for word in qemu.stdout.readline().split() if word.startswith("/dev/"))
-            with closing(MicroPythonLink(open_port(name))) as link:
+            with closing(open_link(open_port(name))) as link:
                 assert link.info().firmware.startswith("MicroPython 1.")
                 with pytest.raises(UnsupportedError, match=r"too old.*bare-metal loader"):
                     link.target(None)
@@ -147,7 +140,7 @@ def test_the_chip_decides_the_core(arch, chip, isa, fpu):
 
 
 def test_an_unlisted_board_names_a_bare_metal_target():
-    assert base_target(PICO, CORES["cortex-m0plus"], None).micropython.bare_metal_target == "generic-m0plus"
+    assert unlisted_target(PICO, CORES["cortex-m0plus"]).micropython.bare_metal_target == "generic-m0plus"
 
 
 def test_emulating_another_board_says_what_it_does_not_test():

@@ -8,7 +8,7 @@ from packager.fit.verdict import Budget
 from packager.formats.tflite.reader import read_tflite
 from packager.progress import silent
 from packager.simplify.prepare import prepare
-from tests.micropython.test_heap import COUNT_READS, boundaries, use_in_every_way
+from tests.micropython.heap import COUNT_READS, boundaries, use_in_every_way
 from tests.support import corpus
 from tests.support.micropython import UNIX, Board, infer_all
 

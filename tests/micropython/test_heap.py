@@ -17,6 +17,7 @@ from packager.reference.execute import run as run_reference
 from packager.simplify.prepare import prepare
 from packager.target.catalog import builtin_targets, load_target
 from packager.target.instruction_sets import X64
+from tests.micropython.heap import COUNT_READS, boundaries, use_in_every_way
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import assert_same_outputs
 from tests.support.micropython import UNIX, Board, dense_model, infer_all, request_for, unix_with
@@ -33,31 +34,6 @@ def many_tensors():
 
 GRAPHS = {"dense": DENSE, "many-tensors": prepare(many_tensors())}
 GRAPHS |= {f"random-{seed}": prepare(random_network(seed)[0]) for seed in range(2)}
-
-
-def boundaries(graph, romfs):
-    """For each plan and way of holding weights, the least --ram at which it is chosen."""
-    ram = 1 << 20
-    while (verdict := assess(graph, UNIX, Budget(ram=ram, romfs=romfs))).fits:
-        yield verdict.ram_bytes
-        ram = verdict.ram_bytes - 1
-
-
-def use_in_every_way(graph, ram, romfs):
-    checked = assess(graph, UNIX, Budget(ram=ram, romfs=romfs))
-    with Board(ram=ram, romfs=romfs) as board:
-        with board.connect() as link:
-            verdict = assess(graph, link.target(UNIX), Budget(ram=ram, romfs=romfs))
-            assert (verdict.fits, verdict.weights, verdict.ram_bytes) == (True, checked.weights, checked.ram_bytes)
-            image = verdict.deployable.image
-            snippet = link.push(PushRequest(image, "model", weights=verdict.weights), silent).snippet
-            inputs = [bytes(index % 251 for index in range(each.nbytes)) for each in image.inputs]
-            link.infer(inputs)
-            link.run_steps(inputs, 2)
-            link.read_arena(0, image.arena_bytes)
-            link.info()
-        with board.program() as run:
-            run(snippet + "\nfor _ in range(30):\n model.predict(*[each.raw for each in model.inputs])")
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -154,16 +130,6 @@ def test_firmware_without_native_code_points_to_the_loader():
         assess(DENSE, load_target("microbit-v1-micropython"), Budget())
 
 
-COUNT_READS = """
-import mcupack
-model, counts = mcupack.load('model'), []
-read = model._read_page
-model._read_page = lambda count: (counts.append(count), read(count))
-model.run()
-print(sum(counts))
-"""
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_paging_matches_the_reference_and_reads_each_byte_once(seed):
     graph, inputs = random_network(seed)
@@ -178,7 +144,7 @@ def test_paging_matches_the_reference_and_reads_each_byte_once(seed):
             steps = len(list(plan.steps()))
             seconds = link.run_steps([each[0].tobytes() for each in inputs], 1) + link.run_steps(None, steps - 1)
             assert 0 <= seconds < 5
-            for port, output in zip(image.records["outputs"], expected, strict=True):
-                assert link.read_arena(int(port["offset"]), int(port["bytes"])) == output[0].tobytes()
+            for record, output in zip(image.records["outputs"], expected, strict=True):
+                assert link.read_arena(int(record["offset"]), int(record["bytes"])) == output[0].tobytes()
         with board.program() as run:
             assert int(run(COUNT_READS)) <= len(image.data) - image.head_bytes

@@ -1,5 +1,6 @@
 """The binaries that we ship are those that today's sources give."""
 
+import ast
 import json
 import lzma
 
@@ -9,6 +10,7 @@ from tests.support.outside import require_program
 from tools import build_board_module, build_xtensa
 
 REMEDY = "run `python -m tools.build_xtensa`"
+MODULE_REMEDY = "run `python -m tools.build_board_module`"
 
 
 def test_the_xtensa_code_was_built_from_these_sources():
@@ -21,6 +23,17 @@ def test_a_rebuild_gives_the_same_xtensa_code():
     assert [name for name in built | shipped if built.get(name) != shipped.get(name)] == [], REMEDY
 
 
+def test_the_native_operations_in_c_are_the_hosts():
+    assert build_board_module.HEADER_PATH.read_text("utf-8") == build_board_module.header_text(), MODULE_REMEDY
+
+
+def test_the_module_leaves_no_finally_early():
+    """MicroPython 1.19 runs that wrongly when a later mpy-cross compiled it, also on paths that no test takes there."""
+    for node in ast.walk(ast.parse(build_board_module.module_source())):
+        if isinstance(node, ast.With) or (isinstance(node, ast.Try) and node.finalbody):
+            assert not any(isinstance(inner, ast.Return | ast.Break | ast.Continue) for inner in ast.walk(node))
+
+
 def test_a_rebuild_gives_the_same_module():
     require_program("mpy-cross")
-    assert build_board_module.compile_module() == MODULE_PATH.read_bytes(), "run `python -m tools.build_board_module`"
+    assert build_board_module.compile_module() == MODULE_PATH.read_bytes(), MODULE_REMEDY

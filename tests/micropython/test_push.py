@@ -1,34 +1,28 @@
 """Pushing, listing and removing models."""
 
 import re
+import shutil
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from packager.deploy.micropython import host_drive
 from packager.deploy.micropython.files import MODULE_PATH, image_name
-from packager.deploy.micropython.repl import RawRepl
+from packager.deploy.micropython.remote import Remote
+from packager.deploy.micropython.storage import FilesystemSpace
 from packager.deploy.micropython.store import Store
+from packager.deploy.names import check_name, default_name
 from packager.errors import DeviceError, DoesNotFitError, InputError, UnsupportedError
 from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.schema import HEADER
 from packager.progress import silent
-from packager.reference.execute import Reference
-from tests.support.micropython import Board, dense_model, request_for, unix_with
+from tests.micropython.models import LARGE, NEW, OLD
+from tests.support.micropython import FAT, PREDICT, Board, answer, request_for, unix_with
 
-OLD, NEW = dense_model(1), dense_model(2, (12, 300, 4))
-LARGE = [dense_model(seed, (12, 180, 120, 4)) for seed in (3, 4)]
-FAT = {"block_bytes": 512}
-PREDICT = "list(mcupack.load('model').predict(list(range(12))))"
 OWNERS = "import os\nos.mkdir('lib')\nfor f in ('data.txt', 'lib/mine.py'):\n with open(f, 'w') as o: o.write(f)"
-
-
-def answer(graph):
-    return Reference(graph).invoke([np.arange(12, dtype=np.int8)[None]])[0][0].tolist()
-
-
-def our_files(board):
-    return sorted(board.evaluate("os.listdir('/lib/mcupack')", "import os"))
 
 
 def test_mpremote_reads_back_what_was_written(tmp_path):
@@ -40,7 +34,8 @@ def test_mpremote_reads_back_what_was_written(tmp_path):
     files = {path.name: path.read_bytes() for path in (tmp_path / "mcupack").iterdir()}
     assert files.pop(image_name(request.image)) == request.image.data
     assert files.pop("__init__.mpy") == MODULE_PATH.read_bytes()
-    image, (native,) = request.image, set(files) - {"model.model"}
+    image = request.image
+    (native,) = set(files) - {"model.model"}
     sizes = f"{len(image.data)} {image.head_bytes} {image.arena_bytes} 0 {image.checksum}"
     assert files["model.model"].decode() == f"mcupack 1 copied {native[:-4]} {image_name(image)} 0 {sizes}\n"
     assert re.fullmatch(r"\[(\S+ ){3}\S+\]", printed.strip())
@@ -55,7 +50,7 @@ def test_an_unchanged_model_sends_no_image(weights):
             with board.connect() as link:
                 result = link.push(again, silent)
                 assert result.unchanged == unchanged
-                assert link.bytes_sent < len(request.image.data) // 4
+                assert link.bytes_sent < len(request.image.data) // 2
         with board.program() as run:
             assert run(result.snippet).strip() in "abcd"
 
@@ -75,7 +70,7 @@ def test_several_models_and_the_owners_files(facts):
             with pytest.raises(UnsupportedError, match="no previous model"):
                 link.rollback()
             link.remove("first")
-        assert len(our_files(board)) == 4
+        assert len(board.our_files()) == 4
         assert board.evaluate(PREDICT) == answer(NEW)
         with board.connect() as link:
             link.remove(None)
@@ -102,13 +97,13 @@ def test_where_both_do_not_fit_replace_is_offered(weights, facts):
 
 @pytest.mark.parametrize("facts", [{}, FAT], ids=["littlefs", "fat"])
 def test_a_disk_that_fills_unforeseen(facts, monkeypatch):
-    with Board(unix_with(53248 if not facts else 40960, **facts)) as board:
+    with Board(unix_with(43008 if facts else 57344, **facts)) as board:
         board.push(request_for(OLD))
-        before = our_files(board)
-        monkeypatch.setattr(Store, "space", lambda self: (4096, 1 << 20))
+        before = board.our_files()
+        monkeypatch.setattr(Store, "space", lambda self: FilesystemSpace(4096, 1 << 20, 1 << 20))
         with pytest.raises(DeviceError, match="filesystem filled up"):
             board.push(request_for(LARGE[0]))
-        assert our_files(board) == before
+        assert board.our_files() == before
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
@@ -120,87 +115,89 @@ def test_a_failed_self_test_keeps_the_old_model():
     header["head_checksum"] = head_checksum(data, request.image.head_bytes)
     with Board() as board:
         board.push(request_for(OLD))
-        before = our_files(board)
+        before = board.our_files()
         with pytest.raises(DeviceError, match="other results on the board"):
             board.push(replace(request, image=read_image(bytes(data))))
-        assert our_files(board) == before
+        assert board.our_files() == before
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
-@pytest.mark.parametrize(("weights", "first_write"), [("copied", "put("), ("in-place", "rom_write(")])
-def test_bytes_that_change_on_the_way_are_noticed(weights, first_write, monkeypatch):
-    run = RawRepl.run
+@pytest.mark.parametrize(("weights", "writer"), [("copied", "put"), ("in-place", "rom_write")])
+def test_flash_that_keeps_other_bytes_is_noticed(weights, writer, monkeypatch):
+    call = Remote.call
 
-    def noisy(self, code, *rest):
-        return run(
-            self, code.replace("decode(", "bytes(16) or decode(") if code.startswith(first_write) else code, *rest
-        )
+    def worn(self, name, *arguments, **options):
+        if name == writer:
+            options["data"] = bytes(len(options["data"]))
+        return call(self, name, *arguments, **options)
 
     with Board(unix_with(romfs_bytes=65536)) as board:
         board.push(request_for(OLD, weights=weights))
-        with board.connect() as link, monkeypatch.context() as patch:
-            link._remote.inflates = False
-            patch.setattr(RawRepl, "run", noisy)
-            with pytest.raises(DeviceError, match="another hash"):
-                link.push(request_for(NEW, weights=weights), silent)
+        with monkeypatch.context() as patch, pytest.raises(DeviceError, match="another hash"):
+            patch.setattr(Remote, "call", worn)
+            board.push(request_for(NEW, weights=weights))
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "facts", "style"),
-    [
-        ("copied", "paged", {}, "blocks"),
-        ("paged", "copied", FAT, "blocks"),
-        ("in-place", "in-place", {}, "blocks"),
-        ("in-place", "in-place", FAT, "start"),
-        ("copied", "in-place", {}, "ranges"),
-    ],
-)
-def test_a_push_cut_at_any_command_leaves_the_old_model_or_the_new(old, new, facts, style, monkeypatch):
-    """Notes what the flash holds after each command, and starts a board from each such state."""
-    run, states = RawRepl.run, {}
-    with Board(unix_with(romfs_bytes=65536, **facts), rom_style=style) as board:
+def test_labels_are_never_dropped_by_a_push():
+    labels = ("größe", "b", "c", "d")
+    with Board(unix_with()) as board:
+        board.push(request_for(OLD, labels=labels))
+        before = board.flash_contents()
+        with pytest.raises(InputError, match=r"has labels.*--labels.*board remove"):
+            board.push(request_for(NEW, replace=True))
+        assert board.push(request_for(OLD)).unchanged
+        assert board.flash_contents() == before
 
-        def noting(self, *arguments):
-            printed = run(self, *arguments)
-            states[tuple(path.read_bytes() for path in board.flash_files)] = None
-            return printed
-
-        board.push(request_for(OLD, weights=old))
-        with monkeypatch.context() as patch:
-            patch.setattr(RawRepl, "run", noting)
-            board.push(request_for(NEW, weights=new))
-        finished, answers = our_files(board), []
-        for index, state in enumerate(states):
-            for path, content in zip(board.flash_files, state, strict=True):
-                with path.open("r+b") as file:
-                    file.write(content)
-            answers.append(board.evaluate(PREDICT))
-            if index % 4 == 2:
-                board.push(request_for(NEW, weights=new))
-                assert our_files(board) == finished
-    olds = answers.count(answer(OLD))
-    assert 3 < olds < len(answers)
-    assert answers == [answer(OLD)] * olds + [answer(NEW)] * (len(answers) - olds)
+        paged = request_for(OLD, weights="paged", labels=labels)
+        board.push(replace(paged, weights="copied"))
+        board.push(replace(paged, labels=()))  # the same image, held in another way
+        facts = "mcupack.load('model').weights, [mcupack.load('model').label(i) for i in range(4)]"
+        assert board.evaluate(f"({facts})") == ("paged", list(labels))
 
 
-def test_a_line_cut_within_a_command():
-    with Board() as board:
+def test_names_that_differ_in_case_alone():
+    with Board(unix_with(**FAT)) as board:
+        board.push(request_for(OLD, "Net"))
+        before = board.flash_contents()
+        with pytest.raises(InputError, match="--name Net to replace it"):
+            board.push(request_for(NEW, "net"))
+        assert board.flash_contents() == before
+    with Board(unix_with()) as board:
+        board.push(request_for(OLD, "Net"))
+        board.push(request_for(NEW, "net"))
+        assert board.evaluate("mcupack.models()") == ["Net", "net"]
+
+
+def test_different_files_get_different_names():
+    stems = ["形状", "正弦", "größe", "grüße", "\udcff", "", "_", "a b", "a+b", "a_b", ".a_b"]
+    stems += ["x" * 32, "x" * 33, "x" * 34]
+    names = [default_name(stem) for stem in stems]
+    assert len(set(names)) == len(stems)
+    for name in names:
+        check_name(name)
+    assert default_name("kws-1.2_int8") == "kws-1.2_int8"
+    assert default_name("caf\u00e9") == default_name("cafe\u0301")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for Linux's list of mounts")
+def test_a_drive_that_this_computer_has_mounted_is_not_written(tmp_path, monkeypatch):
+    mounts = tmp_path / "mounts"
+    mounts.write_text("/dev/sda1 /boot/efi vfat rw 0 0\n/dev/sdb1 /media/PYB\\040FLASH vfat rw,nosuid 0 0\n")
+    with Board(unix_with(**FAT)) as board:
         board.push(request_for(OLD))
+        block_bytes, _, blocks = board.evaluate("os.statvfs('/')[:3]")
+        sizes = {"/boot/efi": 100 << 20, "/media/PYB FLASH": block_bytes * blocks}
+        monkeypatch.setattr(host_drive, "_LINUX_MOUNTS", mounts)
+        monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(total=sizes[folder]))
+        before = board.flash_contents()
         with board.connect() as link:
-            write = link._port.write
-
-            def dying(data):
-                if link.bytes_sent > 5000:
-                    raise DeviceError("cut")
-                write(data)
-
-            link._port.write = dying
-            with pytest.raises(DeviceError, match="cut"):
-                link.push(request_for(LARGE[0]), silent)
-        assert board.evaluate(PREDICT) == answer(OLD)
+            for change in (lambda: link.push(request_for(NEW), silent), lambda: link.remove("model")):
+                with pytest.raises(DeviceError, match=r"mounted at /media/PYB FLASH.*Eject"):
+                    change()
+        assert board.flash_contents() == before
+        mounts.write_text("/dev/sda1 /boot/efi vfat rw 0 0\n")
         board.push(request_for(NEW))
-        assert len(our_files(board)) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """An emulated MicroPython board, and small models for it."""
 
 import ast
+import functools
 import subprocess
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 
+from packager.deploy.micropython.channel import BoardError
 from packager.deploy.micropython.emulated import EmulatedMicroPython
-from packager.deploy.micropython.link import MicroPythonLink
+from packager.deploy.micropython.opening import open_link
 from packager.deploy.micropython.repl import RawRepl
 from packager.device.board import PushRequest
 from packager.device.port import open_port
@@ -16,6 +18,7 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.progress import silent
+from packager.reference.execute import Reference
 from packager.reference.samples import split_samples, stack_samples
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
@@ -26,6 +29,8 @@ from tests.support.networks import add_filter
 from tests.support.outside import require_program
 
 UNIX = load_target("unix-micropython")
+FAT = {"block_bytes": 512}
+PREDICT = "list(mcupack.load('model').predict(list(range(12))))"
 
 
 def unix_with(filesystem_bytes=256 * 1024, romfs_bytes=0, **facts):
@@ -47,6 +52,16 @@ def request_for(graph, name="model", weights="copied", page_bytes=1024, **option
     return PushRequest(image, name, weights=weights, **options)
 
 
+def answer(graph):
+    """What PREDICT gives on a board where this dense model is stored as `model`."""
+    return Reference(graph).invoke([np.arange(12, dtype=np.int8)[None]])[0][0].tolist()
+
+
+def links_answer(link):
+    """The same, from the model that a link has selected."""
+    return np.frombuffer(link.infer([bytes(range(12))])[0], np.int8).tolist()
+
+
 def infer_all(link, image, inputs, keep_state=False):
     results = []
     for sample in split_samples(image.inputs, inputs):
@@ -57,13 +72,35 @@ def infer_all(link, image, inputs, keep_state=False):
     return stack_samples(results)
 
 
+def run_as_typed(repl, code):
+    """Runs code at the raw prompt, with none of the link's machinery, and returns what it printed."""
+    assert repl.send(code.encode())
+    _, printed, traceback, _ = repl.receive(60).decode().split("\x04")
+    if traceback:
+        raise BoardError(traceback.strip().splitlines()[-1])
+    return printed
+
+
 class Board(EmulatedMicroPython):
     def __init__(self, target=UNIX, **options):
         require_program("micropython")
         super().__init__(target, **options)
 
+    def flash_contents(self):
+        """Every byte of the filesystem's flash, and of the ROMFS partition."""
+        return tuple(path.read_bytes() for path in self.flash_files)
+
+    def put_flash_contents(self, contents):
+        """They take effect at the next reset."""
+        for path, content in zip(self.flash_files, contents, strict=True):
+            with path.open("r+b") as file:
+                file.write(content)
+
+    def write_file(self, name, text):
+        self.evaluate("0", f"with open({name!r}, 'w') as file: file.write({text!r})")
+
     def connect(self, **options):
-        return closing(MicroPythonLink(open_port(self.port_name), **options))
+        return closing(open_link(open_port(self.port_name), **options))
 
     def push(self, request):
         with self.connect() as link:
@@ -74,14 +111,17 @@ class Board(EmulatedMicroPython):
         """Yields a function that runs code as a user's program would after a reset, and returns what it printed."""
         with open_port(self.port_name) as port:
             repl = RawRepl(port)
-            repl.enter()
+            repl.reach_prompt()
             repl.soft_reset()
-            yield repl.run
+            yield functools.partial(run_as_typed, repl)
 
     def evaluate(self, expression, setup="import mcupack, os"):
         with self.program() as run:
             run(setup)
             return ast.literal_eval(run(f"print(repr({expression}))"))
+
+    def our_files(self):
+        return sorted(self.evaluate("os.listdir('/lib/mcupack')", "import os"))
 
     def mpremote(self, *arguments):
         command = [require_program("mpremote"), "connect", self.port_name, *map(str, arguments)]

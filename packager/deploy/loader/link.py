@@ -33,6 +33,8 @@ class LoaderLink:
     place. So the link forgets a guest whenever that may have happened, and never mistakes whose results it reads.
     """
 
+    stands_in = False
+
     def __init__(self, port: Port, greeting: bytes | None = None) -> None:
         self._channel = LoaderChannel(port)
         greeting = greeting or self._channel.greet()

@@ -32,24 +32,34 @@ class EmulatedMicroPython:
         self, target: Target, ram: int | None = None, romfs: bool = False, rom_style: RomStyle = "blocks"
     ) -> None:
         """`ram` and `romfs` mean what they do for the verdict."""
-        facts, _ = firmware_of(target)
+        facts, arch = firmware_of(target)
         program = _find_program(facts.bare_metal_target)
         from packager.emulator.micropython_relay import Relay  # needs a POSIX host
 
-        heap, rom_bytes = free_heap(facts, ram), romfs_bytes(target, romfs)
-        if heap > _MOST_HEAP_BYTES:
-            raise InputError(f"Cannot emulate a heap of {heap} bytes. Give --ram at most 64M.")
-        folder, cleanup = Path(tempfile.mkdtemp(prefix="mcupack-")), ExitStack()
+        heap_bytes = free_heap(facts, ram)
+        if heap_bytes > _MOST_HEAP_BYTES:
+            raise InputError(f"Cannot emulate a heap of {heap_bytes} bytes. Give --ram at most 64M.")
+        folder = Path(tempfile.mkdtemp(prefix="mcupack-"))
+        cleanup = ExitStack()
         cleanup.callback(shutil.rmtree, folder)
         with (folder / "disk").open("wb") as disk:
             disk.truncate(facts.filesystem_bytes)
-        (folder / "rom").write_bytes(b"\xff" * rom_bytes)
-        board = str(folder), target.name, heap, is_fat(facts), rom_bytes, rom_style
+        (folder / "rom").write_bytes(b"\xff" * romfs_bytes(target, romfs))
+        board = {
+            "folder": str(folder),
+            "target": target.name,
+            "arch": arch,
+            "heap_bytes": heap_bytes,
+            "is_fat": is_fat(facts),
+            "rom_style": rom_style,
+        }
+        # The collector keeps its tables in the heap.
+        whole_heap_bytes = heap_bytes + heap_bytes // 32 + _BOOT_HEAP_BYTES
 
         def command(runs_main: bool) -> list[str]:
-            files = ("boot.py", "main.py") if runs_main else ("boot.py",)
-            code = f"__import__('emulated_board').boot(*{(*board, files)!r})"
-            return [program, "-X", f"heapsize={heap + heap // 32 + _BOOT_HEAP_BYTES}", "-i", "-c", code]
+            start_files = ("boot.py", "main.py") if runs_main else ("boot.py",)
+            code = f"__import__('emulated_board').boot({start_files!r}, **{board!r})"
+            return [program, "-X", f"heapsize={whole_heap_bytes}", "-i", "-c", code]
 
         relay = Relay(command, {"HOME": str(folder), "MICROPYPATH": str(FIRMWARE_DIR / "micropython")})
         cleanup.callback(relay.stop)
@@ -69,15 +79,18 @@ class EmulatedMicroPython:
 
 def _find_program(bare_metal_target: str | None) -> str:
     if sys.platform == "win32" or platform.machine() != "x86_64":
-        same_core = f"{bare_metal_target}, a bare-metal target with the same core"
+        other = "generic-m4, since no emulated core is an Xtensa"
+        if bare_metal_target:
+            other = f"{bare_metal_target}, a bare-metal target with the same core"
         raise DeviceError(
             "Emulating MicroPython needs Linux or macOS on x86-64, where its unix port loads native code. "
-            f"Use --target {same_core if bare_metal_target else 'generic-m4, since no emulated core is an Xtensa'}."
+            f"Use --target {other}."
         )
     program = shutil.which("micropython")
     if program is None:
         raise DeviceError(f"Emulating this target needs the program `micropython` on PATH. {_INSTALL}")
     test = "import ffi, sys, vfs; print(sys.implementation.version >= (1, 29))"
-    if subprocess.run([program, "-c", test], capture_output=True, stdin=subprocess.DEVNULL).stdout.strip() != b"True":
+    tested = subprocess.run([program, "-c", test], capture_output=True, stdin=subprocess.DEVNULL)
+    if tested.stdout.strip() != b"True":
         raise DeviceError(f"{program} is too old or too small a build to act as a board. {_INSTALL}")
     return program

@@ -3,9 +3,10 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, fields
 from typing import Self
 
+from packager.deploy.names import check_name
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.image.reader import Image
@@ -18,16 +19,22 @@ FOLDER = "mcupack"
 MODULE_NAME = "__init__.mpy"
 MODULE_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "mcupack.mpy"
 MANIFEST_SUFFIX = ".model"
-SESSION_BYTES = 160  # as in native.c
 HASHED_NAME = re.compile(r"n[0-9a-f]{12}\.mpy|[0-9a-f]{12}\.mpk")
 _SIGNATURE = ["mcupack", "1"]
-_NAME = re.compile(r"\w[\w.-]{0,31}", re.ASCII)
 _USEFUL_PAGE_BYTES = 1024  # below this, a read costs more than its bytes
 
 
 @dataclass(frozen=True)
+class NativeFile:
+    """The runtime with one model's kernels, as an .mpy file."""
+
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Manifest:
-    """The first line of NAME.model. Labels follow, one a line."""
+    """The first line of NAME.model: "mcupack 1" and these fields, between spaces. Labels follow, one a line."""
 
     weights: str
     native: str  # a module beside the manifest
@@ -40,21 +47,33 @@ class Manifest:
     checksum: int
 
     @classmethod
-    def describe(cls, image: Image, weights: str, native: str, path: str, offset: int = 0) -> Self:
-        page = page_buffer_bytes(image.page_bytes) if weights == "paged" else 0
-        sizes = len(image.data), image.head_bytes, image.arena_bytes, page
-        return cls(weights, native.removesuffix(".mpy"), path, offset, *sizes, image.checksum)
+    def describe(cls, image: Image, weights: str, native: NativeFile, path: str, offset: int = 0) -> Self:
+        return cls(
+            weights=weights,
+            native=native.name.removesuffix(".mpy"),
+            path=path,
+            offset=offset,
+            image_bytes=len(image.data),
+            head_bytes=image.head_bytes,
+            arena_bytes=image.arena_bytes,
+            page_bytes=page_buffer_bytes(image.page_bytes) if weights == "paged" else 0,
+            checksum=image.checksum,
+        )
 
     @classmethod
     def parse(cls, line: bytes) -> Self | None:
         """None for anything but version 1."""
-        fields = line.decode(errors="replace").split()
-        if fields[:2] != _SIGNATURE or len(fields) != 11 or not all(field.isdecimal() for field in fields[5:]):
+        words = line.decode(errors="replace").split()
+        values = words[len(_SIGNATURE) :]
+        if words[: len(_SIGNATURE)] != _SIGNATURE or len(values) != len(fields(cls)):
             return None
-        return cls(fields[2], fields[3], fields[4], *map(int, fields[5:]))
+        weights, native, path, *numbers = values
+        if not all(number.isdecimal() for number in numbers):
+            return None
+        return cls(weights, native, path, *map(int, numbers))
 
     def encode(self, labels: Iterable[str] = ()) -> bytes:
-        first = " ".join(map(str, [*_SIGNATURE, *vars(self).values()]))
+        first = " ".join(map(str, [*_SIGNATURE, *astuple(self)]))
         return "".join(f"{line}\n" for line in [first, *map(_checked_label, labels)]).encode()
 
     @property
@@ -64,19 +83,6 @@ class Manifest:
 
 def page_buffer_bytes(smallest: int) -> int:
     return max(smallest, _USEFUL_PAGE_BYTES)
-
-
-def manifest_name(name: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{name!r} cannot name a model. Give --name at most 32 letters, digits, dots, dashes and underscores."
-        )
-    return name + MANIFEST_SUFFIX
-
-
-def default_name(file_stem: str) -> str:
-    """A valid model name that is as like the file's as can be."""
-    return re.sub(r"[^\w.-]+", "_", file_stem, flags=re.ASCII).lstrip(".-")[:32] or "model"
 
 
 def image_name(image: Image) -> str:
@@ -97,19 +103,24 @@ def firmware_of(target: Target) -> tuple[MicroPython, str]:
     return facts, facts.arch
 
 
-def native_file(target: Target, layouts: Iterable[str], sub_version: int = CURRENT_SUB_VERSION) -> tuple[str, bytes]:
-    """The name and the content."""
+def native_file(target: Target, layouts: Iterable[str], sub_version: int = CURRENT_SUB_VERSION) -> NativeFile:
     arch = firmware_of(target)[1]
     content = write_mpy(native_code(target.core, layouts), arch, sub_version)
-    return f"n{_short_hash(content)}.mpy", content
+    return NativeFile(f"n{_short_hash(content)}.mpy", content)
 
 
 def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[str] = ()) -> bytes:
     """A whole ROMFS with the model, its native code and the module, for `mpremote romfs deploy`."""
-    native, code = native_file(target, image.layouts)
+    check_name(name)
+    native = native_file(target, image.layouts)
     manifest = Manifest.describe(image, "in-place", native, image_name(image))
-    files = {MODULE_NAME: MODULE_PATH.read_bytes(), native: code, manifest.path: image.data}
-    content = write_romfs(FOLDER, files | {manifest_name(name): manifest.encode(labels)})
+    files = {
+        MODULE_NAME: MODULE_PATH.read_bytes(),
+        native.name: native.content,
+        manifest.path: image.data,
+        name + MANIFEST_SUFFIX: manifest.encode(labels),
+    }
+    content = write_romfs(FOLDER, files)
     partition = firmware_of(target)[0].romfs
     if partition and len(content) > partition.size:
         raise DoesNotFitError(

@@ -1,142 +1,106 @@
 """A board that runs stock MicroPython."""
 
-import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from packager.deploy.micropython.files import SESSION_BYTES, firmware_of, native_file
-from packager.deploy.micropython.probe import base_target, find_core, identify
-from packager.deploy.micropython.push import Push, SelfTestError
-from packager.deploy.micropython.remote import Remote
-from packager.deploy.micropython.repl import BoardError, RawRepl
+from packager.deploy.micropython.channel import J_LINK_ADVICE
+from packager.deploy.micropython.files import NativeFile, native_file
+from packager.deploy.micropython.host_drive import refuse_if_mounted
+from packager.deploy.micropython.probe import Firmware, check_stated, find_core, unlisted_target
+from packager.deploy.micropython.push import Push
+from packager.deploy.micropython.remote import WATCHDOG_ADVICE, Remote, Result
 from packager.deploy.micropython.rom import Rom
+from packager.deploy.micropython.selection import Selection, SelfTestError, load_from_files
 from packager.deploy.micropython.snippet import write_snippet
 from packager.deploy.micropython.storage import filesystem_with_room
 from packager.deploy.micropython.store import Store
+from packager.deploy.micropython.trial import RamTrial
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel
-from packager.device.port import Port
 from packager.errors import DeviceError, InputError, UnsupportedError
 from packager.image.reader import Image
-from packager.progress import Progress
+from packager.progress import Progress, silent
 from packager.target.cores import Core
-from packager.target.model import Region, Target
-
-_START_SELF_TEST, _END_SELF_TEST, _REWIND = 5, 6, 9  # as in native.c
-_INFERENCE_SECONDS = 600.0  # a float model of many layers, on a core without an FPU
-_EMULATION_NOTE = (
-    "The emulator is unix MicroPython with this target's heap and storage. It runs an x64 build of the model, so it "
-    "tests the push and the API, but not this board's kernels."
-)
+from packager.target.model import MicroPython, Region, Target
 
 
 class MicroPythonLink:
-    """Interrupts the board's program and resets it. `romfs` lets `target` count on a ROMFS with the owner's files."""
+    """Made by `open_link`. Only `push` and `remove` change what the board stores."""
 
-    def __init__(self, port: Port, romfs: bool = False) -> None:
-        self._port = port
-        self.romfs = romfs
-        self._remote = Remote(RawRepl(port))
-        self._remote.repl.enter()
-        self._remote.restart()
-        self._firmware = identify(self._remote)
-        self._remote.inflates = "deflate" not in self._firmware.missing_modules
-        self._remote.fit_pieces_to(self._firmware.heap_bytes)
-        self._image: Image | None = None  # that of the model which the board has loaded
+    stands_in = False
+
+    def __init__(self, remote: Remote, firmware: Firmware, romfs: bool = False) -> None:
+        """`romfs` lets `target` count on a ROMFS with the owner's files."""
+        self._remote = remote
+        self._firmware = firmware
+        self._romfs = romfs
+        self._selection: Selection | None = None
+        self._heap_is_taken = False
+        remote.inflates = "deflate" not in firmware.missing_modules
+        remote.fit_pieces_to(firmware.heap_bytes)
 
     @property
     def bytes_sent(self) -> int:
-        return self._port.bytes_sent
+        return self._remote.repl.port.bytes_sent
 
     def info(self) -> BoardInfo:
-        firmware = self._firmware
-        if refusal := firmware.refusal():
-            return BoardInfo(str(firmware), "", (), {"native_code": False, "refusal": refusal})
-        manifests = self._rom.packed | self._store.manifests
-        models = tuple(
-            StoredModel(name, each.checksum if each else 0, each.image_bytes if each else 0, each is not None)
-            for name, each in manifests.items()
-        )
-        details: dict[str, str | int | bool] = {
-            "native_code": True,
-            "arch": str(firmware.arch),
-            "core": self._core.name,
-            "mpy_version": f"{firmware.mpy & 255}.{firmware.sub_version}",
-            "free_heap": firmware.heap_bytes,
-            "free_filesystem": self._store.space()[1],
-            "romfs": self._rom.size,
-            "emulated": firmware.emulated_target is not None,
-        }
-        return BoardInfo(str(firmware), base_target(firmware, self._core, None).name, models, details)
+        if refusal := self._firmware.refusal():
+            return BoardInfo(str(self._firmware), "", (), {"native_code": False, "refusal": refusal})
+        return self._persistently(self._read_info)
 
     def target(self, stated: Target | None) -> Target:
-        """An emulator's x64 code runs any core's image, so it gets the very plan and verdict of its target."""
-        base = base_target(self._firmware, self._core, stated)
-        measured = self._measured(base)
-        if self._firmware.emulated_target is None:
-            return measured
-        return replace(base, micropython=replace(firmware_of(measured)[0], arch=firmware_of(base)[1]))
-
-    def _measured(self, base: Target) -> Target:
-        firmware = self._firmware
-        assert base.micropython
-        block, room = self._store.room()
-        size = filesystem_with_room(room, block)
-        if firmware.emulated_target and base.micropython.block_bytes:
-            # The emulator's filesystem is the target's, so the verdict is that of `check` until the owner fills it.
-            block = base.micropython.block_bytes
-            size = min(filesystem_with_room(room, block), base.micropython.filesystem_bytes)
-        rom_bytes = self._rom.stated_size(self.romfs)
-        facts = replace(
-            base.micropython,
-            arch=firmware.arch,
-            heap_bytes=firmware.heap_bytes,
-            heap_is_estimate=False,
-            filesystem_bytes=size,
-            block_bytes=block,
-            romfs=Region(0, rom_bytes),
-        )
-        return replace(base, core=self._core, micropython=facts)
+        return self._persistently(lambda: self._measure_target(stated))
 
     def push(self, request: PushRequest, progress: Progress) -> PushResult:
-        image, core = request.image, self._core
-        if not core.isa.runs(image.isa):
-            raise InputError(f"The image was packed for {image.isa}, and the board has a {core.name}. Pack it again.")
-        self._unload()
-        native = native_file(self._measured(self.target(None)), image.layouts, self._firmware.sub_version)
-        push = Push(self._store, self._rom, request, native)
-        had_labels = self._store.has_labels(request.name)
-        unchanged = push.run(lambda manifest: self._self_test(manifest, image), progress)
-        notes = self._notes(request)
-        if had_labels and not self._store.has_labels(request.name):
-            notes += (f"Warning: the {request.name} that this replaced had labels. Flash with --labels to have them.",)
-        return PushResult(request.name, unchanged, notes, write_snippet(request))
+        native = self._native_file(request.image)
+        steps_done: set[tuple[str, int]] = set()
+
+        def noting(activity: str, done: int, total: int) -> None:
+            steps_done.add((activity, done))
+            progress(activity, done, total)
+
+        def attempt() -> bool:
+            self._free_heap()
+            push = Push(self._store, self._rom, request, native)
+            return push.run(partial(self._self_test, request.image), noting)
+
+        found_it_there = self._persistently(attempt, headway=lambda: len(steps_done))
+        assert self._selection is not None
+        self._selection.load = partial(self._load_manifest, self._store.manifest_file(request.name))
+        unchanged = found_it_there and not steps_done
+        return PushResult(request.name, unchanged, tuple(self._notes(request)), write_snippet(request))
+
+    def select(self, stored: StoredModel, image: Image) -> None:
+        """Loads a model that the board holds, as a program would."""
+        assert stored.checksum == image.checksum
+        load = partial(load_from_files, self._remote, "load_by_name", stored.name)
+        self._selection = self._persistently(lambda: self._load(image, load))
+
+    def try_out(self, request: PushRequest, progress: Progress) -> None:
+        """Loads and self-tests the image in RAM alone, so its weights count as copied."""
+        native = self._native_file(request.image)
+        trial = RamTrial(self._remote, request.image, native.content, self._firmware.heap_bytes, progress)
+
+        def attempt() -> Selection:
+            selection = self._load(request.image, trial.load)
+            selection.self_test()
+            return selection
+
+        self._selection = self._persistently(attempt)
+        trial.progress = silent  # should it be loaded again, the caller is reporting other work
 
     def reset_state(self) -> None:
-        self._loaded()
-        self._remote.run("model.reset()")
+        self._selected().reset_state()
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
-        self._write_inputs(inputs)
-        self._remote.run("model.run()", _INFERENCE_SECONDS)
-        return [self.read_arena(int(port["offset"]), int(port["bytes"])) for port in self._loaded().records["outputs"]]
+        return self._selected().infer(inputs)
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
-        self._loaded()
-        if inputs is not None:
-            self._write_inputs(inputs)
-            self._remote.run(f"model._call({_REWIND})")
-        return self._remote.call("steps", steps, seconds=_INFERENCE_SECONDS) / 1e6
+        return self._selected().run_steps(inputs, steps)
 
     def read_arena(self, offset: int, count: int) -> bytes:
-        if not 0 <= offset <= offset + count <= self._loaded().arena_bytes:
-            raise InputError(f"{count} bytes at {offset} do not lie in the arena.")
-        start = SESSION_BYTES + offset
-        data = base64.b64decode(self._remote.run(f"{self._remote.function('show')}({start},{start + count})"))
-        if len(data) != count:
-            raise DeviceError("Bytes from the board were lost on the way. Check the cable and try again.")
-        return data
+        return self._selected().read_arena(offset, count)
 
     def rollback(self) -> None:
         raise UnsupportedError(
@@ -145,26 +109,19 @@ class MicroPythonLink:
 
     def remove(self, name: str | None) -> None:
         self._firmware.require_usable()
-        self._unload()
-        store = self._store
-        if name is None and len(store.manifests) == 1:
-            name = next(iter(store.manifests))
-        if name in self._rom.packed and name not in store.manifests:
-            raise InputError(f"{name} is part of a ROMFS image. Deploy another with `mpremote romfs deploy`.")
-        if name is None or name not in store.manifests:
-            held = ", ".join(store.manifests)
-            raise InputError(f"Give --name one of the board's models: {held}." if held else "The board holds no model.")
-        store.forget(name)
-        store.delete(store.unused())
-        store.remove_if_empty()
+        chosen = self._persistently(lambda: self._choose_for_removal(name))
+        self._persistently(lambda: self._remove(chosen))
 
     def close(self) -> None:
+        repl = self._remote.repl
         with suppress(DeviceError):
-            if self._image:  # whoever comes next may not reset, and needs the heap
-                self._remote.repl.interrupt()
+            if self._heap_is_taken:  # whoever comes next may not reset, and needs the heap
+                repl.reach_prompt()
                 self._remote.restart()
-            self._remote.repl.leave()
-        self._port.close()
+            repl.leave()
+        repl.port.close()
+
+    # What the board is and holds
 
     @cached_property
     def _core(self) -> Core:
@@ -176,52 +133,135 @@ class MicroPythonLink:
 
     @cached_property
     def _rom(self) -> Rom:
-        return Rom(self._remote, self._store, self._firmware.machine)
+        return Rom(self._remote, self._store, self._firmware)
 
-    def _notes(self, request: PushRequest) -> tuple[str, ...]:
-        notes = [_EMULATION_NOTE] if self._firmware.emulated_target not in (None, "unix-micropython") else []
-        if self._rom.has_owners_files and not self._rom.stated_size(request.romfs or self.romfs):
-            notes.append("The board's ROMFS holds your own files. With --romfs, weights go there too and need no heap.")
-        return tuple(notes)
+    def _persistently(self, action: Callable[[], Result], headway: Callable[[], int] = lambda: 0) -> Result:
+        """Outlasts restarts. After any failure, what the board stores is read anew."""
 
-    def _unload(self) -> None:
-        if self._image:
-            self._image = None
-            self._remote.restart()
-            self._remote.fit_pieces_to(self._firmware.heap_bytes)
+        def attempt() -> Result:
+            try:
+                return action()
+            except BaseException:
+                vars(self).pop("_store", None)
+                vars(self).pop("_rom", None)
+                raise
 
-    def _self_test(self, manifest: str, image: Image) -> None:
-        remote, folder = self._remote, self._store.folder
-        remote.restart()  # the model gets the heap as a program would find it
-        try:
-            remote.run(f"import mcupack\nmodel=mcupack.Model({folder + '/'!r},{manifest!r})")
-            remote.run(f"model._run({_START_SELF_TEST})", _INFERENCE_SECONDS)
-            if not remote.evaluate(f"model._call({_END_SELF_TEST})"):
-                self._image = image
-                remote.fit_pieces_to(remote.evaluate("(mcupack.gc.collect(),mcupack.gc.mem_free())[1]") // 2)
-                return
-            problem = "The model gives other results on the board than on the host. Report this, with the model."
-        except BoardError as error:
-            problem = f"The board cannot load the model ({error.reason}). " + _load_advice(error.reason)
-        remote.restart()
-        raise SelfTestError(problem)
+        return self._remote.despite_restarts(attempt, headway)
 
-    def _loaded(self) -> Image:
-        if self._image is None:
+    def _read_info(self) -> BoardInfo:
+        firmware = self._firmware
+        models = [
+            StoredModel(name, manifest.checksum, manifest.image_bytes, active=True)
+            if manifest
+            else StoredModel(name, 0, 0, active=False)
+            for name, manifest in (self._rom.packed_manifests() | self._store.manifests).items()
+        ]
+        details: dict[str, str | int | bool] = {
+            "native_code": True,
+            "arch": str(firmware.arch),
+            "core": self._core.name,
+            "mpy_version": f"{firmware.mpy_version}.{firmware.sub_version}",
+            "free_heap": firmware.heap_bytes,
+            "free_filesystem": self._store.space().free_bytes,
+            "romfs": self._rom.size,
+            "emulated": False,
+        }
+        return BoardInfo(str(firmware), self._own_target().name, tuple(models), details)
+
+    def _own_target(self) -> Target:
+        """For where the user states none. Its facts are still to be measured."""
+        return unlisted_target(self._firmware, self._core)
+
+    def _measure_target(self, stated: Target | None) -> Target:
+        if stated is not None:
+            check_stated(stated, self._firmware, self._core)
+        base = stated or self._own_target()
+        assert base.micropython is not None
+        return replace(base, core=self._core, micropython=self._measure_facts(base.micropython))
+
+    def _measure_facts(self, stated: MicroPython) -> MicroPython:
+        """As they would be without our own files, which a push can share or replace."""
+        space = self._store.space()
+        room = space.free_bytes + self._store.taken_bytes(space.block_bytes)
+        return replace(
+            stated,
+            arch=self._firmware.arch,
+            heap_bytes=self._firmware.heap_bytes,
+            heap_is_estimate=False,
+            filesystem_bytes=filesystem_with_room(room, space.block_bytes),
+            block_bytes=space.block_bytes,
+            romfs=Region(0, self._rom.contents.stated_size(self._romfs)),
+        )
+
+    def _native_file(self, image: Image) -> NativeFile:
+        core = self._persistently(lambda: self._core)
+        if not core.isa.runs(image.isa):
+            raise InputError(f"The image was packed for {image.isa}, and the board has a {core.name}. Pack it again.")
+        return native_file(unlisted_target(self._firmware, core), image.layouts, self._firmware.sub_version)
+
+    def _notes(self, request: PushRequest) -> list[str]:
+        notes = []
+        contents = self._rom.contents
+        if contents.area and (obstacle := contents.obstacle(request.romfs or self._romfs)):
+            notes.append(obstacle)
+        if self._remote.has_watchdog:
+            notes.append(f"The board's watchdog reset it, and the push went on from there. {WATCHDOG_ADVICE}")
+        if self._remote.repl.in_bursts:
+            notes.append(f"The line damaged long writes, so the push took short, slower ones. {J_LINK_ADVICE}")
+        return notes
+
+    # Loading a model
+
+    def _selected(self) -> Selection:
+        if self._selection is None:
             raise InputError("No model is selected on the board. Flash one first.")
-        return self._image
+        return self._selection
 
-    def _write_inputs(self, inputs: Sequence[bytes]) -> None:
-        remote, expected = self._remote, self._loaded().records["inputs"]["bytes"].tolist()
-        if [len(data) for data in inputs] != expected:
-            raise InputError(f"The model takes inputs of {expected} bytes, not {[len(data) for data in inputs]}.")
-        for index, data in enumerate(inputs):
-            for start in range(0, len(data), remote.piece_bytes):
-                piece = data[start : start + remote.piece_bytes]
-                remote.run(f"model.inputs[{index}].raw[{start}:{start + len(piece)}]={remote.expression_for(piece)}")
+    def _load(self, image: Image, load: Callable[[], object]) -> Selection:
+        self._selection = None
+        self._heap_is_taken = True
+        return Selection(self._remote, image, load)
 
+    def _load_manifest(self, file: str) -> None:
+        load_from_files(self._remote, "load_by_manifest", f"{self._store.folder}/", file)
 
-def _load_advice(reason: str) -> str:
-    if reason.startswith("MemoryError"):
-        return "Its heap is in pieces, or boot.py takes much of it. Give a smaller --ram."
-    return "If you have a file or folder of your own named mcupack there, rename it."
+    def _self_test(self, image: Image, manifest_file: str) -> None:
+        try:
+            selection = self._load(image, partial(self._load_manifest, manifest_file))
+            selection.self_test()
+        except SelfTestError:
+            self._free_heap()
+            raise
+        self._selection = selection
+
+    def _free_heap(self) -> None:
+        self._selection = None
+        if self._heap_is_taken:
+            self._remote.restart()
+            self._heap_is_taken = False
+        self._remote.fit_pieces_to(self._firmware.heap_bytes)
+
+    # Removing a model
+
+    def _choose_for_removal(self, name: str | None) -> str:
+        held = list(self._store.manifests)
+        if name is None and len(held) == 1:
+            return held[0]
+        if name is not None and name in held:
+            return name
+        if name in self._rom.packed_manifests():
+            raise InputError(f"{name} is part of a ROMFS image. Deploy another with `mpremote romfs deploy`.")
+        if not held:
+            raise InputError("The board holds no model.")
+        raise InputError(f"Give --name one of the board's models: {', '.join(held)}.")
+
+    def _remove(self, name: str) -> None:
+        self._free_heap()
+        store = self._store
+        refuse_if_mounted(store.space())
+        if name in store.manifests:  # unless the board restarted just after that
+            store.forget(name)
+        self._rom.recover()
+        store.recover()
+        store.delete(store.unused())
+        store.remove_if_empty()

@@ -1,10 +1,9 @@
 """Asks a board what it is, and describes it as a target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packager.deploy.micropython.remote import Remote
 from packager.errors import DeviceError, InputError, UnsupportedError
-from packager.target.catalog import builtin_names, load_target
 from packager.target.cores import CORES, M4_WITHOUT_FPU, Core
 from packager.target.model import MPY_ARCHES, MicroPython, Target
 from packager.toolchain.mpy.file import VERSION
@@ -12,13 +11,6 @@ from packager.toolchain.mpy.file import VERSION
 _ARCH_NAMES = {number: name for name, number in MPY_ARCHES.items()}
 _OTHER_CORES = {"x64": "x64", "xtensawin": "xtensa", "rv32imc": "rv32imc"}
 _DSP_PARTS = {0xC24: "cortex-m4", 0xC27: "cortex-m7"}  # by CPUID; the later ones all run what a Cortex-M33 does
-_GENERIC_TARGETS = {
-    "armv6m": "generic-m0plus",
-    "armv7em": "generic-m4",
-    "armv81m": "generic-m55",
-    "rv32": "generic-rv32",
-}
-# Firmware that does its floats in software may have left the FPU off.
 _OLDEST = (1, 19)
 _LOADER_ADVICE = "Put the bare-metal loader on the board in its place: `mcupack firmware --target T` builds it."
 
@@ -27,18 +19,27 @@ _LOADER_ADVICE = "Put the bare-metal loader on the board in its place: `mcupack 
 class Firmware:
     version: tuple[int, ...]
     machine: str
-    mpy: int  # sys.implementation._mpy, or 0
+    platform: str  # sys.platform
+    # sys.implementation._mpy, or 0. From the lowest bit up: 8 bits of version, 2 of sub-version, 4 of architecture.
+    mpy: int
     missing_modules: tuple[str, ...]
-    heap_bytes: int  # the largest free block
-    emulated_target: str | None
+    heap_bytes: int = 0  # the largest free block, once it has been measured
 
     @property
-    def arch(self) -> str | None:
-        return _ARCH_NAMES.get(self.mpy >> 10 & 15)
+    def mpy_version(self) -> int:
+        return self.mpy & 0xFF
 
     @property
     def sub_version(self) -> int:
-        return self.mpy >> 8 & 3
+        return (self.mpy >> 8) & 0x3
+
+    @property
+    def arch_number(self) -> int:
+        return (self.mpy >> 10) & 0xF
+
+    @property
+    def arch(self) -> str | None:
+        return _ARCH_NAMES.get(self.arch_number)
 
     def __str__(self) -> str:
         return f"MicroPython {'.'.join(map(str, self.version))} on {self.machine}"
@@ -47,11 +48,11 @@ class Firmware:
         """Why this firmware can run no model."""
         if self.version < _OLDEST:
             return f"{self} is too old to load our code. Install 1.19 or later. Where there is none: {_LOADER_ADVICE}"
-        if not self.mpy >> 10 & 15:
+        if not self.arch_number:
             return f"{self} was built without native code. {_LOADER_ADVICE}"
-        if self.mpy & 255 != VERSION or self.arch is None:
+        if self.mpy_version != VERSION or self.arch is None:
             return (
-                f"{self} loads .mpy files of version {self.mpy & 255} for architecture {self.mpy >> 10 & 15}, which "
+                f"{self} loads .mpy files of version {self.mpy_version} for architecture {self.arch_number}, which "
                 f"this mcupack cannot write. Upgrade mcupack. Failing that: {_LOADER_ADVICE}"
             )
         if needed := sorted(set(self.missing_modules) - {"deflate"}):
@@ -67,13 +68,8 @@ class Firmware:
 
 
 def identify(remote: Remote) -> Firmware:
-    """Expects a board that was just reset."""
-    version, mpy, machine, missing = remote.call("identify")
-    firmware = Firmware(version, machine, mpy, tuple(missing), 0, None)
-    if firmware.refusal():
-        return firmware
-    name, heap = remote.call("emulated") or (None, remote.call("largest_block"))
-    return replace(firmware, heap_bytes=heap, emulated_target=name)
+    version, machine, platform, mpy, missing = remote.call_on_any_firmware("identify")
+    return Firmware(version, machine, platform, mpy, tuple(missing))
 
 
 def find_core(remote: Remote, arch: str) -> Core:
@@ -83,26 +79,40 @@ def find_core(remote: Remote, arch: str) -> Core:
     part, dsp, helium = remote.call("arm_core")
     if not dsp:
         return CORES["cortex-m0plus" if arch == "armv6m" else "cortex-m3"]
-    if arch not in ("armv7emsp", "armv7emdp"):
+    if arch not in ("armv7emsp", "armv7emdp"):  # firmware that does its floats in software may have left the FPU off
         return M4_WITHOUT_FPU
-    return CORES["cortex-m55" if helium and arch == "armv7emdp" else _DSP_PARTS.get(part, "cortex-m33")]
+    if helium and arch == "armv7emdp":
+        return CORES["cortex-m55"]
+    return CORES[_DSP_PARTS.get(part, "cortex-m33")]
 
 
-def base_target(firmware: Firmware, core: Core, stated: Target | None) -> Target:
-    """The stated or emulated target, or else one that knows only the core. Its facts are still to be measured."""
-    if stated is None and firmware.emulated_target in builtin_names():
-        return load_target(str(firmware.emulated_target))
-    if stated is None:
-        facts = MicroPython(firmware.arch, 0, False, 0, 0, None, _GENERIC_TARGETS.get(core.isa.name))
-        return Target(firmware.emulated_target or "this board", str(firmware), core, micropython=facts)
+def unlisted_target(firmware: Firmware, core: Core) -> Target:
+    """One that knows only the core. Its facts are still to be measured."""
+    facts = MicroPython(
+        arch=firmware.arch,
+        heap_bytes=0,
+        heap_is_estimate=False,
+        filesystem_bytes=0,
+        block_bytes=0,
+        romfs=None,
+        bare_metal_target=core.isa.generic_target,
+    )
+    return Target("this board", str(firmware), core, micropython=facts)
+
+
+def require_micropython(stated: Target, firmware: Firmware) -> None:
     if stated.micropython is None:
         raise InputError(
             f"The board runs {firmware}, but {stated.name} is a bare-metal target. Leave --target out, or put the "
             f"loader on the board: `mcupack firmware --target {stated.name}` builds it."
         )
-    if firmware.emulated_target is None and stated.core.isa.name != core.isa.name:
+
+
+def check_stated(stated: Target, firmware: Firmware, core: Core) -> None:
+    """Refuses a target that the board cannot be."""
+    require_micropython(stated, firmware)
+    if stated.core.isa.name != core.isa.name:
         raise DeviceError(
             f"The board ({firmware}) has a {core.name}, but {stated.name} has a {stated.core.name}. "
             "Check the port, or leave --target out."
         )
-    return stated

@@ -1,83 +1,137 @@
-"""Calls the functions of firmware_stubs/micropython/commands.py on a board, and sends it bytes."""
+"""Calls the functions of firmware_stubs/micropython/commands.py on a board, and outlasts the board's restarts."""
 
-import ast
-import base64
 import zlib
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from packager.deploy.micropython import board_code
+from packager.deploy.micropython.channel import BoardRestarted, ReplChannel
 from packager.deploy.micropython.repl import RawRepl
 from packager.errors import DeviceError
-from packager.files import FIRMWARE_DIR
+
+Result = TypeVar("Result")
+
+WATCHDOG_ADVICE = (
+    "A watchdog that main.py starts goes on after main.py is stopped. Have main.py wait a few seconds before it "
+    "starts one, and run this command right after a reset."
+)
 
 _WINDOW_BITS = 10  # as in commands.inflate
 _PATIENT_SECONDS = 60.0  # erasing flash and hashing a large file are silent work
-_SMALLEST_PIECE, _LARGEST_PIECE = 64, 4096
+_SMALLEST_PIECE_BYTES = 64
+_LARGEST_PIECE_BYTES = 4096
+_LARGEST_REPLY_BYTES = 1024
 # A piece is on the heap several times over: as source, as a constant, decoded and inflated, each grown in steps.
 _HEAP_PER_BYTE = 16
-_SMALLEST_COMPRESSED_PIECE = 512  # the inflater's own state takes over 2 KB
-
-
-@cache
-def _sources() -> dict[str, str]:
-    tree = ast.parse((FIRMWARE_DIR / "micropython" / "commands.py").read_text("utf-8"))
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    for function in functions:
-        function.body = function.body[1:] if ast.get_docstring(function) else function.body
-    return {function.name: ast.unparse(function).replace("    ", " ") for function in functions}
+_SMALLEST_COMPRESSED_PIECE_BYTES = 512  # the inflater's own state takes over 2 KB
+_INFLATE_CALL_BYTES = 200  # what compression must save to be worth the call, and the function
+_ENTRIES_PER_REPLY = 8
+_MOST_FRUITLESS_RESTARTS = 4
 
 
 class Remote:
     def __init__(self, repl: RawRepl) -> None:
         self.repl = repl
         self.inflates = False
-        self.piece_bytes = _SMALLEST_PIECE  # a power of two, so that pieces never straddle an erase unit
+        self.piece_bytes = _SMALLEST_PIECE_BYTES  # the most data that one call may carry; a power of two
+        self.boots = 0  # changes whenever the board's RAM has been cleared
+        self.has_restarted = False  # without being asked to
+        self.has_watchdog = False
+        self._channel = ReplChannel(repl)
         self._defined: set[str] = set()
 
-    def restart(self) -> None:
-        self.repl.soft_reset()
-        self._defined.clear()
+    @property
+    def reply_bytes(self) -> int:
+        """The most data that one call should ask for."""
+        return min(self.piece_bytes, self._channel.part_bytes, _LARGEST_REPLY_BYTES)
 
     def fit_pieces_to(self, heap_bytes: int) -> None:
-        wanted = min(max(heap_bytes // _HEAP_PER_BYTE, _SMALLEST_PIECE), _LARGEST_PIECE)
-        self.piece_bytes = 1 << wanted.bit_length() - 1
+        wanted = min(max(heap_bytes // _HEAP_PER_BYTE, _SMALLEST_PIECE_BYTES), _LARGEST_PIECE_BYTES)
+        self.piece_bytes = 2 ** (wanted.bit_length() - 1)
 
-    def run(self, code: str, seconds: float = _PATIENT_SECONDS) -> str:
-        return self.repl.run(code, seconds)
+    def restart(self) -> None:
+        self._forget_ram()
+        self.repl.soft_reset()
 
-    def function(self, name: str) -> str:
-        """Returns the name, which the board knows from now on."""
-        if name not in self._defined:
-            self.run(_sources()[name])
-            self._defined.add(name)
-        return name
+    def call(
+        self, name: str, *arguments: str | int, data: bytes | None = None, seconds: float = _PATIENT_SECONDS
+    ) -> Any:
+        """`data` becomes the last argument."""
+        self.define(name)
+        listed = [repr(argument) for argument in arguments]
+        payload = b""
+        if data is not None:
+            expression, payload = self._packed(data)
+            listed.append(expression)
+        return self._channel.request(f"{name}({','.join(listed)})", payload, seconds)
+
+    def define(self, *names: str) -> None:
+        """Sends those of the commands that the board lacks, and those that they call."""
+        for name in names:
+            if name not in self._defined:
+                command = board_code.commands()[name]
+                self.define(*command.calls)
+                # Collecting first keeps the function out of the middle of the heap.
+                self._channel.request("(gc.collect(),exec(data))[1]", command.source.encode(), _PATIENT_SECONDS)
+                self._defined.add(name)
 
     def evaluate(self, expression: str, seconds: float = _PATIENT_SECONDS) -> Any:
-        return _literal(self.run(f"print(repr({expression}))", seconds))
+        """The expression may use the globals of commands.py, but not its functions."""
+        return self._channel.request(expression, b"", seconds)
 
-    def call(self, name: str, *arguments: str | int, seconds: float = _PATIENT_SECONDS) -> Any:
-        return self.evaluate(f"{self.function(name)}(*{arguments!r})", seconds)
+    def call_on_any_firmware(self, name: str) -> Any:
+        """For a command that only reads."""
+        return self._channel.call_unchecked(board_code.commands()[name].source, name)
+
+    def call_on_clean_heap(self, name: str) -> Any:
+        """For a command that calls no other, right after a restart: without the receiver, which takes some heap."""
+        return self._channel.ask_without_receiver(board_code.commands()[name].source, f"{name}()")
 
     def list_files(self, folder: str) -> dict[str, int]:
         """Names and sizes; empty where there is no such folder."""
-        return dict(_literal("[" + self.run(f"{self.function('list_files')}({folder!r})") + "]"))
+        files: dict[str, int] = {}
+        while True:
+            entries = self.call("list_files", folder, len(files), _ENTRIES_PER_REPLY)
+            files.update(entries)
+            if len(entries) < _ENTRIES_PER_REPLY:
+                return files
 
-    def expression_for(self, piece: bytes) -> str:
-        """The raw REPL carries no binary data."""
-        if self.inflates and self.piece_bytes >= _SMALLEST_COMPRESSED_PIECE:
-            packed = zlib.compress(piece, 9, -_WINDOW_BITS)
-            if len(packed) < len(piece) - len("inflate()"):
-                return f"{self.function('inflate')}({self._encoded(packed)})"
-        return self._encoded(piece)
+    def despite_restarts(self, action: Callable[[], Result], headway: Callable[[], int] = lambda: 0) -> Result:
+        """Starts the action again whenever the board restarts, for as long as that lets `headway` grow.
 
-    def _encoded(self, data: bytes) -> str:
-        return f"{self.function('decode')}({base64.b64encode(data)!r})"
+        A watchdog restarts a board, and so does a byte that arrives as Ctrl-D at an empty prompt.
+        """
+        fruitless = 0
+        while fruitless < _MOST_FRUITLESS_RESTARTS:
+            before = headway()
+            try:
+                if fruitless:
+                    self.has_watchdog |= self.call("watchdog_has_fired")
+                    self.restart()  # main.py may have run, and taken heap
+                return action()
+            except BoardRestarted:
+                self._forget_ram()
+                self.has_restarted = True
+                fruitless = 1 if headway() > before else fruitless + 1
+            except DeviceError as error:
+                if isinstance(error.__cause__, OSError):  # a board with USB of its own takes its port along
+                    raise DeviceError(f"{error} If the board reset itself: {WATCHDOG_ADVICE}") from error
+                raise
+        if self.has_watchdog:
+            raise DeviceError(f"The board's watchdog keeps resetting it. {WATCHDOG_ADVICE}")
+        raise DeviceError("The board keeps restarting in the middle of a command. Check its power supply and boot.py.")
 
+    def _forget_ram(self) -> None:
+        self.boots += 1
+        self._defined.clear()
+        self._channel.forget_receiver()
 
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError) as error:
-        raise DeviceError(
-            f"The board printed {text[:60]!r} out of turn. Stop any timer or thread that boot.py starts."
-        ) from error
+    def _packed(self, data: bytes) -> tuple[str, bytes]:
+        """An expression for the data on the board, and the bytes to send for it."""
+        if self.inflates and self.piece_bytes >= _SMALLEST_COMPRESSED_PIECE_BYTES:
+            compressed = zlib.compress(data, 9, -_WINDOW_BITS)
+            cost = len("inflate()") if "inflate" in self._defined else _INFLATE_CALL_BYTES
+            if len(compressed) + cost < len(data):
+                self.define("inflate")
+                return "inflate(data)", compressed
+        return "data", data

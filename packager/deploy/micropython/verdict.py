@@ -4,9 +4,12 @@ In place, they stay in the ROMFS. Copied, they are read from a file into the hea
 during every inference, a page at a time.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
-from packager.deploy.micropython.files import MODULE_PATH, SESSION_BYTES, firmware_of, native_file, page_buffer_bytes
+from packager.deploy.micropython.files import MODULE_PATH, firmware_of, native_file, page_buffer_bytes
+from packager.deploy.micropython.native_interface import SESSION_BYTES
 from packager.deploy.micropython.storage import ROMFS_RESERVE, bookkeeping_bytes, formatting_bytes, stored_bytes
 from packager.fit.verdict import Budget, Limit, Verdict, Weights, flag_limits
 from packager.graph.model import Graph
@@ -24,6 +27,7 @@ _MANIFEST_BYTES = 96
 # native code outside its heap, which more than makes up for that.
 _MODULE_HEAP_BYTES = 10240
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
+_TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
 _TENSOR_HEAP_WORDS = 96  # for each input and output
 
 
@@ -81,12 +85,36 @@ def assess_image(image: Deployable, target: Target, budget: Budget) -> Verdict:
     return min(verdicts, key=_shortfall if budget.optimize == "speed" else _shortfall_then_ram)
 
 
-def best_plan(planner: Planner, weights: Weights, target: Target, budget: Budget) -> Verdict:
-    @cache
-    def judge(plan: Plan) -> Verdict:
-        return verdict_for(PlannedModel(plan, target.alignment), weights, target, budget)
+def assess_trial(graph: Graph, target: Target, budget: Budget) -> Verdict:
+    """For a model that is tried in RAM alone."""
+    planner = planner_for(graph, target.core.isa, budget.request())
+    return _choose(planner, target, budget, lambda model: trial_verdict(model, target, budget))
 
-    return judge(planner.choose(budget.optimize, lambda plan: judge(plan).ram_bytes, lambda plan: judge(plan).fits))
+
+def trial_verdict(model: Deployable, target: Target, budget: Budget) -> Verdict:
+    """Its weights are copied to the heap, and it takes no flash."""
+    stored = verdict_for(model, "copied", target, budget)
+    # Before the model comes, the native code is in the heap twice: as a file, and loaded.
+    while_importing = 2 * stored.runtime_bytes + _MODULE_HEAP_BYTES + _WORKING_HEAP_BYTES
+    extra = max(while_importing - stored.ram_bytes, 0) + _TRIAL_HEAP_BYTES
+    # --ram is the model's budget. What a trial adds counts against the board's heap alone.
+    facts = firmware_of(target)[0]
+    heap = _heap_limit(facts, replace(budget, ram=None), stored.ram_bytes + extra)
+    limits = (heap, *flag_limits(budget, "ram", stored.ram_bytes))
+    return replace(stored, limits=limits)
+
+
+def best_plan(planner: Planner, weights: Weights, target: Target, budget: Budget) -> Verdict:
+    return _choose(planner, target, budget, lambda model: verdict_for(model, weights, target, budget))
+
+
+def _choose(planner: Planner, target: Target, budget: Budget, judge: Callable[[Deployable], Verdict]) -> Verdict:
+    @cache
+    def verdict(plan: Plan) -> Verdict:
+        return judge(PlannedModel(plan, target.alignment))
+
+    chosen = planner.choose(budget.optimize, lambda plan: verdict(plan).ram_bytes, lambda plan: verdict(plan).fits)
+    return verdict(chosen)
 
 
 def _cost(verdict: Verdict) -> float:
@@ -107,7 +135,7 @@ def verdict_for(model: Deployable, weights: Weights, target: Target, budget: Bud
     image_bytes = model.size.total
     native = native_code(target.core, model.layouts)
     other_ram = native.size + _weights_heap_bytes(model, weights) + _python_heap_bytes(model, target)
-    code_files = [len(native_file(target, model.layouts)[1]), MODULE_PATH.stat().st_size]
+    code_files = [len(native_file(target, model.layouts).content), MODULE_PATH.stat().st_size]
     other_flash = sum(code_files) - native.size + _MANIFEST_BYTES
 
     limits = [_heap_limit(facts, budget, model.arena_bytes + native.stack_bytes + other_ram)]

@@ -3,14 +3,15 @@
 from typing import TYPE_CHECKING
 
 from packager.deploy.micropython import verdict
-from packager.deploy.micropython.files import default_name, romfs_with_model
+from packager.deploy.micropython.files import romfs_with_model
+from packager.deploy.names import default_name
 from packager.deploy.way import PackedFile, Resources, SerialWay
 from packager.errors import InputError
 from packager.fit.assessment import fitted
 from packager.fit.verdict import Budget, Verdict
 from packager.graph.model import Graph
-from packager.image.containers import image_file
-from packager.image.deployable import Deployable
+from packager.image.containers import check_core, image_file
+from packager.image.deployable import Deployable, PackedModel
 from packager.image.reader import Image
 from packager.model.model import Model, as_model
 from packager.target.model import MicroPython
@@ -38,6 +39,12 @@ class MicroPythonWay(SerialWay):
 
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
         return verdict.assess_image(image, self.target, budget)
+
+    def assess_trial(self, subject: Graph | Image, budget: Budget) -> Verdict:
+        if isinstance(subject, Graph):
+            return verdict.assess_trial(subject, self.target, budget)
+        check_core(subject, self.target)
+        return verdict.trial_verdict(PackedModel(subject), self.target, budget)
 
     def refuse_romfs(self, asked: bool) -> None:
         """A board that has none simply uses its filesystem."""

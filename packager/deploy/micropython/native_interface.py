@@ -1,0 +1,30 @@
+"""How MicroPython calls our native code. tools/build_board_module.py writes these numbers into the C and the module.
+
+A board keeps native code from earlier pushes, so they belong to the stored format: add to them, and change none.
+"""
+
+from enum import IntEnum
+
+SESSION_BYTES = 160  # what the native code keeps for a model; the arena follows
+
+
+class NativeOperation(IntEnum):
+    """Each takes one integer and returns one. Those that run layers return how many bytes of the image the page must
+    hold before they can go on, 0 when they are done, or a NativeFailure."""
+
+    OPEN = 0  # takes the arena's size, and returns an mcupack_status
+    FIELD = 1  # takes a field of the image's root table, and returns where it starts
+    RESET = 2
+    START = 3  # runs an inference
+    CONTINUE = 4  # goes on, once the page has been read
+    START_SELF_TEST = 5
+    END_SELF_TEST = 6  # returns an mcupack_status
+    CHECK_PAGE = 7  # takes the bytes in the page, and returns 0 once all the constants have passed through intact
+    PAGE_OFFSET = 8  # returns where in the image the wanted page starts
+    REWIND = 9  # readies an inference for STEP
+    STEP = 10  # runs one step, for the host to time or compare
+
+
+class NativeFailure(IntEnum):
+    CANNOT_RUN = -1
+    NO_NEW_INPUT = -2

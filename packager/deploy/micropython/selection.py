@@ -1,0 +1,119 @@
+"""A model that the board has loaded, for the host to run."""
+
+from collections.abc import Callable, Sequence
+
+from packager.deploy.micropython.channel import BoardError
+from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation
+from packager.deploy.micropython.remote import Remote, Result
+from packager.errors import DeviceError, InputError
+from packager.image.reader import Image
+
+_INFERENCE_SECONDS = 600.0  # a float model of many layers, on a core without an FPU
+
+
+class SelfTestError(DeviceError):
+    """The board answers, but cannot load the model or gets other results than the host."""
+
+
+class Selection:
+    """Should the board restart, this loads the model again and replays the calls that made its state."""
+
+    def __init__(self, remote: Remote, image: Image, load: Callable[[], object]) -> None:
+        """Loads the model. `load` does that on a board that was just reset, and sets the board's global `model`."""
+        self._remote = remote
+        self._image = image
+        self.load = load
+        self._history: list[Callable[[], object]] = []
+        self._loaded_at_boot = -1
+        remote.restart()  # the model gets the heap as a program would find it
+        self._restore()
+
+    def self_test(self) -> None:
+        self._remote.evaluate(f"model._run({NativeOperation.START_SELF_TEST})", _INFERENCE_SECONDS)
+        if self._remote.evaluate(f"model._call({NativeOperation.END_SELF_TEST})"):
+            raise SelfTestError(
+                "The model gives other results on the board than on the host. Report this, with the model."
+            )
+
+    def reset_state(self) -> None:
+        self._history.clear()
+        self._perform(lambda: self._remote.evaluate("model.reset()"))
+
+    def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
+        self._start_inference(inputs)
+        self._record(lambda: self._remote.evaluate("model.run()", _INFERENCE_SECONDS))
+        outputs = self._image.records["outputs"]
+        return [self.read_arena(int(output["offset"]), int(output["bytes"])) for output in outputs]
+
+    def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
+        remote = self._remote
+        if inputs is not None:
+            self._start_inference(inputs)
+            self._record(lambda: remote.evaluate(f"model._call({NativeOperation.REWIND})"))
+        step = NativeOperation.STEP.value
+        microseconds = self._record(lambda: remote.call("time_steps", step, steps, seconds=_INFERENCE_SECONDS))
+        return microseconds / 1e6
+
+    def read_arena(self, offset: int, count: int) -> bytes:
+        if not 0 <= offset <= offset + count <= self._image.arena_bytes:
+            raise InputError(f"{count} bytes at {offset} do not lie in the arena.")
+        return self._perform(lambda: self._read(SESSION_BYTES + offset, count))
+
+    def _read(self, start: int, count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            at = start + len(data)
+            end = min(at + self._remote.reply_bytes, start + count)
+            data += self._remote.evaluate(f"bytes(model._held[1][{at}:{end}])")
+        return bytes(data)
+
+    def _start_inference(self, inputs: Sequence[bytes]) -> None:
+        given = [bytes(data) for data in inputs]
+        sizes = [len(data) for data in given]
+        expected = self._image.records["inputs"]["bytes"].tolist()
+        if sizes != expected:
+            raise InputError(f"The model takes inputs of {expected} bytes, not {sizes}.")
+        if not len(self._image.records["states"]):
+            self._history.clear()  # earlier inferences have left nothing behind
+        self._record(lambda: self._write_inputs(given))
+
+    def _write_inputs(self, inputs: Sequence[bytes]) -> None:
+        piece_bytes = self._remote.piece_bytes
+        for index, data in enumerate(inputs):
+            for start in range(0, len(data), piece_bytes):
+                self._remote.call("write_input", index, start, data=data[start : start + piece_bytes])
+
+    def _record(self, action: Callable[[], Result]) -> Result:
+        """Performs an action that changes the arena."""
+        result = self._perform(action)
+        self._history.append(action)
+        return result
+
+    def _perform(self, action: Callable[[], Result]) -> Result:
+        def attempt() -> Result:
+            self._restore()
+            return action()
+
+        return self._remote.despite_restarts(attempt)
+
+    def _restore(self) -> None:
+        remote = self._remote
+        if self._loaded_at_boot == remote.boots:
+            return
+        self.load()
+        remote.fit_pieces_to(remote.call("free_heap") // 2)
+        for action in self._history:
+            action()
+        self._loaded_at_boot = remote.boots
+
+
+def load_from_files(remote: Remote, command: str, *arguments: str) -> None:
+    """Calls one of the commands that load a model from the board's files."""
+    try:
+        remote.call(command, *arguments)
+    except BoardError as error:
+        if error.reason.startswith("MemoryError"):
+            advice = "Its heap is in pieces, or boot.py takes much of it. Flash with a smaller --ram."
+        else:
+            advice = "If you have a file or folder of your own named mcupack there, rename it. Then flash again."
+        raise SelfTestError(f"The board cannot load the model ({error.reason}). {advice}") from error
