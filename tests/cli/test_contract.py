@@ -95,7 +95,7 @@ def test_run_leaves_a_models_name_and_labels():
         mcupack("run", MODEL, *port, "--input", SAMPLES)
         assert [it["name"] for it in mcupack("board", "info", *port, "--json").json["models"]] == ["mine"]
         assert mcupack(*named, "--labels", LABELS, "--json").json["unchanged"]
-        assert "had labels" in mcupack(*named, "--optimize", "ram").err
+        assert "has labels" in mcupack(*named, "--optimize", "ram", status=2).err
 
 
 @pytest.mark.parametrize(
