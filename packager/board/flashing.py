@@ -12,7 +12,7 @@ from packager.fit.assessment import fitted
 from packager.fit.summary import FlashUse, RamUse, flash_use, ram_use
 from packager.fit.verdict import Verdict, Weights
 from packager.image.self_test import generated_inputs
-from packager.measure.differences import departure, first_wrong_layer
+from packager.measure.differences import first_wrong_layer, where_it_differs
 from packager.measure.session import Session
 from packager.model.model import Model
 from packager.progress import Progress
@@ -81,4 +81,4 @@ def explaining_wrong_results(session: Session) -> Iterator[None]:
         found = first_wrong_layer(session, [generated_inputs(session.image.inputs)], 0)
         if found is None:
             raise MismatchError(str(failure)) from None
-        raise MismatchError(f"{failure}\nThe self-test's input {departure(found)}") from None
+        raise MismatchError(f"{failure}\nThe self-test's input {where_it_differs(found)}") from None

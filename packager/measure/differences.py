@@ -102,7 +102,7 @@ def _after_step(session: Session, plan: Plan, layer_index: int, step_rows: range
     return got.reshape(wanted.shape)
 
 
-def departure(difference: Difference) -> str:
+def where_it_differs(difference: Difference) -> str:
     """Completes a sentence about an input."""
     return (
         f"first differs from the reference in the layer {difference.layer!r}: element {list(difference.element)} is "

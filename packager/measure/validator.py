@@ -8,7 +8,7 @@ from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize, type_range
 from packager.graph.model import QUANTIZED_TYPES, Array, Graph, Tensor
 from packager.image.self_test import inexact_tensors
-from packager.measure.differences import Difference, allowed_error, departure, first_wrong, first_wrong_layer
+from packager.measure.differences import Difference, allowed_error, first_wrong, first_wrong_layer, where_it_differs
 from packager.measure.running import Sample, each_sample, state_notes
 from packager.measure.session import Session
 from packager.progress import Progress
@@ -150,7 +150,7 @@ class Validator:
 
     def _explain(self, difference: Difference, samples: Samples) -> str:
         if difference.against == "reference":
-            return f"Sample {difference.sample} {departure(difference)} A kernel or the board is at fault."
+            return f"Sample {difference.sample} {where_it_differs(difference)} A kernel or the board is at fault."
         sentences = [
             f"Sample {difference.sample} differs from its expected output in {difference.layer!r}: element "
             f"{list(difference.element)} is {difference.actual:.7g} on the board, not {difference.wanted:.7g}."

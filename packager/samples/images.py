@@ -20,29 +20,29 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # Pillow's, by the number of channels
 
 
 @dataclass(frozen=True)
-class Geometry:
+class PictureShape:
     height: int
     width: int
     channels: int
     channels_first: bool = False
 
 
-def geometry_of(sample_shape: Shape) -> Geometry | None:
+def picture_shape(sample_shape: Shape) -> PictureShape | None:
     """None for a shape that no picture has."""
     match sample_shape:
         case (height, width):
-            return Geometry(height, width, channels=1)
+            return PictureShape(height, width, channels=1)
         case (height, width, channels) if channels in _MODES:
-            return Geometry(height, width, channels)
+            return PictureShape(height, width, channels)
         case (channels, height, width) if channels in _MODES:
-            return Geometry(height, width, channels, channels_first=True)
+            return PictureShape(height, width, channels, channels_first=True)
     return None
 
 
 def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArrays:
     """One image, or all below a folder. Its subfolders name the classes."""
-    geometry = geometry_of(sample_shape)
-    if geometry is None:
+    picture = picture_shape(sample_shape)
+    if picture is None:
         raise InputError(
             f"The samples are images, but the model takes the shape {sample_shape}. Give them as .npy, .npz or CSV."
         )
@@ -55,22 +55,22 @@ def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArr
 
     def chunks(size: int) -> Iterator[Array]:
         for start in range(0, len(files), size):
-            pictures = [_read_picture(file, geometry) for file in files[start : start + size]]
+            pictures = [_read_picture(file, picture) for file in files[start : start + size]]
             yield np.reshape(pictures, (-1, *sample_shape))
 
     classes = class_of_each(files, path) if with_labels and path.is_dir() else []
-    colour = "grey" if geometry.channels == 1 else _MODES[geometry.channels]
+    colour = "grey" if picture.channels == 1 else _MODES[picture.channels]
     return SampleArrays(
         str(path),
         inputs=[LazyArray((len(files), *sample_shape), np.dtype(np.float32), chunks)],
         labels=in_memory(np.array(classes, object)) if classes else None,
         class_folders=class_folders(path) if classes else (),
         are_pixels=True,
-        notes=[f"Images are read as {colour}, and stretched to {geometry.width}x{geometry.height} where they differ."],
+        notes=[f"Images are read as {colour}, and stretched to {picture.width}x{picture.height} where they differ."],
     )
 
 
-def _read_picture(file: Path, geometry: Geometry) -> Array:
+def _read_picture(file: Path, picture: PictureShape) -> Array:
     """As in Keras, transparency is dropped, an animation gives its first frame, and EXIF does not turn a photograph."""
     from PIL import Image  # slow to import
 
@@ -80,11 +80,11 @@ def _read_picture(file: Path, geometry: Geometry) -> Array:
                 raise InputError(f"{file} has more than 8 bits a pixel. Save such samples as .npy.")
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(f"{file} has more than {MAX_PIXELS:,} pixels. Make it smaller.")
-            pixels = np.atleast_3d(np.asarray(image.convert(_MODES[geometry.channels])))
+            pixels = np.atleast_3d(np.asarray(image.convert(_MODES[picture.channels])))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the image {file} ({error}). Replace or remove it.") from error
-    resized = resize_bilinear(pixels, geometry.height, geometry.width)
-    return resized.transpose(2, 0, 1) if geometry.channels_first else resized
+    resized = resize_bilinear(pixels, picture.height, picture.width)
+    return resized.transpose(2, 0, 1) if picture.channels_first else resized
 
 
 def resize_bilinear(pixels: Array, height: int, width: int) -> Array:

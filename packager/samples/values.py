@@ -12,7 +12,7 @@ from packager.graph.model import Array, Graph, Tensor
 from packager.graph.operators.movement import gather_axes
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import SampleArrays
-from packager.samples.images import geometry_of
+from packager.samples.images import picture_shape
 from packager.samples.pixels import SCALE_REMEDY, WHITE, ImageScale, holds_pixels
 from packager.samples.stacks import SampleStack
 
@@ -42,7 +42,7 @@ class InputValues:
         self._origin = found.origin
         self._rules = rules
         self._valid_ids = _valid_ids(graph, self._tensor)
-        self._could_be_a_picture = geometry_of(sample_shape(self._tensor.shape)) is not None
+        self._could_be_a_picture = picture_shape(sample_shape(self._tensor.shape)) is not None
         self.notes: list[str] = []
         self._meaning = self._find_meaning(found, is_only_input=len(graph.inputs) == 1)
         self._is_to_be_quantized = self._tensor.is_quantized and self._meaning is not _Meaning.STORED
