@@ -3,8 +3,13 @@
 from packager.formats.tflite.offline_plan import add_offline_plan
 from packager.model.source import Source
 from packager.quantize.export import export_tflite
+from packager.simplify.unroll import needs_loops
 
 
 def planned_tflite(source: Source) -> bytes:
     """The user's own file where it still describes the model, so that nothing else in it changes."""
-    return add_offline_plan(source.original_tflite() or export_tflite(source.graph, may_loop=False))
+    if original := source.original_tflite():
+        return add_offline_plan(original)
+    exported = export_tflite(source.graph)
+    # TFLite Micro places the tensors of a loop itself, so a plan could not say how much memory the model needs.
+    return exported if needs_loops(source.graph) else add_offline_plan(exported)

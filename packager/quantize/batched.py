@@ -14,6 +14,8 @@ from packager.reference.execute import evaluate
 Stacks = dict[Tensor, Array]
 
 _CHUNK_VALUES = 2**17  # small enough for the processor's cache
+# Each step through a sequence touches little of it and costs a turn of a Python loop, so more samples share the turn.
+_SEQUENCE_CHUNK_VALUES = 2**19
 
 
 @contextmanager
@@ -38,8 +40,7 @@ def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
 
     results = {tensor: np.empty((count, *tensor.shape), tensor.dtype) for tensor in op.outputs}
     merges = _merges_samples(op)
-    largest = max(tensor.size for tensor in op.tensors if not tensor.is_constant)
-    chunk = max(_CHUNK_VALUES // largest, 1) if merges else 1
+    chunk = _samples_at_once(op) if merges else 1
 
     def value(tensor: Tensor | None, start: int) -> Array | None:
         if tensor is None:
@@ -55,6 +56,12 @@ def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
         for stack, result in zip(results.values(), computed, strict=True):
             stack[start : start + chunk] = result.reshape(-1, *stack.shape[1:])
     return results
+
+
+def _samples_at_once(op: Operator) -> int:
+    largest = max(tensor.size for tensor in op.tensors if not tensor.is_constant)
+    budget = _SEQUENCE_CHUNK_VALUES if traits(op).sequential else _CHUNK_VALUES
+    return max(budget // largest, 1)
 
 
 def _merges_samples(op: Operator) -> bool:

@@ -7,10 +7,9 @@ from packager.quantize.estimate import LABEL
 from packager.simplify.unroll import unroll_recurrent
 
 
-def export_tflite(graph: Graph, *, may_loop: bool = True) -> bytes:
-    """With `may_loop`, a recurrent layer that is too long to write out step by step becomes a WHILE loop."""
+def export_tflite(graph: Graph) -> bytes:
     assert LABEL not in graph.notes, "a size estimate computes nothing of use"
-    return write_tflite(_with_layer_names(unroll_recurrent(graph, may_loop=may_loop)))
+    return write_tflite(_with_layer_names(unroll_recurrent(graph)))
 
 
 def _with_layer_names(graph: Graph) -> Graph:

@@ -6,21 +6,26 @@ longer sequence becomes a loop, whose size does not depend on the number of step
 
 import math
 
-from packager.errors import UnsupportedError
 from packager.graph.editing import GraphEditor, copy_graph
 from packager.graph.emitter import Emitter
-from packager.graph.limits import MAX_OPERATORS, MAX_PLANNED_OPERATORS
+from packager.graph.limits import MAX_PLANNED_OPERATORS
 from packager.graph.model import Graph, Operator, Tensor
 from packager.graph.passes import condition, graph_pass, remove_dead_operators
 from packager.simplify.recurrent_loops import as_loop
 from packager.simplify.recurrent_step import StepWriter, zero_states
 
 
-def unroll_recurrent(prepared: Graph, *, may_loop: bool) -> Graph:
+def unroll_recurrent(prepared: Graph) -> Graph:
     graph = copy_graph(prepared)
-    _replace_recurrent(graph, may_loop)
+    _replace_recurrent(graph)
     remove_dead_operators(graph)
     return graph
+
+
+def needs_loops(prepared: Graph) -> bool:
+    """Whether its recurrent operators are too long to be written out step by step."""
+    added = sum(_unrolled_size(op) - 1 for op in prepared.operators if op.kind == "RECURRENT")
+    return added > 0 and len(prepared.operators) + added > MAX_PLANNED_OPERATORS
 
 
 @condition("no operator is RECURRENT")
@@ -29,16 +34,9 @@ def _only_standard_operators(graph: Graph) -> bool:
 
 
 @graph_pass(ensures=[_only_standard_operators])
-def _replace_recurrent(graph: Graph, may_loop: bool) -> None:
+def _replace_recurrent(graph: Graph) -> None:
     recurrent = [op for op in graph.operators if op.kind == "RECURRENT"]
-    size = len(graph.operators) + sum(_unrolled_size(op) - 1 for op in recurrent)
-    loops = may_loop and size > MAX_PLANNED_OPERATORS
-    if not loops and size > MAX_OPERATORS:
-        raise UnsupportedError(
-            f"Written out step by step, the recurrent layers need {size:,} operators; the limit is {MAX_OPERATORS:,}. "
-            "`mcupack quantize` writes them as loops, which TFLite Micro runs without a fixed memory plan."
-        )
-
+    loops = needs_loops(graph)
     # One emitter serves all, so that the two halves of a bidirectional layer get different names.
     emitter = Emitter()
     with GraphEditor(graph) as editor:

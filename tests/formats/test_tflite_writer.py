@@ -36,7 +36,7 @@ def single(kind, options):
 
 
 def test_every_operator_and_option_comes_back_and_litert_sees_the_same_table():
-    for kind in sorted(OPTIONS_SCHEMAS.keys() - RESOLVED):
+    for kind in sorted(OPTIONS_SCHEMAS.keys() - RESOLVED - {"WHILE"}):  # whose options must name real subgraphs
         table = OPTIONS_SCHEMAS[kind].table
         options = {name: unusual_value(field) for name, field in table.fields.items()}
         content = write_tflite(single(kind, options))

@@ -6,15 +6,15 @@ import pytest
 from packager.errors import UnsupportedError
 from packager.formats.tflite.reader import parse_tflite
 from packager.formats.tflite.writer import write_tflite
-from packager.graph.fixed_point import quantize
+from packager.graph.fixed_point import dequantize, quantize
 from packager.graph.model import Graph
 from packager.graph.operators.recurrent import ACTIVATIONS, GATES
 from packager.quantize.export import export_tflite
-from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.simplify.recurrent_loops import as_loop
 from tests.quantize.nets import Net
+from tests.support.command import mcupack
 from tests.support.graphs import assert_same_outputs
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 
@@ -59,23 +59,23 @@ def test_both_forms_give_the_same_results_everywhere(cell, seed):
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
-def test_a_long_sequence_quantizes_to_a_small_file(cell):
+def test_a_long_sequence_quantizes_to_a_small_file(cell, tmp_path):
     net = Net((1200, 3))
     graph = net.done(net.dense(add_recurrent(net, cell), 2))
-    quantized = calibrate(graph, net.samples(graph, 8)).graph
-    content = export_tflite(quantized)
+    source = tmp_path / "float.tflite"
+    source.write_bytes(export_tflite(graph))
+    calibration = tmp_path / "calibration.npy"
+    np.save(calibration, net.arrays(8)[0])
+    mcupack("quantize", source, "--calibration", calibration, "-o", tmp_path / "int8.tflite")
+    content = (tmp_path / "int8.tflite").read_bytes()
     assert len(content) < 20_000
 
-    stored = [quantize(net.arrays(2)[0], quantized.inputs[0])]
-    (expected,) = run(quantized, stored)
-    np.testing.assert_array_equal(run(prepare(parse_tflite(content)), stored)[0], expected)
-    np.testing.assert_allclose(run_in_tflite_micro(content, stored)[0].astype(int), expected, atol=1)
-
-
-def test_without_loops_a_long_sequence_is_refused_with_the_remedy():
-    net = Net((1200, 3))
-    with pytest.raises(UnsupportedError, match="writes them as loops"):
-        export_tflite(net.done(add_recurrent(net, "lstm")), may_loop=False)
+    quantized = prepare(parse_tflite(content))
+    x = np.load(calibration)
+    stored = [quantize(x, quantized.inputs[0])]
+    (ours,) = run(quantized, stored)
+    np.testing.assert_allclose(dequantize(ours, quantized.outputs[0]), run(graph, [x])[0], atol=0.03)
+    np.testing.assert_allclose(run_in_tflite_micro(content, stored)[0].astype(int), ours, atol=1)
 
 
 def other_operator(graph, loop):

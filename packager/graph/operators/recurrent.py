@@ -50,7 +50,7 @@ RULES = (
         shapes=_shapes,
         constraints=(_known_activations,),
         int8=not_quantized("mcupack has no int8 kernel for it"),
-        traits=Traits(mixed_axes=lambda op: (1, 2)),
+        traits=Traits(sequential=True, mixed_axes=lambda op: (1, 2)),
         macs=_macs,
     ),
 )

@@ -40,6 +40,8 @@ class Traits:
     mixed_axes: Callable[[Operator], Container[int]] | None = None
     # A window slides over the height and width of its input; `graph.window` gives the geometry.
     slides: bool = False
+    # It works through a sequence one step after another.
+    sequential: bool = False
     # Its second and third operands are constant weights and a bias, with one filter for each output channel.
     weighted: bool = False
     # A RELU that follows it may become its fused activation.
