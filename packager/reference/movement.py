@@ -5,7 +5,14 @@ import numpy as np
 from packager.graph.fixed_point import round_half_away
 from packager.graph.model import Array, Operator
 from packager.graph.operators import infer_shapes
-from packager.graph.operators.movement import gather_axes, paddings, permutation, slice_ranges, split_sizes
+from packager.graph.operators.movement import (
+    gather_axes,
+    paddings,
+    permutation,
+    slice_ranges,
+    split_sizes,
+    update_start,
+)
 
 
 def reshape(op: Operator, x: Array, _: Array | None = None) -> Array:
@@ -27,6 +34,13 @@ def _as_slice(indices: range) -> slice:
         return slice(0)
     # A backward range that reaches index 0 stops at -1, which a slice would take for the last index.
     return slice(indices.start, indices.stop if indices.stop >= 0 else None, indices.step)
+
+
+def update_slice(op: Operator, x: Array, update: Array, _: Array) -> Array:
+    place = [slice(start, start + length) for start, length in zip(update_start(op), update.shape, strict=True)]
+    result = x.copy()
+    result[tuple(place)] = update
+    return result
 
 
 def pad(op: Operator, x: Array, _: Array, value: Array | None = None) -> Array:
@@ -92,6 +106,7 @@ KERNELS = {
     "SPLIT_V": lambda op, x, *_: _split(op, x),
     "SLICE": take_slice,
     "STRIDED_SLICE": take_slice,
+    "DYNAMIC_UPDATE_SLICE": update_slice,
     "PAD": pad,
     "PADV2": pad,
     "MIRROR_PAD": mirror_pad,

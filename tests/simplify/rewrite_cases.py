@@ -141,6 +141,13 @@ def keras_embedding(net, kind, dtype):
     net.put(kind, [net.random_constant((9, 4), dtype), net.put("SELECT_V2", [negative, wrapped, ids], "int32")], axis=0)
 
 
+@case(EXACT, "DYNAMIC_UPDATE_SLICE", "float32 int8 int32")
+def update_at_a_computed_start(net, kind, dtype):
+    x = net.source((1, 6, *net.shape(1, 2)), dtype)
+    update = net.source([net.pick(size, net.between(1, size)) for size in x.shape], dtype, x.quantization)
+    net.put(kind, [x, update, net.source((len(x.shape),), "int32", limits=(-1, 6))])
+
+
 @case(EXACT, "BROADCAST_TO", "float32 int8")
 def broadcast(net, kind, dtype):
     shape = net.shape()

@@ -122,6 +122,21 @@ def _slice_shapes(op: Operator) -> list[Shape]:
     return [selection(op).shape]
 
 
+def _update_shapes(op: Operator) -> list[Shape]:
+    shape = op.input(0).shape
+    part = op.input(1).shape
+    fits = len(part) == len(shape) and all(length <= size for length, size in zip(part, shape, strict=False))
+    require(fits, f"An update of shape {part} does not fit into the shape {shape}.")
+    require(op.input(2).shape == (len(shape),), "The start must have one index for each axis.")
+    return [shape]
+
+
+def update_start(op: Operator) -> list[int]:
+    """Where a DYNAMIC_UPDATE_SLICE puts its update. A start from which it would not fit is moved until it does."""
+    axes = zip(integers(op, 2), op.input(0).shape, op.input(1).shape, strict=True)
+    return [min(max(start, 0), size - length) for start, size, length in axes]
+
+
 def paddings(op: Operator, *, operand: int = 1, axes: int | None = None) -> list[tuple[int, int]]:
     """The cells added before and after each axis of the input, or each of so many `axes`."""
     if axes is None:
@@ -251,6 +266,8 @@ def _moves(
 ) -> Rule:
     def folds_in_any_shape(op: Operator) -> bool:
         """The host also moves constants that are empty, or have more dimensions than a device takes."""
+        if op.variable_operands:
+            return False
         return has_types(op, signature) and all(each.holds(op) for each in constraints)
 
     return Rule(
@@ -284,6 +301,14 @@ RULES = (
     _moves("SPLIT_V", "input sizes! axis!", _split_shapes, outputs=None),
     _moves("SLICE", "input begin! size!", _slice_shapes),
     _moves("STRIDED_SLICE", "input begin! end! strides!", _slice_shapes),
+    _moves(
+        "DYNAMIC_UPDATE_SLICE",
+        "input update start!",
+        _update_shapes,
+        signature="T T index -> T",
+        constraints=(KEEPS_QUANTIZATION,),
+        traits=_JOINING,
+    ),
     _moves(
         "PAD",
         "input paddings!",

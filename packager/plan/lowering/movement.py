@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from packager.graph.model import QUANTIZED_TYPES, Operator, Shape, Tensor
-from packager.graph.operators.movement import gather_axes, paddings, permutation, slice_ranges, split_sizes
+from packager.graph.operators.movement import (
+    gather_axes,
+    paddings,
+    permutation,
+    slice_ranges,
+    split_sizes,
+    update_start,
+)
 from packager.graph.operators.rule import integers
 from packager.plan.layer import Layer, Variant, View
 from packager.plan.layouts.movement import GatherLayout
@@ -74,6 +81,13 @@ def _split(op: Operator) -> list[Layer]:
 
 def _slice(op: Operator) -> list[Layer]:
     return rearranging_layers(op, op.output, [_box(op.input(0), slice_ranges(op))])
+
+
+def _update_slice(op: Operator) -> list[Layer]:
+    """Pieces are copied in order, so the update lands on top of the input."""
+    source, update, _ = op.operands
+    placed = _box(update, _everything(update), into=op.output.shape, at=update_start(op))
+    return rearranging_layers(op, op.output, [_box(source, _everything(source)), placed])
 
 
 def _reverse(op: Operator) -> list[Layer]:
@@ -174,6 +188,7 @@ _LOWERINGS: dict[str, Callable[[Operator], list[Layer]]] = {
     **dict.fromkeys(("SLICE", "STRIDED_SLICE"), _slice),
     **dict.fromkeys(("PAD", "PADV2"), _pad),
     **dict.fromkeys(("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), _between_depth_and_space),
+    "DYNAMIC_UPDATE_SLICE": _update_slice,
     "MIRROR_PAD": _mirror_pad,
     "REVERSE_V2": _reverse,
     "TRANSPOSE": lambda op: _reorder(op, op.input(0).shape, permutation(op)),

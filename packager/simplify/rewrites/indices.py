@@ -9,8 +9,9 @@ import numpy as np
 
 from packager.graph.fixed_point import dequantize
 from packager.graph.model import Tensor
+from packager.graph.operators import infer_shapes
 from packager.graph.operators.rule import has_channel_scales, integers, require
-from packager.reference.departures import INDEX_OUTSIDE
+from packager.reference.departures import INDEX_OUTSIDE, MIXED_SCALES
 from packager.simplify.rewrites.draft import Draft, Rewrite
 from packager.simplify.rewrites.magnitudes import EXACT_BELOW
 
@@ -80,6 +81,50 @@ def _embedding(draft: Draft) -> Tensor:
     return draft.real(draft.emit("GATHER", table, indices, axis=0))
 
 
+def _update_at_computed_start(draft: Draft) -> Tensor:
+    """A cache that is written at a moving position, as in a streaming attention layer."""
+    op = draft.original
+    x, update, start = draft.operands(3)
+    (shape,) = infer_shapes(op)
+    require(start.dtype == "int32" and max(shape, default=0) < EXACT_BELOW, "Its indices would not be exact.")
+    if not (x.has_encoding_of(op.output) and update.has_encoding_of(op.output)):
+        draft.differences.append(MIXED_SCALES)
+    starts = draft.real(start)
+
+    def updated(x: Tensor, axis: int) -> Tensor:
+        """For an `x` that has been cut down to the update's size along the earlier axes."""
+        if x.shape == update.shape:
+            return draft.convert(update, op.output)
+        size = x.shape[axis]
+        length = update.shape[axis]
+        if size == length:
+            return updated(x, axis + 1)
+        first = _clamped(draft, draft.strided_slice(starts, [slice(axis, axis + 1)]), size - length)
+        if x.shape[axis + 1 :] == update.shape[axis + 1 :]:
+            part = draft.convert(update, op.output)
+        else:
+            covered = draft.emit("ADD", first, np.arange(length, dtype=np.float32))
+            part = updated(_taken(draft, x, covered, axis), axis + 1)
+
+        # With the new part joined to the end, the indices that it covers move by size - first, and the others stay.
+        indices = np.arange(size, dtype=np.float32)
+        from_first = draft.emit("SUB", indices + 1, first)
+        to_last = draft.emit("SUB", first, indices - length)
+        is_covered = _clamped(draft, draft.emit("MINIMUM", from_first, to_last), 1)
+        moves = draft.emit("MUL", is_covered, draft.emit("SUB", float(size), first))
+        return _taken(draft, draft.join([x, part], axis), draft.emit("ADD", moves, indices), axis)
+
+    return updated(draft.convert(x, op.output), 0)
+
+
+def _clamped(draft: Draft, x: Tensor, highest: int) -> Tensor:
+    return draft.emit("MINIMUM", draft.emit("RELU", x), float(highest))
+
+
+def _taken(draft: Draft, x: Tensor, float_indices: Tensor, axis: int) -> Tensor:
+    return draft.emit("GATHER", x, draft.emit("CAST", float_indices, dtype="int32"), axis=axis)
+
+
 def _broadcast_to(draft: Draft) -> Tensor:
     x, _ = draft.operands(2)
     return draft.broadcast(x, tuple(integers(draft.original, 1)))
@@ -93,5 +138,10 @@ REWRITES = (
     Rewrite("FLOOR_MOD", f"The operands must be int32; {_SMALL}.", _floor_modulo),
     Rewrite("GATHER_ND", "The indices must be int32 or constant, and choose among fewer than 2^23.", _gather_nd),
     Rewrite("EMBEDDING_LOOKUP", "The indices must be int32 or int64.", _embedding, quantizable=True),
+    Rewrite(
+        "DYNAMIC_UPDATE_SLICE",
+        "With an int32 start computed at run time, or values of different scales, it becomes GATHER.",
+        _update_at_computed_start,
+    ),
     Rewrite("BROADCAST_TO", "The shape must be constant, with at most 5 dimensions.", _broadcast_to, quantizable=True),
 )

@@ -109,6 +109,14 @@ def _slice_with_ellipsis(b, kind, dtype):
     b.add(kind, operands, ellipsis_mask=ellipsis, new_axis_mask=new_axis)
 
 
+@generator("DYNAMIC_UPDATE_SLICE", "int8 int32 float32")
+def _update_slice(b, kind, dtype):
+    """Some rows are long enough to stream, and some starts lie outside the input."""
+    source = b.source((*b.shape(0, 3, 5), b.pick(b.between(1, 5), 40)), dtype)
+    update = _sibling(b, source, [b.pick(size, b.between(1, size)) for size in source.shape])
+    b.add(kind, [source, update, b.constant([b.between(-1, size) for size in source.shape])])
+
+
 @generator("PAD PADV2", TYPES, litert="uint8")
 def _pad(b, kind, dtype):
     source = _source(b, dtype)
