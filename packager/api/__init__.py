@@ -19,6 +19,7 @@ from packager.api.models import (
 )
 from packager.api.targeting import Written, check, check_boards, export, firmware, gate, pack, report
 from packager.board.flashing import Flashed
+from packager.board.using import InUse
 from packager.device.board import BoardInfo, StoredModel
 from packager.errors import DeviceError, DoesNotFitError, InputError, McupackError, MismatchError, UnsupportedError
 from packager.fit.summary import Alternative, Fit, FlashUse, RamUse
@@ -49,6 +50,7 @@ __all__ = [
     "Fit",
     "FlashUse",
     "Flashed",
+    "InUse",
     "InputError",
     "LayerCost",
     "LayerInfo",

@@ -8,6 +8,7 @@ from packager.arguments import as_text, check_number
 from packager.board.connection import Connection, connect_to_emulator, connect_to_line
 from packager.board.flashing import Flashed, flash_model, plan_flash
 from packager.board.profiling import profile_on
+from packager.board.using import InUse, use_model
 from packager.deploy.ways import TargetLike, as_target
 from packager.device.board import BoardInfo
 from packager.errors import InputError, MismatchError
@@ -63,6 +64,15 @@ class Board:
         self._selection = model, session
         self._bytes_reported += flashed.bytes_sent
         return flashed
+
+    def use(self, model: ModelLike, *, progress: Progress = silent, **options: Unpack[Options]) -> InUse:
+        """Selects the board's own copy of the model, or else tries it beside what is there. It stores nothing."""
+        connection = self._connection
+        model = as_model(model, options, progress)
+        self._selection = None
+        session, in_use = use_model(connection, model, progress)
+        self._selection = model, session
+        return in_use
 
     def run(
         self, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[SampleOptions]

@@ -22,9 +22,12 @@ _MOST_VALUES_SHOWN = 64
 @contextmanager
 def _board_with(model: "Model", source: flags.ModelFlags, line: flags.PortFlags) -> Iterator["Board"]:
     """A board that is ready to run the model."""
+    if not line.is_emulated:
+        source.warn_unused("here, since only `flash` changes a board", *flags.PLACING)
     with line.connected(model) as board:
+        select = board.flash if line.is_emulated else board.use  # a fresh emulated board has nothing to lose
         with progress_bar() as progress:
-            notes = board.flash(model, progress=progress).notes
+            notes = select(model, progress=progress).notes
         note(notes)
         yield board
 

@@ -1,0 +1,61 @@
+"""Makes a model ready to run on a board, and changes nothing that the board stores."""
+
+from dataclasses import dataclass
+
+from packager.board.connection import Connection
+from packager.board.flashing import explaining_wrong_results, push_request
+from packager.errors import DoesNotFitError
+from packager.deploy.way import SerialWay
+from packager.fit.assessment import fitted
+from packager.fit.verdict import Budget, Verdict
+from packager.measure.session import Session
+from packager.model.model import Model
+from packager.progress import Progress
+
+
+@dataclass(frozen=True)
+class InUse:
+    stored_as: str | None  # the name of the board's own copy, or None where the model is tried beside what is there
+    notes: list[str]
+
+
+def use_model(connection: Connection, model: Model, progress: Progress) -> tuple[Session, InUse]:
+    return _boards_copy(connection, model) or _trial(connection, model, progress)
+
+
+def _boards_copy(connection: Connection, model: Model) -> tuple[Session, InUse] | None:
+    way = connection.way
+    active_first = sorted(connection.link.info().models, key=lambda stored: not stored.active)
+    for stored in active_first:
+        deployable = way.recognise(model.subject, stored)
+        if deployable:
+            connection.link.select(stored, deployable.image)
+            note = f"Using the board's own copy, {stored.name!r}, as it was planned when it was flashed."
+            return Session(connection.link, model.source, deployable), InUse(stored.name, [note])
+    return None
+
+
+def _trial(connection: Connection, model: Model, progress: Progress) -> tuple[Session, InUse]:
+    try:
+        verdict = _trial_verdict(connection.way, model)
+        session = Session(connection.link, model.source, verdict.deployable)
+        with explaining_wrong_results(session):
+            connection.link.try_out(push_request(model, verdict), progress)
+    except DoesNotFitError as error:
+        if model.is_float and connection.link.info().models:
+            hint = "If the board holds this model as int8, give the --calibration that it was flashed with."
+            raise DoesNotFitError(f"{error}\n{hint}") from error
+        raise
+    note = "The board does not hold this model, so it is tried without being stored. `mcupack flash` stores it."
+    return session, InUse(None, [note])
+
+
+def _trial_verdict(way: SerialWay, model: Model) -> Verdict:
+    verdict = way.assess_trial(model.subject, Budget.of(model.options))
+    if verdict.fits:
+        return verdict
+    fitted(model, way)  # where `flash` would refuse it too, that refusal says more
+    raise DoesNotFitError(
+        f"The board has no room to try {model.source.path.name} without storing it. `mcupack flash` stores it, and "
+        "this command then uses that copy."
+    )

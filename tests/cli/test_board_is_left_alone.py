@@ -1,0 +1,100 @@
+"""Only flash, remove and rollback change a board. Each test compares all that it stores, byte for byte."""
+
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Queue
+
+import numpy as np
+import pytest
+
+from packager import api
+from packager.deploy.emulation import start_emulator
+from packager.deploy.micropython.emulated import EmulatedMicroPython
+from packager.formats.tflite.writer import write_tflite
+from packager.target.catalog import load_target
+from tests.support.boards import need_emulator
+from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, mcupack
+from tests.support.micropython import dense_model
+
+JOBS = [("run", "--input", SAMPLES), ("validate", "--input", SAMPLES), ("profile",)]
+
+
+@contextmanager
+def loader_board(target):
+    ports, stop = Queue(), threading.Event()
+    with start_emulator(load_target(target)) as emulator:
+        server = threading.Thread(target=emulator.serve, args=(ports.put, stop))
+        server.start()
+        try:
+            yield ports.get(timeout=60), emulator.save_flash
+        finally:
+            stop.set()
+            server.join()
+
+
+@contextmanager
+def micropython_board(target):
+    need_emulator(target)
+    with EmulatedMicroPython(load_target(target)) as board:
+        yield board.port_name, lambda: [Path(file).read_bytes() for file in board.flash_files]
+
+
+BOARDS = {"nrf52840-dk": loader_board, "pico2-micropython": micropython_board}
+
+
+@pytest.fixture(params=BOARDS)
+def board(request):
+    with BOARDS[request.param](request.param) as (port, stored_bytes):
+        yield port, stored_bytes
+
+
+def write_model(path, sizes=(12, 20, 4), seed=0):
+    path.write_bytes(write_tflite(dense_model(seed, sizes)))
+    return path
+
+
+def test_the_boards_copy_is_used_whatever_flags_planned_it(board):
+    port, stored_bytes = board
+    mcupack("flash", MODEL, "--port", port, "--optimize", "ram", "--keep-input", "--labels", LABELS, "--name", "mine")
+    before = stored_bytes()
+    for command, *flags in JOBS:
+        assert "own copy, 'mine'" in mcupack(command, MODEL, *flags, "--port", port).err
+        assert stored_bytes() == before
+
+
+def test_another_model_is_tried_beside_the_stored_ones(board, tmp_path):
+    port, stored_bytes = board
+    for seed in range(2):
+        mcupack("flash", write_model(tmp_path / f"model{seed}.tflite", seed=seed), "--port", port)
+    before = stored_bytes()
+    for command, *flags in JOBS:
+        assert "without being stored" in mcupack(command, MODEL, *flags, "--port", port).err
+        assert stored_bytes() == before
+    with api.connect(port) as connection:
+        assert connection.use(MODEL).stored_as is None
+        np.testing.assert_array_equal(connection.run(SAMPLES), api.run(MODEL, SAMPLES))
+
+
+def test_a_float_model_does_not_replace_its_int8_form(board):
+    port, stored_bytes = board
+    mcupack("flash", KERAS, "--calibration", CALIBRATION, "--port", port)
+    before = stored_bytes()
+    assert "without being stored" in mcupack("run", KERAS, "--input", SAMPLES, "--port", port).err
+    assert "own copy" in mcupack("run", KERAS, "--calibration", CALIBRATION, "--input", SAMPLES, "--port", port).err
+    assert stored_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("target", "make_board"), [("microbit-v1", loader_board), ("pico-w-micropython", micropython_board)]
+)
+def test_without_room_it_refuses_and_points_to_flash(target, make_board, tmp_path):
+    sizes = (12, 250, 250) if make_board is loader_board else (12, 500, 500)
+    with make_board(target) as (port, stored_bytes):
+        if make_board is loader_board:  # both slots are nearly full
+            for seed in (1, 2):
+                mcupack("flash", write_model(tmp_path / "stored.tflite", sizes, seed), "--port", port)
+        before = stored_bytes()
+        large = write_model(tmp_path / "large.tflite", sizes)
+        assert "mcupack flash" in mcupack("profile", large, "--port", port, status=1).err
+        assert stored_bytes() == before
