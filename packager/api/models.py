@@ -51,8 +51,15 @@ def evaluate(
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
     model = as_model(model, options, progress)
+    chosen = model.options
     return evaluated(
-        model.source, samples, model.options.image_scale, model.options.labels, model.options.scoring, progress=progress
+        model.source,
+        samples,
+        chosen.image_scale,
+        chosen.labels,
+        chosen.scoring,
+        keep_state=chosen.keep_state,
+        progress=progress,
     )
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from packager.board.connection import Connection
 from packager.board.flashing import explaining_wrong_results, push_request
-from packager.errors import DoesNotFitError
 from packager.deploy.way import SerialWay
+from packager.errors import DoesNotFitError
 from packager.fit.assessment import fitted
 from packager.fit.verdict import Budget, Verdict
 from packager.measure.session import Session

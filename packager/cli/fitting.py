@@ -126,7 +126,7 @@ def export(source: flags.ModelFlags, target: str | None, output: Path, with_load
 
 
 @command("report model.tflite --target generic-m4 -o report.html")
-@flags.model(*flags.PLANNING, *flags.SCORING, "replace")
+@flags.model(*flags.PLANNING, *flags.SCORING, "keep_state", "replace")
 @flags.target(_RECIPES_TARGET)
 @flags.output("The HTML file to write.")
 @click.option(

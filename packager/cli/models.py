@@ -62,7 +62,7 @@ def _print_description(model: "Description") -> None:
 
 
 @command("quantize model.h5 --calibration train.npy --test test.npz -o model.tflite")
-@flags.model(*flags.PREPARING, *flags.SCORING)
+@flags.model(*flags.PREPARING, *flags.SCORING, "keep_state")
 @click.option(
     "--test",
     type=flags.FILE,

@@ -24,9 +24,10 @@ class Sample:
 
 
 def each_sample(source: Source, samples: Samples, keep_state: bool | None) -> Iterator[Sample]:
-    """Each file is a recording of its own, so state never passes from one to the next."""
-    keeps_state = _streams(source) if keep_state is None else keep_state
+    """State never passes from one file to the next."""
+    model_streams = _streams(source)
     for batch in samples.batches():
+        keeps_state = batch.keeps_state(model_streams, keep_state)
         for index, inputs in enumerate(split_samples(source.interface.inputs, batch.inputs)):
             is_first = batch.starts_source and index == 0
             yield Sample(
@@ -41,10 +42,15 @@ def state_notes(source: Source, samples: Samples, keep_state: bool | None) -> li
     """Says what is done with a model's state, where the user left that open and it makes a difference."""
     if keep_state is not None or samples.count == 1 or not _has_state(source):
         return []
+    if _streams(source) and samples.are_recordings:
+        return [
+            "The model streams, so its state is kept from each sample to the next within a recording. "
+            "--reset-state starts every sample afresh."
+        ]
     if _streams(source):
         return [
-            "The model streams, so its state is kept from each sample to the next within a file. "
-            "--reset-state starts every sample afresh."
+            "Warning: The model streams, but an array holds separate samples, so each starts from fresh state. "
+            "If they are the steps of one stream, give --keep-state; if not, --reset-state says so."
         ]
     return [
         "The model's LSTM takes a whole sequence, so every sample starts from fresh state. "

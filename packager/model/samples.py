@@ -85,6 +85,7 @@ def evaluated(
     labels: Labels,
     scoring: ScoringOptions,
     *,
+    keep_state: bool | None,
     progress: Progress,
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
@@ -94,7 +95,7 @@ def evaluated(
         raise InputError("--test compares a float model with its int8 form. Give --calibration as well.")
     answers = Answers(class_names(source, labels), scoring)
     test = _load(source, source.quantized.float_graph, samples, image_scale, answers)
-    return evaluate(source.quantized, test, progress)
+    return evaluate(source.quantized, test, progress, keep_state)
 
 
 def _load(

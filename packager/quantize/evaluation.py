@@ -28,7 +28,9 @@ _FULL_SCALE_SQNR_DB = 10 * math.log10(1.5 * 256**2)  # of a sine wave that fills
 
 
 @one_thread()
-def evaluate(quantized: Quantized, test: Samples, progress: Progress = silent) -> Evaluation:
+def evaluate(
+    quantized: Quantized, test: Samples, progress: Progress = silent, keep_state: bool | None = None
+) -> Evaluation:
     """`test` must have been loaded for the float model, with its answers."""
     noise = _Noise(quantized)
     answers = _Answers(test)
@@ -36,13 +38,13 @@ def evaluate(quantized: Quantized, test: Samples, progress: Progress = silent) -
     spans: dict[Tensor, Span] = {}
     values_per_sample = sum(tensor.size for tensor in quantized.twins)
     batch_size = min(max(_BATCH_VALUES // values_per_sample, 1), _MOST_SAMPLES_IN_A_BATCH)
-    float_states = StartStates(quantized.float_graph)
-    int8_states = StartStates(quantized.graph)
+    float_states = StartStates(quantized.float_graph, keep_state)
+    int8_states = StartStates(quantized.graph, keep_state)
     done = 0
     for batch in test.batches(batch_size):
-        int8_arrays = int8_states.with_inputs(_stored_inputs(quantized, batch), batch.starts_source)
+        int8_arrays = int8_states.with_inputs(_stored_inputs(quantized, batch), batch)
         stored = dict(trace(quantized.graph, int8_arrays))
-        for tensor, exact in trace(quantized.float_graph, float_states.with_inputs(batch.inputs, batch.starts_source)):
+        for tensor, exact in trace(quantized.float_graph, float_states.with_inputs(batch.inputs, batch)):
             twin = quantized.twins[tensor]
             approximate = dequantize(stored[twin], twin)
             noise.add(tensor, exact, approximate)

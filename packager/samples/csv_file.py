@@ -54,6 +54,7 @@ def read_csv(path: Path, sample_shape: Shape, feature_names: Sequence[str], with
         inputs=[LazyArray((len(rows) // rows_per_sample, *sample_shape), rows.dtype, chunks)],
         labels=labels,
         feature_names=tuple(columns.names_of(columns.features)) if columns.names else (),
+        is_recording=True,
         notes=notes,
     )
 

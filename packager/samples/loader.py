@@ -29,6 +29,13 @@ class Batch:
     outputs: list[Array]  # the expected ones, as stored; empty if the source has none
     labels: Array | None  # as stored, for a `Score`
     starts_source: bool  # whether its first sample is the first of a file, folder or array
+    is_recording: bool
+
+    def keeps_state(self, model_streams: bool, keep_state: bool | None) -> bool:
+        """Whether state passes from each sample to the next. `keep_state` is the user's word, if they gave one."""
+        if keep_state is None:
+            return model_streams and self.is_recording
+        return keep_state
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,7 @@ class Samples:
         self.feature_names = feature_names  # of the first CSV file that names its columns
         self.input_types = frozenset(array.dtype.name for part in parts for array in part.found.inputs)
         self.notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        self.are_recordings = all(part.found.is_recording for part in parts)
         self.has_outputs = any(part.found.outputs for part in parts)
         self.has_labels = False  # whether there are labels, and an output to compare them with
         self.scoring: Scoring | None = None  # without labels, how the model shows its class, if it does
@@ -153,6 +161,7 @@ class _Part:
                 outputs=[next(chunks) for chunks in outputs],
                 labels=None if labels is None else next(labels),
                 starts_source=start == 0,
+                is_recording=self.found.is_recording,
             )
 
     def _stacks(self, arrays: list[LazyArray], tensors: list[Tensor]) -> list[SampleStack]:

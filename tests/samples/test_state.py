@@ -6,7 +6,7 @@ import pytest
 from packager import api
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Operator, Tensor
-from tests.samples.models import EMU, Tiny, npy_file, npz_file
+from tests.samples.models import EMU, Tiny, npz_file
 from tests.support.command import mcupack
 from tests.support.graphs.cases import random_case
 from tests.support.oracles import run_in_tflite_micro
@@ -29,7 +29,7 @@ def sequence_lstm():
 
 
 @pytest.mark.parametrize("kind", ["streaming", "sequence"])
-def test_the_default_suits_the_model_and_is_said(tmp_path, kind):
+def test_an_arrays_samples_start_afresh_and_that_is_said(tmp_path, kind):
     case = random_case("SVDF-int8", 1) if kind == "streaming" else sequence_lstm()
     model = tmp_path / "model.tflite"
     model.write_bytes(write_tflite(case.graph))
@@ -38,13 +38,12 @@ def test_the_default_suits_the_model_and_is_said(tmp_path, kind):
     samples = npz_file(tmp_path, input_0=case.inputs[0])
     fresh, kept = (run_in_tflite_micro(model.read_bytes(), case.inputs, keep_state=keep)[0] for keep in (False, True))
     assert not np.array_equal(fresh, kept)
-    default, said = (kept, "state is kept") if kind == "streaming" else (fresh, "starts from fresh state")
 
     for where in ([model], [model, *EMU], [image, *EMU]):
-        for flags, expected in (([], default), (["--keep-state"], kept), (["--reset-state"], fresh)):
+        for flags, expected in (([], fresh), (["--keep-state"], kept), (["--reset-state"], fresh)):
             done = mcupack("run", *where, "--input", samples, "-o", tmp_path / "out.npz", *flags)
             np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["output_0"], expected)
-            assert (said in done.err) == (not flags)
+            assert ("--keep-state" in done.err) == (not flags)
 
 
 def test_an_lstm_that_takes_one_step_streams_also_in_a_packed_image(tmp_path):
@@ -55,24 +54,26 @@ def test_an_lstm_that_takes_one_step_streams_also_in_a_packed_image(tmp_path):
     mcupack("pack", model, "--target", "generic-m4", "-o", tmp_path / "model.mpk")
     samples = npz_file(tmp_path, input_0=case.inputs[0])
     for name in ("model.tflite", "model.mpk"):
-        assert "state is kept" in mcupack("run", tmp_path / name, *EMU, "--input", samples).err
+        assert "The model streams" in mcupack("run", tmp_path / name, *EMU, "--input", samples).err
 
 
-def test_each_file_starts_afresh(running_total, tmp_path):
-    path = npy_file(tmp_path, ONES)
+def test_state_is_kept_through_each_recording(running_total, tmp_path):
+    path = tmp_path / "steps.csv"
+    path.write_text("level\n1\n1\n1\n")
+    assert "state is kept" in mcupack("run", running_total, "--input", path).err
     assert api.run(running_total, [path, path])[0].ravel().tolist() == [1, 2, 3, 1, 2, 3]
 
 
 def test_validate_points_to_the_state_when_outputs_were_made_the_other_way(running_total, tmp_path):
-    arguments = [running_total, *EMU, "--input", npz_file(tmp_path, x=ONES, output_0=ONES)]
-    assert "from fresh state, give --reset-state" in mcupack("validate", *arguments, status=1).err
-    mcupack("validate", *arguments, "--reset-state")
+    arguments = [running_total, *EMU, "--input", npz_file(tmp_path, x=ONES, output_0=ONES.cumsum(axis=0))]
+    assert "with state kept, give --keep-state" in mcupack("validate", *arguments, status=1).err
+    mcupack("validate", *arguments, "--keep-state")
 
 
 def test_a_streaming_model_is_calibrated_and_tested_as_it_runs(running_total):
     steps = np.random.default_rng(0).uniform(0, 1, (300, 1)).astype(np.float32)
     totals = np.cumsum(steps)
-    model = api.quantize(running_total, steps)
+    model = api.quantize(running_total, steps, keep_state=True)
     (real,) = api.real_values(model, api.run(model, steps))
     np.testing.assert_allclose(real.ravel(), totals, atol=2)
     found = api.evaluate(model, {"x": steps, "y": totals})
