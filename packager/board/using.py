@@ -46,7 +46,10 @@ def _trial(connection: Connection, model: Model, progress: Progress) -> tuple[Se
             hint = "If the board holds this model as int8, give the --calibration that it was flashed with."
             raise DoesNotFitError(f"{error}\n{hint}") from error
         raise
-    note = "The board does not hold this model, so it is tried without being stored. `mcupack flash` stores it."
+    note = (
+        "The board does not hold this model, so it is tried without being stored. Its weights may then lie in RAM, "
+        "where they are read faster than after `mcupack flash`."
+    )
     return session, InUse(None, [note])
 
 

@@ -68,6 +68,15 @@ class Link(Protocol):
     def push(self, request: PushRequest, progress: Progress) -> PushResult:
         """Stores, verifies and self-tests the image, and selects it for the calls below. Sends no image twice."""
 
+    def select(self, stored: StoredModel, image: Image) -> None:
+        """Selects a model that the board holds, whose image this is. It writes nothing."""
+
+    def try_out(self, request: PushRequest, progress: Progress) -> None:
+        """Sends, self-tests and selects the image beside the stored models, which stay as they are whatever happens.
+
+        Raises DoesNotFitError where there is no room for that.
+        """
+
     def reset_state(self) -> None: ...
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]: ...

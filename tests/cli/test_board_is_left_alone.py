@@ -91,9 +91,8 @@ def test_a_float_model_does_not_replace_its_int8_form(board):
 def test_without_room_it_refuses_and_points_to_flash(target, make_board, tmp_path):
     sizes = (12, 250, 250) if make_board is loader_board else (12, 500, 500)
     with make_board(target) as (port, stored_bytes):
-        if make_board is loader_board:  # both slots are nearly full
-            for seed in (1, 2):
-                mcupack("flash", write_model(tmp_path / "stored.tflite", sizes, seed), "--port", port)
+        for seed in (1, 2):  # on the loader, this nearly fills both slots
+            mcupack("flash", write_model(tmp_path / "stored.tflite", (12, 250, 250), seed), "--port", port)
         before = stored_bytes()
         large = write_model(tmp_path / "large.tflite", sizes)
         assert "mcupack flash" in mcupack("profile", large, "--port", port, status=1).err
