@@ -43,7 +43,8 @@ def contents_of(graph: Graph) -> Contents:
 
 
 def _listed(op: Operator) -> ListedLayer:
-    weights = [tensor for tensor in dict.fromkeys(op.inputs) if tensor is not None and _is_weight(tensor)]
+    in_subgraphs = [tensor for subgraph in op.subgraphs for tensor in subgraph.tensors()]
+    weights = [tensor for tensor in dict.fromkeys([*op.operands, *in_subgraphs]) if _is_weight(tensor)]
     if not op.outputs:
         return ListedLayer(op.name, op.kind, output_shape=None, weights=weights)
     return ListedLayer(op.name, op.kind, op.output.shape, weights, output_name=op.output.name)

@@ -40,6 +40,7 @@ def as_loop(recurrent: Operator) -> list[Operator]:
         initial.append(emitter.emit("PAD", initial[_HIDDEN], [(0, steps - 1), (0, 0)]))
 
     final = _variables(recurrent, "final")
+    final[0].name = recurrent.name  # a file names a layer by its first result
     loop = Operator("WHILE", recurrent.name, [*initial], final, subgraphs=[_condition(recurrent), _body(recurrent)])
     unpack = reshape(f"{recurrent.name}/result", final[_result_position(recurrent)], recurrent.output)
     return [*emitter.operators, loop, unpack]

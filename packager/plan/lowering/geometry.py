@@ -7,8 +7,6 @@ from packager.graph.model import Operator, Tensor
 from packager.graph.window import window
 from packager.plan.layer import MAX_EXTENT, View, Window
 
-SLIDING = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D"})
-
 
 class Geometry(NamedTuple):
     output: View

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from packager.errors import UnsupportedError
 from packager.graph.model import Graph, Operator
+from packager.graph.operators import traits
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer
 from packager.plan.lowering import int8, matmul, movement, recurrent, resize, svdf, wide
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
-from packager.plan.lowering.geometry import SLIDING
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
 from packager.target.instruction_sets import InstructionSet
 
@@ -27,8 +27,6 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     normalization.lower,
     reduction.lower,
 )
-# Operators that are left to the device even where their input is constant. Their blocks are taken by their weights.
-_NEVER_FOLDED = frozenset({"UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF", "TRANSPOSE_CONV"})
 
 
 def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
@@ -45,9 +43,11 @@ def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
 
 
 def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
-    if op.kind in _NEVER_FOLDED and op.input(0).is_constant:
+    # A state or a computed shape has kept it from being folded, and its blocks are taken by its weights.
+    has_own_weights = traits(op).weighted or any(tensor.is_state for tensor in op.operands)
+    if has_own_weights and op.input(0).is_constant:
         return from_arena(op, lambda copied: _lower_operator(copied, isa))
-    if op.kind in SLIDING and op.output.shape[0] > 1:
+    if traits(op).slides and op.output.shape[0] > 1:
         return entry_by_entry(op, lambda single: _lower_operator(single, isa))
     for family in FAMILIES:
         layers = family(op, isa)
