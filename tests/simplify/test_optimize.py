@@ -52,6 +52,7 @@ def check_exact(net, graph, keep_state=False):
     return optimized, samples
 
 
+@pytest.mark.slow
 def test_random_networks_lose_weights_and_keep_their_outputs():
     shrunk = 0
     for seed in range(200):

@@ -179,6 +179,7 @@ def test_computed_constants_are_limited():
         )
 
 
+@pytest.mark.slow
 def test_the_longest_chain_needs_no_recursion_and_a_longer_one_is_refused():
     net = Network(0, (1, 4), "float32")
     x = net.input

@@ -17,7 +17,7 @@ from packager.graph.operators.rule import (
     shape_of,
 )
 from packager.graph.operators.signatures import has_types
-from packager.graph.operators.slices import selection
+from packager.graph.operators.slices import sliced_part
 from packager.graph.operators.trait_types import SELECTED, Traits, always, first_operand, largest_operand
 
 
@@ -115,11 +115,11 @@ def _split_shapes(op: Operator) -> list[Shape]:
 
 def slice_ranges(op: Operator) -> list[range]:
     """The indices that a SLICE or STRIDED_SLICE takes along each axis of its input."""
-    return selection(op).ranges
+    return sliced_part(op).ranges
 
 
 def _slice_shapes(op: Operator) -> list[Shape]:
-    return [selection(op).shape]
+    return [sliced_part(op).shape]
 
 
 def _update_shapes(op: Operator) -> list[Shape]:

@@ -7,16 +7,16 @@ from packager.graph.operators.rule import integers, require
 
 
 @dataclass(frozen=True)
-class Selection:
+class SlicedPart:
     ranges: list[range]  # the indices taken along each axis of the input
     shape: Shape  # of the result, which may have lost axes or gained some of size 1
 
 
-def selection(op: Operator) -> Selection:
+def sliced_part(op: Operator) -> SlicedPart:
     return _strided_slice(op) if op.kind == "STRIDED_SLICE" else _slice(op)
 
 
-def _slice(op: Operator) -> Selection:
+def _slice(op: Operator) -> SlicedPart:
     """A count of -1 takes the rest of an axis."""
     sizes = op.input(0).shape
     begins = integers(op, 1, count=len(sizes))
@@ -26,10 +26,10 @@ def _slice(op: Operator) -> Selection:
         end = size if count == -1 else begin + count
         require(0 <= begin <= end <= size, f"The slice from {begin} to {end} lies outside an axis of {size}.")
         ranges.append(range(begin, end))
-    return Selection(ranges, tuple(map(len, ranges)))
+    return SlicedPart(ranges, tuple(map(len, ranges)))
 
 
-def _strided_slice(op: Operator) -> Selection:
+def _strided_slice(op: Operator) -> SlicedPart:
     """The operands hold one begin, end and stride for each entry of a Python subscript, such as x[1:, ..., None, 0].
 
     Each mask has one bit for each entry, the lowest first:
@@ -50,7 +50,7 @@ def _strided_slice(op: Operator) -> Selection:
     def masked(name: str, entry: int) -> bool:
         return bool(op.options.get(f"{name}_mask", 0) & (1 << entry))
 
-    # Each entry takes an axis or makes one, and the masks have no more bits.
+    # The masks have no more bits.
     require(len(begins) <= 32, "The slice has too many entries.")
     ranges: list[range] = []
     shape: list[int] = []
@@ -82,4 +82,4 @@ def _strided_slice(op: Operator) -> Selection:
         shape.append(len(ranges[-1]))
 
     rest = sizes[len(ranges) :]
-    return Selection([*ranges, *map(range, rest)], (*shape, *rest))
+    return SlicedPart([*ranges, *map(range, rest)], (*shape, *rest))
