@@ -136,10 +136,11 @@ def test_a_fault_in_a_rule_is_not_blamed_on_the_model(monkeypatch, fault, part, 
     def faulty(op):
         raise fault
 
+    (op,) = random_case("CONV_2D-int8", 0).graph.operators
     broken = (Constraint("It must hold.", faulty),) if part == "constraints" else faulty
     monkeypatch.setitem(RULES, "CONV_2D", replace(RULES["CONV_2D"], **{part: broken}))
     with pytest.raises(fault):
-        question(random_case("CONV_2D-int8", 0).graph.operators[0])
+        question(op)
 
 
 @pytest.mark.parametrize("case", HOST_CASES, ids=[case[0] for case in HOST_CASES])
