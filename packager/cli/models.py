@@ -58,6 +58,8 @@ def _print_description(model: "Description") -> None:
     say("\n" + ", ".join([f"{len(rows):,} layers", *(f"{count:,} {what}" for count, what in counts if count)]) + ".")
     if model.unsupported:
         say("\n- ".join(["\nmcupack cannot run this model:", *model.unsupported]))
+    if model.departures:
+        say("\n- ".join(["\nIts results differ from TFLite Micro's on purpose:", *model.departures]))
     note(model.notes)
 
 

@@ -21,6 +21,11 @@ class ReadOptions:
     input_shapes: InputShapes = field(default_factory=dict)
     signature: str | None = None
 
+    @property
+    def choices(self) -> list[str]:
+        """Those that pick one of a file's several models."""
+        return [name for name in (self.signature,) if name]
+
 
 # For each field of ReadOptions, the refusal where the file's format does not take it.
 UNSUITABLE_OPTION = {

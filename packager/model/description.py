@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from packager.errors import InputError
 from packager.formats.contents import ListedLayer
+from packager.graph.limits import planning_excesses
 from packager.graph.model import DYNAMIC, Array, Graph, Operator
 from packager.graph.operators import macs, problems
 from packager.model.source import Source, TensorInfo, tensor_info
+from packager.reference.departures import departures
 from packager.simplify.prepare import try_prepare
 
 _MAX_SUGGESTIONS = 8
@@ -33,8 +35,9 @@ class Description:
     parameters: int
     weight_bytes: int
     macs: int | None
-    unsupported: list[str]  # empty if the model can run
+    unsupported: list[str]  # empty if the model can run on a board that is large enough
     notes: list[str]
+    departures: list[str]  # where its results differ from TFLite Micro's on purpose
 
 
 def describe(source: Source) -> Description:
@@ -55,8 +58,9 @@ def describe(source: Source) -> Description:
         parameters=sum(weight.size for weight in weights),
         weight_bytes=contents.weight_bytes,
         macs=sum(map(macs, prepared.operators)) if can_run else None,
-        unsupported=unsupported,
+        unsupported=planning_excesses(prepared) if can_run else unsupported,
         notes=[*contents.notes, *prepared.notes],
+        departures=[str(departure) for departure in departures(prepared)],
     )
 
 

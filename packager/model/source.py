@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _FORMATS: tuple[type[ModelFile], ...] = (*FORMATS, ImageFile)
 _SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
+# As in best.weights.h5 and net.tflite.h. A single letter is more likely a version, as in net.c.tflite.
+_INNER_SUFFIXES = {suffix for suffix in _SUFFIXES if len(suffix) > len(".c")}
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,13 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The file's name without its suffixes, of which best.weights.h5 and net.h5.tflite have two."""
+        """The file's name without its suffixes, and then what was chosen from a file that holds several models."""
         path = self.path
-        while path.suffix.lower() in _SUFFIXES:
+        if path.suffix.lower() in _SUFFIXES:
             path = path.with_suffix("")
-        return path.name
+        while path.suffix.lower() in _INNER_SUFFIXES:
+            path = path.with_suffix("")
+        return "_".join([path.name, *self.file.options.choices])
 
     @property
     def image(self) -> Image | None:
