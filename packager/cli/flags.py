@@ -31,6 +31,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "input_shape": click.option(
         "--input-shape", multiple=True, metavar="[NAME=]SHAPE", help="For a dynamic input, such as 1,96,96,3."
     ),
+    "array": click.option("--array", metavar="NAME", help="Which one, for C source that holds several models."),
     "signature": click.option("--signature", metavar="NAME", help="Which one, for a .tflite model that has several."),
     "calibration": click.option(
         "--calibration", type=FILE, multiple=True, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
@@ -60,7 +61,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "replace": _switch("replace", "Let the model take the room of the one before it."),
     "romfs": _switch("romfs", "On MicroPython, use the ROMFS even if it holds your files."),
 }
-READING = ("architecture", "input_shape", "signature")
+READING = ("architecture", "input_shape", "array", "signature")
 PREPARING = (*READING, "calibration", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 BUDGET = ("ram", "flash", "optimize", "keep_input")

@@ -19,18 +19,20 @@ class ReadOptions:
 
     architecture: Path | None = None
     input_shapes: InputShapes = field(default_factory=dict)
+    array: str | None = None
     signature: str | None = None
 
     @property
     def choices(self) -> list[str]:
         """Those that pick one of a file's several models."""
-        return [name for name in (self.signature,) if name]
+        return [name for name in (self.array, self.signature) if name]
 
 
 # For each field of ReadOptions, the refusal where the file's format does not take it.
 UNSUITABLE_OPTION = {
     "architecture": "--architecture is for Keras weights, and {path} is not a Keras file. Leave it out.",
     "input_shapes": "The shapes in {path} are fixed. Leave --input-shape out.",
+    "array": "--array is for C source, which {path} is not. Leave it out.",
     "signature": "--signature is for .tflite models, and {path} holds none. Leave it out.",
 }
 

@@ -34,11 +34,7 @@ _OTHER_FILES = [
         rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a]",
         "is an ONNX model. Convert it to .tflite, for instance with onnx2tf, or give the Keras model it came from.",
     ),
-    (
-        rb"(?i).*?0x54,\s*0x46,\s*0x4c,\s*0x33|.*?\\x54\\x46\\x4c\\x33",
-        "is C source that holds a model as an array. Give the .tflite file that it was made from, or turn the array "
-        "back into one: grep -o '0x..' FILE | xxd -r -p > model.tflite",
-    ),
+    (rb"\xff\xfe|\xfe\xff", "is text in UTF-16, which PowerShell's > writes. If it is C source, save it as UTF-8."),
     (
         rb"(\xef\xbb\xbf)?\s*\{\s*\"",
         "is JSON, which holds no weights. For a Keras architecture, give the weights file as the model "

@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from packager.errors import InputError
+from packager.formats.c_array.file import CArrayFile
 from packager.formats.keras.file import KerasFile
 from packager.formats.model_file import UNSUITABLE_OPTION, ModelFile, ReadOptions
 from packager.formats.other_files import explain_file, explain_folder
@@ -16,6 +17,7 @@ from packager.graph.limits import check_file_size
 FORMATS: tuple[type[ModelFile], ...] = (
     TfliteFile,
     KerasFile,
+    CArrayFile,
 )
 
 _HEAD_BYTES = 2**14

@@ -101,6 +101,7 @@ def _read(path: Path, options: ModelOptions) -> Source:
     reading = ReadOptions(
         architecture=options.architecture,
         input_shapes=dict(options.input_shape or {}),
+        array=options.array,
         signature=options.signature,
     )
     return open_source(path, reading)

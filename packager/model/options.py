@@ -42,6 +42,7 @@ class Options(SampleOptions, total=False):
     architecture: PathLike | None
     input_shape: str | Sequence[str] | Sequence[int] | None
     input_shapes: Mapping[str | int, Sequence[int]] | None
+    array: str | None
     signature: str | None
     calibration: SamplesLike | None
     name: str | None
@@ -111,6 +112,7 @@ class ModelOptions:
 
     architecture: Path | None = _option(None, as_path, "reading", names_files=True)
     input_shape: Mapping[str | int, Shape] | None = _option(None, _as_shapes, "reading")
+    array: str | None = _option(None, as_text, "reading")
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
     image_scale: str | None = _option(None, as_text, "using")

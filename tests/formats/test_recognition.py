@@ -39,6 +39,7 @@ MODELS = [
     ("image", b"\x10\0\0\0MPK1" + bytes(32)),
     ("keras", b"\x89HDF\r\n\x1a\n" + bytes(32)),
     ("keras", KERAS_ZIP),
+    ("c-array", b"const unsigned char model[] = {"),
 ]
 OTHERS = [
     ("empty", b""),
@@ -51,7 +52,7 @@ OTHERS = [
     ("ONNX", b"\x08\x0a\x3a\x10"),
     ("PyTorch", zipped("archive/data.pkl", "archive/version")),
     ("PyTorch", pickle.dumps({"weight": 1})),
-    ("C source", b"// model\nconst unsigned char g[] = {\n  0x1c, 0x00, 0x00, 0x00, 0x54, 0x46,\n 0x4C, 0x33, 0x14"),
+    ("UTF-16", "const char model[] = {0x1c};".encode("utf-16")),
     ("gzip", gzip.compress(TFLITE, mtime=0)),
     ("zip archive", zipped("model.tflite")),
     ("cut off", KERAS_ZIP[:-30]),
