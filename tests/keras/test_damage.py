@@ -43,6 +43,20 @@ def test_a_damaged_group_is_refused(tmp_path, structure):
     assert "damaged" in mcupack("inspect", path, status=2).err
 
 
+def test_damage_to_an_index_is_refused_though_the_weights_could_be_found(tmp_path):
+    path = write_h5(tmp_path / "model.h5", config())
+    overwrite(path, b"TREE", 16, b"\x4b")  # the address of the root index's right sibling, of which it has none
+    assert "damaged" in mcupack("inspect", path, status=2).err
+
+
+@pytest.mark.parametrize("listed", ["model_weights/head", "model_weights/head/head/kernel:0"])
+def test_weights_that_are_listed_must_be_there(tmp_path, listed):
+    with h5py.File(path := write_h5(tmp_path / "model.h5", config()), "r+") as file:
+        del file[listed]
+    with pytest.raises(InputError, match=f"lists the weights {listed}, and lacks them"):
+        read_keras(path)
+
+
 def with_text_attribute(path):
     """Keras writes its architecture as text of variable length, which HDF5 keeps in a *global heap*."""
     with h5py.File(write_h5(path, config()), "r+") as file:

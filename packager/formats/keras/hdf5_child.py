@@ -95,6 +95,8 @@ def main(max_bytes: int) -> None:
     walk = _Hdf5Walk(max_bytes)
     try:
         with h5py.File(content, "r") as file:
+            # The library's own tour goes through every index, and so finds damage that look-ups by name pass by.
+            h5py.h5o.visit(file.id, lambda name: None)
             walk.read(file)
     except _Refusal as refusal:
         _write({"refusal": str(refusal)}, [])

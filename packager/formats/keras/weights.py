@@ -86,12 +86,18 @@ def _named_groups(file: Hdf5File, root: str) -> dict[str, list[_StoredWeight]]:
     groups: dict[str, list[_StoredWeight]] = {}
     for layer_name in dict.fromkeys(file.listed(root, "layer_names")):
         group = _joined(root, layer_name)
+        if group not in file.groups:
+            raise _lacks(group)
         for name in file.listed(group, "weight_names"):
             path = _joined(group, name)
             if path not in file.datasets:
-                raise InputError(f"The file is damaged: it lists the weights {path} and lacks them. Save it again.")
+                raise _lacks(path)
             groups.setdefault(layer_name, []).append(_StoredWeight(name, file.datasets[path]))
     return groups
+
+
+def _lacks(path: str) -> InputError:
+    return InputError(f"The Keras file is damaged: it lists the weights {path}, and lacks them. Save it again.")
 
 
 def _joined(group: str, name: str) -> str:
