@@ -21,13 +21,15 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from packager.files import FIRMWARE_DIR, write_whole
+from packager.image.calls import CALLS
 from packager.target.instruction_sets.xtensa import FEATURES
 from packager.toolchain.bits import bit_field
 from packager.toolchain.build import RUNTIME_DIR, runtime_sources, support_sources
 from packager.toolchain.cache import digest
 from packager.toolchain.fingerprint import code_fingerprint
 from packager.toolchain.mpy.file import ENTRY
-from packager.toolchain.mpy.xtensa import KERNEL_TABLE, SECTIONS_PATH, AddressWord, XtensaSection
+from packager.toolchain.mpy.native import native_sources
+from packager.toolchain.mpy.xtensa import ABSENT_CALL, KERNEL_TABLE, SECTIONS_PATH, AddressWord, XtensaSection
 
 COMPILER = "clang-22"
 _FLAGS = (
@@ -63,7 +65,7 @@ class XtensaObject:
 
 def sources() -> list[Path]:
     """A table of kernels stands in for dispatch.c, so that the linker can leave kernels out."""
-    own = [FIRMWARE_DIR / "micropython" / name for name in ("native.c", "dispatch_table.c")]
+    own = [*native_sources(CALLS), FIRMWARE_DIR / "micropython" / "dispatch_table.c"]
     shared = [*runtime_sources(), *support_sources()]
     return own + [path for path in shared if path.suffix == ".c" and path != RUNTIME_DIR / "dispatch.c"]
 
@@ -89,7 +91,8 @@ def build_sections() -> dict[str, XtensaSection]:
         sections |= each.sections
         symbols |= each.global_symbols
     public_names = {place.section: symbol for symbol, place in symbols.items()}
-    roots = [symbol for symbol in symbols if symbol == ENTRY or symbol.startswith(("mpk_run_", "mpk_check_"))]
+    kernels = [symbol for symbol in symbols if symbol.startswith(("mpk_run_", "mpk_check_"))]
+    roots = [ENTRY, ABSENT_CALL, *kernels]
 
     kept = {}
     reached = [symbols[symbol].section for symbol in roots]

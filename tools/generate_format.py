@@ -41,6 +41,11 @@ class ImageSchema:
     structs: dict[str, list[SchemaField]]
     table: list[SchemaField]
 
+    @property
+    def optional(self) -> list[SchemaField]:
+        names = [field.name for field in self.table]
+        return self.table[names.index("constants") + 1 :]
+
 
 def read_schema() -> ImageSchema:
     with tempfile.TemporaryDirectory() as folder:
@@ -93,7 +98,7 @@ def c_header(schema: ImageSchema) -> str:
     ]
     for name, members in schema.enums.items():
         lines.append("enum {")
-        lines += [f"    MPK_{name}_{member},".upper() for member in [*members, "count"]]
+        lines += [f"    MPK_{name}_{_snake_case(member)},".upper() for member in [*members, "count"]]
         lines += ["};", ""]
     for name, fields in schema.structs.items():
         lines.append("typedef struct {")
@@ -101,6 +106,10 @@ def c_header(schema: ImageSchema) -> str:
             dimension = f"[{field.length}]" if field.length else ""
             lines.append(f"    {_c_type(field, schema)} {field.name}{dimension};")
         lines += [f"}} mpk_{_snake_case(name)};", ""]
+    optional = [
+        f"    MPK_OPTIONAL_FIELD(MPK_FIELD_{field.name.upper()}, {_c_type(field, schema)})" for field in schema.optional
+    ]
+    lines += [" \\\n".join(["#define MPK_OPTIONAL_FIELDS", *optional]), ""]
     return "\n".join([*lines, "#endif", ""])
 
 
@@ -124,7 +133,7 @@ def python_module(schema: ImageSchema) -> str:
     ]
     for name, members in schema.enums.items():
         lines += ["", "", f"class Image{name}(IntEnum):"]
-        lines += [f"    {member.upper()} = {value}" for value, member in enumerate(members)]
+        lines += [f"    {_snake_case(member).upper()} = {value}" for value, member in enumerate(members)]
     lines.append("")
     for name, fields in schema.structs.items():
         lines += ["", f"{_snake_case(name).upper()} = np.dtype(", "    ["]

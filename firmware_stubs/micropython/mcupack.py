@@ -266,10 +266,10 @@ class Model:
         count = struct.unpack_from("<I", image, start - 4)[0]  # a vector's length stands before it
         return tuple(Tensor(memory, image, start + _INTERFACE_TENSOR_BYTES * index, params) for index in range(count))
 
-    def _call(self, operation, argument=0):
+    def _call(self, operation, argument=0, first=None, second=None):
         if not self._held:
             raise ValueError("the model is closed")
-        return self._native(self._upper, self._lower, operation, argument)
+        return self._native(self._upper, self._lower, operation, argument, first, second)
 
     def _read_page(self, count):
         self._file.seek(self._call(_PAGE_OFFSET))

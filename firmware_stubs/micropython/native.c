@@ -1,37 +1,22 @@
-/* The runtime as one MicroPython function: call(session >> 16, session & 0xFFFF, operation, argument) -> int.
+/* The runtime as one MicroPython function: call(session >> 16, session & 0xFFFF, operation, argument, ...) -> int.
 
    It calls nothing in the firmware, so it suits every build for its core. An address may not fit a small int, hence the
    halves. A board keeps native code from earlier pushes, so the operations and the first four fields of the session
    belong to the stored format. packager/deploy/micropython/native_interface.py says what each operation does. */
-#include "native_interface.h"
-#include "runtime.h"
+#include "native.h"
 
-/* The arena follows it, at SESSION_BYTES. */
-typedef struct {
-    const uint8_t *image; /* its head alone, where there is a page */
-    const uint8_t *page;
-    uint32_t image_bytes;
-    uint32_t page_bytes; /* 0 where the whole image is in memory */
-    mpk_pager pager;
-    mpk_step step;
-} session;
+MPK_STATIC_ASSERT(session_fits_before_the_arena, sizeof(mpk_session) <= SESSION_BYTES);
 
-MPK_STATIC_ASSERT(session_fits_before_the_arena, sizeof(session) <= SESSION_BYTES);
-
-static mcupack_model *model_of(session *self) {
-    return (mcupack_model *)(void *)((uint8_t *)self + SESSION_BYTES);
-}
-
-static void rewind_pager(mpk_pager *pager, bool checking) {
+void mpk_session_rewind(mpk_session *self, bool checking) {
+    mpk_pager *pager = &self->pager;
     /* Volatile, or the compiler would make this a call of memset. */
     volatile mpk_word *words = (mpk_word *)(void *)pager;
     for (uint32_t index = 0; index < sizeof *pager / sizeof *words; index++) words[index] = 0;
     pager->checking = checking;
 }
 
-/* Runs to the end of the inference, or until it needs a page. */
-static int32_t run_on(session *self) {
-    mcupack_model *model = model_of(self);
+int32_t mpk_session_run(mpk_session *self) {
+    mcupack_model *model = mpk_model_of(self);
     if (self->page_bytes) {
         int state = mpk_run_paged(model, &self->pager, self->page, self->page_bytes);
         if (state == MPK_CANNOT_PAGE) return CANNOT_RUN;
@@ -46,10 +31,10 @@ static int32_t run_on(session *self) {
 }
 
 /* Sets the step up for as many of its remaining blocks as the page holds. Returns their bytes: 0 if none remain. */
-static int32_t ask_for_blocks(session *self) {
+static int32_t ask_for_blocks(mpk_session *self) {
     mpk_step *step = &self->step;
     const mpk_layer *layer = step->layer;
-    uint32_t constants = mpk_header_of(model_of(self))->head_bytes + layer->constants;
+    uint32_t constants = mpk_header_of(mpk_model_of(self))->head_bytes + layer->constants;
     uint32_t bytes = 0;
     step->blocks = self->page;
     step->end_block = step->first_block;
@@ -63,21 +48,29 @@ static int32_t ask_for_blocks(session *self) {
 }
 
 /* Runs to the end of one step, or until it needs a page. */
-static int32_t run_step(session *self) {
+static int32_t run_step(mpk_session *self) {
     mpk_step *step = &self->step;
     if (self->pager.bytes) { /* the page that we asked for has come */
         mpk_run_layout(step);
         step->first_block = step->end_block;
         return ask_for_blocks(self);
     }
-    if (!mpk_next_step(model_of(self), &self->pager.cursor, step)) return 0;
+    if (!mpk_next_step(mpk_model_of(self), &self->pager.cursor, step)) return 0;
     if (self->page_bytes && step->layer->block_count) return ask_for_blocks(self);
     mpk_run_layout(step);
     return 0;
 }
 
-static int32_t perform(session *self, uint32_t operation, uint32_t argument) {
-    mcupack_model *model = model_of(self);
+int32_t mpk_call_absent(mpk_session *self, uint32_t argument, const mpk_object *objects) {
+    (void)self;
+    (void)argument;
+    (void)objects;
+    return CANNOT_RUN;
+}
+
+static int32_t perform(mpk_session *self, uint32_t operation, uint32_t argument, const mpk_object *objects) {
+    mcupack_model *model = mpk_model_of(self);
+    (void)objects;
     switch (operation) {
     case OPEN:
         return mpk_open(self->image, self->image_bytes, self->page_bytes, model, argument, &model);
@@ -88,16 +81,16 @@ static int32_t perform(session *self, uint32_t operation, uint32_t argument) {
         return 0;
     case START:
         if (mcupack_check_inputs(model) != MCUPACK_OK) return NO_NEW_INPUT;
-        rewind_pager(&self->pager, false);
+        mpk_session_rewind(self, false);
         break;
     case START_SELF_TEST:
         mpk_self_test_begin(model);
-        rewind_pager(&self->pager, true);
+        mpk_session_rewind(self, true);
         break;
     case CONTINUE:
         break;
     case REWIND:
-        rewind_pager(&self->pager, false);
+        mpk_session_rewind(self, false);
         return 0;
     case END_SELF_TEST:
         return mpk_self_test_end(model, self->pager.checksum);
@@ -108,27 +101,27 @@ static int32_t perform(session *self, uint32_t operation, uint32_t argument) {
         return (int32_t)self->pager.offset;
     case STEP:
         return run_step(self);
+#define MPK_CALL(operation, function) \
+    case operation:                   \
+        return function(self, argument, objects);
+        MPK_CALLS
+#undef MPK_CALL
     default:
         return CANNOT_RUN;
     }
-    return run_on(self);
+    return mpk_session_run(self);
 }
 
-/* In MicroPython, a small int n travels as 2n + 1. */
-static uintptr_t from_small_int(uintptr_t object) {
-    return object >> 1;
-}
-
-static uintptr_t to_small_int(int32_t value) {
+static mpk_object to_small_int(int32_t value) {
     return ((uintptr_t)(intptr_t)value << 1) | 1;
 }
 
-uintptr_t mpk_native_entry(void *function, size_t count, size_t keywords, const uintptr_t *arguments) {
+mpk_object mpk_native_entry(void *function, size_t count, size_t keywords, const mpk_object *arguments) {
     (void)function;
     (void)count;
     (void)keywords;
-    session *self = (session *)((from_small_int(arguments[0]) << 16) | from_small_int(arguments[1]));
-    uint32_t operation = (uint32_t)from_small_int(arguments[2]);
-    uint32_t argument = (uint32_t)from_small_int(arguments[3]);
-    return to_small_int(perform(self, operation, argument));
+    uintptr_t address = (uintptr_t)mpk_small_int(arguments[0]) << 16 | (uintptr_t)mpk_small_int(arguments[1]);
+    uint32_t operation = (uint32_t)mpk_small_int(arguments[2]);
+    uint32_t argument = (uint32_t)mpk_small_int(arguments[3]);
+    return to_small_int(perform((mpk_session *)address, operation, argument, arguments + 4));
 }

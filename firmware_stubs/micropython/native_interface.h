@@ -15,3 +15,5 @@ enum {
     CANNOT_RUN = -1,
     NO_NEW_INPUT = -2
 };
+
+#define MPK_CALLS

@@ -55,6 +55,9 @@ enum {
     MPK_FIELD_PROBES,
     MPK_FIELD_NAMES,
     MPK_FIELD_CONSTANTS,
+    MPK_FIELD_LABELS,
+    MPK_FIELD_FEATURE_NAMES,
+    MPK_FIELD_IMAGE_SCALE,
     MPK_FIELD_COUNT,
 };
 
@@ -145,5 +148,21 @@ typedef struct {
     uint8_t type;
     uint8_t reserved[3];
 } mpk_probe;
+
+typedef struct {
+    uint32_t offset;
+    uint32_t count;
+    uint32_t bytes;
+} mpk_text_list;
+
+typedef struct {
+    float black;
+    float white;
+} mpk_pixel_scale;
+
+#define MPK_OPTIONAL_FIELDS \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_LABELS, mpk_text_list) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_FEATURE_NAMES, mpk_text_list) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale)
 
 #endif

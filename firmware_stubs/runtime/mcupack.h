@@ -61,6 +61,10 @@ void mcupack_reset(mcupack_model *model);
    outputs, and leaves fresh state. */
 mcupack_status mcupack_self_test(mcupack_model *model);
 
+/* The name of a class, and of a column of the first input, in UTF-8. NULL past the last one that the image has. */
+const char *mcupack_label(const mcupack_model *model, uint32_t index);
+const char *mcupack_feature_name(const mcupack_model *model, uint32_t index);
+
 #ifdef __cplusplus
 }
 #endif

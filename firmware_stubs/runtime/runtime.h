@@ -27,6 +27,10 @@ MPK_INLINE bool mpk_has_bit(uint32_t mask, uint32_t bit) {
     return mask >> bit & 1;
 }
 
+/* The first struct of an optional field, or NULL where the image has none. It searches the root table each time, so a
+   loop should not call it. A vector's length is the word before it. */
+const void *mpk_optional(const mcupack_model *model, uint32_t field);
+
 /* As zlib's crc32: pass 0, or the result for the bytes that came before. */
 uint32_t mpk_crc32(uint32_t crc, const void *data, uint32_t bytes);
 
@@ -35,6 +39,12 @@ mcupack_status mpk_parse(const uint8_t *image, uint32_t available, bool head_onl
                          mcupack_info *info);
 mcupack_status mpk_open(const void *image, uint32_t available, bool head_only, void *arena, uint32_t arena_bytes,
                         mcupack_model **model);
+
+/* Parts of the validator. A range is sound if it starts on a word and ends by `end`. */
+bool mpk_aligned_within(uint32_t start, uint32_t bytes, uint32_t end);
+bool mpk_in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes);
+bool mpk_optional_field_fits(const mcupack_model *model, uint32_t field, uint32_t element_bytes);
+bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only);
 
 /* Decides, once, where the inputs get the marks that mcupack_check_inputs looks for. */
 void mpk_choose_marks(mcupack_model *model);

@@ -10,7 +10,7 @@ static MPK_SMALL bool within(uint32_t start, uint32_t length, uint32_t end) {
     return start <= end && length <= end - start;
 }
 
-static MPK_SMALL bool aligned_within(uint32_t start, uint32_t bytes, uint32_t end) {
+MPK_SMALL bool mpk_aligned_within(uint32_t start, uint32_t bytes, uint32_t end) {
     return start % 4 == 0 && bytes < MPK_TOO_BIG && within(start, bytes, end);
 }
 
@@ -35,7 +35,7 @@ static MPK_SMALL uint32_t word_at(const uint8_t *image, uint32_t offset) {
 /* Where a field of the root table lies. */
 static MPK_SMALL uint32_t find_field(const uint8_t *image, uint32_t end, uint32_t field, uint32_t bytes) {
     uint32_t table = word_at(image, 0);
-    if (!aligned_within(table, 4, end)) return NOT_FOUND;
+    if (!mpk_aligned_within(table, 4, end)) return NOT_FOUND;
     uint32_t vtable = table - word_at(image, table);
     uint32_t entry = VTABLE_SIZE_ENTRIES + field;
     if (vtable % 2 || !within(vtable, 2 * entry + 2, end)) return NOT_FOUND;
@@ -43,19 +43,36 @@ static MPK_SMALL uint32_t find_field(const uint8_t *image, uint32_t end, uint32_
     uint32_t vtable_bytes = entries[0];
     if (2 * entry >= vtable_bytes || entries[entry] == 0) return NOT_FOUND;
     uint32_t start = table + entries[entry];
-    return aligned_within(start, bytes, end) ? start : NOT_FOUND;
+    return mpk_aligned_within(start, bytes, end) ? start : NOT_FOUND;
 }
 
-/* Notes in the model where a vector's elements start. They must lie in the head. */
-static MPK_SMALL bool find_vector(mcupack_model *model, uint32_t field, uint32_t element_bytes) {
+/* Where a vector's elements start. They must lie in the head. */
+static MPK_SMALL uint32_t find_elements(const mcupack_model *model, uint32_t field, uint32_t element_bytes) {
     const uint8_t *image = model->image;
     uint32_t end = mpk_header_of(model)->head_bytes;
     uint32_t reference = find_field(image, end, field, 4);
-    if (reference == NOT_FOUND) return false;
+    if (reference == NOT_FOUND) return NOT_FOUND;
     uint32_t vector = reference + word_at(image, reference);
-    if (!aligned_within(vector, 4, end)) return false;
-    model->fields[field] = vector + 4;
-    return aligned_within(vector + 4, mpk_product(word_at(image, vector), element_bytes), end);
+    if (!mpk_aligned_within(vector, 4, end)) return NOT_FOUND;
+    uint32_t bytes = mpk_product(word_at(image, vector), element_bytes);
+    return mpk_aligned_within(vector + 4, bytes, end) ? vector + 4 : NOT_FOUND;
+}
+
+static MPK_SMALL bool find_vector(mcupack_model *model, uint32_t field, uint32_t element_bytes) {
+    model->fields[field] = find_elements(model, field, element_bytes);
+    return model->fields[field] != NOT_FOUND;
+}
+
+MPK_SMALL const void *mpk_optional(const mcupack_model *model, uint32_t field) {
+    uint32_t start = find_elements(model, field, 0);
+    return start == NOT_FOUND ? NULL : model->image + start;
+}
+
+/* It is absent, or has at least one element and lies in the head. */
+MPK_SMALL bool mpk_optional_field_fits(const mcupack_model *model, uint32_t field, uint32_t element_bytes) {
+    if (find_field(model->image, mpk_header_of(model)->head_bytes, field, 0) == NOT_FOUND) return true;
+    uint32_t start = find_elements(model, field, element_bytes);
+    return start != NOT_FOUND && word_at(model->image, start - 4) > 0;
 }
 
 static MPK_SMALL bool find_vectors(mcupack_model *model) {
@@ -72,8 +89,8 @@ static MPK_SMALL bool find_vectors(mcupack_model *model) {
 /* The records. */
 
 /* Past the context, which no layer may overwrite. */
-static MPK_SMALL bool in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes) {
-    return offset >= MPK_CONTEXT_BYTES && aligned_within(offset, bytes, mpk_header_of(model)->arena_bytes);
+MPK_SMALL bool mpk_in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes) {
+    return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, bytes, mpk_header_of(model)->arena_bytes);
 }
 
 static MPK_SMALL bool in_params(const mcupack_model *model, uint32_t first, uint32_t count) {
@@ -108,8 +125,8 @@ static MPK_SMALL bool operand_is_sound(const mcupack_model *model, const mpk_ste
     if (is_ring && is_input && operand->ring_rows < rows_under_window) return false;
 
     uint32_t bytes = row_bytes * operand->ring_rows;
-    if (!operand->constant) return in_arena(model, operand->offset, bytes);
-    return is_input && layer->block_count == 1 && aligned_within(operand->offset, bytes, layer->block_bytes);
+    if (!operand->constant) return mpk_in_arena(model, operand->offset, bytes);
+    return is_input && layer->block_count == 1 && mpk_aligned_within(operand->offset, bytes, layer->block_bytes);
 }
 
 /* The pace's arithmetic cannot overflow, and the layer finishes within its loop. A negative lag counts as too big. */
@@ -121,7 +138,7 @@ static MPK_SMALL bool pace_is_sound(const mpk_layer *layer, uint32_t iterations)
 static MPK_SMALL bool blocks_are_sound(const mpk_header *header, const mpk_layer *layer) {
     if (layer->block_bytes % 4 || (layer->block_bytes == 0) != (layer->block_count == 0)) return false;
     uint32_t bytes = mpk_product(layer->block_bytes, layer->block_count);
-    return aligned_within(layer->constants, bytes, header->image_bytes - header->head_bytes);
+    return mpk_aligned_within(layer->constants, bytes, header->image_bytes - header->head_bytes);
 }
 
 static MPK_SMALL bool layer_is_sound(const mcupack_model *model, uint32_t index, uint32_t iterations) {
@@ -131,7 +148,7 @@ static MPK_SMALL bool layer_is_sound(const mcupack_model *model, uint32_t index,
     if (!within(layer->first_operand, operand_count, mpk_length(model, MPK_FIELD_OPERANDS))) return false;
     if (!in_params(model, layer->first_param, layer->param_count)) return false;
     if (!pace_is_sound(layer, iterations)) return false;
-    if (!in_arena(model, layer->scratch, layer->scratch_bytes)) return false;
+    if (!mpk_in_arena(model, layer->scratch, layer->scratch_bytes)) return false;
     if (!blocks_are_sound(mpk_header_of(model), layer)) return false;
     mpk_step step;
     mpk_describe_layer(model, index, &step);
@@ -156,7 +173,7 @@ static MPK_SMALL bool schedule_is_sound(const mcupack_model *model, uint32_t *la
 static MPK_SMALL bool interface_is_sound(const mcupack_model *model, int field) {
     const mpk_interface_tensor *tensor = MPK_FIELD(model, field, mpk_interface_tensor);
     for (uint32_t count = mpk_length(model, field); count--; tensor++) {
-        if (!in_arena(model, tensor->offset, tensor->bytes) || tensor->type >= MPK_TYPE_COUNT) return false;
+        if (!mpk_in_arena(model, tensor->offset, tensor->bytes) || tensor->type >= MPK_TYPE_COUNT) return false;
         /* An element's size is a power of two, so this takes no division. */
         uint32_t bytes_left_over = tensor->bytes & (mpk_type_bytes(tensor->type) - 1);
         if (bytes_left_over || !in_params(model, tensor->first_dimension, tensor->rank)) return false;
@@ -167,7 +184,7 @@ static MPK_SMALL bool interface_is_sound(const mcupack_model *model, int field) 
 static MPK_SMALL bool states_are_sound(const mcupack_model *model) {
     const mpk_state *state = MPK_FIELD(model, MPK_FIELD_STATES, mpk_state);
     for (uint32_t count = mpk_length(model, MPK_FIELD_STATES); count--; state++) {
-        if (!in_arena(model, state->offset, mpk_product(state->words, 4))) return false;
+        if (!mpk_in_arena(model, state->offset, mpk_product(state->words, 4))) return false;
         if (state->param_count == 0 || !in_params(model, state->first_param, state->param_count)) return false;
     }
     return true;
@@ -177,7 +194,7 @@ static MPK_SMALL bool states_are_sound(const mcupack_model *model) {
 static MPK_SMALL bool probes_are_sound(const mcupack_model *model) {
     const mpk_probe *probe = MPK_FIELD(model, MPK_FIELD_PROBES, mpk_probe);
     for (uint32_t count = mpk_length(model, MPK_FIELD_PROBES); count--; probe++)
-        if (!in_arena(model, probe->offset / 4 * 4, 4)) return false;
+        if (!mpk_in_arena(model, probe->offset / 4 * 4, 4)) return false;
     return true;
 }
 
@@ -190,8 +207,8 @@ static MPK_SMALL bool checksums_match(const mcupack_model *model, uint32_t avail
     uint32_t header_start = model->fields[MPK_FIELD_HEADER];
     uint32_t head_bytes = header->head_bytes;
     uint32_t needed = head_only ? head_bytes : header->image_bytes;
-    if (head_bytes < header_start + sizeof *header || !aligned_within(head_bytes, 0, header->image_bytes)) return false;
-    if (needed > available) return false;
+    if (head_bytes < header_start + sizeof *header || needed > available) return false;
+    if (!mpk_aligned_within(head_bytes, 0, header->image_bytes)) return false;
 
     uint32_t after_checksum = header_start + sizeof header->head_checksum;
     uint32_t crc = mpk_crc32(0, image, header_start);
@@ -240,7 +257,8 @@ MPK_SMALL mcupack_status mpk_parse(const uint8_t *image, uint32_t available, boo
 
     bool sound = header->arena_bytes >= MPK_CONTEXT_BYTES && find_vectors(model) &&
                  interface_is_sound(model, MPK_FIELD_INPUTS) && interface_is_sound(model, MPK_FIELD_OUTPUTS) &&
-                 states_are_sound(model) && probes_are_sound(model) && schedule_is_sound(model, &info->detail);
+                 states_are_sound(model) && probes_are_sound(model) && schedule_is_sound(model, &info->detail) &&
+                 mpk_optional_fields_are_sound(model, head_only);
     return sound ? MCUPACK_OK : MCUPACK_MALFORMED;
 }
 

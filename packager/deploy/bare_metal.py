@@ -5,6 +5,7 @@ from abc import abstractmethod
 from packager.deploy.way import Way
 from packager.fit.verdict import Budget, Limit, Verdict, flag_limits
 from packager.graph.model import Graph
+from packager.image.calls import calls_for
 from packager.image.deployable import Deployable, PlannedModel
 from packager.plan.plan import Plan
 from packager.plan.planner import planner_for
@@ -27,12 +28,16 @@ class BareMetalWay(Way):
 
     def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
         planner = planner_for(graph, self.target.core.isa, budget.request())
+        calls = calls_for(graph.meaning)
+
+        def stack(plan: Plan) -> int:
+            return stack_bytes(self.target.core, plan.layouts, calls)
 
         def ram_bytes(plan: Plan) -> int:
-            return plan.arena_bytes + stack_bytes(self.target.core, plan.layouts)
+            return plan.arena_bytes + stack(plan)
 
         def fits_ram(plan: Plan) -> bool:
-            return all(limit.margin >= 0 for limit in self._ram_limits(plan.arena_bytes, plan.layouts, budget))
+            return all(limit.margin >= 0 for limit in self._ram_limits(plan.arena_bytes, stack(plan), budget))
 
         def verdict(plan: Plan) -> Verdict:
             return self.assess_image(PlannedModel(plan, self.target.alignment), budget)
@@ -49,8 +54,9 @@ class BareMetalWay(Way):
 
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
         image_bytes = image.size.total
-        code_bytes = runtime_bytes(self.target.core, image.layouts)
-        ram_limits = self._ram_limits(image.arena_bytes, image.layouts, budget)
+        code_bytes = runtime_bytes(self.target.core, image.layouts, image.calls)
+        stack = stack_bytes(self.target.core, image.layouts, image.calls)
+        ram_limits = self._ram_limits(image.arena_bytes, stack, budget)
         flash_limits = flag_limits(budget, "flash", image_bytes + code_bytes)
         flash_limits.append(self.flash_limit(image_bytes, code_bytes, budget))
         fits_ram = all(limit.margin >= 0 for limit in ram_limits)
@@ -58,12 +64,11 @@ class BareMetalWay(Way):
             deployable=image,
             weights="in-place",
             compiler=compiler_name(),
-            stack_bytes=stack_bytes(self.target.core, image.layouts),
+            stack_bytes=stack,
             runtime_bytes=code_bytes,
             limits=(*ram_limits, *flash_limits),
             remarks=self.remarks(image_bytes, budget) if fits_ram else (),
         )
 
-    def _ram_limits(self, arena_bytes: int, layouts: frozenset[str], budget: Budget) -> list[Limit]:
-        stack = stack_bytes(self.target.core, layouts)
+    def _ram_limits(self, arena_bytes: int, stack: int, budget: Budget) -> list[Limit]:
         return [*flag_limits(budget, "ram", arena_bytes + stack), self.ram_limit(arena_bytes, stack)]

@@ -10,6 +10,6 @@ def planned_tflite(source: Source) -> bytes:
     """The user's own file where it still describes the model, so that nothing else in it changes."""
     if original := source.original_tflite():
         return add_offline_plan(original)
-    exported = export_tflite(source.graph)
+    exported = export_tflite(source.network)
     # TFLite Micro places the tensors of a loop itself, so a plan could not say how much memory the model needs.
-    return exported if needs_loops(source.graph) else add_offline_plan(exported)
+    return exported if needs_loops(source.network) else add_offline_plan(exported)

@@ -133,6 +133,7 @@ def copy_graph(graph: Graph) -> Graph:
         operators=operators,
         notes=list(graph.notes),
         departures={sentence: list(names) for sentence, names in graph.departures.items()},
+        meaning=graph.meaning,
     )
 
 

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from packager.graph.meaning import Meaning
+
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
@@ -156,6 +158,7 @@ class Graph:
     notes: list[str] = field(default_factory=list)  # sentences for the user about how the model was read or changed
     # Where preparing it changed what TFLite Micro would compute: a sentence, and the operators that it is about.
     departures: dict[str, list[str]] = field(default_factory=dict)
+    meaning: Meaning = field(default_factory=Meaning)
 
     def add_note(self, sentence: str) -> None:
         if sentence not in self.notes:

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from packager.graph.meaning import Meaning
 from packager.graph.model import Graph, Tensor
+from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
 from packager.image.writer import ImageSize, constant_sizes, growth, image_size, write_image
 from packager.plan.plan import Plan
@@ -37,9 +39,14 @@ class Deployable(ABC):
     streamed: bool
     inputs: list[Tensor]
     outputs: list[Tensor]
+    meaning: Meaning
     cost: float | None = None  # estimated instructions of one inference
     peak_layer: str | None = None
     plan: Plan | None = None  # for what needs the graph or the schedule, such as comparing layer by layer
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return calls_for(self.meaning)
 
     @property
     @abstractmethod
@@ -72,6 +79,7 @@ class PlannedModel(Deployable):
         self.streamed = plan.streamed
         self.inputs = plan.graph.inputs
         self.outputs = plan.graph.outputs
+        self.meaning = plan.graph.meaning
         self.cost = plan.cost
         self.peak_layer = plan.peak_layer
         self._alignment = alignment
@@ -113,6 +121,7 @@ class PackedModel(Deployable):
         self.streamed = image.streamed
         self.inputs = image.inputs
         self.outputs = image.outputs
+        self.meaning = image.meaning
         self._image = image
 
     @property

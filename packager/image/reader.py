@@ -19,8 +19,10 @@ import flatbuffers.table
 import numpy as np
 
 from packager.errors import InputError, UnsupportedError
+from packager.graph.meaning import Meaning
 from packager.graph.model import Array, Quantization, Tensor
 from packager.image import schema
+from packager.image.optional import OPTIONAL_FIELDS
 from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
 
@@ -39,7 +41,8 @@ class Image:
     inputs: list[Tensor]
     outputs: list[Tensor]
     layer_layouts: list[str]
-    records: dict[str, Array]  # each vector of image.fbs but the names, by its field's name
+    records: dict[str, Array]  # each vector of image.fbs but the names, by its field's name; empty if absent
+    meaning: Meaning
 
     @property
     def header(self) -> np.void:
@@ -105,6 +108,9 @@ def _read(data: bytes) -> Image:
     records = _records(data)
     interface = _interface_tensors(data, records)
     input_count = len(records["inputs"])
+    meaning = _meaning(records)
+    if input_count:
+        interface[0].feature_names = meaning.feature_names
     return Image(
         data=data,
         isa=_isa_name(int(header["core"])),
@@ -116,6 +122,7 @@ def _read(data: bytes) -> Image:
         outputs=interface[input_count:],
         layer_layouts=[_layout_name(number) for number in records["layers"]["layout"].tolist()],
         records=records,
+        meaning=meaning,
     )
 
 
@@ -134,8 +141,20 @@ def _records(data: bytes) -> dict[str, Array]:
     for field, element_type in schema.FIELD_TYPES.items():
         if field != ImageField.HEADER:
             at = _offset_in(table, field)
-            records[field.name.lower()] = np.frombuffer(data, element_type, table.VectorLen(at), table.Vector(at))
+            if at == 0 and field > ImageField.CONSTANTS:
+                records[field.name.lower()] = np.zeros(0, element_type)
+            else:
+                records[field.name.lower()] = np.frombuffer(data, element_type, table.VectorLen(at), table.Vector(at))
     return records
+
+
+def _meaning(records: dict[str, Array]) -> Meaning:
+    stated = {}
+    for optional in OPTIONAL_FIELDS:
+        rows = records[optional.field.name.lower()]
+        if len(rows):
+            stated[optional.attribute] = optional.read(rows, records)
+    return Meaning(**stated)
 
 
 def _interface_tensors(data: bytes, records: dict[str, Array]) -> list[Tensor]:

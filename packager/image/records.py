@@ -1,6 +1,6 @@
 """A plan as the records of image.fbs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -9,13 +9,12 @@ import numpy as np
 from packager.errors import UnsupportedError
 from packager.graph.model import Array, Tensor
 from packager.image import schema
+from packager.image.optional.field import Record
 from packager.image.schema import ImageField, ImageFlag, ImageType
 from packager.image.self_test import Expectation, Probe, checked_layers
 from packager.plan.layer import View, Window, round_up
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.plan import Plan, PlannedLayer
-
-Record = Mapping[str, object]  # one struct's values, by the names of its fields
 
 
 def record_array(field: ImageField, rows: Sequence[Record]) -> Array:

@@ -55,6 +55,9 @@ class ImageField(IntEnum):
     PROBES = 8
     NAMES = 9
     CONSTANTS = 10
+    LABELS = 11
+    FEATURE_NAMES = 12
+    IMAGE_SCALE = 13
 
 
 HEADER = np.dtype(
@@ -169,6 +172,23 @@ PROBE = np.dtype(
     align=True,
 )
 
+TEXT_LIST = np.dtype(
+    [
+        ("offset", "<u4"),
+        ("count", "<u4"),
+        ("bytes", "<u4"),
+    ],
+    align=True,
+)
+
+PIXEL_SCALE = np.dtype(
+    [
+        ("black", "<f4"),
+        ("white", "<f4"),
+    ],
+    align=True,
+)
+
 # The elements of each field of the root table, but for the strings.
 FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.HEADER: np.dtype(HEADER),
@@ -181,4 +201,7 @@ FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.STATES: np.dtype(STATE),
     ImageField.PROBES: np.dtype(PROBE),
     ImageField.CONSTANTS: np.dtype("|u1"),
+    ImageField.LABELS: np.dtype(TEXT_LIST),
+    ImageField.FEATURE_NAMES: np.dtype(TEXT_LIST),
+    ImageField.IMAGE_SCALE: np.dtype(PIXEL_SCALE),
 }

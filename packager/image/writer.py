@@ -8,8 +8,11 @@ from itertools import accumulate, pairwise
 import flatbuffers
 import numpy as np
 
+from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.image import schema
+from packager.image.optional import OPTIONAL_FIELDS
+from packager.image.optional.field import Writing
 from packager.image.reader import CHECKSUM_BYTES, Image, head_checksum, header_offset, read_image
 from packager.image.records import bit_mask, plan_records, record_array
 from packager.image.schema import ImageCore, ImageFeature, ImageField
@@ -32,6 +35,7 @@ class ImageSize:
 class _ConstantPool:
     data: bytes
     offsets: list[int]  # where each layer's blocks start
+    optional: dict[ImageField, Array]  # the optional fields in use, which may point into `data`
 
 
 def write_image(plan: Plan, alignment: int = 16) -> Image:
@@ -86,7 +90,7 @@ def _features(plan: Plan) -> list[ImageFeature]:
 
 
 def _constants(plan: Plan, alignment: int) -> _ConstantPool:
-    """All layers' blocks. Layers with equal constants, such as the steps of an unrolled loop, share them."""
+    """All layers' blocks, and then texts. Layers with equal constants, such as an unrolled loop's, share them."""
     pool = bytearray()
     offsets = []
     known_offsets: dict[bytes, int] = {}
@@ -102,7 +106,18 @@ def _constants(plan: Plan, alignment: int) -> _ConstantPool:
         offsets.append(len(pool))
         pool += packed
     _pad(pool, alignment)
-    return _ConstantPool(bytes(pool), offsets)
+    optional = _optional_records(plan.graph.meaning, Writing(pool, plan))
+    _pad(pool, alignment)
+    return _ConstantPool(bytes(pool), offsets, optional)
+
+
+def _optional_records(meaning: Meaning, writing: Writing) -> dict[ImageField, Array]:
+    records = {}
+    for optional in OPTIONAL_FIELDS:
+        value = getattr(meaning, optional.attribute)
+        if value != getattr(Meaning(), optional.attribute):
+            records[optional.field] = record_array(optional.field, optional.write(value, writing))
+    return records
 
 
 def _layer_constants(planned: PlannedLayer) -> bytes:
@@ -126,7 +141,7 @@ def _serialise(plan: Plan, alignment: int, constants: _ConstantPool, expected: E
     builder.Prep(alignment, 0)  # pads the file's start so that its end, and so its constants, are aligned
     vectors = {ImageField.CONSTANTS: builder.CreateByteVector(constants.data)}
     vectors[ImageField.NAMES] = _names(builder, plan)
-    for field, array in plan_records(plan, constants.offsets, expected).items():
+    for field, array in (plan_records(plan, constants.offsets, expected) | constants.optional).items():
         builder.StartVector(array.itemsize, len(array), 4)
         _place(builder, array)
         vectors[field] = builder.EndVector()

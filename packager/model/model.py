@@ -20,7 +20,7 @@ class Model:
     """Made by `load` or `quantize`."""
 
     original: Source  # as its file holds it
-    source: Source  # as it will run: quantized, where the options have calibration samples
+    source: Source  # as it will run: with its stages, and quantized where the options have calibration samples
     options: ModelOptions
     recipe: Recipe | None
 
@@ -83,7 +83,7 @@ def as_model(model: ModelLike, given: Mapping[str, object], progress: Progress =
     recipe = read_recipe(path) if is_recipe(path) else None
     options = (recipe.options if recipe else ModelOptions()).overruled_by(given)
     original = _read(recipe.model if recipe else path, options)
-    return Model(original, _calibrated(original, options, progress), options, recipe)
+    return Model(original, _as_it_runs(original, options, progress), options, recipe)
 
 
 def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Model:
@@ -93,8 +93,8 @@ def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Mo
     elif options.changes(model.options, "quantizing"):
         original = model.original
     else:
-        return Model(model.original, model.source, options, model.recipe)
-    return Model(original, _calibrated(original, options, progress), options, model.recipe)
+        return Model(model.original, model.source.with_stages(options.stages), options, model.recipe)
+    return Model(original, _as_it_runs(original, options, progress), options, model.recipe)
 
 
 def _read(path: Path, options: ModelOptions) -> Source:
@@ -107,7 +107,8 @@ def _read(path: Path, options: ModelOptions) -> Source:
     return open_source(path, reading)
 
 
-def _calibrated(original: Source, options: ModelOptions, progress: Progress) -> Source:
+def _as_it_runs(original: Source, options: ModelOptions, progress: Progress) -> Source:
+    stages = options.stages  # first, so that a wrong option is refused before the slow work
     if options.calibration is None:
-        return original
-    return quantized(original, options.calibration, options.image_scale, progress)
+        return original.with_stages(stages)
+    return quantized(original, options.calibration, options.image_scale, progress).with_stages(stages)

@@ -1,6 +1,7 @@
 """A model's options: one record, whether they come from flags, from keyword arguments or from a recipe.
 
-To add an option, give it a field in `ModelOptions`, a line in `Options` and a flag in `packager/cli/flags.py`.
+To add an option, give it a field in `ModelOptions`, a line in `Options` and a flag in `packager/cli/flags.py`. One
+that changes what is deployed is also passed on in `ModelOptions.stages`.
 """
 
 # ruff: noqa: RUF009  (_option makes a dataclass field)
@@ -18,8 +19,10 @@ from typing import Any, Literal, TypedDict
 from packager.arguments import PathLike, as_path, as_switch, as_text
 from packager.errors import InputError
 from packager.graph.model import Shape
-from packager.model.samples import Labels, SamplesLike
+from packager.model.samples import Labels, SamplesLike, listed_labels
+from packager.samples.pixels import parse_image_scale
 from packager.samples.scoring import ScoreKind, ScoringOptions
+from packager.stages.options import StageOptions
 from packager.target.sizes import parse_size
 
 Optimize = Literal["speed", "ram"]
@@ -141,6 +144,13 @@ class ModelOptions:
         """Whether that stage has to be done again. Arrays cannot be compared cheaply, so identity decides."""
         names = [field.name for field in dataclasses.fields(self) if field.metadata["stage"] == stage]
         return any(getattr(self, name) is not getattr(earlier, name) for name in names)
+
+    @property
+    def stages(self) -> StageOptions:
+        return StageOptions(
+            labels=listed_labels(self.labels),
+            image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
+        )
 
     @property
     def scoring(self) -> ScoringOptions:

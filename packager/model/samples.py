@@ -17,29 +17,28 @@ from packager.samples.labels import read_labels
 from packager.samples.loader import Answers, Samples, load_samples
 from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
+from packager.stages.descriptions import check_labels
 
 SamplesLike = SampleSource | Samples
 Labels = Sequence[str] | str | os.PathLike[str] | None
 
 
-def class_names(source: Source, labels: Labels) -> tuple[str, ...]:
-    """From a list of names or a file of them, checked against the model's outputs."""
+def listed_labels(labels: Labels) -> tuple[str, ...]:
+    """From a list of names or a file of them."""
     if labels is None:
         return ()
     if isinstance(labels, str | os.PathLike):
         labels = read_labels(Path(labels))
     if not isinstance(labels, Iterable) or isinstance(labels, set | frozenset | dict):
         raise InputError(f"Give labels as a list of class names or as a file's path, not as {labels!r:.40}.")
-    names = tuple(map(str, labels))
-    outputs = source.interface.outputs
-    # A single score may stand for any number of classes.
-    if names and not any(output.size == 1 or len(names) in (output.size, output.shape[-1]) for output in outputs):
-        scores = " or ".join(str(output.shape[-1]) for output in outputs)
-        raise InputError(
-            f"There are {len(names)} labels, and the model gives {scores} scores. Give one for each; "
-            "a file has one name a line, and no heading."
-        )
-    return names
+    return tuple(map(str, labels))
+
+
+def class_names(source: Source, labels: Labels) -> tuple[str, ...]:
+    """Those given, checked against the model's outputs, or else the model's own."""
+    names = listed_labels(labels)
+    check_labels(names, source.interface.outputs)
+    return names or source.interface.meaning.labels
 
 
 def samples_for(
@@ -60,10 +59,10 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
     from packager.quantize.quantizer import calibrate
     from packager.quantize.restate import is_quantized
 
-    if is_quantized(source.graph):
+    if is_quantized(source.network):
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
     samples = inputs_for(source, calibration, image_scale)
-    result = calibrate(source.graph, samples, progress)
+    result = calibrate(source.network, samples, progress)
     # Later files are matched with the calibration's columns by name. Both graphs are the quantizer's own copies.
     result.graph.inputs[0].feature_names = samples.feature_names
     result.float_graph.inputs[0].feature_names = samples.feature_names

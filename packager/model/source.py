@@ -1,6 +1,6 @@
 """A model as the user holds it, whichever kind of file it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,8 @@ from packager.image.reader import Image
 from packager.model.image_file import ImageFile
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
+from packager.stages import deployed_graph
+from packager.stages.options import StageOptions
 
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
@@ -46,6 +48,7 @@ class Source:
     quantized: "Quantized | None" = None  # once it is calibrated, this stands in for the file's float model
     takes_stored_values: bool = True  # whether samples of a quantized input's own type are quantized already
     calibration_types: frozenset[str] = frozenset()  # the types in which the calibration samples were saved
+    stages: StageOptions = field(default_factory=StageOptions)
 
     @property
     def path(self) -> Path:
@@ -67,30 +70,41 @@ class Source:
         return self.file.image if isinstance(self.file, ImageFile) else None
 
     @cached_property
-    def graph(self) -> Graph:
+    def network(self) -> Graph:
         """The model with static shapes and supported operators."""
         if self.quantized:
             return prepare(self.quantized.graph)
         return fuse(prepare(self.file.graph(), self.file.options.input_shapes))
 
     @cached_property
+    def graph(self) -> Graph:
+        """What is deployed: the network, with the stages that its options ask for."""
+        return deployed_graph(self.network, self.stages)
+
+    def with_stages(self, stages: StageOptions) -> "Source":
+        """Itself where nothing changes, since plans are remembered by their graph."""
+        return self if stages == self.stages else replace(self, stages=stages)
+
+    @cached_property
     def uncalibrated(self) -> Graph:
         """A float model with the operators and sizes that it would have in int8. Its values mean nothing."""
         from packager.quantize.estimate import estimate_int8
 
-        return prepare(estimate_int8(self.graph).uncalibrated)
+        return deployed_graph(prepare(estimate_int8(self.network).uncalibrated), self.stages)
 
     @property
     def interface(self) -> Graph:
         """A graph with at least the model's inputs and outputs."""
-        return Graph(self.image.inputs, self.image.outputs, []) if self.image else self.graph
+        if self.image:
+            return Graph(self.image.inputs, self.image.outputs, [], meaning=self.image.meaning)
+        return self.graph
 
     @property
     def is_float(self) -> bool:
         """Whether --calibration could quantize it."""
         if self.image:
             return False
-        return not any(tensor.quantization for tensor in self.graph.tensors() if tensor.dtype != "float32")
+        return not any(tensor.quantization for tensor in self.network.tensors() if tensor.dtype != "float32")
 
     @property
     def notes(self) -> list[str]:
@@ -99,7 +113,7 @@ class Source:
 
     def contents(self) -> Contents:
         """The layers and constants, also of a model that cannot run."""
-        return contents_of(self.graph) if self.quantized else self.file.contents()
+        return contents_of(self.network) if self.quantized else self.file.contents()
 
     def original_tflite(self) -> bytes | None:
         """The .tflite file that the model was read from, unless it has since been quantized or given other shapes."""

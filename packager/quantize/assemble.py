@@ -38,7 +38,8 @@ class Assembly:
         outputs = [self._as_int8(tensor) for tensor in source.outputs]
         self.twins.update(zip(source.inputs + source.outputs, inputs + outputs, strict=True))
 
-        self.graph = Graph(inputs, outputs, self._operators, [*source.notes, *_float_notes(source, integer)])
+        notes = [*source.notes, *_float_notes(source, integer)]
+        self.graph = Graph(inputs, outputs, self._operators, notes, meaning=source.meaning)
         _require_supported(self.graph)
 
     def _new_int8(self, tensor: Tensor) -> Tensor:

@@ -3,30 +3,17 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from packager.errors import InputError
+from packager.graph.meaning import WHITE, ImageScale
 from packager.graph.model import Array
 
-WHITE = 255
 SCALE_REMEDY = "Give the range that pixels had in training with --image-scale, such as 0..1, -1..1 or 0..255."
 
 # Cubic resizing and rounding carry scaled pixels a little past their range, by up to this share of it.
 _OVERSHOOT = 0.25
-
-
-@dataclass(frozen=True)
-class ImageScale:
-    black: float
-    white: float
-
-    def __str__(self) -> str:
-        return f"{self.black:g}..{self.white:g}"
-
-    def apply(self, pixels: Array) -> Array:
-        return (pixels.astype(np.float64) * (self.white - self.black) / WHITE + self.black).astype(np.float32)
 
 
 def parse_image_scale(text: str) -> ImageScale:

@@ -8,12 +8,13 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize, type_range
+from packager.graph.meaning import WHITE, ImageScale
 from packager.graph.model import Array, Graph, Tensor
 from packager.graph.operators.movement import gather_axes
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import SampleArrays
 from packager.samples.images import picture_shape
-from packager.samples.pixels import SCALE_REMEDY, WHITE, ImageScale, holds_pixels
+from packager.samples.pixels import SCALE_REMEDY, holds_pixels
 from packager.samples.stacks import SampleStack
 
 # Outliers are clipped, as on the board. Past this share of the values, the samples are scaled wrongly. Zeros are not

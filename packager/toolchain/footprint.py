@@ -1,8 +1,9 @@
 """What the runtime costs in flash and stack, from the compiled code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from packager.image.calls import Call
 from packager.target.cores import Core
 from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.compiler import BuildError
@@ -25,26 +26,32 @@ ASSERT(SIZEOF(.writable) == 0, "the runtime may hold no variables and no tables 
 """
 
 
-def link_runtime(core: Core, layouts: Iterable[str] | None = None, address: int = 0) -> Path:
-    """Everything in mcupack.h, and nothing else, as one run of code and constants."""
-    return link(core, _SCRIPT % address, layouts=layouts, keep=PUBLIC_FUNCTIONS)
+def link_runtime(
+    core: Core, layouts: Iterable[str] | None = None, address: int = 0, calls: Sequence[Call] = ()
+) -> Path:
+    """What every model needs of mcupack.h, and these calls, as one run of code and constants."""
+    return link(core, _SCRIPT % address, layouts=layouts, keep=[*PUBLIC_FUNCTIONS, *_functions(calls)])
 
 
-def runtime_bytes(core: Core, layouts: Iterable[str]) -> int:
+def _functions(calls: Sequence[Call]) -> list[str]:
+    return sorted({function for call in calls for function in call.functions})
+
+
+def runtime_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) -> int:
     """The code and constants of the runtime with just these layouts' kernels, and the support that they pull in."""
     names = sorted(set(layouts))
 
     def measure() -> int:
         from packager.toolchain.elf import read_program  # slow to import, and a cached answer does without
 
-        return len(read_program(link_runtime(core, names)).binary)
+        return len(read_program(link_runtime(core, names, calls=calls)).binary)
 
-    return cached_measurement(core, ("bytes", names), measure)
+    return cached_measurement(core, ("bytes", names, _functions(calls)), measure)
 
 
-def stack_bytes(core: Core, layouts: Iterable[str]) -> int:
-    """The most stack that mcupack_run takes on a model with these layouts, in a trimmed build or a full one."""
-    bounds = cached_measurement(core, "stack", lambda: _stack_by_layout(core))
+def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) -> int:
+    """The most stack that mcupack_run or these calls take with these layouts, in a trimmed build or a full one."""
+    bounds = cached_measurement(core, ("stack", _functions(calls)), lambda: _stack_by_layout(core, calls))
     deepest = 0
     for layout in (_NO_LAYOUT, *layouts):
         if layout not in bounds:
@@ -55,12 +62,12 @@ def stack_bytes(core: Core, layouts: Iterable[str]) -> int:
     return deepest
 
 
-def _stack_by_layout(core: Core) -> dict[str, int | str]:
+def _stack_by_layout(core: Core, calls: Sequence[Call]) -> dict[str, int | str]:
     """A bound, or the reason why there is none, for each layout alone and for the schedule with no kernel."""
     from packager.toolchain.elf import read_program
     from packager.toolchain.stack import CallGraph
 
-    program = read_program(link_runtime(core))
+    program = read_program(link_runtime(core, calls=calls))
     graph = CallGraph(program)
     kernels = {
         name.removeprefix(_KERNEL_PREFIX): address
@@ -70,8 +77,9 @@ def _stack_by_layout(core: Core) -> dict[str, int | str]:
     bounds: dict[str, int | str] = {}
     for layout in (_NO_LAYOUT, *kernels):
         other_kernels = {address for address in kernels.values() if address != kernels.get(layout)}
+        never_calls = {program.symbols[_DISPATCHER]: other_kernels}
         try:
-            bounds[layout] = graph.bound("mcupack_run", never_calls={program.symbols[_DISPATCHER]: other_kernels})
+            bounds[layout] = max(graph.bound(function, never_calls) for function in ("mcupack_run", *_functions(calls)))
         except BuildError as error:
             bounds[layout] = str(error)
     return bounds

@@ -9,7 +9,20 @@ from tests.support.command import ROOT
 
 ORDER = [
     *("errors", "arguments", "files", "progress", "target", "graph", "formats", "reference", "samples", "simplify"),
-    *("quantize", "plan", "image", "toolchain", "model", "fit", "device", "emulator", "deploy", "measure", "board"),
+    *(
+        "quantize",
+        "stages",
+        "plan",
+        "image",
+        "toolchain",
+        "model",
+        "fit",
+        "device",
+        "emulator",
+        "deploy",
+        "measure",
+        "board",
+    ),
     *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]
 ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "tests", "tools"}

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import Self
 
 from packager.deploy.names import check_name
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
+from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
 from packager.image.romfs import write_romfs
 from packager.target.model import MicroPython, Target
@@ -103,16 +104,18 @@ def firmware_of(target: Target) -> tuple[MicroPython, str]:
     return facts, facts.arch
 
 
-def native_file(target: Target, layouts: Iterable[str], sub_version: int = CURRENT_SUB_VERSION) -> NativeFile:
+def native_file(
+    target: Target, layouts: Iterable[str], sub_version: int = CURRENT_SUB_VERSION, calls: Sequence[Call] = ()
+) -> NativeFile:
     arch = firmware_of(target)[1]
-    content = write_mpy(native_code(target.core, layouts), arch, sub_version)
+    content = write_mpy(native_code(target.core, layouts, calls), arch, sub_version)
     return NativeFile(f"n{_short_hash(content)}.mpy", content)
 
 
 def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[str] = ()) -> bytes:
     """A whole ROMFS with the model, its native code and the module, for `mpremote romfs deploy`."""
     check_name(name)
-    native = native_file(target, image.layouts)
+    native = native_file(target, image.layouts, calls=calls_for(image.meaning))
     manifest = Manifest.describe(image, "in-place", native, image_name(image))
     files = {
         MODULE_NAME: MODULE_PATH.read_bytes(),

@@ -133,9 +133,9 @@ def _shortfall_then_ram(verdict: Verdict) -> tuple[int, int]:
 def verdict_for(model: Deployable, weights: Weights, target: Target, budget: Budget) -> Verdict:
     facts = firmware_of(target)[0]
     image_bytes = model.size.total
-    native = native_code(target.core, model.layouts)
+    native = native_code(target.core, model.layouts, model.calls)
     other_ram = native.size + _weights_heap_bytes(model, weights) + _python_heap_bytes(model, target)
-    code_files = [len(native_file(target, model.layouts).content), MODULE_PATH.stat().st_size]
+    code_files = [len(native_file(target, model.layouts, calls=model.calls).content), MODULE_PATH.stat().st_size]
     other_flash = sum(code_files) - native.size + _MANIFEST_BYTES
 
     limits = [_heap_limit(facts, budget, model.arena_bytes + native.stack_bytes + other_ram)]

@@ -7,7 +7,7 @@ through literals, so linking is laying sections end to end and noting which word
 import json
 import lzma
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from packager.toolchain.mpy.file import ENTRY, NativeCode
 
 SECTIONS_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
 KERNEL_TABLE = "mpk_kernels"  # see dispatch_table.c
+ABSENT_CALL = "mpk_call_absent"  # see native.h
 
 _WORD = struct.Struct("<I")
 _JUMP_OPCODE = 0x06
@@ -58,9 +59,18 @@ def read_sections() -> dict[str, XtensaSection]:
 
 
 @lru_cache(maxsize=64)
-def link_kernels(layouts: tuple[str, ...]) -> NativeCode:
-    """The runtime with these layouts' kernels."""
-    return link_sections(read_sections() | {KERNEL_TABLE: _kernel_table(layouts)})
+def link_kernels(layouts: tuple[str, ...], absent_calls: tuple[str, ...] = ()) -> NativeCode:
+    """The runtime with these layouts' kernels, and without the functions of these calls."""
+    sections = read_sections() | {KERNEL_TABLE: _kernel_table(layouts)}
+    for name, section in sections.items():
+        if any(word.section in absent_calls for word in section.addresses):
+            absent = AddressWord(0, ABSENT_CALL, sections[ABSENT_CALL].start)
+            addresses = tuple(
+                absent._replace(position=word.position) if word.section in absent_calls else word
+                for word in section.addresses
+            )
+            sections[name] = replace(section, addresses=addresses)
+    return link_sections(sections)
 
 
 def link_sections(sections: dict[str, XtensaSection]) -> NativeCode:

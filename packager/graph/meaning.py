@@ -1,0 +1,35 @@
+"""What a model's inputs and outputs mean: all that its image says about itself beyond types, shapes and scales.
+
+A model file may state some of it, and `packager/stages/` adds what the options say. It then rides on the graph into
+the plan, and `packager/image/optional/` stores it in the image and reads it back.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+WHITE = 255
+
+
+@dataclass(frozen=True)
+class ImageScale:
+    """What the darkest and the brightest pixel are to the model."""
+
+    black: float
+    white: float
+
+    def __str__(self) -> str:
+        return f"{self.black:g}..{self.white:g}"
+
+    def apply(self, pixels: NDArray[np.generic]) -> NDArray[np.float32]:
+        return (pixels.astype(np.float64) * (self.white - self.black) / WHITE + self.black).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Each field's default means that nothing is known, and takes no room in the image."""
+
+    labels: tuple[str, ...] = ()  # the names of the classes
+    feature_names: tuple[str, ...] = ()  # of the first input's columns
+    image_scale: ImageScale | None = None  # the input is a picture

@@ -1,0 +1,27 @@
+"""From the network to the graph that is deployed: what a model's options put before and after it.
+
+A stage is made of operators like any other, so the planner counts it, the reference computes it and the self-test
+covers it. What a program or the host must know about it goes into the graph's `Meaning`.
+
+To add a stage, give `StageOptions` a field for its option, write it in a module of its own, and list it below.
+"""
+
+from collections.abc import Callable
+
+from packager.graph.model import Graph
+from packager.stages.descriptions import add_descriptions
+from packager.stages.options import StageOptions
+
+# A stage takes a prepared graph and gives one. It never changes its argument, and returns that very graph where it has
+# nothing to do.
+Stage = Callable[[Graph, StageOptions], Graph]
+
+# From the network outwards: each stage sees the inputs and outputs that those above it have left.
+STAGES: tuple[Stage, ...] = (add_descriptions,)
+
+
+def deployed_graph(network: Graph, options: StageOptions) -> Graph:
+    graph = network
+    for stage in STAGES:
+        graph = stage(graph, options)
+    return graph
