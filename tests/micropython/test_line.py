@@ -45,7 +45,7 @@ def assert_keeps_state(link, request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "weights"), enumerate(["copied", "in-place", "paged"]))
+@pytest.mark.parametrize(("seed", "weights"), [(0, "copied"), (1, "in-place"), (2, "paged")])
 def test_one_bad_byte_in_two_thousand(seed, weights):
     noise = Noise(seed)
     request = request_for(LARGE[0], weights=weights)
@@ -181,7 +181,7 @@ class Watchdog(Fault):
 def test_a_push_outlasts_a_watchdog_and_names_it(weights):
     request = request_for(LARGE[0], weights=weights)
     watchdog = Watchdog(len(request.image.data))
-    with Board(unix_with(romfs_bytes=65536)) as board:
+    with Board(unix_with(romfs_bytes=131072)) as board:
         board.write_file("boot.py", WATCHDOG_FIRED)
         with link_to(board, watchdog) as link:
             result = link.push(request, silent)
@@ -198,13 +198,13 @@ def test_a_push_outlasts_a_watchdog_and_names_it(weights):
 @pytest.mark.parametrize("load", ["push", "try_out"])
 def test_a_models_state_outlasts_a_restart(load):
     request = request_for(prepare(LSTM.graph))
-    watchdog = Watchdog(float("inf"))
-    with Board() as board, link_to(board, watchdog) as link:
+    with Board() as board, link_to(board, fault := Replacing()) as link:
         getattr(link, load)(request, silent)
         first = infer_all(link, request.image, [each[:5] for each in LSTM.inputs], keep_state=True)
-        watchdog.period = link.bytes_sent  # long enough to load the model again
+        fault.position = 0
+        fault.byte = b"\x04"  # at an empty prompt, a soft reset
         rest = infer_all(link, request.image, [each[5:] for each in LSTM.inputs], keep_state=True)
-    assert watchdog.restarts == 1
+        assert link._remote.has_restarted
     expected = run_reference(prepare(LSTM.graph), LSTM.inputs, keep_state=True)
     assert_same_outputs(first, [each[:5] for each in expected])
     assert_same_outputs(rest, [each[5:] for each in expected])

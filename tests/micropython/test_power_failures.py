@@ -60,7 +60,7 @@ def test_fat_keeps_a_model_and_its_labels_after_every_sector(tmp_path):
         recovered = set()
         for state in states:
             board.put_flash_contents(state)
-            *answered, files = board.evaluate(f"({ask}, [each[::3] for each in os.ilistdir('/lib/mcupack')])")
+            *answered, files = board.evaluate(f"({ask}, [(each[0], each[3]) for each in os.ilistdir('/lib/mcupack')])")
             answers.append(answered)
             shape = frozenset((name, size > 0) for name, size in files)
             if shape not in recovered:

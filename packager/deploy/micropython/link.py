@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from packager.deploy.micropython.channel import J_LINK_ADVICE
 from packager.deploy.micropython.files import NativeFile, native_file
 from packager.deploy.micropython.host_drive import refuse_if_mounted
+from packager.deploy.micropython.loaded_model import LoadedModel, SelfTestError, load_from_files
 from packager.deploy.micropython.probe import Firmware, check_stated, find_core, unlisted_target
 from packager.deploy.micropython.push import Push
 from packager.deploy.micropython.remote import WATCHDOG_ADVICE, Remote, Result
 from packager.deploy.micropython.rom import Rom
-from packager.deploy.micropython.selection import Selection, SelfTestError, load_from_files
 from packager.deploy.micropython.snippet import write_snippet
 from packager.deploy.micropython.storage import filesystem_with_room
 from packager.deploy.micropython.store import Store
@@ -35,7 +35,7 @@ class MicroPythonLink:
         self._remote = remote
         self._firmware = firmware
         self._romfs = romfs
-        self._selection: Selection | None = None
+        self._model: LoadedModel | None = None
         self._heap_is_taken = False
         remote.inflates = "deflate" not in firmware.missing_modules
         remote.fit_pieces_to(firmware.heap_bytes)
@@ -66,8 +66,8 @@ class MicroPythonLink:
             return push.run(partial(self._self_test, request.image), noting)
 
         found_it_there = self._persistently(attempt, headway=lambda: len(steps_done))
-        assert self._selection is not None
-        self._selection.load = partial(self._load_manifest, self._store.manifest_file(request.name))
+        assert self._model is not None
+        self._model.load = partial(self._load_manifest, self._store.manifest_file(request.name))
         unchanged = found_it_there and not steps_done
         return PushResult(request.name, unchanged, tuple(self._notes(request)), write_snippet(request))
 
@@ -75,19 +75,19 @@ class MicroPythonLink:
         """Loads a model that the board holds, as a program would."""
         assert stored.checksum == image.checksum
         load = partial(load_from_files, self._remote, "load_by_name", stored.name)
-        self._selection = self._persistently(lambda: self._load(image, load))
+        self._model = self._persistently(lambda: self._load(image, load))
 
     def try_out(self, request: PushRequest, progress: Progress) -> None:
         """Loads and self-tests the image in RAM alone, so its weights count as copied."""
         native = self._native_file(request.image)
         trial = RamTrial(self._remote, request.image, native.content, self._firmware.heap_bytes, progress)
 
-        def attempt() -> Selection:
-            selection = self._load(request.image, trial.load)
-            selection.self_test()
-            return selection
+        def attempt() -> LoadedModel:
+            model = self._load(request.image, trial.load)
+            model.self_test()
+            return model
 
-        self._selection = self._persistently(attempt)
+        self._model = self._persistently(attempt)
         trial.progress = silent  # should it be loaded again, the caller is reporting other work
 
     def reset_state(self) -> None:
@@ -212,30 +212,30 @@ class MicroPythonLink:
 
     # Loading a model
 
-    def _selected(self) -> Selection:
-        if self._selection is None:
+    def _selected(self) -> LoadedModel:
+        if self._model is None:
             raise InputError("No model is selected on the board. Flash one first.")
-        return self._selection
+        return self._model
 
-    def _load(self, image: Image, load: Callable[[], object]) -> Selection:
-        self._selection = None
+    def _load(self, image: Image, load: Callable[[], object]) -> LoadedModel:
+        self._model = None
         self._heap_is_taken = True
-        return Selection(self._remote, image, load)
+        return LoadedModel(self._remote, image, load)
 
     def _load_manifest(self, file: str) -> None:
         load_from_files(self._remote, "load_by_manifest", f"{self._store.folder}/", file)
 
     def _self_test(self, image: Image, manifest_file: str) -> None:
         try:
-            selection = self._load(image, partial(self._load_manifest, manifest_file))
-            selection.self_test()
+            model = self._load(image, partial(self._load_manifest, manifest_file))
+            model.self_test()
         except SelfTestError:
             self._free_heap()
             raise
-        self._selection = selection
+        self._model = model
 
     def _free_heap(self) -> None:
-        self._selection = None
+        self._model = None
         if self._heap_is_taken:
             self._remote.restart()
             self._heap_is_taken = False

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from packager.deploy.micropython.files import MODULE_NAME, MODULE_PATH, Manifest, NativeFile, image_name
 from packager.deploy.micropython.host_drive import refuse_if_mounted
+from packager.deploy.micropython.loaded_model import SelfTestError
 from packager.deploy.micropython.rom import Rom
 from packager.deploy.micropython.rom_contents import AREA_PATH
-from packager.deploy.micropython.selection import SelfTestError
 from packager.deploy.micropython.storage import folders_bytes, stored_bytes
 from packager.deploy.micropython.store import Store
 from packager.deploy.names import check_name

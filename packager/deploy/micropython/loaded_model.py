@@ -15,7 +15,7 @@ class SelfTestError(DeviceError):
     """The board answers, but cannot load the model or gets other results than the host."""
 
 
-class Selection:
+class LoadedModel:
     """Should the board restart, this loads the model again and replays the calls that made its state."""
 
     def __init__(self, remote: Remote, image: Image, load: Callable[[], object]) -> None:
