@@ -5,7 +5,7 @@ module's own globals, apart from those of boot.py.
 """
 
 import binascii
-import gc  # noqa: F401 (for the host's expressions)
+import gc
 import hashlib
 import struct
 
@@ -19,6 +19,11 @@ data = None  # that which came with the expression
 
 def checksum(content):
     return hashlib.sha256(content).digest()[:6]
+
+
+def define():
+    gc.collect()  # so that the function does not land in the middle of the heap, and split it
+    exec(data, globals())
 
 
 def take(text):

@@ -18,8 +18,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 _UP = b"\0"  # from emulated_board.py
-_INTERRUPT, _ENTER_RAW = b"\x03", b"\x01"
-_RAW_BANNER, _FRIENDLY_PROMPT = b"raw REPL; CTRL-B", b">>> "
+_INTERRUPT = b"\x03"
+_ENTER_RAW = b"\x01"
+_RAW_BANNER = b"raw REPL; CTRL-B"
+_FRIENDLY_PROMPT = b">>> "
 _TICK_SECONDS = 0.05
 _BUSY_SECONDS = 0.15  # input that lies unread for this long shows that code is running
 _MOST_UNREAD_OUTPUT = 1 << 20
@@ -28,7 +30,8 @@ _MOST_UNREAD_OUTPUT = 1 << 20
 class Relay:
     def __init__(self, command: Callable[[bool], list[str]], environment: dict[str, str]) -> None:
         """`command` is told whether main.py should run, which it does not after a reset in the raw REPL."""
-        self._command, self._environment = command, environment
+        self._command = command
+        self._environment = environment
         # Holding the far end open keeps the pty alive between clients.
         self._line, self._far_end = os.openpty()
         tty.setraw(self._far_end)
@@ -37,8 +40,10 @@ class Relay:
         self._unread, self._input = os.pipe()
         os.set_blocking(self._line, False)
         os.set_blocking(self._input, False)
-        self._to_board, self._to_host = bytearray(), bytearray()
-        self._raw = self._stopping = False
+        self._to_board = bytearray()
+        self._to_host = bytearray()
+        self._is_raw = False
+        self._stopping = False
         self._boot()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -52,7 +57,7 @@ class Relay:
 
     def _boot(self) -> None:
         self._process = subprocess.Popen(
-            self._command(not self._raw),
+            self._command(not self._is_raw),
             stdin=self._unread,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -61,9 +66,10 @@ class Relay:
         )
         assert self._process.stdout
         self._output = self._process.stdout.fileno()
-        self._up, self._tail = False, b""
+        self._is_up = False
+        self._tail = b""  # the last of its output
         self._interrupted_at: float | None = None
-        if self._raw:
+        if self._is_raw:
             self._to_board[:0] = _ENTER_RAW
 
     def _end_process(self) -> None:
@@ -72,17 +78,25 @@ class Relay:
 
     def _serve(self) -> None:
         while not self._stopping:
-            waiting = [(self._input, self._up and self._to_board), (self._line, self._to_host)]
-            writers = [descriptor for descriptor, data in waiting if data]
+            writers = []
+            if self._is_up and self._to_board:
+                writers.append(self._input)
+            if self._to_host:
+                writers.append(self._line)
             readable, _, _ = select.select([self._line, self._output], writers, [], _TICK_SECONDS)
             if self._line in readable:
                 self._to_board += os.read(self._line, 4096)
             if self._output in readable:
                 self._take_output(os.read(self._output, 4096))
-            if self._up and _INTERRUPT in _flush(self._input, self._to_board) and self._interrupted_at is None:
-                self._interrupted_at = time.monotonic()
+            if self._is_up:
+                self._pass_input()
             _flush(self._line, self._to_host)
             self._interrupt_if_busy()
+
+    def _pass_input(self) -> None:
+        passed = _flush(self._input, self._to_board)
+        if _INTERRUPT in passed and self._interrupted_at is None:
+            self._interrupted_at = time.monotonic()
 
     def _take_output(self, data: bytes) -> None:
         if not data:
@@ -91,11 +105,13 @@ class Relay:
             self._to_host += b"MicroPython crashed\r\n" if status < 0 else b"MPY: soft reboot\r\n"
             self._boot()
             return
-        if not self._up and _UP in data:
-            self._up, data = True, data.replace(_UP, b"", 1)
+        if not self._is_up and _UP in data:
+            self._is_up = True
+            data = data.replace(_UP, b"", 1)
         seen = self._tail + data
         if _RAW_BANNER in seen or _FRIENDLY_PROMPT in seen:
-            self._raw = seen.rfind(_RAW_BANNER) > seen.rfind(_FRIENDLY_PROMPT)
+            self._is_raw = seen.rfind(_RAW_BANNER) > seen.rfind(_FRIENDLY_PROMPT)
+        # Puts a CR before each bare LF. The last byte is looked at again, in case it was the CR.
         last = self._tail[-1:].replace(b"\n", b" ")
         self._to_host += re.sub(rb"(?<!\r)\n", b"\r\n", last + data)[len(last) :]
         del self._to_host[:-_MOST_UNREAD_OUTPUT]
@@ -105,9 +121,11 @@ class Relay:
         """SIGINT would end a process that waits at its prompt."""
         if self._interrupted_at is None:
             return
-        if not struct.unpack("i", fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)))[0]:
+        (unread_bytes,) = struct.unpack("i", fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)))
+        is_at_prompt = self._tail.endswith((b">", b"> "))
+        if not unread_bytes:
             self._interrupted_at = None
-        elif time.monotonic() > self._interrupted_at + _BUSY_SECONDS and not self._tail.endswith((b">", b"> ")):
+        elif time.monotonic() > self._interrupted_at + _BUSY_SECONDS and not is_at_prompt:
             self._process.send_signal(signal.SIGINT)
             self._interrupted_at = None
 

@@ -50,6 +50,14 @@ def test_the_emulator_has_that_heap_and_no_more(ram):
         assert ram - 1024 < board.evaluate("(gc.collect(), gc.mem_free())[1]", "import gc") <= ram
 
 
+def test_the_module_takes_no_more_heap_than_the_verdict_was_sized_for():
+    """On this 64-bit build. If it grows, measure a 32-bit one and raise the verdict's share for the module."""
+    with Board() as board:
+        board.push(request_for(dense_model()))
+        setup = "import gc\ngc.collect()\nbefore = gc.mem_free()\nimport mcupack\ngc.collect()"
+        assert board.evaluate("before - gc.mem_free()", setup) <= 10240
+
+
 def test_a_heap_too_small_for_the_repl_still_gets_a_verdict():
     with Board(ram=100) as board, board.connect() as link:
         assert assess(DENSE, link.target(None), Budget()).binding("ram").available == 100

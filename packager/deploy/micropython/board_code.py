@@ -1,11 +1,16 @@
 """The Python that the host sends to a board as source, made small: it crosses the line, and is compiled on the heap."""
 
 import ast
+import io
+import re
 import string
+import tokenize
 from dataclasses import dataclass
 from functools import cache
 
 from packager.files import FIRMWARE_DIR
+
+_UNPARSED_INDENT = 4
 
 
 @dataclass(frozen=True)
@@ -59,4 +64,14 @@ def _shorten_local_names(function: ast.FunctionDef) -> None:
 
 
 def _as_text(node: ast.AST) -> str:
-    return ast.unparse(node).replace("    ", " ").replace("\n\n", "\n")
+    """With one space for each level of indentation, and elsewhere only between two words."""
+    lines = []
+    for line in filter(None, ast.unparse(node).splitlines()):
+        statement = line.lstrip()
+        text = " " * ((len(line) - len(statement)) // _UNPARSED_INDENT)
+        for token in tokenize.generate_tokens(io.StringIO(statement).readline):
+            if re.fullmatch(r"\w\w", text[-1:] + token.string[:1]):
+                text += " "
+            text += token.string
+        lines.append(text)
+    return "\n".join(lines)

@@ -61,8 +61,10 @@ class MicroPythonLink:
             progress(activity, done, total)
 
         def attempt() -> bool:
+            nonlocal request
             self._free_heap()
             push = Push(self._store, self._rom, request, native)
+            request = replace(request, labels=push.labels)  # another attempt may find the old manifest gone
             return push.run(partial(self._self_test, request.image), noting)
 
         found_it_there = self._persistently(attempt, headway=lambda: len(steps_done))

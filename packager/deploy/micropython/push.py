@@ -28,7 +28,7 @@ class Push:
         if not self._in_place:
             self._files[image_name(request.image)] = request.image.data
         self._check_request()
-        self._labels = request.labels or self._labels_to_keep()
+        self.labels = request.labels or self._labels_to_keep()
         self._manifest_bytes = len(self._encode(0))
         refuse_if_mounted(store.space())
 
@@ -98,7 +98,7 @@ class Push:
         return Manifest.describe(image, self._request.weights, self._native, path, offset)
 
     def _encode(self, offset: int) -> bytes:
-        return self._describe(offset).encode(self._labels)
+        return self._describe(offset).encode(self.labels)
 
     def _send(self, missing: dict[str, bytes], progress: Progress) -> None:
         for file, content in missing.items():

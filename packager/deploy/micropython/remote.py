@@ -71,8 +71,7 @@ class Remote:
             if name not in self._defined:
                 command = board_code.commands()[name]
                 self.define(*command.calls)
-                # Collecting first keeps the function out of the middle of the heap.
-                self._channel.request("(gc.collect(),exec(data))[1]", command.source.encode(), _PATIENT_SECONDS)
+                self._channel.request("define()", command.source.encode(), _PATIENT_SECONDS)
                 self._defined.add(name)
 
     def evaluate(self, expression: str, seconds: float = _PATIENT_SECONDS) -> Any:
