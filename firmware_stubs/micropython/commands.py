@@ -276,18 +276,27 @@ def rom_restore(path, end, unit):
 # Models. The board's module may be that of any release.
 
 
+def import_compactly(name):
+    """As mcupack.py imports native code, and for the same reason."""
+    import gc
+
+    threshold = getattr(gc, "threshold", lambda *amount: None)  # the SAMD port has none
+    before = threshold()
+    threshold(free_heap() // 64)
+    try:
+        return __import__(name)
+    finally:
+        threshold(before)
+
+
 def load_by_name(name):
     global model
-    import mcupack
-
-    model = mcupack.load(name)
+    model = import_compactly("mcupack").load(name)
 
 
 def load_by_manifest(folder, manifest):
     global model
-    import mcupack
-
-    model = mcupack.Model(folder, manifest)
+    model = import_compactly("mcupack").Model(folder, manifest)
 
 
 def write_input(index, start, data):
@@ -349,7 +358,7 @@ def import_from_ram(name):
     output.seek(0)
     vfs.mount(OneFile(), "/trial")
     sys.path.insert(0, "/trial")
-    __import__(name)
+    import_compactly(name)
     sys.path.pop(0)
     vfs.umount("/trial")
 

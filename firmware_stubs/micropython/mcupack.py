@@ -74,9 +74,14 @@ def load(name):
 def _import_native(folder, name):
     """The module stays imported: an ESP32 frees native code only at a reset, so loading it again would leak."""
     sys.path.insert(0, folder[:-1])
+    # New objects go behind uncollected garbage, where they would split the heap. Frequent collections keep them low.
+    threshold = getattr(gc, "threshold", lambda *amount: None)  # the SAMD port has none
+    before = threshold()
+    threshold(gc.mem_free() // 64)
     try:
         module = __import__(name)
     finally:
+        threshold(before)
         sys.path.pop(0)
     return module.call
 
@@ -218,6 +223,7 @@ class Model:
         self.weights, native, path = fields[2:5]
         offset, size, head, arena, page, checksum = map(int, fields[5:])
         native = _import_native(folder, native)
+        gc.collect()
         self._file = open(path if path[0] == "/" else folder + path, "rb")  # noqa: SIM115
         gc.collect()
         image = self._take_weights(offset, size, head)

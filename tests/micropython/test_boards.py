@@ -67,6 +67,23 @@ def test_a_board_with_no_library_folder():
         assert board.evaluate(f"({PREDICT}, sorted(os.listdir()))") == (answer(NEW), ["boot.py", "mcupack"])
 
 
+def test_firmware_without_deflate_or_a_collectors_threshold():
+    boot = "import gc, sys\nclass Small:\n collect = gc.collect\n mem_free = gc.mem_free\nsys.modules['gc'] = Small"
+    with Board() as board:
+        board.write_file("boot.py", boot)
+        with board.connect() as link:
+            link._remote.inflates = False
+            link.push(request_for(NEW), silent)
+        assert board.evaluate(f"({PREDICT}, hasattr(mcupack.gc, 'threshold'))") == (answer(NEW), False)
+
+
+def test_loading_leaves_the_collector_as_it_was():
+    with Board() as board:
+        board.push(request_for(NEW))
+        setup = "import gc, mcupack\ngc.threshold(32000)\nmcupack.load('model')"
+        assert board.evaluate("gc.threshold()", setup) == 32000
+
+
 def test_silence(monkeypatch):
     monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.02)
     monkeypatch.setattr(repl, "_PROMPT_SECONDS", 0.1)
