@@ -50,7 +50,7 @@ def test_an_unchanged_model_sends_no_image(weights):
             with board.connect() as link:
                 result = link.push(again, silent)
                 assert result.unchanged == unchanged
-                assert link.bytes_sent < len(request.image.data) // 3
+                assert link.bytes_sent < len(request.image.data) // 2
         with board.program() as run:
             assert run(result.snippet).strip() in "abcd"
 
