@@ -19,6 +19,7 @@ from packager.deploy.micropython.store import Store
 from packager.deploy.micropython.trial import RamTrial
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel
 from packager.errors import DeviceError, InputError, UnsupportedError
+from packager.image.calls import calls_for
 from packager.image.reader import Image
 from packager.progress import Progress, silent
 from packager.target.cores import Core
@@ -199,7 +200,8 @@ class MicroPythonLink:
         core = self._persistently(lambda: self._core)
         if not core.isa.runs(image.isa):
             raise InputError(f"The image was packed for {image.isa}, and the board has a {core.name}. Pack it again.")
-        return native_file(unlisted_target(self._firmware, core), image.layouts, self._firmware.sub_version)
+        target = unlisted_target(self._firmware, core)
+        return native_file(target, image.layouts, self._firmware.sub_version, calls_for(image.meaning))
 
     def _notes(self, request: PushRequest) -> list[str]:
         notes = []
