@@ -107,7 +107,7 @@ def _struct(kind: type[Params]) -> list[str]:
     assert all(field.default is None for field in optional), f"{kind.__name__}: optional params come last"
     assert not any(map(_is_list, declared[:-1])), f"{kind.__name__}: a list comes last"
     remarks = _remarks(kind)
-    lines = ["typedef struct {"]
+    lines = ["typedef struct __attribute__((may_alias)) {"]  # the image holds words, which other types read too
     for field in required:
         lines += _member(field, remarks.get(field.name), "    ")
     if optional:

@@ -1,8 +1,10 @@
 /* From a layout's id to its kernel. The linker drops the kernels that a trimmed build does not name here. */
 #include "runtime.h"
 
-#define HELD(id) \
-    (((id) < 32 ? MPK_LAYOUTS_0 : (id) < 64 ? MPK_LAYOUTS_1 : (id) < 96 ? MPK_LAYOUTS_2 : MPK_LAYOUTS_3) >> ((id) & 31) & 1)
+/* Whether this build holds a layout: bit id % 32 of MPK_LAYOUTS_n, where n is id / 32. It is a constant expression, so
+   even a compiler that does not optimize leaves out the calls that it rules out. */
+#define IN_WORD(id, n) ((id) / 32 == n && (MPK_LAYOUTS_##n & 1u << (id) % 32) != 0)
+#define HELD(id) (IN_WORD(id, 0) || IN_WORD(id, 1) || IN_WORD(id, 2) || IN_WORD(id, 3))
 
 bool mpk_has_layout(uint32_t layout) {
 #define MPK_LAYOUT(id, name) \
@@ -24,6 +26,8 @@ bool mpk_check_layout(const mpk_step *step) {
 }
 
 void mpk_run_layout(const mpk_step *step) {
+    MPK_ASSERT(step->first_row < step->end_row && step->end_row <= step->layer->rows);
+    MPK_ASSERT(step->first_block <= step->end_block && step->end_block <= step->layer->block_count);
     switch (step->layer->layout) {
 #define MPK_LAYOUT(id, name)                \
     case id:                                \

@@ -1,10 +1,15 @@
 /* Helpers that every kernel calls. */
 #include "kernel.h"
 
+enum { ROOT_BITS = 14 }; /* a number that has no bits from here up is below the square root of MPK_TOO_BIG */
+MPK_STATIC_ASSERT(root_of_too_big, 1u << (2 * ROOT_BITS) == MPK_TOO_BIG);
+
+/* The smallest cores have neither a wide multiply nor a divide. So this first rules out, with products that cannot
+   overflow, every pair whose own product could. */
 uint32_t mpk_product(uint32_t a, uint32_t b) {
-    uint32_t large = a > b ? a : b, small = a > b ? b : a;
-    /* In halves, since the smallest cores have neither a wide multiply nor a divide. */
-    if (small >> 14 || (large >> 14) * small >> 14) return MPK_TOO_BIG;
+    uint32_t large = a > b ? a : b;
+    uint32_t small = a > b ? b : a;
+    if (small >> ROOT_BITS || ((large >> ROOT_BITS) * small) >> ROOT_BITS) return MPK_TOO_BIG;
     return a * b < MPK_TOO_BIG ? a * b : MPK_TOO_BIG;
 }
 
@@ -18,8 +23,9 @@ bool mpk_is_like_output(const mpk_step *step, uint32_t operand, uint32_t type) {
 }
 
 void *mpk_row(const mpk_step *step, uint32_t operand, uint32_t y) {
+    MPK_ASSERT(operand < (uint32_t)step->layer->output_count + step->layer->input_count);
     const mpk_operand *tensor = step->operands + operand;
     uint8_t *base = tensor->constant ? (uint8_t *)(uintptr_t)step->blocks : step->arena;
-    if (y >= tensor->ring_rows) y %= tensor->ring_rows;
+    if (y >= tensor->ring_rows) y %= tensor->ring_rows; /* a division is slow on most cores */
     return base + tensor->offset + y * mpk_row_bytes(tensor);
 }

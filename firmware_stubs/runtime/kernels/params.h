@@ -6,13 +6,13 @@
 #include "../config.h"
 
 /* The real number multiplier * 2^(shift - 31). */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t multiplier;
     int32_t shift; /* a negative one goes right */
 } mpk_factor;
 
 /* One axis of a walk through two tensors at once. Lists of axes start with the innermost. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t count;
     uint32_t strides[2]; /* in each tensor; they wrap, so they may stand for negative numbers */
 } mpk_strided_axis;

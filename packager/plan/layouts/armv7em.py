@@ -1,8 +1,8 @@
 """For cores with Arm's DSP extension. Ids 80 to 91.
 
-A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift goes
-right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication. Biases
-have the input's zero point folded in, and the padding counts as that zero point.
+A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift
+goes right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication.
+Biases have the input's zero point folded in, and the padding counts as that zero point.
 
 A group is four consecutive input bytes. A pair is two output channels whose weights are stored together: for one
 group, four halfwords, for bytes 0, 2, 1 and 3, each 256 * the second channel's weight + the first's. The second

@@ -1,5 +1,7 @@
-/* r1: a    r2: b    r3: output    lr: pairs of elements left    r4: output zero point
-   r7 to r9: b's offset, factor and shift    r10: a's offset    r11, r12: the sum's factor and shift */
+/* One row of a sum, two elements at a time. An odd count enters the loop half way through.
+
+   r1: a    r2: b    r3: output    lr: pairs of elements left    r4: output zero point
+   r7 to r9: b's offset, multiplier and shift    r10: a's offset    r11, r12: the sum's multiplier and shift */
 #include "dsp.inc"
 #ifdef MPK_DSP_ASSEMBLY
 
@@ -15,9 +17,11 @@
 
 begin_function mpk_armv7em_add_row
     push {r4-r11, lr}
-    adds r0, #4
+    adds r0, #ADD_OUTPUT_ZERO
+    consecutive_fields ADD_OUTPUT_ZERO, ADD_LOW, ADD_HIGH, ADD_B_OFFSET, ADD_B_MULTIPLIER, ADD_B_SHIFT, \
+        ADD_A_OFFSET, ADD_SUM_MULTIPLIER, ADD_SUM_SHIFT
     ldm r0, {r4-r12}
-    ldr lr, [sp, #36]
+    ldr lr, [sp, #36] /* the count, above the nine saved registers */
     lsrs lr, lr, #1
     adc lr, lr, #0
     bcs 2f

@@ -1,8 +1,10 @@
+/* A second pass for the few layers whose range is narrower than an int8's, which keeps the first one short. */
 #include "dsp.h"
 
 #ifdef MPK_HAS_ARMV7EM_LAYOUTS
 void mpk_armv7em_clamp(const mpk_step *step, uint32_t first_channel, uint32_t channels) {
-    int32_t low = step->params[MPK_LOW], high = step->params[MPK_HIGH];
+    int32_t low = MPK_PARAMS(step, filter)->low;
+    int32_t high = MPK_PARAMS(step, filter)->high;
     for (uint32_t y = step->first_row; y < step->end_row; y++) {
         int8_t *pixel = mpk_row(step, 0, y);
         MPK_NO_UNROLL

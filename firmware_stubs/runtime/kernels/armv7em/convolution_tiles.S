@@ -1,20 +1,29 @@
 /* A tile of 1 to 3 pixels by one pair of channels at a time.
 
-   Multiplying by a pair's halfwords as they are gives 256 * the second channel's sum + the first's, and by their low
-   bytes the first's alone. Both start from the first bias, so their difference is 256 * the second sum.
+   Paired weights. smlad adds two products of halfwords to a sum, so int8 weights must first be widened, which usually
+   takes two sxtb16 for every word. Here each halfword is the number 256 * w2 + w1, where w1 and w2 are the weights of
+   a pair's two channels for the same input. For every word of weights:
+   1. smlad with the word as it is adds to the mixed sum, which so comes to 256 * S2 + S1.
+   2. A halfword's low byte, read as signed, is w1. So one sxtb16 leaves the first channel's weights.
+   3. smlad with those adds to the first channel's sum, S1.
+   Both sums start from the first bias, so at the end their difference is 256 * S2. The writer has made sure that this
+   fits a word. So four products take one widening, and that serves every pixel of the tile.
 
    r0: blocks    r1: tile    lr: groups left    r2, r3: weights    r4 to r6 (r7 in the smaller tiles): inputs
    The first channel's and the mixed sums: r8 and r9, r10 and r11, r12 and r7, for the three pixels. */
 #include "dsp.inc"
 #ifdef MPK_DSP_ASSEMBLY
 
+    /* The frame. */
     .equ FIRST_HEADER, 0 /* then the output's address, its pixel's bytes and its zero point */
     .equ OUTPUT, 4
     .equ TILE, 16        /* then the later groups */
     .equ END, 24
     .equ FRAME, 28
 
-/* With `bias`, which is the register written last, it starts the sums. */
+/* A group is four input bytes, widened to two words, and each of these is one of its halves.
+
+   With `bias`, which is the register written last, it starts the sums. */
 .macro multiply sum, input, weights, bias
     .ifb \bias
     smlad \sum, \input, \weights, \sum
@@ -87,6 +96,7 @@
     group_of_3
 .endm
 
+/* Expands `action` with each pixel's mixed and first sum. */
 .macro for_pixels pixels, action
     \action r9, r8
     .if \pixels > 1
@@ -106,38 +116,41 @@
 .endm
 
 /* One channel of each pixel. r5: output    r6: its pixel's bytes    lr: its zero point */
-.macro store_channel pixels, a, b, c, factor, shift
+.macro store_channel pixels, a, b, c, multiplier, shift
     .if \pixels > 2
-    requantize \c, \factor, \shift, lr
+    requantize \c, \multiplier, \shift, lr
     strb \c, [r5, r6, lsl #1]
     .endif
     .if \pixels > 1
-    requantize \b, \factor, \shift, lr
+    requantize \b, \multiplier, \shift, lr
     strb \b, [r5, r6]
     .endif
-    requantize \a, \factor, \shift, lr
+    requantize \a, \multiplier, \shift, lr
     strb \a, [r5], #1
 .endm
 
 .macro tile pixels, bias
 begin_function mpk_armv7em_tile_of_\pixels
     push {r4-r11, lr}
+    fields_from_start TILE_JOB_BLOCKS, TILE_JOB_CHANNELS, TILE_JOB_PIXEL_BYTES, TILE_JOB_ZERO_POINT, TILE_JOB_TILE, \
+        TILE_JOB_LATER_GROUPS
     ldm r0, {r0, r2-r6}
     add r7, r1, r2
     push {r0, r1, r3-r7}
+    /* For each pair. A header is 256 * its bias + its shift, so it serves as the shift just as it is. */
 1:  ldr \bias, [r0], #4
     str \bias, [sp, #FIRST_HEADER]
     asr \bias, \bias, #8
     ldrd r1, lr, [sp, #TILE]
     group_of_\pixels \bias
     for_groups group_of_\pixels, groups_of_\pixels, r2
-    ldm r0!, {r1-r3}
+    ldm r0!, {r1-r3} /* the second header, and both multipliers */
     ldm sp, {r4-r6, lr}
     for_pixels \pixels, separate
     store_channel \pixels, r8, r10, r12, r2, r4
     ldr r2, [sp, #END]
     cmp r5, r2
-    beq 2f
+    beq 2f /* after an odd last channel */
     asrs r4, r1, #8
     for_pixels \pixels, add_second_bias
     store_channel \pixels, r9, r11, r7, r3, r1

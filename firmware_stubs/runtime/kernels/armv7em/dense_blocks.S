@@ -4,12 +4,14 @@
 #include "dsp.inc"
 #ifdef MPK_DSP_ASSEMBLY
 
+    /* The frame. */
     .equ OUTPUT, 0        /* then its end */
     .equ INPUT, 8         /* then the second group's offset, and the later groups */
-    .equ RESCALE, 20      /* zero point, shifts, factor */
+    .equ RESCALE, 20      /* zero point, shifts, multiplier */
     .equ STARTS, 32
     .equ FRAME, 40
 
+/* Widens the group of inputs in r7, and loads its weights. */
 .macro widen
     sxtb16 r6, r7
     sxtb16 r7, r7, ror #8
@@ -60,6 +62,7 @@
     group_of_pairs
 .endm
 
+/* Starts the sums, and takes in the first group, which the second may overlap. */
 .macro start_block sum
     ldr r1, [sp, #INPUT]
     ldrd r2, lr, [sp, #INPUT + 4]
@@ -71,14 +74,14 @@
 .endm
 
 /* r1: output    r12: its end    r7: its zero point    r6: shifts, the next one lowest */
-.macro store_channel finish, sum, factor
-    \finish \sum, \factor, r6, r7, lr
+.macro store_channel finish, sum, multiplier
+    \finish \sum, \multiplier, r6, r7, lr
     strb \sum, [r1], #1
     cmp r1, r12
 .endm
 
-.macro store_and_go_on finish, sum, factor
-    store_channel \finish, \sum, \factor
+.macro store_and_go_on finish, sum, multiplier
+    store_channel \finish, \sum, \multiplier
     beq 3f
     lsrs r6, r6, #8
 .endm
@@ -86,12 +89,15 @@
 .macro begin_dense name
 begin_function \name
     push {r4-r11, lr}
+    fields_from_start DENSE_JOB_BLOCKS, DENSE_JOB_CHANNELS, DENSE_JOB_SECOND_GROUP, DENSE_JOB_LATER_GROUPS, \
+        DENSE_JOB_ZERO_POINT, DENSE_JOB_SHIFTS, DENSE_JOB_MULTIPLIER, DENSE_JOB_EVEN_START, DENSE_JOB_ODD_START
     ldm r0, {r0, r3-r10}
     add r3, r2
     push {r1, r4-r10}
     push {r2, r3}
 .endm
 
+/* Takes the rescales from the block, unless the job has one for all. Then stores, and goes back to 1 for the next. */
 .macro end_dense name, finish
     ldrd r7, r6, [sp, #RESCALE]
     cbnz r6, 4f
@@ -116,6 +122,7 @@ end_function \name
 begin_dense mpk_armv7em_dense_pairs
 1:  start_block sum_pairs
     for_groups group_of_pairs, groups_of_pairs, r2
+    /* Takes the mixed sums apart, and adds the biases. */
     ldm r0!, {r2-r5}
     sub r9, r9, r8
     sub r11, r11, r10

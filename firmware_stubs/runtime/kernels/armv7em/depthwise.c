@@ -1,16 +1,19 @@
-/* Lists where a pixel's taps lie, then runs all channels over the list. Neighbours without padding share a list. */
+/* Depthwise convolution, straight from the input. For each run of pixels in a row:
+   1. list_taps writes where each tap of the first pixel lies. A tap in the padding points at a pixel of zero points.
+   2. With a depth multiplier, repeat_channels copies the taps, so that each output channel has an input of its own.
+   3. The assembly runs all channels over the list. It moves on to the next pixel by adding the stride to every tap,
+      so a run lasts for as long as no tap meets the padding.
+
+   The scratch holds the list, then those copies, then the pixel of zero points. */
 #include "dsp.h"
 
 #ifdef MPK_HAS_ARMV7EM_LAYOUTS
-enum { ANY_SHIFT = MPK_FILTER_PARAMS, PARAM_COUNT };
-
-MPK_INLINE uint32_t tap_count(const mpk_window *window) {
-    return (uint32_t)window->height * window->width;
-}
+enum { LANES = 4, EXTRA_BYTES = 9 * LANES }; /* a block has a bias, a multiplier and a shift for each lane */
 
 static MPK_SMALL bool leaves_input(const mpk_step *step) {
     const mpk_window *window = &step->layer->window;
-    const mpk_operand *output = step->operands, *input = output + 1;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
     uint32_t bottom = (step->layer->rows - 1u) * window->stride_y + (window->height - 1u) * window->dilation_y;
     uint32_t right = (output->width - 1u) * window->stride_x + (window->width - 1u) * window->dilation_x;
     return window->pad_top || window->pad_left || bottom >= input->height || right >= input->width;
@@ -18,15 +21,17 @@ static MPK_SMALL bool leaves_input(const mpk_step *step) {
 
 MPK_SMALL bool mpk_check_armv7em_depthwise(const mpk_step *step) {
     const mpk_layer *layer = step->layer;
-    const mpk_operand *output = step->operands, *input = output + 1;
-    uint32_t list_bytes = mpk_window_elements(step, 4), channels = output->channels;
-    uint32_t params = PARAM_COUNT + mpk_armv7em_has_weight_zero(step, PARAM_COUNT);
-    if (!mpk_is_filter(step, params, 4, 36 + list_bytes)) return false;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
+    uint32_t list_bytes = mpk_window_elements(step, 4); /* a block's weights take as many */
+    uint32_t channels = output->channels;
+    uint32_t param_count = MPK_DSP_PARAM_COUNT(step, armv7em_depthwise);
+    if (!mpk_is_filter(step, param_count, LANES, EXTRA_BYTES + list_bytes)) return false;
     uint32_t copies = channels == input->channels ? 0 : mpk_window_elements(step, channels);
     /* The list is trusted, so no output may reach it. */
     bool apart = layer->scratch >= output->offset + mpk_stored(output) ||
                  output->offset >= layer->scratch + layer->scratch_bytes;
-    return apart && channels >= 4 && channels % input->channels == 0 && !input->constant && copies < MPK_TOO_BIG &&
+    return apart && channels >= LANES && channels % input->channels == 0 && !input->constant && copies < MPK_TOO_BIG &&
            list_bytes + copies + (leaves_input(step) ? channels : 0) <= layer->scratch_bytes;
 }
 
@@ -35,17 +40,24 @@ MPK_SMALL bool mpk_check_armv7em_depthwise(const mpk_step *step) {
 static MPK_NOINLINE uint32_t list_taps(const mpk_step *step, uint32_t y, uint32_t x, uint32_t padding) {
     const mpk_window *window = &step->layer->window;
     const mpk_operand *input = step->operands + 1;
-    uint32_t channels = input->channels, dilation = window->dilation_x, end = x + window->width * dilation;
-    uint32_t last = end - dilation, rows = window->height, inner = input->width;
+    uint32_t channels = input->channels;
+    uint32_t dilation = window->dilation_x;
+    uint32_t end = x + window->width * dilation;
+    uint32_t last = end - dilation;
+    uint32_t rows = window->height;
+    uint32_t inner = input->width; /* it becomes 0 if any row is in the padding */
     mpk_word *taps = mpk_scratch(step);
     MPK_NO_UNROLL
     do {
-        uint32_t row = input->offset + y % input->ring_rows * (input->width * channels), column = x;
+        uint32_t row = input->offset + y % input->ring_rows * (input->width * channels);
+        uint32_t column = x;
         uint32_t width = y < input->height ? input->width : 0;
         inner &= width;
         MPK_NO_UNROLL
-        do *taps++ = column < width ? row + column * channels : padding;
-        while ((column += dilation) != end);
+        do {
+            *taps++ = column < width ? row + column * channels : padding;
+            column += dilation;
+        } while (column != end);
         y += window->dilation_y;
     } while (--rows);
     return x < inner && last < inner ? (inner - 1 - last) / window->stride_x + 1 : 1;
@@ -53,8 +65,10 @@ static MPK_NOINLINE uint32_t list_taps(const mpk_step *step, uint32_t y, uint32_
 
 /* For a depth multiplier: points the list at copies in which each input channel is repeated. */
 static MPK_NOINLINE void repeat_channels(const mpk_step *step) {
-    uint32_t count = tap_count(&step->layer->window), channels = step->operands->channels;
-    uint32_t repeats = channels / step->operands[1].channels, copy = step->layer->scratch + 4 * count;
+    uint32_t count = mpk_tap_count(&step->layer->window);
+    uint32_t channels = step->operands->channels;
+    uint32_t repeats = channels / step->operands[1].channels;
+    uint32_t copy = step->layer->scratch + 4 * count;
     MPK_NO_UNROLL
     for (mpk_word *tap = mpk_scratch(step); count--; tap++, copy += channels) {
         const uint8_t *from = step->arena + *tap;
@@ -72,28 +86,31 @@ static MPK_NOINLINE void repeat_channels(const mpk_step *step) {
 MPK_INLINE void fill_padding(const mpk_step *step, uint32_t padding) {
     uint32_t end = step->layer->scratch + step->layer->scratch_bytes;
     if (padding + step->operands->channels > end) return;
-    uint32_t zero_points = (uint8_t)step->params[MPK_INPUT_ZERO] * 0x01010101u;
-    uint8_t *at = step->arena + padding, *stop = at + step->operands->channels - 4;
+    uint32_t zero_points = mpk_in_every_byte(MPK_PARAMS(step, filter)->input_zero);
+    uint8_t *at = step->arena + padding;
+    uint8_t *stop = at + step->operands->channels - 4;
     MPK_NO_UNROLL
     for (; at < stop; at += 4) mpk_store_loose(at, zero_points);
-    mpk_store_loose(stop, zero_points);
+    mpk_store_loose(stop, zero_points); /* the last word may cover some bytes again */
 }
 
 void mpk_run_armv7em_depthwise(const mpk_step *step) {
     const mpk_window *window = &step->layer->window;
-    const mpk_operand *output = step->operands, *input = output + 1;
-    uint32_t first = mpk_least(4 * step->first_block, output->channels - 4);
-    uint32_t weight_zero = mpk_armv7em_has_weight_zero(step, PARAM_COUNT) ? (uint32_t)step->params[PARAM_COUNT] : 0;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
+    uint32_t first = mpk_min(LANES * step->first_block, output->channels - LANES);
+    bool has_zero = MPK_HAS_WEIGHT_ZERO(step, armv7em_depthwise);
+    uint32_t weight_zero = has_zero ? (uint32_t)MPK_PARAMS(step, armv7em_depthwise)->optional.weight_zero : 0;
     mpk_depthwise_job job = {
         .blocks = step->blocks,
         .taps = mpk_scratch(step),
-        .tap_count = tap_count(window),
-        .zero_point = step->params[MPK_OUTPUT_ZERO],
-        .channels = mpk_least(4 * step->end_block, output->channels) - first,
+        .tap_count = mpk_tap_count(window),
+        .zero_point = MPK_PARAMS(step, filter)->output_zero,
+        .channels = mpk_min(LANES * step->end_block, output->channels) - first,
         .output_step = output->channels,
         .input_step = window->stride_x * input->channels,
-        .any_shift = step->params[ANY_SHIFT],
-        .weight_offsets = (uint16_t)-weight_zero * 0x00010001u,
+        .any_shift = MPK_PARAMS(step, armv7em_depthwise)->any_shift,
+        .weight_offsets = mpk_in_both_halves(-weight_zero),
     };
     bool repeats = output->channels != input->channels;
     uint32_t padding = step->layer->scratch + job.tap_count * (repeats ? 4 + output->channels : 4);
@@ -103,7 +120,7 @@ void mpk_run_armv7em_depthwise(const mpk_step *step) {
         uint32_t top = y * window->stride_y - window->pad_top;
         for (uint32_t x = 0, pixels; x < output->width; x += pixels) {
             pixels = list_taps(step, top, x * window->stride_x - window->pad_left, padding);
-            pixels = repeats ? 1 : mpk_least(pixels, output->width - x);
+            pixels = repeats ? 1 : mpk_min(pixels, output->width - x);
             if (repeats) repeat_channels(step);
             mpk_armv7em_depthwise_pixels(&job, step->arena + first, row + x * output->channels, pixels);
         }

@@ -1,10 +1,15 @@
-/* Four channels at a time. Two taps' bytes are interleaved, so that one smlad serves both.
+/* Four channels at a time. Each has its own inputs, so the two products of an smlad must come from two taps:
+   1. A word from each tap holds its four channels: s0 s1 s2 s3 and t0 t1 t2 t3.
+   2. pkhbt and pkhtb interleave their halves, to s0 s1 t0 t1 and s2 s3 t2 t3. The weights are stored in that order.
+   3. sxtb16 takes bytes 0 and 2 of such a word, or after a rotation 1 and 3. Those are both taps of one channel.
+   An odd tap goes first, by itself.
 
    r0: blocks    r1: origin, at the block's first channel    r2: taps    lr: output
    r3 to r6: sums    r7 to r12: spare */
 #include "dsp.inc"
 #ifdef MPK_DSP_ASSEMBLY
 
+    /* The frame. */
     .equ ZERO_POINT, 0
     .equ LAST_BLOCK, 4   /* of this pixel, in the output */
     .equ NEXT_PIXEL, 8   /* pixels left, blocks, and the steps of the output and the origin from the last block */
@@ -63,6 +68,7 @@
     .endif
 .endm
 
+/* A 3x3 window, with no loop. */
 .macro nine_taps
     ldm r0!, {r3-r6, r10}
     ldr r7, [r2]
@@ -95,7 +101,8 @@
     any_taps r11
 .endm
 
-/* any_taps loads r2 afresh, so it is spare for requantize_any. */
+/* All blocks of all pixels: `taps` sums a block, and `finish` requantizes each sum.
+   any_taps loads r2 afresh, so it is spare for requantize_any. */
 .macro pixels taps, finish
 1:  \taps
     ldm r0!, {r7-r11}
@@ -120,6 +127,7 @@
     subs r1, r1, r3
     cmp r3, #4
     bne 1b
+    /* On to the next pixel, and back to the first block. */
     add r3, sp, #NEXT_PIXEL
     ldm r3, {r3-r6}
     mov r0, r4
@@ -137,6 +145,9 @@
 begin_function mpk_armv7em_depthwise_pixels
     push {r4-r11, lr}
     mov lr, r2
+    fields_from_start DEPTHWISE_JOB_BLOCKS, DEPTHWISE_JOB_TAPS, DEPTHWISE_JOB_TAP_COUNT, DEPTHWISE_JOB_ZERO_POINT, \
+        DEPTHWISE_JOB_CHANNELS, DEPTHWISE_JOB_OUTPUT_STEP, DEPTHWISE_JOB_INPUT_STEP, DEPTHWISE_JOB_ANY_SHIFT, \
+        DEPTHWISE_JOB_WEIGHT_OFFSETS
     ldm r0, {r0, r2, r4-r8, r11, r12}
     subs r6, #4
     push {r2, r4, r6, r7, r12}
@@ -146,6 +157,7 @@ begin_function mpk_armv7em_depthwise_pixels
     push {r3, r8-r10}
     add r6, lr
     push {r5, r6}
+    /* Three copies of the loop: for nine taps, for any number, and for any shift and weights with an offset. */
     cmp r11, #0
     bne 3f
     cmp r4, #9

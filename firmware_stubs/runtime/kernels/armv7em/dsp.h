@@ -3,16 +3,15 @@
 #define MPK_ARMV7EM_DSP_H
 
 #include "../int8/filter.h"
+#include "params.h"
 
-#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ANY)
-#define MPK_HAS_ARMV7EM_LAYOUTS 1
+#ifdef MPK_HAS_ARMV7EM_LAYOUTS
 
-/* A filter has `usual` params and, where its weights have a zero point, that as one more. */
-MPK_INLINE bool mpk_armv7em_has_weight_zero(const mpk_step *step, uint32_t usual) {
-    return step->layer->param_count > usual;
-}
+/* Whether a filter has its optional param, the weights' zero point; and how many params it must then have. */
+#define MPK_HAS_WEIGHT_ZERO(step, name) ((step)->layer->param_count > MPK_REQUIRED_PARAM_COUNT(name))
+#define MPK_DSP_PARAM_COUNT(step, name) (MPK_REQUIRED_PARAM_COUNT(name) + (MPK_HAS_WEIGHT_ZERO(step, name) ? 1 : 0))
 
-/* The assembly knows the order of the fields in each of these jobs. */
+/* A job is all that an assembly routine needs for a step. offsets.h has the places of their fields. */
 
 typedef struct {
     const uint8_t *blocks;
@@ -35,8 +34,9 @@ typedef struct {
     uint32_t later_groups;
     int32_t zero_point;
     uint32_t shifts; /* a byte for each channel of a block, or 0 where each block has its own rescales */
-    int32_t factor;
-    uint32_t starts[2]; /* of the sums of even channels, and of odd channels or mixed sums */
+    int32_t multiplier; /* doubled; it goes with those shifts */
+    uint32_t even_start; /* of the sums of even channels */
+    uint32_t odd_start;  /* of those of odd channels, or of the mixed sums */
 } mpk_dense_job;
 
 void mpk_armv7em_dense_pairs(const mpk_dense_job *job, const int8_t *input, int8_t *output);
@@ -55,19 +55,20 @@ typedef struct {
 
 void mpk_armv7em_depthwise_pixels(const mpk_depthwise_job *job, const uint8_t *origin, int8_t *output, uint32_t pixels);
 
-/* `params` are the layout's. */
-void mpk_armv7em_add_row(const int32_t *params, const int8_t *a, const int8_t *b, int8_t *output, uint32_t count);
+void mpk_armv7em_add_row(const mpk_armv7em_add_params *params, const int8_t *a, const int8_t *b, int8_t *output,
+                         uint32_t count);
 
 /* Those routines only saturate to int8. This narrows these channels of the step's rows to the layer's range. */
 void mpk_armv7em_clamp(const mpk_step *step, uint32_t first_channel, uint32_t channels);
 
 MPK_INLINE void mpk_armv7em_finish(const mpk_step *step, uint32_t first_channel, uint32_t channels) {
-    if (step->params[MPK_LOW] > INT8_MIN || step->params[MPK_HIGH] < INT8_MAX)
+    if (MPK_PARAMS(step, filter)->low > INT8_MIN || MPK_PARAMS(step, filter)->high < INT8_MAX)
         mpk_armv7em_clamp(step, first_channel, channels);
 }
 
-MPK_INLINE uint32_t mpk_least(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
+/* A word with the value's low halfword in each of its two. */
+MPK_INLINE uint32_t mpk_in_both_halves(uint32_t value) {
+    return (uint16_t)value * 0x00010001u;
 }
 
 #endif

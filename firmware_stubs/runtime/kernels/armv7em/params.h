@@ -1,9 +1,9 @@
 /* Generated from packager/plan/layouts/armv7em.py by tools/generate_layouts.py. */
 /* For cores with Arm's DSP extension. Ids 80 to 91.
 
-   A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift goes
-   right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication. Biases
-   have the input's zero point folded in, and the padding counts as that zero point.
+   A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift
+   goes right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication.
+   Biases have the input's zero point folded in, and the padding counts as that zero point.
 
    A group is four consecutive input bytes. A pair is two output channels whose weights are stored together: for one
    group, four halfwords, for bytes 0, 2, 1 and 3, each 256 * the second channel's weight + the first's. The second
@@ -30,7 +30,7 @@
    Where the weights have a zero point, that fills the runs, and there is one more group. Its inputs are four halfwords
    that add up to those of all the others, of which there are at most 1024, and each of its weights is minus the zero
    point. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     uint32_t tile; /* pixels, from 1 to 3 */
     union {
@@ -51,7 +51,7 @@ enum {
 
    A block holds 4 channels: for each group the weights of two pairs, or int8 weights[4 channels][4]; then
    int32 bias[4]; then, where shared_shifts is 0, int32 doubled_multiplier[4] and int8 shift[4]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     int32_t flags; /* MPK_DENSE_FLAG_... */
     int32_t shared_multiplier; /* doubled, for all channels */
@@ -70,7 +70,7 @@ typedef struct {
 
    The scratch has a word for each tap, a byte for each channel if the window ever leaves the input, and with a depth
    multiplier above 1 a byte for each tap and channel. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     int32_t any_shift; /* weights with a zero point need it too */
     union {
@@ -78,7 +78,7 @@ typedef struct {
     } optional;
 } mpk_armv7em_depthwise_params;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t doubled_multiplier;
     uint32_t right_shift;
 } mpk_dsp_rescale;
@@ -87,7 +87,7 @@ typedef struct {
    sum_rescale(2^19 * a + a_offset + b_rescale(2^20 * b + b_offset)), for two int8 tensors of one shape.
 
    The input a has the larger scale, whose factor is exactly one half and so needs no rounding. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t b_operand; /* 1 or 2 */
     int32_t output_zero;
     int32_t low; /* the lowest output */

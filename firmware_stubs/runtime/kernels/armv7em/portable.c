@@ -2,15 +2,15 @@
 #include "dsp.h"
 
 #ifdef MPK_ON_ANY
-static uint32_t rescale(uint32_t value, uint32_t factor, uint32_t shift) {
-    /* A factor of 0 stands for a multiplier of 2^31, which is 1. */
-    int32_t product = factor ? mpk_rescale((int32_t)value, (int32_t)(factor >> 1), -(int8_t)shift)
-                             : mpk_shift_right((int32_t)value, shift & 0xFF);
+static uint32_t rescale(uint32_t value, uint32_t multiplier, uint32_t shift) {
+    /* Doubled and less 2^32, a multiplier of 2^31, which is 1, becomes 0. */
+    int32_t product = multiplier ? mpk_rescale((int32_t)value, (int32_t)(multiplier >> 1), -(int8_t)shift)
+                                 : mpk_shift_right((int32_t)value, shift & 0xFF);
     return (uint32_t)product;
 }
 
-static int8_t requantize(uint32_t sum, uint32_t factor, uint32_t shift, int32_t zero_point) {
-    return (int8_t)mpk_clamp(mpk_add((int32_t)rescale(sum, factor, shift), zero_point), INT8_MIN, INT8_MAX);
+static int8_t requantize(uint32_t sum, uint32_t multiplier, uint32_t shift, int32_t zero_point) {
+    return (int8_t)mpk_clamp(mpk_add((int32_t)rescale(sum, multiplier, shift), zero_point), INT8_MIN, INT8_MAX);
 }
 
 /* Adds two inputs times a word of a pair's weights to the first channel's sum and the mixed one. */
@@ -19,14 +19,17 @@ static void multiply_pair(uint32_t sums[2], int32_t low, int32_t high, uint32_t 
     sums[1] += (uint32_t)(low * (int16_t)weights) + (uint32_t)(high * (int16_t)(weights >> 16));
 }
 
+/* A bias from its header, or a second sum from 256 times itself. */
 MPK_INLINE uint32_t without_low_byte(uint32_t word) {
     return (uint32_t)((int32_t)word >> 8);
 }
 
+/* In words, a block is the first header, the weights, the second header and the two multipliers. */
 static void run_tile(const mpk_tile_job *job, int8_t *output, uint32_t pixels) {
+    MPK_ASSERT(job->channels > 0);
     const mpk_word *block = (const mpk_word *)(const void *)job->blocks;
     uint32_t words = 2 * job->later_groups + 2;
-    for (uint32_t channel = 0; channel < job->channels; channel += 2, block += words + 4)
+    for (uint32_t channel = 0; channel < job->channels; channel += 2, block += words + 4) {
         for (uint32_t pixel = 0; pixel < pixels; pixel++) {
             uint32_t sums[2] = {0, 0};
             for (uint32_t word = 0; word < words; word++) {
@@ -35,11 +38,13 @@ static void run_tile(const mpk_tile_job *job, int8_t *output, uint32_t pixels) {
             }
             sums[1] = without_low_byte(sums[1] - sums[0]);
             for (uint32_t lane = 0; lane < 2 && channel + lane < job->channels; lane++) {
-                uint32_t header = block[lane * (words + 1)], sum = sums[lane] + without_low_byte(header);
+                uint32_t header = block[lane * (words + 1)];
+                uint32_t sum = sums[lane] + without_low_byte(header);
                 output[pixel * job->pixel_bytes + channel + lane] =
                     requantize(sum, block[words + 2 + lane], header, job->zero_point);
             }
         }
+    }
 }
 
 void mpk_armv7em_tile_of_1(const mpk_tile_job *job, int8_t *output) {
@@ -54,30 +59,38 @@ void mpk_armv7em_tile_of_3(const mpk_tile_job *job, int8_t *output) {
     run_tile(job, output, 3);
 }
 
+MPK_INLINE int8_t byte_of(uint32_t word, uint32_t index) {
+    return (int8_t)(word >> (8 * index));
+}
+
 /* Returns the word after the block's weights. */
 static const mpk_word *sum_dense(const mpk_dense_job *job, const mpk_word *weights, const int8_t *input, bool paired,
                                  uint32_t sums[4]) {
-    for (uint32_t lane = 0; lane < 4; lane++) sums[lane] = job->starts[lane % 2];
-    for (uint32_t group = 0; group <= job->later_groups; input += group++ ? 4 : job->second_group)
+    for (uint32_t lane = 0; lane < 4; lane++) sums[lane] = lane % 2 ? job->odd_start : job->even_start;
+    for (uint32_t group = 0; group <= job->later_groups; group++) {
         for (uint32_t word = 0; word < 4; word++, weights++) {
-            if (paired)
-                multiply_pair(sums + (word & 2), input[word & 1], input[2 + (word & 1)], *weights);
-            else
-                for (uint32_t at = 0; at < 4; at++) sums[word] += (uint32_t)(input[at] * (int8_t)(*weights >> 8 * at));
+            if (paired) /* two words for each pair: for the even inputs, then for the odd */
+                multiply_pair(sums + word / 2 * 2, input[word % 2], input[2 + word % 2], *weights);
+            else /* a word for each channel */
+                for (uint32_t at = 0; at < 4; at++) sums[word] += (uint32_t)(input[at] * byte_of(*weights, at));
         }
+        input += group == 0 ? job->second_group : 4;
+    }
     for (uint32_t lane = 1; paired && lane < 4; lane += 2) sums[lane] = without_low_byte(sums[lane] - sums[lane - 1]);
     return weights;
 }
 
+/* In words, the weights are followed by four biases and, unless the job has them, four multipliers and the shifts. */
 static void run_dense(const mpk_dense_job *job, const int8_t *input, int8_t *output, bool paired) {
+    MPK_ASSERT(job->channels > 0);
     const mpk_word *block = (const mpk_word *)(const void *)job->blocks;
     for (uint32_t channel = 0; channel < job->channels; channel += 4, block += job->shifts ? 4 : 9) {
         uint32_t sums[4];
         block = sum_dense(job, block, input, paired, sums);
         uint32_t shifts = job->shifts ? job->shifts : block[8];
         for (uint32_t lane = 0; lane < 4 && channel + lane < job->channels; lane++) {
-            uint32_t factor = job->shifts ? (uint32_t)job->factor : block[4 + lane];
-            *output++ = requantize(sums[lane] + block[lane], factor, shifts >> 8 * lane, job->zero_point);
+            uint32_t multiplier = job->shifts ? (uint32_t)job->multiplier : block[4 + lane];
+            *output++ = requantize(sums[lane] + block[lane], multiplier, shifts >> (8 * lane), job->zero_point);
         }
     }
 }
@@ -90,40 +103,46 @@ void mpk_armv7em_dense_bytes(const mpk_dense_job *job, const int8_t *input, int8
     run_dense(job, input, output, false);
 }
 
+/* In words, a block is four biases, one for each tap's weights, four multipliers and the shifts. */
 static void run_depthwise_block(const mpk_depthwise_job *job, const mpk_word *block, const int8_t *origin,
                                 int8_t *output) {
     const int8_t *weights = (const int8_t *)(block + 4);
-    uint32_t count = job->tap_count, single = count % 2;
+    uint32_t count = job->tap_count;
+    uint32_t single = count % 2;
     int32_t offset = job->any_shift ? (int16_t)job->weight_offsets : 0;
     for (uint32_t lane = 0; lane < 4; lane++) {
-        uint32_t sum = block[lane], place = lane + (lane & 2);
+        uint32_t sum = block[lane];
+        uint32_t place = lane + lane / 2 * 2; /* of its s in s0 s1 t0 t1 s2 s3 t2 t3 */
         if (single) sum += (uint32_t)(origin[job->taps[0] + lane] * (weights[lane] + offset));
         for (uint32_t tap = single; tap < count; tap += 2)
             sum += (uint32_t)(origin[job->taps[tap] + lane] * (weights[4 * tap + place] + offset) +
                               origin[job->taps[tap + 1] + lane] * (weights[4 * tap + place + 2] + offset));
-        output[lane] = requantize(sum, block[4 + count + lane], block[8 + count] >> 8 * lane, job->zero_point);
+        output[lane] = requantize(sum, block[4 + count + lane], block[8 + count] >> (8 * lane), job->zero_point);
     }
 }
 
 void mpk_armv7em_depthwise_pixels(const mpk_depthwise_job *job, const uint8_t *origin, int8_t *output,
                                   uint32_t pixels) {
+    MPK_ASSERT(pixels > 0 && job->channels >= 4);
     for (uint32_t pixel = 0; pixel < pixels; pixel++) {
         const mpk_word *block = (const mpk_word *)(const void *)job->blocks;
         for (uint32_t channel = 0; channel < job->channels; channel += 4, block += 9 + job->tap_count) {
-            uint32_t first = mpk_least(channel, job->channels - 4);
+            uint32_t first = mpk_min(channel, job->channels - 4);
             run_depthwise_block(job, block, (const int8_t *)origin + pixel * job->input_step + first,
                                 output + pixel * job->output_step + first);
         }
     }
 }
 
-void mpk_armv7em_add_row(const int32_t *params, const int8_t *a, const int8_t *b, int8_t *output, uint32_t count) {
-    enum { B_OFFSET = MPK_FILTER_PARAMS, B_FACTOR, B_SHIFT, A_OFFSET, SUM_FACTOR, SUM_SHIFT };
-    const uint32_t *words = (const uint32_t *)params;
+void mpk_armv7em_add_row(const mpk_armv7em_add_params *params, const int8_t *a, const int8_t *b, int8_t *output,
+                         uint32_t count) {
+    MPK_ASSERT(count > 0);
     while (count--) {
-        uint32_t sum = rescale(((uint32_t)*b++ << 20) + words[B_OFFSET], words[B_FACTOR], words[B_SHIFT]);
-        sum += ((uint32_t)*a++ << 19) + words[A_OFFSET];
-        *output++ = requantize(sum, words[SUM_FACTOR], words[SUM_SHIFT], params[MPK_OUTPUT_ZERO]);
+        uint32_t centred_b = ((uint32_t)*b++ << 20) + params->b_offset;
+        uint32_t sum = rescale(centred_b, params->b_rescale.doubled_multiplier, params->b_rescale.right_shift);
+        sum += ((uint32_t)*a++ << 19) + params->a_offset;
+        *output++ = requantize(sum, params->sum_rescale.doubled_multiplier, params->sum_rescale.right_shift,
+                               params->output_zero);
     }
 }
 #endif

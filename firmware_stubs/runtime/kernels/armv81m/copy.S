@@ -5,9 +5,13 @@
 /* r4: bytes    r5: rows    r6, r7: the steps between rows    r8, r9: between pixels    r0, r12: this row */
 routine mpk_helium_copy
     push {r4-r9, lr}
+    fields_from_start BOX_BYTES, BOX_ROWS, BOX_SOURCE_ROW_STEP, BOX_TARGET_ROW_STEP, BOX_SOURCE_PIXEL_STEP, \
+        BOX_TARGET_PIXEL_STEP
     ldm r0, {r4-r9}
     cmp r4, #16
     bhi 3f
+
+    /* A row fits one vector, so one predicate serves every load and store. */
     vctp.8 r4
 1:  mov r0, r1
     mov r12, r2

@@ -3,22 +3,25 @@
 #define MPK_HELIUM_H
 
 #include "../int8/filter.h"
+#include "params.h"
 
-#if defined(MPK_ON_ARMV81M) || defined(MPK_ON_ANY)
-#define MPK_HAS_HELIUM_LAYOUTS 1
+#ifdef MPK_HAS_ARMV81M_LAYOUTS
 
-enum { MPK_HELIUM_MODE = MPK_FILTER_PARAMS, MPK_HELIUM_PARAMS };
-enum { MPK_HELIUM_RECTIFIED, MPK_HELIUM_ANY_SHIFT, MPK_HELIUM_ONE_RESCALE, MPK_HELIUM_WEIGHT_ZERO };
+enum { MPK_HELIUM_VECTOR_BYTES = 16 };
 
+/* For four channels, in a block or in the params. */
 typedef struct {
     int32_t multiplier[4];
     int8_t shift[4];
 } mpk_helium_rescale;
 
-/* The assembly knows the order of the fields in each of these jobs. No count that it is given may be 0. */
+MPK_STATIC_ASSERT(shared_rescale_is_a_rescale, sizeof(mpk_helium_shared_rescale) == sizeof(mpk_helium_rescale));
+
+/* A job is all that an assembly routine needs for a step. offsets.h has the places of their fields. No count that a
+   routine is given may be 0. */
 
 typedef struct {
-    const int32_t *params;
+    const mpk_helium_filter_params *params;
     const uint8_t *blocks;
     uint32_t channels; /* to compute */
     uint32_t depth;
@@ -47,7 +50,7 @@ typedef struct {
     uint32_t multiplier;
     uint32_t other_parts; /* their bytes in each block */
     uint32_t input_step, output_step; /* from one pixel to the next; a few narrow ones may count as one */
-    const int32_t *params;
+    const mpk_helium_filter_params *params;
 } mpk_helium_taps;
 
 void mpk_helium_weigh_taps(const mpk_helium_taps *job, const int8_t *origin, int8_t *output, uint32_t pixels);
@@ -58,30 +61,22 @@ typedef struct {
     uint32_t count;
 } mpk_helium_sum;
 
-void mpk_helium_sum_elements(const mpk_helium_sum *job, const int32_t *params);
+void mpk_helium_sum_elements(const mpk_helium_sum *job, const mpk_addition_params *params);
 
 /* Whether the layer's params and blocks suit mpk_helium_multiply at this depth. */
 bool mpk_is_helium_product(const mpk_step *step, uint32_t depth);
 
-MPK_INLINE uint32_t mpk_helium_min(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
-}
-
+/* A part of a depthwise block: the biases, weights and rescales of 16 channels. */
 MPK_INLINE uint32_t mpk_helium_part_bytes(uint32_t taps) {
-    return 64 + 16 * taps + 4 * sizeof(mpk_helium_rescale);
+    return 4 * MPK_HELIUM_VECTOR_BYTES + MPK_HELIUM_VECTOR_BYTES * taps + 4 * sizeof(mpk_helium_rescale);
 }
 
 MPK_INLINE void mpk_helium_describe_product(mpk_helium_product *job, const mpk_step *step, uint32_t depth) {
     job->params = step->params;
     job->blocks = step->blocks;
     job->output_step = step->operands->channels;
-    job->channels = mpk_helium_min(4 * step->end_block, job->output_step) - 4 * step->first_block;
+    job->channels = mpk_min(4 * step->end_block, job->output_step) - 4 * step->first_block;
     job->depth = depth;
-}
-
-/* How many of these rows follow each other in memory, from row y on. */
-MPK_INLINE uint32_t mpk_helium_unbroken_rows(const mpk_operand *operand, uint32_t y, uint32_t rows) {
-    return mpk_helium_min(rows, operand->ring_rows - y % operand->ring_rows);
 }
 
 /* How many pixels in a row, from the one whose window starts at `column`, have no padding to their left or right. */

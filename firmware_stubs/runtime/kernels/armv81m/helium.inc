@@ -3,14 +3,10 @@
 #include "../../config.h"
 
 #ifdef MPK_ON_ARMV81M
+#include "../fields.inc"
+#include "offsets.h"
     .syntax unified
     .thumb
-
-    /* In a filter's params. */
-    .equ OUTPUT_ZERO, 4
-    .equ LOW, 8 /* then the highest output */
-    .equ MODE, 16
-    .equ WEIGHT_OFFSET, 20
 
 .macro routine name
     .section .text.\name, "ax", %progbits

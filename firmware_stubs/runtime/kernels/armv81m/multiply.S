@@ -1,10 +1,18 @@
 /* Two pixels by four channels, or one pixel where only one is left. Eight sums take every even register.
 
+   For each block:
+   1. vmladav multiplies 16 inputs by 16 weights and adds them all up. The tails start the sums, and the chunks follow.
+   2. Each pixel's four sums move into a vector, and get their biases.
+   3. vqrdmulh and vrshl are the two roundings. The rectified mode goes straight through them, and the others take a
+      detour for left shifts, for the ties of negative values and for the weights' offset.
+   4. The outputs are clamped, and stored under a predicate that leaves out the lanes past the last channel.
+
    r1: blocks    r3: output    r5: channels left    r7: chunks left    r9, r11: inputs
    q4, q5: lowest and highest output    q6, q7: the inputs' tails, with zeros after them */
 #include "helium.inc"
 #ifdef MPK_ON_ARMV81M
 
+    /* The frame. */
     .equ CHUNKS, 0 /* then the two inputs, and the tail's bytes */
     .equ INPUTS, 4
     .equ NEXT_OUTPUT, 16 /* then the pixels left */
@@ -118,9 +126,9 @@
     ldrd r0, r2, [sp, #MODE_AND_ZERO]
     both \pixels, vadd.i32, q2
     cbnz r0, 3f
-    vldrw.u32 q2, [r1], #20
+    vldrw.u32 q2, [r1], #RESCALE_BYTES
     both \pixels, vqrdmulh.s32, q2
-    vldrb.s32 q3, [r1, #-4]
+    vldrb.s32 q3, [r1, #RESCALE_SHIFTS - RESCALE_BYTES]
 2:  both \pixels, vrshl.s32, q3
     both \pixels, vadd.i32, r2
     both \pixels, vmax.s32, q4
@@ -139,13 +147,14 @@
     bgt 1b
     b \done
 
+    /* The detour. r6: the rescale */
 3:  mov r6, r1
-    cmp r0, #2
+    cmp r0, #MODE_ONE_RESCALE
     bhi 5f
     ite ne
-    addne r1, #20
+    addne r1, #RESCALE_BYTES
     ldreq r6, [sp, #MORE_PARAMS]
-4:  vldrb.s32 q3, [r6, #16]
+4:  vldrb.s32 q3, [r6, #RESCALE_SHIFTS]
     split_shifts q3, q2
     both \pixels, vshl.s32, q2
     vldrw.u32 q2, [r6]
@@ -157,20 +166,22 @@
     b 2b
 
 5:  correct \pixels
-    adds r1, #20
+    adds r1, #RESCALE_BYTES
     b 4b
 .endm
 
 routine mpk_helium_multiply
     push {r4-r11, lr}
     vpush {d8-d15}
+    fields_from_start PRODUCT_PARAMS, PRODUCT_BLOCKS, PRODUCT_CHANNELS, PRODUCT_DEPTH, PRODUCT_OUTPUT_STEP
     ldm r0, {r4-r8}
-    ldrd r9, r10, [r4, #LOW]
+    consecutive_fields FILTER_LOW, FILTER_HIGH
+    ldrd r9, r10, [r4, #FILTER_LOW]
     vdup.32 q4, r9
     vdup.32 q5, r10
-    ldr r9, [r4, #MODE]
-    ldr r10, [r4, #OUTPUT_ZERO]
-    adds r4, #MODE + 4
+    ldr r9, [r4, #FILTER_MODE]
+    ldr r10, [r4, #FILTER_OUTPUT_ZERO]
+    adds r4, #FILTER_OPTIONAL
     push {r2-r12} /* the last two only make room for the corrections */
     subs r4, r1, r7 /* each tile starts one depth after the last one's second input */
     subs r0, r7, #1

@@ -24,12 +24,12 @@ enum {
 };
 
 /* A rescale, just as a block would hold it. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t multipliers[4];
     uint32_t shifts; /* a byte for each channel */
 } mpk_helium_shared_rescale;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     int32_t mode; /* MPK_HELIUM_MODE_... */
     union {
@@ -43,7 +43,7 @@ typedef struct {
 
    The depth is cut into chunks of 16 bytes, and a tail of 1 to 16. A block holds 4 channels: int8 weights[4][tail],
    int8 weights[chunks][4][16], int32 bias[4], a rescale. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_helium_filter_params helium;
 } mpk_helium_pointwise_params;
 
@@ -51,7 +51,7 @@ typedef struct {
    Convolution without groups of channels. It gathers as many pixels' windows at a time as the scratch holds.
 
    Blocks are those of helium_pointwise, with the window's bytes for the depth. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_helium_filter_params helium;
 } mpk_helium_convolution_params;
 
@@ -64,7 +64,7 @@ typedef struct {
 
    Taps pair up from the last. No channel has two weights of -128 in a pair, and no sum leaves 32 bits. The scratch has
    a word for each tap, then a byte for each input channel. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_helium_filter_params helium;
 } mpk_helium_depthwise_params;
 
@@ -72,7 +72,7 @@ typedef struct {
    As add, where the left shift is 20 and the first input's factor is one half.
 
    The second input's factor does not shift left, and the sum's shifts right. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_addition_params add;
     uint32_t first_operand; /* the one, 1 or 2, that those params call the first */
 } mpk_helium_add_params;

@@ -1,16 +1,19 @@
 /* Sixteen channels at a time. Two taps' products are added in 16 bits before they are widened.
 
+   Helium widens the even lanes of a vector or its odd ones, never its halves. Going from bytes to words does that
+   twice, which leaves channel 4k + j in element k of sum j. The biases and rescales are stored in that order, and
+   narrowing the sums to bytes undoes it.
+
    r0: job    r1: parts    r2: output    r3: origin    r4: taps    r5, r6: spare    r7: channels left    r8: 2^15
    r9: output zero point    r10, r11: lowest and highest output    r12: mode    q0 to q3: sums */
 #include "helium.inc"
 #ifdef MPK_ON_ARMV81M
 
-    /* In the job, after the taps and their count. */
-    .equ PARTS, 8 /* then the channels */
-    .equ MULTIPLIER, 16
-    .equ OTHER_PARTS, 20
-    .equ STEPS, 24
-    .equ PARAMS, 32
+    /* The fields of the job that are loaded in pairs. */
+    fields_from_start TAPS_LIST, TAPS_COUNT
+    consecutive_fields TAPS_PARTS, TAPS_CHANNELS
+    consecutive_fields TAPS_MULTIPLIER, TAPS_OTHER_PARTS
+    consecutive_fields TAPS_INPUT_STEP, TAPS_OUTPUT_STEP
 
 /* Adds halfwords to two vectors of words. The doubled high half of a word times 2^15 is its upper halfword. */
 .macro widen products, lower, upper
@@ -74,24 +77,24 @@
     vmovlt.s8 q4, q4
     vadd.i16 q7, q7, q4
     le lr, 4b
-    ldr r6, [r0, #PARAMS]
-    ldr r6, [r6, #WEIGHT_OFFSET]
+    ldr r6, [r0, #TAPS_PARAMS]
+    ldr r6, [r6, #FILTER_OPTIONAL]
     add_scaled q6, q0, q2
     add_scaled q7, q1, q3
 .endm
 
 .macro rescale_rectified sums
-    vldrw.u32 q4, [r1], #20
+    vldrw.u32 q4, [r1], #RESCALE_BYTES
     vqrdmulh.s32 \sums, \sums, q4
-    vldrb.s32 q5, [r1, #-4]
+    vldrb.s32 q5, [r1, #RESCALE_SHIFTS - RESCALE_BYTES]
     vrshl.s32 \sums, \sums, q5
 .endm
 
 .macro rescale_any sums
-    vldrb.s32 q5, [r1, #16]
+    vldrb.s32 q5, [r1, #RESCALE_SHIFTS]
     split_shifts q5, q4
     vshl.s32 \sums, \sums, q4
-    vldrw.u32 q4, [r1], #20
+    vldrw.u32 q4, [r1], #RESCALE_BYTES
     vqrdmulh.s32 \sums, \sums, q4
     lower_negatives \sums, q5, q4
     vrshl.s32 \sums, \sums, q5
@@ -102,12 +105,13 @@ routine mpk_helium_weigh_taps
     vpush {d8-d15}
     mov r3, r1
     mov r8, #0x8000
-    ldr r4, [r0, #PARAMS]
-    adds r4, #OUTPUT_ZERO
+    ldr r4, [r0, #TAPS_PARAMS]
+    adds r4, #FILTER_OUTPUT_ZERO
+    consecutive_fields FILTER_OUTPUT_ZERO, FILTER_LOW, FILTER_HIGH, FILTER_MODE
     ldm r4, {r9-r12}
 
 .Lnext_pixel:
-    ldrd r1, r7, [r0, #PARTS]
+    ldrd r1, r7, [r0, #TAPS_PARTS]
 .Lnext_block:
     vctp.8 r7
     ldrd r4, r5, [r0]
@@ -140,7 +144,7 @@ routine mpk_helium_weigh_taps
     vmax.s8 q0, q0, q4
     vdup.8 q4, r11
     vmin.s8 q0, q0, q4
-    ldrd r5, r6, [r0, #MULTIPLIER]
+    ldrd r5, r6, [r0, #TAPS_MULTIPLIER]
     cbnz r6, .Lspread
     vpst
     vstrbt.8 q0, [r2], #16
@@ -152,7 +156,7 @@ routine mpk_helium_weigh_taps
     /* The arguments lie above the saved vectors. */
     add r1, sp, #64
     ldm r1, {r3, r4, r7}
-    ldrd r5, r6, [r0, #STEPS]
+    ldrd r5, r6, [r0, #TAPS_INPUT_STEP]
     add r3, r5
     add r4, r6
     subs r7, #1
@@ -162,6 +166,7 @@ routine mpk_helium_weigh_taps
     vpop {d8-d15}
     pop {r1-r11, pc}
 
+    /* With a depth multiplier, the outputs lie that many bytes apart. */
 .Lspread:
     add r1, r6
     movs r6, #0
@@ -173,7 +178,7 @@ routine mpk_helium_weigh_taps
     b .Lstored
 
 .Lany_shift:
-    cmp r12, #3
+    cmp r12, #MODE_WEIGHT_ZERO
     bne 5f
     correct
 5:

@@ -1,9 +1,6 @@
 /* Functions of one float. Those that need a series are a layout of their own, for the code that they bring. */
 #include "elements.h"
 
-enum { CLAMP, LEAK, ABSOLUTE, NEGATE, SQUARE, FLOOR, CEILING, ROUND, HARD_SWISH, ROOT, INVERSE_ROOT };
-enum { EXP, LOG, LOGISTIC, TANH, ELU, GELU, GELU_BY_TANH };
-
 MPK_INLINE float absolute(float x) {
     return mpk_float_of(mpk_bits_of(x) & ~MPK_FLOAT_SIGN);
 }
@@ -15,38 +12,44 @@ MPK_INLINE int32_t order(float x) {
 MPK_SMALL static float whole_number(float x, int32_t function) {
     uint32_t sign = mpk_bits_of(x) & MPK_FLOAT_SIGN;
     if (order(absolute(x)) >= order(0x1p23f)) return x;
-    /* From 2^23 on, a float has no digits for a fraction. */
+    /* From 2^23 on, a float has no digits for a fraction. So adding that rounds to a whole number. */
     float nearest = mpk_float_of(mpk_bits_of(absolute(x) + 0x1p23f - 0x1p23f) | sign);
-    if (function == FLOOR && order(nearest) > order(x)) nearest -= 1;
-    if (function == CEILING && order(nearest) < order(x)) nearest += 1;
-    return mpk_float_of(mpk_bits_of(nearest) | sign);
+    if (function == MPK_ALGEBRAIC_FLOOR && order(nearest) > order(x)) nearest -= 1;
+    if (function == MPK_ALGEBRAIC_CEILING && order(nearest) < order(x)) nearest += 1;
+    return mpk_float_of(mpk_bits_of(nearest) | sign); /* a zero keeps the sign of x */
 }
 
 MPK_INLINE float algebraic(float x, int32_t function, float p, float q) {
     switch (function) {
-    case CLAMP: return mpk_clampf(x, p, q);
-    case LEAK: return order(x) > 0 ? x : x * p;
-    case ABSOLUTE: return absolute(x);
-    case NEGATE: return -x;
-    case SQUARE: return x * x;
-    case HARD_SWISH: return x * mpk_clampf(x + 3, 0, 6) / 6;
-    case ROOT: return mpk_sqrtf(x);
-    case INVERSE_ROOT: return 1 / mpk_sqrtf(x);
+    case MPK_ALGEBRAIC_CLAMP: return mpk_clampf(x, p, q);
+    case MPK_ALGEBRAIC_LEAK: return order(x) > 0 ? x : x * p;
+    case MPK_ALGEBRAIC_ABSOLUTE: return absolute(x);
+    case MPK_ALGEBRAIC_NEGATE: return -x;
+    case MPK_ALGEBRAIC_SQUARE: return x * x;
+    case MPK_ALGEBRAIC_HARD_SWISH: return x * mpk_clampf(x + 3, 0, 6) / 6;
+    case MPK_ALGEBRAIC_ROOT: return mpk_sqrtf(x);
+    case MPK_ALGEBRAIC_INVERSE_ROOT: return 1 / mpk_sqrtf(x);
     default: return whole_number(x, function);
     }
 }
 
 MPK_SMALL bool mpk_check_algebraic_float(const mpk_step *step) {
-    return mpk_can_walk_as(step, 1, 3, MPK_TYPE_FLOAT32, 0) && (uint32_t)step->params[0] <= INVERSE_ROOT;
+    return mpk_can_walk_as(step, 1, MPK_PARAM_COUNT(algebraic_float), MPK_TYPE_FLOAT32, 0) &&
+           (uint32_t)MPK_PARAMS(step, algebraic_float)->function <= MPK_ALGEBRAIC_INVERSE_ROOT;
 }
 
 MPK_SMALL void mpk_run_algebraic_float(const mpk_step *step) {
-    int32_t function = step->params[0];
-    float p = mpk_float_param(step, 1), q = mpk_float_param(step, 2);
+    const mpk_algebraic_float_params *params = step->params;
+    int32_t function = params->function;
+    float p = params->p;
+    float q = params->q;
     mpk_walk walk;
-    for (mpk_begin_walk(step, &walk, true); mpk_next_run(step, &walk);)
-        for (mpk_float *output = walk.at[0], *input = walk.at[1], *end = output + walk.count; output != end;)
-            *output++ = algebraic(*input++, function, p, q);
+    for (mpk_begin_walk(step, &walk, MPK_LONG_RUNS); mpk_next_run(step, &walk);) {
+        mpk_float *output = walk.at[0];
+        const mpk_float *input = walk.at[1];
+        const mpk_float *end = output + walk.count;
+        while (output != end) *output++ = algebraic(*input++, function, p, q);
+    }
 }
 
 /* The normal distribution's share below x, within 1e-7: formula 26.2.17 of Abramowitz and Stegun. */
@@ -59,23 +62,28 @@ MPK_INLINE float normal_share(float x) {
 
 MPK_INLINE float transcendental(float x, int32_t function) {
     switch (function) {
-    case EXP: return mpk_expf(x);
-    case LOG: return mpk_logf(x);
-    case LOGISTIC: return mpk_logisticf(x);
-    case TANH: return mpk_tanhf(x);
-    case ELU: return order(x) < 0 ? mpk_expf(x) - 1 : x;
-    case GELU: return x * normal_share(x);
-    default: return x * mpk_logisticf(1.59576912f * x * (1 + 0.044715f * x * x)); /* (1 + tanh y) / 2, at 2y */
+    case MPK_TRANSCENDENTAL_EXP: return mpk_expf(x);
+    case MPK_TRANSCENDENTAL_LOG: return mpk_logf(x);
+    case MPK_TRANSCENDENTAL_LOGISTIC: return mpk_logisticf(x);
+    case MPK_TRANSCENDENTAL_TANH: return mpk_tanhf(x);
+    case MPK_TRANSCENDENTAL_ELU: return order(x) < 0 ? mpk_expf(x) - 1 : x;
+    case MPK_TRANSCENDENTAL_GELU: return x * normal_share(x);
+    /* GELU by way of (1 + tanh y) / 2, which is the logistic function at 2y. */
+    default: return x * mpk_logisticf(1.59576912f * x * (1 + 0.044715f * x * x));
     }
 }
 
 MPK_SMALL bool mpk_check_transcendental_float(const mpk_step *step) {
-    return mpk_can_walk_as(step, 1, 1, MPK_TYPE_FLOAT32, 0) && (uint32_t)step->params[0] <= GELU_BY_TANH;
+    return mpk_can_walk_as(step, 1, MPK_PARAM_COUNT(transcendental_float), MPK_TYPE_FLOAT32, 0) &&
+           (uint32_t)MPK_PARAMS(step, transcendental_float)->function <= MPK_TRANSCENDENTAL_GELU_BY_TANH;
 }
 
 MPK_SMALL void mpk_run_transcendental_float(const mpk_step *step) {
     mpk_walk walk;
-    for (mpk_begin_walk(step, &walk, true); mpk_next_run(step, &walk);)
-        for (mpk_float *output = walk.at[0], *input = walk.at[1], *end = output + walk.count; output != end;)
-            *output++ = transcendental(*input++, step->params[0]);
+    for (mpk_begin_walk(step, &walk, MPK_LONG_RUNS); mpk_next_run(step, &walk);) {
+        mpk_float *output = walk.at[0];
+        const mpk_float *input = walk.at[1];
+        const mpk_float *end = output + walk.count;
+        while (output != end) *output++ = transcendental(*input++, MPK_PARAMS(step, transcendental_float)->function);
+    }
 }

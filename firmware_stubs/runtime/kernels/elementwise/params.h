@@ -10,7 +10,7 @@
 #include "../params.h"
 
 /* A result is clamped, and then the output's zero point is added. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t lowest; /* counted from the zero point */
     int32_t highest;
     int32_t zero;
@@ -22,7 +22,7 @@ typedef struct {
 
 /* Layout 17, requantize.
    Between integer types, with a slope on each side of the input's zero point. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_output_limits limits;
     int32_t input_zero;
     mpk_factor upper_factor; /* for inputs from the zero point up */
@@ -32,14 +32,14 @@ typedef struct {
 
 /* Layout 18, quantize.
    From float32 to a type of one or two bytes, with ties going away from zero. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_output_limits limits;
     float scale;
 } mpk_quantize_params;
 
 /* Layout 19, dequantize.
    From an integer type to float32. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t input_zero;
     float scale;
 } mpk_dequantize_params;
@@ -64,7 +64,7 @@ enum {
 
 /* Layout 21, algebraic_float.
    A function of one float32 that needs no series. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t function; /* MPK_ALGEBRAIC_... */
     float p;
     float q;
@@ -82,26 +82,26 @@ enum {
 
 /* Layout 22, transcendental_float.
    A function of one float32 that needs a series. These have a layout of their own for the code that they bring. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t function; /* MPK_TRANSCENDENTAL_... */
 } mpk_transcendental_float_params;
 
 /* (x * multiplier) >> right_shift, with ties going up, takes an int16 to steps of 1 / (3 * 4096). */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t multiplier;
     uint32_t right_shift;
 } mpk_sigmoid_input;
 
 /* Layout 23, sigmoid_int16.
    The logistic function or tanh in int16. The block holds the former as uint16[256], in steps of 1 / 24. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t is_tanh;
     mpk_sigmoid_input input;
 } mpk_sigmoid_int16_params;
 
 /* Layout 24, rsqrt_int16.
    1 / sqrt(x) in int16. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_factor factor; /* from a result with 20 fraction bits to the output */
 } mpk_rsqrt_int16_params;
 
@@ -109,20 +109,20 @@ typedef struct {
    Over the channels of each pixel.
 
    The block holds two tables of int16[513]: exp(x) on [-10, 0] and 1 / (1 + x) on [0, 1]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_factor factor; /* from a difference to the pixel's maximum, to steps of 10 / 65535 */
 } mpk_softmax_int16_params;
 
 /* Layout 26, softmax_float.
    The softmax or its logarithm, over the channels of each pixel. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t logarithmic;
     float beta;
 } mpk_softmax_float_params;
 
 /* Layout 27, log_softmax_int8.
    Over the channels of each pixel. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_factor factor; /* from a difference to the pixel's maximum, to Q5.26 */
     int32_t lowest_difference; /* any lower one counts as nothing */
     mpk_factor inverse_factor;
@@ -130,7 +130,7 @@ typedef struct {
 
 /* Layout 28, normalize_int8.
    Divides the channels of each pixel by their Euclidean length. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t input_zero;
 } mpk_normalize_int8_params;
 
@@ -150,7 +150,7 @@ enum {
 };
 
 /* What every integer operation on a and b needs. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_output_limits limits;
     int32_t first_zero;
     int32_t second_zero;
@@ -158,7 +158,7 @@ typedef struct {
 } mpk_binary_params;
 
 /* Sums and differences shift and scale each input first. PRELU scales a by its factor where it leaves a. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_binary_params binary;
     int32_t operation; /* MPK_OPERATION_... */
     int32_t left_shift;
@@ -168,7 +168,7 @@ typedef struct {
 
 /* Layout 30, arithmetic.
    Any operation on int8 or int16. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_operation_params exact;
 } mpk_arithmetic_params;
 
@@ -177,7 +177,7 @@ typedef struct {
 
    The output is that, within the limits, unless the bits shifted out are below `doubt`. Then it is the output of
    `arithmetic`. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_operation_params exact;
     int32_t first_weight;
     int32_t second_weight;
@@ -188,19 +188,19 @@ typedef struct {
 
 /* Layout 32, product_int8.
    Int8 a * b, where the result's factor has a shift from -22 to -1. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_binary_params binary;
 } mpk_product_int8_params;
 
 /* Layout 33, arithmetic_float.
    Any operation on float32. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t operation; /* MPK_OPERATION_... */
     float low; /* the lowest output */
     float high;
 } mpk_arithmetic_float_params;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t count;
     uint32_t stride; /* in elements */
 } mpk_reduction_axis;
@@ -209,7 +209,7 @@ typedef struct {
 
    A reduction steps through the input's rows. With no scratch, each row gives a row of the output. Otherwise the rows
    are reduced too, with one word for each output in the scratch. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_reduction_axis kept[3];
     mpk_reduction_axis reduced[3];
 } mpk_reduction_axes;
@@ -224,7 +224,7 @@ enum {
 
 /* Layout 34, reduce.
    A reduction of any type, except that a sum cannot take float32. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_reduction_axes axes;
     int32_t mode; /* MPK_REDUCE_MODE_... */
     mpk_output_limits limits; /* these three serve only a sum */
@@ -234,7 +234,7 @@ typedef struct {
 
 /* Layout 35, reduce_float.
    The sum of float32 values, divided by a constant. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_reduction_axes axes;
     float divisor;
 } mpk_reduce_float_params;

@@ -1,19 +1,13 @@
-/* What the layouts of int8 sums share. */
+/* What the layouts of int8 sums share. Their params start with an mpk_addition_params. */
 #ifndef MPK_ADD_H
 #define MPK_ADD_H
 
 #include "../fixed_point.h"
-
-/* Every such layout's params start with these. */
-enum {
-    MPK_ADD_FIRST_ZERO, MPK_ADD_OUTPUT_ZERO, MPK_ADD_LOW, MPK_ADD_HIGH, MPK_ADD_LEFT_SHIFT, MPK_ADD_FIRST_MULTIPLIER,
-    MPK_ADD_FIRST_SHIFT, MPK_ADD_SECOND_ZERO, MPK_ADD_SECOND_MULTIPLIER, MPK_ADD_SECOND_SHIFT, MPK_ADD_SUM_MULTIPLIER,
-    MPK_ADD_SUM_SHIFT, MPK_ADD_PARAMS
-};
+#include "params.h"
 
 /* Whether the layer takes two int8 inputs to an output of their shape, with this many params. */
-bool mpk_is_addition(const mpk_step *step, uint32_t params);
+bool mpk_is_addition(const mpk_step *step, uint32_t param_count);
 
-int8_t mpk_add_element(const int32_t *params, int32_t first, int32_t second);
+int8_t mpk_add_element(const mpk_addition_params *params, int32_t first, int32_t second);
 
 #endif

@@ -1,10 +1,13 @@
 #include "filter.h"
 
-MPK_SMALL bool mpk_is_filter(const mpk_step *step, uint32_t params, uint32_t block_channels, uint32_t block_bytes) {
+MPK_SMALL bool mpk_is_filter(const mpk_step *step, uint32_t param_count, uint32_t block_channels,
+                             uint32_t block_bytes) {
     const mpk_operand *output = step->operands;
-    uint32_t spare = mpk_product(step->layer->block_count, block_channels) - output->channels;
-    return mpk_has_counts(step, 1, 1, params) && output->type == MPK_TYPE_INT8 && output[1].type == MPK_TYPE_INT8 &&
-           spare < block_channels && step->layer->block_bytes == block_bytes;
+    const mpk_operand *input = output + 1;
+    /* With too few blocks, this wraps around to a large number. */
+    uint32_t spare_lanes = mpk_product(step->layer->block_count, block_channels) - output->channels;
+    return mpk_has_counts(step, 1, 1, param_count) && output->type == MPK_TYPE_INT8 && input->type == MPK_TYPE_INT8 &&
+           spare_lanes < block_channels && step->layer->block_bytes == block_bytes;
 }
 
 void mpk_gather_patch(const mpk_step *step, uint32_t y, uint32_t x, int8_t *patch) {
@@ -18,12 +21,14 @@ void mpk_gather_patch(const mpk_step *step, uint32_t y, uint32_t x, int8_t *patc
         for (uint32_t columns = window->width; columns--; column += window->dilation_x) {
             bool inside = pixels && column < input->width;
             for (uint32_t channel = 0; channel < input->channels; channel++)
-                *patch++ = inside ? pixels[column * input->channels + channel] : (int8_t)step->params[MPK_INPUT_ZERO];
+                *patch++ = inside ? pixels[column * input->channels + channel]
+                                  : (int8_t)MPK_PARAMS(step, filter)->input_zero;
         }
     }
 }
 
 int8_t mpk_requantize(const mpk_step *step, uint32_t sum, int32_t multiplier, int32_t shift) {
-    int32_t value = mpk_add(mpk_rescale((int32_t)sum, multiplier, shift), step->params[MPK_OUTPUT_ZERO]);
-    return (int8_t)mpk_clamp(value, step->params[MPK_LOW], step->params[MPK_HIGH]);
+    int32_t steps = mpk_rescale((int32_t)sum, multiplier, shift);
+    const mpk_filter_params *params = step->params;
+    return (int8_t)mpk_clamp(mpk_add(steps, params->output_zero), params->low, params->high);
 }

@@ -1,19 +1,21 @@
-/* What the layouts of int8 convolutions share. */
+/* What the layouts of int8 convolutions share. Their params start with an mpk_filter_params. */
 #ifndef MPK_FILTER_H
 #define MPK_FILTER_H
 
 #include "../fixed_point.h"
+#include "params.h"
 
-/* Every such layout's params start with these. */
-enum { MPK_INPUT_ZERO, MPK_OUTPUT_ZERO, MPK_LOW, MPK_HIGH, MPK_FILTER_PARAMS };
+/* Whether the layer takes one int8 input to one int8 output, with this many params, and with just enough blocks of this
+   size for its channels. `block_channels` is a power of two. */
+bool mpk_is_filter(const mpk_step *step, uint32_t param_count, uint32_t block_channels, uint32_t block_bytes);
 
-/* Whether the layer takes one int8 input to one int8 output, with these params and blocks. `block_channels` is a power
-   of two. */
-bool mpk_is_filter(const mpk_step *step, uint32_t params, uint32_t block_channels, uint32_t block_bytes);
+MPK_INLINE uint32_t mpk_tap_count(const mpk_window *window) {
+    return (uint32_t)window->height * window->width;
+}
 
 /* The window's taps times `depth`, or MPK_TOO_BIG. */
 MPK_INLINE uint32_t mpk_window_elements(const mpk_step *step, uint32_t depth) {
-    return mpk_product((uint32_t)step->layer->window.height * step->layer->window.width, depth);
+    return mpk_product(mpk_tap_count(&step->layer->window), depth);
 }
 
 /* Copies all that output pixel (y, x) reads, tap after tap, with the input's zero point for the padding. */

@@ -8,13 +8,13 @@
 
 /* Layout 1, copy.
    Copies a run of bytes between tensors of any types. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t byte_count;
     uint32_t offsets[2]; /* in bytes, by operand: in the output, then in the input */
 } mpk_copy_params;
 
 /* What the params of every int8 convolution start with. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t input_zero;
     int32_t output_zero;
     int32_t low; /* the lowest output */
@@ -26,7 +26,7 @@ typedef struct {
 
    A block holds 4 channels: int32 bias[4], int32 multiplier[4], int8 shift[4], then
    int8 weights[window height][window width][group_inputs][4]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     int32_t weight_zero;
     uint32_t group_inputs; /* the channels of one group */
@@ -34,7 +34,7 @@ typedef struct {
 } mpk_convolution_params;
 
 /* Each input, less its zero point, is shifted left and scaled by its factor. Their sum is scaled again. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t first_zero;
     int32_t output_zero;
     int32_t low; /* the lowest output */
@@ -48,7 +48,7 @@ typedef struct {
 
 /* Layout 3, add.
    The sum of two int8 tensors of one shape. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_addition_params add;
 } mpk_add_params;
 
@@ -60,7 +60,7 @@ enum {
 
 /* Layout 4, pool.
    The average or the maximum of each channel over a window. Taps in the padding do not count. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t mode; /* MPK_POOL_MODE_... */
     int32_t low; /* the lowest output */
     int32_t high;
@@ -68,7 +68,7 @@ typedef struct {
 
 /* Layout 5, global_pool.
    Pools over all pixels. It steps through the input's rows, with one int32 for each channel in the scratch. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t mode; /* MPK_POOL_MODE_... */
     int32_t low; /* the lowest output */
     int32_t high;
@@ -79,7 +79,7 @@ typedef struct {
 
 /* Layout 6, softmax.
    Over the channels of each pixel, from int8 to int8 or int16. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_factor factor; /* from a difference to the pixel's maximum, to Q5.26 */
     int32_t lowest_difference; /* any lower one counts as nothing */
 } mpk_softmax_params;

@@ -1,32 +1,43 @@
 /* Softmax from int8. It works each exponential out twice, which spares it any scratch. */
 #include "../fixed_point.h"
+#include "params.h"
 
-enum { MULTIPLIER, SHIFT, LOWEST_DIFFERENCE, PARAM_COUNT };
+enum { DIFFERENCE_INTEGER_BITS = 5, TOTAL_INTEGER_BITS = 12 };
 
 MPK_SMALL bool mpk_check_softmax(const mpk_step *step) {
     const mpk_operand *output = step->operands;
-    return mpk_has_counts(step, 1, 1, PARAM_COUNT) && mpk_is_like_output(step, 1, MPK_TYPE_INT8) &&
+    return mpk_has_counts(step, 1, 1, MPK_PARAM_COUNT(softmax)) && mpk_is_like_output(step, 1, MPK_TYPE_INT8) &&
            output[1].width == output->width && (output->type == MPK_TYPE_INT8 || output->type == MPK_TYPE_INT16);
 }
 
 /* In Q0.31. */
-MPK_NOINLINE static int32_t power(int32_t difference, const int32_t *params) {
-    if (difference < params[LOWEST_DIFFERENCE]) return 0;
-    return mpk_exp_negative(mpk_rescale(difference, params[MULTIPLIER], params[SHIFT]), 5);
+MPK_NOINLINE static int32_t power(int32_t difference, const mpk_softmax_params *params) {
+    if (difference < params->lowest_difference) return 0;
+    int32_t exponent = mpk_rescale(difference, params->factor.multiplier, params->factor.shift);
+    return mpk_exp_negative(exponent, DIFFERENCE_INTEGER_BITS);
 }
 
-MPK_SMALL static void softmax_pixel(const int8_t *input, uint32_t count, const int32_t *params, void *output,
+/* The output has this many bits, and its lowest value stands for 0. */
+MPK_SMALL static void softmax_pixel(const int8_t *input, uint32_t count, const mpk_softmax_params *params, void *output,
                                     uint32_t bits) {
-    int32_t most = INT8_MIN, middle = 1 << (bits - 1);
+    /* Taking the maximum off every input changes no share, and keeps every power at most 1. */
+    int32_t most = INT8_MIN;
+    int32_t middle = 1 << (bits - 1);
     for (uint32_t index = 0; index < count; index++) most = input[index] > most ? input[index] : most;
-    uint32_t total = 0, exponent = 31; /* Q12.19 */
+
+    uint32_t total = 0;
     for (uint32_t index = 0; index < count; index++)
-        total += (uint32_t)mpk_shift_right(power(input[index] - most, params), 12);
-    for (; exponent && !(total >> 31); exponent--) total <<= 1;
+        total += (uint32_t)mpk_shift_right(power(input[index] - most, params), TOTAL_INTEGER_BITS);
+
+    /* Write the total as (1 + fraction) * 2^exponent, and invert the first factor. */
+    uint32_t exponent = 31;
+    for (; exponent && total <= INT32_MAX; exponent--) total <<= 1;
     int32_t inverse = mpk_shift_left(mpk_two_over_one_plus((int32_t)(total & INT32_MAX)), 1);
+
     for (uint32_t index = 0; index < count; index++) {
         int32_t share = mpk_multiply(inverse, power(input[index] - most, params));
-        int32_t value = mpk_clamp(mpk_shift_right(share, exponent + 12 - bits), 0, 2 * middle - 1) - middle;
+        int32_t steps = mpk_shift_right(share, exponent + TOTAL_INTEGER_BITS - bits);
+        int32_t value = mpk_clamp(steps, 0, 2 * middle - 1) - middle;
         if (bits == 8)
             ((int8_t *)output)[index] = (int8_t)value;
         else
@@ -35,7 +46,8 @@ MPK_SMALL static void softmax_pixel(const int8_t *input, uint32_t count, const i
 }
 
 MPK_SMALL void mpk_run_softmax(const mpk_step *step) {
-    uint32_t count = step->operands->channels, bytes = mpk_type_bytes(step->operands->type);
+    uint32_t count = step->operands->channels;
+    uint32_t bytes = mpk_type_bytes(step->operands->type);
     for (uint32_t y = step->first_row; y < step->end_row; y++) {
         uint8_t *output = mpk_row(step, 0, y);
         const int8_t *input = mpk_row(step, 1, y);

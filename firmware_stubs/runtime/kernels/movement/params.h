@@ -7,7 +7,7 @@
 #include "../params.h"
 
 /* Copies a run of bytes for each place along some axes. Offsets and strides count bytes, the output's first. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t operand; /* the input to read, counted from 1 */
     uint32_t run_bytes;
     uint32_t offsets[2]; /* of the first run, within the rows */
@@ -27,7 +27,7 @@ typedef struct {
 
    The inputs are values[batches][tables][entries] of any type, and int32 or int64 indices[batches][picks]. The output
    is [batches][tables][picks]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t batches;
     uint32_t tables;
     uint32_t entries;

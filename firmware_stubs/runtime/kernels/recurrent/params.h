@@ -33,7 +33,7 @@ enum {
    The block holds the gates in turn: for an LSTM input, candidate, forget, output; for a GRU update, reset, candidate.
    For every 4 units a gate has float bias[4] and weights[units][4] for the hidden state, then the same for the input.
 */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t entry_rows; /* in a run of one batch entry */
     int32_t cell; /* MPK_CELL_KIND_... */
     int32_t activation; /* MPK_GATE_FUNCTION_... */
@@ -43,7 +43,7 @@ typedef struct {
 } mpk_float_recurrent_params;
 
 /* From each gate's sum to Q3.12. For int16, the multipliers are rounded to 16 bits. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_factor by_gate[4];
 } mpk_gate_factors;
 
@@ -52,7 +52,7 @@ typedef struct {
 
    The gates are input, forget, candidate, output. The block holds the uint16 table[256] of sigmoid_int16, then for
    each unit int64 bias[4 gates], int8 weights[inputs][4] and int8 weights[units][4]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t entry_rows; /* in a run of one batch entry */
     int32_t zeros[2]; /* by source: the input's zero point, then the hidden state's */
     int32_t cell_clip;
@@ -63,7 +63,7 @@ typedef struct {
     mpk_gate_factors gate_factors[2]; /* by source */
 } mpk_integer_lstm_params;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t rank; /* the filters of one unit */
     uint32_t memory; /* the features that one filter remembers */
 } mpk_svdf_shape;
@@ -72,7 +72,7 @@ typedef struct {
    The outputs are the result and the state. Like the input, they have a row of one pixel for each batch entry.
 
    A block holds one unit: float bias, then for each of its filters float weights[inputs] and weights[memory]. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_svdf_shape shape;
     float low; /* the lowest output */
     float high;
@@ -83,7 +83,7 @@ typedef struct {
 
    A block holds int32 bias, then for each filter an int32 that the input's sum starts from, weights[memory] of the
    state's type and int8 weights[inputs], padded to a word. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_svdf_shape shape;
     int32_t state_zero;
     int32_t output_zero;

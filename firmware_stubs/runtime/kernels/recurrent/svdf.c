@@ -1,52 +1,69 @@
 /* Each filter remembers its latest features, oldest first, and each unit sums `rank` filters' weighted memories. */
 #include "../wide/products.h"
+#include "params.h"
 
-enum { RANK, MEMORY, LOW, HIGH, FLOAT_PARAMS };
-enum { STATE_ZERO = MEMORY + 1, OUTPUT_ZERO, TO_STATE, TO_OUTPUT = TO_STATE + 2, INTEGER_PARAMS = TO_OUTPUT + 2 };
+enum { OUTPUT, STATE, INPUT }; /* the operands */
 
-MPK_INLINE uint32_t filter_bytes(const mpk_step *step) {
-    const mpk_operand *state = step->operands + 1, *input = state + 1;
-    uint32_t memory = (uint32_t)step->params[MEMORY];
-    if (state->type == MPK_TYPE_FLOAT32) return 4 * (input->channels + memory);
-    return (4 + (memory << (state->type == MPK_TYPE_INT16)) + input->channels + 3) & ~3u;
+MPK_INLINE const mpk_svdf_shape *shape_of(const mpk_step *step) {
+    return step->params; /* both layouts' params start with it */
 }
 
-MPK_SMALL static bool is_svdf(const mpk_step *step, uint32_t type, uint32_t params) {
-    if (!mpk_has_counts(step, 2, 1, params)) return false;
-    const mpk_operand *output = step->operands;
-    uint32_t rank = (uint32_t)step->params[RANK];
-    return output->type == type && output[2].type == type && step->layer->block_count == output->channels &&
-           mpk_product(mpk_product(output->channels, rank), (uint32_t)step->params[MEMORY]) == output[1].channels &&
+/* What one filter takes in a block. */
+MPK_INLINE uint32_t filter_bytes(const mpk_step *step) {
+    const mpk_operand *state = step->operands + STATE;
+    const mpk_operand *input = step->operands + INPUT;
+    uint32_t memory = shape_of(step)->memory;
+    if (state->type == MPK_TYPE_FLOAT32) return 4 * (input->channels + memory);
+    uint32_t bytes = 4 + mpk_integer_bytes(memory, state->type == MPK_TYPE_INT16) + input->channels;
+    return (bytes + 3) / 4 * 4;
+}
+
+MPK_SMALL static bool is_svdf(const mpk_step *step, uint32_t type, uint32_t param_count) {
+    if (!mpk_has_counts(step, 2, 1, param_count)) return false;
+    const mpk_operand *operands = step->operands;
+    uint32_t rank = shape_of(step)->rank;
+    if (operands[OUTPUT].type != type || operands[INPUT].type != type) return false;
+    if (step->layer->block_count != operands[OUTPUT].channels) return false;
+    uint32_t filters = mpk_product(operands[OUTPUT].channels, rank);
+    return mpk_product(filters, shape_of(step)->memory) == operands[STATE].channels &&
            step->layer->block_bytes == 4 + mpk_product(rank, filter_bytes(step));
 }
 
 MPK_SMALL bool mpk_check_float_svdf(const mpk_step *step) {
-    return is_svdf(step, MPK_TYPE_FLOAT32, FLOAT_PARAMS) && step->operands[1].type == MPK_TYPE_FLOAT32;
+    return is_svdf(step, MPK_TYPE_FLOAT32, MPK_PARAM_COUNT(float_svdf)) &&
+           step->operands[STATE].type == MPK_TYPE_FLOAT32;
 }
 
 MPK_SMALL void mpk_run_float_svdf(const mpk_step *step) {
-    const mpk_float *bounds = (const void *)step->params;
-    uint32_t rank = (uint32_t)step->params[RANK], memory = (uint32_t)step->params[MEMORY];
+    const mpk_float_svdf_params *params = step->params;
+    uint32_t rank = params->shape.rank;
+    uint32_t memory = params->shape.memory;
     for (uint32_t row = 0; row < step->operands->height; row++) {
-        mpk_float *output = mpk_row(step, 0, row);
-        mpk_float *state = (mpk_float *)mpk_row(step, 1, row) + step->first_block * rank * memory;
-        const mpk_float *input = mpk_row(step, 2, row), *weights = (const void *)step->blocks;
+        mpk_float *output = mpk_row(step, OUTPUT, row);
+        mpk_float *state = (mpk_float *)mpk_row(step, STATE, row) + step->first_block * rank * memory;
+        const mpk_float *input = mpk_row(step, INPUT, row);
+        const mpk_float *weights = (const void *)step->blocks;
         for (uint32_t unit = step->first_block; unit < step->end_block; unit++) {
             float sum = *weights++;
             for (uint32_t filters = rank; filters--;) {
                 float newest = 0;
                 MPK_NO_UNROLL
-                for (uint32_t at = 0; at < step->operands[2].channels; at++) newest += input[at] * *weights++;
+                for (uint32_t at = 0; at < step->operands[INPUT].channels; at++) newest += input[at] * *weights++;
+                /* Move the memory along by one, and weigh each feature in its new place. */
                 MPK_NO_UNROLL
-                for (uint32_t left = memory; left--; state++) sum += (*state = left ? state[1] : newest) * *weights++;
+                for (uint32_t left = memory; left--; state++) {
+                    float feature = left ? state[1] : newest;
+                    *state = feature;
+                    sum += feature * *weights++;
+                }
             }
-            output[unit] = mpk_clampf(sum, bounds[LOW], bounds[HIGH]);
+            output[unit] = mpk_clampf(sum, params->low, params->high);
         }
     }
 }
 
 MPK_SMALL bool mpk_check_integer_svdf(const mpk_step *step) {
-    return is_svdf(step, MPK_TYPE_INT8, INTEGER_PARAMS) && mpk_is_int8_or_int16(step->operands + 1);
+    return is_svdf(step, MPK_TYPE_INT8, MPK_PARAM_COUNT(integer_svdf)) && mpk_is_int8_or_int16(step->operands + STATE);
 }
 
 MPK_INLINE uint32_t sum_features(uint32_t sum, const int8_t *input, const int8_t *weights, uint32_t count) {
@@ -62,40 +79,47 @@ MPK_INLINE uint32_t sum_features(uint32_t sum, const int8_t *input, const int8_t
 /* Takes in the input, and returns the filter's weighted memory. The bias makes up for the state's zero point. */
 MPK_NOINLINE static uint32_t run_filter(const mpk_step *step, const int8_t *input, const int8_t *constants,
                                         void *state) {
-    const int32_t *params = step->params;
-    bool is_int16 = step->operands[1].type == MPK_TYPE_INT16;
-    uint32_t memory = (uint32_t)params[MEMORY], start = *(const mpk_word *)(const void *)constants, sum = 0;
-    const int8_t *times = constants + 4;
-    uint32_t features = sum_features(start, input, times + (memory << is_int16), step->operands[2].channels);
-    int32_t value = mpk_scaled((int32_t)features, params + TO_STATE);
+    const mpk_integer_svdf_params *params = step->params;
+    bool is_int16 = step->operands[STATE].type == MPK_TYPE_INT16;
+    uint32_t memory = params->shape.memory;
+    uint32_t start = *(const mpk_word *)(const void *)constants;
+    uint32_t sum = 0;
+    const int8_t *time_weights = constants + 4;
+    const int8_t *feature_weights = time_weights + mpk_integer_bytes(memory, is_int16);
+    uint32_t features = sum_features(start, input, feature_weights, step->operands[INPUT].channels);
+    int32_t value = mpk_scaled((int32_t)features, &params->state_factor);
     /* As in TFLite Micro, the zero point is added after saturating, and may wrap. */
-    value = mpk_add(mpk_saturate(value, 0, is_int16), params[STATE_ZERO]);
+    value = mpk_add(mpk_saturate(value, 0, is_int16), params->state_zero);
     value = is_int16 ? (int16_t)value : (int8_t)value;
+
+    /* From the newest place back to the oldest, each feature pushes out the one before it. */
     MPK_NO_UNROLL
     while (memory--) {
         int32_t older = mpk_load_integer(state, memory, is_int16);
         mpk_store_integer(state, memory, is_int16, value);
-        sum += (uint32_t)(value * mpk_load_integer(times, memory, is_int16));
+        sum += (uint32_t)(value * mpk_load_integer(time_weights, memory, is_int16));
         value = older;
     }
     return sum;
 }
 
 MPK_SMALL void mpk_run_integer_svdf(const mpk_step *step) {
-    const int32_t *params = step->params;
-    uint32_t rank = (uint32_t)params[RANK], constant_bytes = filter_bytes(step);
-    uint32_t state_bytes = (uint32_t)params[MEMORY] * mpk_type_bytes(step->operands[1].type);
+    const mpk_integer_svdf_params *params = step->params;
+    uint32_t rank = params->shape.rank;
+    uint32_t constant_bytes = filter_bytes(step);
+    uint32_t state_bytes = params->shape.memory * mpk_type_bytes(step->operands[STATE].type);
     for (uint32_t row = 0; row < step->operands->height; row++) {
-        int8_t *output = mpk_row(step, 0, row);
-        uint8_t *state = (uint8_t *)mpk_row(step, 1, row) + step->first_block * rank * state_bytes;
-        const int8_t *input = mpk_row(step, 2, row), *constants = (const int8_t *)step->blocks;
+        int8_t *output = mpk_row(step, OUTPUT, row);
+        uint8_t *state = (uint8_t *)mpk_row(step, STATE, row) + step->first_block * rank * state_bytes;
+        const int8_t *input = mpk_row(step, INPUT, row);
+        const int8_t *constants = (const int8_t *)step->blocks;
         for (uint32_t unit = step->first_block; unit < step->end_block; unit++) {
             uint32_t sum = *(const mpk_word *)(const void *)constants;
             constants += 4;
             for (uint32_t filters = rank; filters--; constants += constant_bytes, state += state_bytes)
                 sum += run_filter(step, input, constants, state);
-            int32_t value = mpk_scaled((int32_t)sum, params + TO_OUTPUT);
-            output[unit] = (int8_t)mpk_saturate(value, params[OUTPUT_ZERO], false);
+            int32_t value = mpk_scaled((int32_t)sum, &params->output_factor);
+            output[unit] = (int8_t)mpk_saturate(value, params->output_zero, false);
         }
     }
 }

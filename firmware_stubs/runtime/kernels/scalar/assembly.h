@@ -1,21 +1,10 @@
 /* What the assembly files share. It is not C. */
 #include "../../config.h"
-
-/* Where the fields of tile.h's structures lie on a 32-bit core, and the params that filter.h names. */
-#define TILE_INPUTS 0
-#define TILE_SUMS 4
-#define TILE_BLOCK 8
-#define TILE_CHANNEL 12
-#define TILE_LANES 16
-#define TILE_PIXELS 20
-#define TILE_OUTPUTS 24
-#define TILE_PARAMS 40
-#define BLOCK_WEIGHTS 72
-#define PARAM_OUTPUT_ZERO 4
-#define PARAM_LOW 8
-#define PARAM_HIGH 12
+#include "offsets.h"
 
 #if defined(MPK_ON_ARMV6M) || defined(MPK_ON_RV32)
+#include "../fields.inc"
+
 .macro function name
     .section .text.\name, "ax", %progbits
     .global \name

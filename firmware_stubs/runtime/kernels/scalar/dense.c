@@ -1,9 +1,10 @@
-/* One pixel at a time, straight from its bytes: fully connected layers, and convolutions where RAM is short. */
+/* One pixel at a time, straight from its bytes: fully connected layers, and convolutions where RAM is short.
+
+   The weights are stored unsigned, with 128 added. That, and their zero point, add the same excess to every channel's
+   sum: their offset times the sum of the inputs. So it is worked out once for each pixel, and taken off. */
 #include "tile.h"
 
-#ifdef MPK_HAS_SCALAR
-
-enum { WEIGHT_OFFSET = MPK_FILTER_PARAMS, PER_CHANNEL, MULTIPLIER, SHIFT, PARAM_COUNT };
+#ifdef MPK_HAS_SCALAR_LAYOUTS
 
 typedef struct {
     uint32_t bias[4];
@@ -16,13 +17,16 @@ typedef struct {
 } block_scales;
 
 MPK_SMALL bool mpk_check_scalar_dense(const mpk_step *step) {
-    if (!mpk_has_counts(step, 1, 1, PARAM_COUNT)) return false;
+    if (!mpk_has_counts(step, 1, 1, MPK_PARAM_COUNT(scalar_dense))) return false;
     const mpk_window *window = &step->layer->window;
-    const mpk_operand *output = step->operands, *input = output + 1;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
     uint32_t depth = mpk_window_elements(step, input->channels);
-    uint32_t bytes = sizeof(block) + 4 * depth + (step->params[PER_CHANNEL] ? sizeof(block_scales) : 0);
-    if (depth == MPK_TOO_BIG || !mpk_is_filter(step, PARAM_COUNT, 4, bytes)) return false;
+    uint32_t scale_bytes = MPK_PARAMS(step, scalar_dense)->per_channel ? sizeof(block_scales) : 0;
+    uint32_t bytes = sizeof(block) + 4 * depth + scale_bytes;
+    if (depth == MPK_TOO_BIG || !mpk_is_filter(step, MPK_PARAM_COUNT(scalar_dense), 4, bytes)) return false;
     if (step->layer->scratch_bytes) return step->layer->scratch_bytes >= depth;
+    /* With no scratch, the window must be one pixel that lies within its row. */
     return depth == input->channels && !window->pad_left && (output->width - 1u) * window->stride_x < input->width;
 }
 
@@ -51,11 +55,12 @@ MPK_NOINLINE static uint32_t sum_of(const int8_t *input, uint32_t count) {
 
 /* A block is finished as four lanes of one pixel or, if its channels share a multiplier, as four pixels of a lane. */
 MPK_INLINE void run_pixel(const mpk_step *step, const int8_t *input, uint32_t depth, int8_t *output) {
-    const int32_t *params = step->params;
-    const int8_t shift = (int8_t)params[SHIFT];
-    uint32_t excess = sum_of(input, depth) * (uint32_t)params[WEIGHT_OFFSET], sums[3 * MPK_TILE_PIXELS + 1];
+    const mpk_scalar_dense_params *params = step->params;
+    const int8_t shift = (int8_t)params->shared_shift;
+    uint32_t excess = sum_of(input, depth) * params->weight_offset;
+    uint32_t sums[3 * MPK_TILE_PIXELS + 1]; /* a tile's, up to the first pixel of the fourth lane */
     mpk_tile tile;
-    tile.params = params;
+    tile.params = &params->filter;
     tile.sums = sums;
     tile.lanes = tile.pixels = 1;
     for (uint32_t lane = 0; lane < 4; lane++)
@@ -65,8 +70,9 @@ MPK_INLINE void run_pixel(const mpk_step *step, const int8_t *input, uint32_t de
         const block *constants = (const block *)(const void *)next;
         next += step->layer->block_bytes;
         mpk_sum_dense(sums, input, input + depth, constants->weights[0]);
-        uint32_t left = step->operands->channels - tile.channel, count = left < 4 ? left : 4;
-        if (params[PER_CHANNEL]) {
+        uint32_t left = step->operands->channels - tile.channel;
+        uint32_t count = mpk_min(left, 4);
+        if (params->per_channel) {
             const block_scales *scales = (const block_scales *)(const void *)next - 1;
             for (uint32_t lane = 0; lane < 4; lane++)
                 sums[MPK_TILE_PIXELS * lane] = sums[lane] + constants->bias[lane] - excess;
@@ -75,16 +81,18 @@ MPK_INLINE void run_pixel(const mpk_step *step, const int8_t *input, uint32_t de
         } else {
             for (uint32_t lane = 0; lane < 4; lane++) sums[lane] += constants->bias[lane] - excess;
             tile.pixels = count;
-            mpk_finish_tile(&tile, (const uint32_t *)params + MULTIPLIER, &shift);
+            mpk_finish_tile(&tile, &params->shared_multiplier, &shift);
         }
     }
 }
 
 void mpk_run_scalar_dense(const mpk_step *step) {
     const mpk_window *window = &step->layer->window;
-    uint32_t channels = step->operands[1].channels, run = window->width * channels, depth = run * window->height;
-    mpk_walk walk;
-    mpk_start_walk(&walk, step);
+    uint32_t channels = step->operands[1].channels;
+    uint32_t run = window->width * channels;
+    uint32_t depth = run * window->height;
+    mpk_pixel_walk walk;
+    mpk_start_pixel_walk(&walk, step);
     while (walk.pixels_left) {
         mpk_corner corner = walk.corner;
         const int8_t *input = mpk_scratch(step);

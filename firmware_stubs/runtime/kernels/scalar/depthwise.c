@@ -1,9 +1,15 @@
-/* Depthwise convolution. It notes where each tap of four pixels lies, then runs every channel over those places. */
+/* Depthwise convolution. It notes where each tap of four pixels lies, then runs every channel over those places, so
+   that a weight is loaded once for four products.
+
+   The scratch holds a slot of four offsets for each tap, the tile's sums, and a pixel of zero points for the taps in
+   the padding. */
 #include "tile.h"
 
-#ifdef MPK_HAS_SCALAR
+#ifdef MPK_HAS_SCALAR_LAYOUTS
 
-enum { DEPTH_MULTIPLIER = MPK_FILTER_PARAMS, WEIGHT_ZERO, PARAM_COUNT };
+MPK_INLINE const mpk_scalar_depthwise_params *params_of(const mpk_tile *tile) {
+    return (const void *)tile->params;
+}
 
 /* In mpk_sum_taps. */
 #ifdef MPK_ON_RV32
@@ -14,23 +20,26 @@ enum { DEPTH_MULTIPLIER = MPK_FILTER_PARAMS, WEIGHT_ZERO, PARAM_COUNT };
 
 MPK_SMALL bool mpk_check_scalar_depthwise(const mpk_step *step) {
     const mpk_layer *layer = step->layer;
-    const mpk_operand *output = step->operands, *input = output + 1;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
     uint32_t weight_bytes = mpk_window_elements(step, MPK_TILE_LANES);
     if (weight_bytes == MPK_TOO_BIG ||
-        !mpk_is_filter(step, PARAM_COUNT, MPK_TILE_LANES, sizeof(mpk_tile_block) + weight_bytes))
+        !mpk_is_filter(step, MPK_PARAM_COUNT(scalar_depthwise), MPK_TILE_LANES, sizeof(mpk_tile_block) + weight_bytes))
         return false;
     /* The scratch holds offsets, which no output may overwrite. */
-    return (output->offset >= layer->scratch + layer->scratch_bytes ||
-            output->offset + mpk_stored(output) <= layer->scratch) &&
-           !input->constant &&
-           mpk_product(input->channels, (uint32_t)step->params[DEPTH_MULTIPLIER]) == output->channels &&
+    bool apart = output->offset >= layer->scratch + layer->scratch_bytes ||
+                 output->offset + mpk_stored(output) <= layer->scratch;
+    /* The slots take twice the bytes of a block's weights. */
+    return apart && !input->constant &&
+           mpk_product(input->channels, MPK_PARAMS(step, scalar_depthwise)->depth_multiplier) == output->channels &&
            layer->scratch_bytes / 4 >= (2 * weight_bytes + MPK_TILE_SUM_BYTES + input->channels + 3) / 4;
 }
 
 MPK_NOINLINE static void sum_lane(const mpk_tile *tile, const int8_t *input, uint32_t lane) {
     const int8_t *weights = tile->block->weights[0];
-    uint32_t sum0 = tile->block->bias[lane], sum1 = sum0, sum2 = sum0, sum3 = sum0;
-    uint32_t zero = (uint32_t)tile->params[WEIGHT_ZERO];
+    uint32_t bias = tile->block->bias[lane];
+    uint32_t sum0 = bias, sum1 = bias, sum2 = bias, sum3 = bias;
+    uint32_t zero = (uint32_t)params_of(tile)->weight_zero;
     mpk_word *sums = tile->sums;
     MPK_NO_UNROLL
     for (const mpk_word *slot = tile->inputs; slot != sums; slot += 4, weights += MPK_TILE_LANES) {
@@ -41,23 +50,32 @@ MPK_NOINLINE static void sum_lane(const mpk_tile *tile, const int8_t *input, uin
         sum3 += (uint32_t)input[slot[3]] * weight;
     }
     sums += MPK_TILE_PIXELS * lane;
-    sums[0] = sum0, sums[1] = sum1, sums[2] = sum2, sums[3] = sum3;
+    sums[0] = sum0;
+    sums[1] = sum1;
+    sums[2] = sum2;
+    sums[3] = sum3;
 }
 
 /* For any depth multiplier and weight zero point. */
 MPK_INLINE void sum_lanes(const mpk_tile *tile, const int8_t *input, uint32_t first_lane) {
-    uint32_t multiplier = (uint32_t)tile->params[DEPTH_MULTIPLIER], channel = tile->channel + first_lane;
-    uint32_t source = channel / multiplier, uses = channel - source * multiplier;
+    uint32_t multiplier = params_of(tile)->depth_multiplier;
+    uint32_t channel = tile->channel + first_lane;
+    uint32_t source = channel / multiplier;
+    uint32_t uses = channel - source * multiplier; /* the lanes that this input channel has served so far */
     for (uint32_t lane = first_lane; lane < tile->lanes; lane++) {
         sum_lane(tile, input + source, lane);
-        if (++uses == multiplier) uses = 0, source++;
+        if (++uses == multiplier) {
+            uses = 0;
+            source++;
+        }
     }
 }
 
+/* The assembly takes as many lanes as it can, and the C above takes the rest. */
 MPK_INLINE void sum_block(const mpk_tile *tile, const int8_t *input) {
     uint32_t done = 0;
 #ifndef MPK_ON_ANY
-    if (tile->params[DEPTH_MULTIPLIER] == 1 && !tile->params[WEIGHT_ZERO])
+    if (params_of(tile)->depth_multiplier == 1 && !params_of(tile)->weight_zero)
         done = tile->lanes / LANES_AT_ONCE * LANES_AT_ONCE;
     if (done) mpk_sum_taps(tile, input + tile->channel);
 #endif
@@ -65,7 +83,8 @@ MPK_INLINE void sum_block(const mpk_tile *tile, const int8_t *input) {
 }
 
 MPK_NOINLINE static void note_row(mpk_word *slot, const mpk_step *step, uint32_t offset, uint32_t column) {
-    const uint32_t dilation = step->layer->window.dilation_x, tap_bytes = dilation * step->operands[1].channels;
+    const uint32_t dilation = step->layer->window.dilation_x;
+    const uint32_t tap_bytes = dilation * step->operands[1].channels;
     const uint32_t width = step->operands[1].width;
     const mpk_word *end = slot + 4 * step->layer->window.width;
     MPK_NO_UNROLL
@@ -73,11 +92,12 @@ MPK_NOINLINE static void note_row(mpk_word *slot, const mpk_step *step, uint32_t
         if (column < width) *slot = offset;
         column += dilation;
         offset += tap_bytes;
-    } while ((slot += 4) != end);
+        slot += 4;
+    } while (slot != end);
 }
 
 /* Offsets count from the arena. Taps in the padding are left as they are. */
-MPK_NOINLINE static void note_taps(const mpk_walk *walk, mpk_word *slot) {
+MPK_NOINLINE static void note_taps(const mpk_pixel_walk *walk, mpk_word *slot) {
     const mpk_step *step = walk->step;
     mpk_corner corner = walk->corner;
     uint32_t start = step->operands[1].offset + corner.column * step->operands[1].channels;
@@ -88,29 +108,31 @@ MPK_NOINLINE static void note_taps(const mpk_walk *walk, mpk_word *slot) {
 }
 
 /* Whether the next four pixels lie in one row, and none of their taps in the padding. */
-MPK_INLINE bool is_inside(const mpk_walk *walk) {
+MPK_INLINE bool is_inside(const mpk_pixel_walk *walk) {
     const mpk_window *window = &walk->step->layer->window;
     uint32_t across = 3u * window->stride_x + (window->width - 1u) * window->dilation_x;
-    return walk->columns_left >= MPK_TILE_PIXELS && (int32_t)(walk->corner.row | walk->corner.column) >= 0 &&
+    return walk->columns_left >= MPK_TILE_PIXELS &&
+           (int32_t)(walk->corner.row | walk->corner.column) >= 0 && /* neither is negative */
            walk->corner.row + (window->height - 1u) * walk->dilation < walk->height &&
            walk->corner.column + across < walk->step->operands[1].width;
 }
 
 void mpk_run_scalar_depthwise(const mpk_step *step) {
-    mpk_walk walk;
+    mpk_pixel_walk walk;
     mpk_tile tile;
-    mpk_start_walk(&walk, step);
-    mpk_start_tile(&tile, step, (uint32_t)step->layer->window.height * step->layer->window.width);
+    mpk_start_pixel_walk(&walk, step);
+    mpk_start_tile(&tile, step, mpk_tap_count(&step->layer->window));
     mpk_word *zeros = tile.sums + MPK_TILE_SUM_BYTES / 4;
     uint32_t padding = (uint32_t)((uint8_t *)zeros - step->arena);
-    uint32_t four_zeros = (uint8_t)step->params[MPK_INPUT_ZERO] * 0x01010101u;
+    uint32_t four_zeros = mpk_in_every_byte(MPK_PARAMS(step, filter)->input_zero);
     MPK_NO_UNROLL
     for (uint32_t left = (step->operands[1].channels + 3) / 4; left--;) zeros[left] = four_zeros;
     const int8_t *input = NULL;
     bool was_inside = false;
     while (walk.pixels_left) {
         /* Away from the edges, a tile's taps lie as those of the tile before, only further on. */
-        bool inside = is_inside(&walk), slides = inside && was_inside;
+        bool inside = is_inside(&walk);
+        bool slides = inside && was_inside;
         was_inside = inside && walk.columns_left > MPK_TILE_PIXELS;
         if (slides) {
             input += MPK_TILE_PIXELS * step->layer->window.stride_x * step->operands[1].channels;

@@ -15,6 +15,7 @@
 #define FRAME_OUTPUTS 16
 #define FRAME 32
 
+/* The usual case: a sum that is not negative, not too large and not in doubt. */
 .macro finish pixel
 .Lpixel\pixel:
     ldr r0, [r5, #4 * \pixel]
@@ -35,6 +36,7 @@
     strb r1, [r0, r6]
 .endm
 
+/* Sets these bits, counted from the lane's first sum. */
 .macro doubt bits
     ldr r1, [sp, #FRAME_SUMS]
     subs r1, r5, r1
@@ -75,6 +77,7 @@
 
 function mpk_finish_quickly
     save_registers
+    /* Build the frame. The multipliers and shifts are moved back, so that the channel can index them. */
     movs r3, r0
     adds r3, #TILE_OUTPUTS
     ldm r3!, {r4-r7}
@@ -91,7 +94,9 @@ function mpk_finish_quickly
     mov lr, r1
     ldr r0, [r0, #TILE_PARAMS]
     adds r0, #PARAM_OUTPUT_ZERO
+    consecutive_fields PARAM_OUTPUT_ZERO, PARAM_LOW, PARAM_HIGH
     ldm r0!, {r1, r2, r7}
+    /* Work out the constants that the header lists. */
     movs r0, #1
     lsls r3, r0, #30
     mov r11, r3
@@ -112,6 +117,7 @@ function mpk_finish_quickly
     mov r10, r1
     b .Llane
 
+    /* The exceptions lie on both sides of the loop, to be within reach of its conditional branches. */
     exceptions 3
     exceptions 2
 .Lmarked:
@@ -123,6 +129,7 @@ function mpk_finish_quickly
     beq .Lpixel1
     b .Lpixel0
 
+    /* Work out the lane's factor, rounding and limit. */
 .Llane:
     ldr r0, [sp, #FRAME_MULTIPLIERS]
     lsls r2, r6, #2

@@ -14,6 +14,7 @@
     add t0, t0, t3
 .endm
 
+/* The usual case: a sum that is not negative. */
 .macro finish pixel, output
 .Lpixel\pixel:
     lw t0, 4 * \pixel(a3)
@@ -98,6 +99,7 @@ function mpk_finish_quickly
     bgtz t0, .Lpixel2
     beqz t0, .Lpixel1
     j .Lpixel0
+    /* All four of the lane's sums are in doubt. */
 .Lmarked:
     lw t0, 12(sp)
     sub t0, a3, t0

@@ -22,7 +22,7 @@
    never both -128.
 
    The scratch has 8 * depth bytes, plus 128 or twice window width * input channels, whichever is more. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
 } mpk_scalar_convolution_params;
 
@@ -31,7 +31,7 @@ typedef struct {
 
    Blocks are those of scalar_convolution, with the window's taps for the depth. The scratch has
    16 * taps + 128 + input channels bytes, rounded up to a multiple of 4. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     uint32_t depth_multiplier;
     int32_t weight_zero;
@@ -43,7 +43,7 @@ typedef struct {
    A block holds 4 channels: int32 bias[4], uint8 weights[depth][4] with 128 added, then, if per_channel,
    uint32 multiplier[4] and int8 shift[4]. The scratch has `depth` bytes, or none where the window is one pixel that
    never lies in the padding. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_filter_params filter;
     uint32_t weight_offset; /* the weights' zero point, plus 128 */
     int32_t per_channel;
@@ -55,7 +55,7 @@ typedef struct {
    As add, from an estimate: (first_weight * first + second_weight * second + offset) >> 16.
 
    Where the bits shifted out are below `doubt`, the output is worked out as add does. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_addition_params add;
     uint32_t first_weight;
     uint32_t second_weight;

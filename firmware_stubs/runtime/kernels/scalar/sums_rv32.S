@@ -1,4 +1,4 @@
-/* The innermost loops for RV32IM, which need every register. tile.h says what each function does. */
+/* The innermost loops for RV32IM, which need every register. The C files here say what each function does. */
 #include "assembly.h"
 
 #ifdef MPK_ON_RV32

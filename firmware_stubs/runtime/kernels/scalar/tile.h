@@ -6,7 +6,7 @@
 
 enum { MPK_TILE_PIXELS = 4, MPK_TILE_LANES = 8, MPK_TILE_SUM_BYTES = 4 * MPK_TILE_PIXELS * MPK_TILE_LANES };
 
-/* assembly.h gives the offsets in these two structures. */
+/* offsets.h has the places of the fields of these two structs. */
 typedef struct {
     uint32_t bias[MPK_TILE_LANES];
     uint32_t multiplier[MPK_TILE_LANES];
@@ -22,7 +22,7 @@ typedef struct {
     uint32_t lanes;   /* at least 1 */
     uint32_t pixels;  /* at least 1; with 1 or 2, only the first two pixels' inputs are valid */
     int8_t *outputs[MPK_TILE_PIXELS];
-    const int32_t *params;
+    const mpk_filter_params *params;
 } mpk_tile;
 
 MPK_INLINE void mpk_start_tile(mpk_tile *tile, const mpk_step *step, uint32_t slots) {
@@ -42,9 +42,12 @@ void mpk_sum_taps(const mpk_tile *tile, const int8_t *input);
    more than that, in the order of the sums. */
 uint32_t mpk_finish_quickly(const mpk_tile *tile, const uint32_t *multipliers, const int8_t *shifts);
 
+/* Writes the outputs of those sums again, exactly. */
 void mpk_finish_doubts(const mpk_tile *tile, const uint32_t *multipliers, const int8_t *shifts, uint32_t doubts);
 
 MPK_INLINE void mpk_finish_tile(const mpk_tile *tile, const uint32_t *multipliers, const int8_t *shifts) {
+    MPK_ASSERT(tile->lanes >= 1 && tile->lanes <= MPK_TILE_LANES);
+    MPK_ASSERT(tile->pixels >= 1 && tile->pixels <= MPK_TILE_PIXELS);
     uint32_t doubts = mpk_finish_quickly(tile, multipliers, shifts);
     if (doubts) mpk_finish_doubts(tile, multipliers, shifts, doubts);
 }

@@ -1,19 +1,19 @@
+/* As float_filter.c, for int16 and for transposed convolutions of int8. */
 #include "patch.h"
 #include "products.h"
 
-enum { INPUT_ZERO = MPK_WIDE_FILTER_PARAMS, OUTPUT_ZERO, WIDE, PARAM_COUNT };
-
 typedef struct {
     mpk_channels channels;
-    uint32_t bias[8];
+    uint32_t bias[8]; /* four int64s */
     int32_t multiplier[4];
     int8_t shift[4];
     int8_t weights[];
 } block;
 
 MPK_SMALL bool mpk_check_integer_filter(const mpk_step *step) {
-    return mpk_is_wide_filter(step, PARAM_COUNT, sizeof(block), 1) && mpk_is_int8_or_int16(step->operands) &&
-           (step->params[MPK_DEPTH] || step->operands->type == MPK_TYPE_INT16);
+    return mpk_is_wide_filter(step, MPK_PARAM_COUNT(integer_filter), sizeof(block), 1) &&
+           mpk_is_int8_or_int16(step->operands) &&
+           (MPK_PARAMS(step, wide_filter)->depth || step->operands->type == MPK_TYPE_INT16);
 }
 
 MPK_NOINLINE static void sum_depthwise(uint64_t sums[4], const mpk_patch *patch, const block *it) {
@@ -27,30 +27,31 @@ MPK_NOINLINE static void sum_depthwise(uint64_t sums[4], const mpk_patch *patch,
 MPK_NOINLINE static void sum_dense(uint64_t sums[4], const mpk_patch *patch, const block *it, const mpk_step *step,
                                    uint32_t run) {
     bool is_int16 = step->operands->type == MPK_TYPE_INT16;
-    const uint8_t *input = patch->ring + (it->channels.input << is_int16);
+    const uint8_t *input = patch->ring + mpk_integer_bytes(it->channels.input, is_int16);
     MPK_EACH_TAP(patch, at, tap) {
         if (is_int16)
             mpk_add_int16_products(sums, (const void *)(input + at), it->weights + tap, run);
         else
-            mpk_add_int8_products(sums, (const int8_t *)input + at, it->weights + tap, run, step->params[INPUT_ZERO]);
+            mpk_add_int8_products(sums, (const int8_t *)input + at, it->weights + tap, run,
+                                  MPK_PARAMS(step, integer_filter)->input_zero);
     }
 }
 
 MPK_NOINLINE static void store_block(const uint64_t sums[4], uint8_t *pixel, const block *it, const mpk_step *step) {
-    const int32_t *params = step->params;
+    const mpk_integer_filter_params *params = step->params;
     MPK_NO_UNROLL
     for (uint32_t lane = 0; lane < it->channels.lanes; lane++) {
-        int32_t value = params[WIDE] ? mpk_rescale_wide(sums[lane], it->multiplier[lane], it->shift[lane])
-                                     : mpk_rescale((int32_t)sums[lane], it->multiplier[lane], it->shift[lane]);
-        value = mpk_add(mpk_clamp(value, params[MPK_WIDE_LOW], params[MPK_WIDE_HIGH]), params[OUTPUT_ZERO]);
+        int32_t value = params->wide_sums ? mpk_rescale_wide(sums[lane], it->multiplier[lane], it->shift[lane])
+                                          : mpk_rescale((int32_t)sums[lane], it->multiplier[lane], it->shift[lane]);
+        value = mpk_add(mpk_clamp(value, params->filter.bounds.low, params->filter.bounds.high), params->output_zero);
         mpk_store_integer(pixel, it->channels.output + lane, step->operands->type == MPK_TYPE_INT16, value);
     }
 }
 
 void mpk_run_integer_filter(const mpk_step *step) {
-    uint32_t depth = (uint32_t)step->params[MPK_DEPTH];
+    uint32_t depth = MPK_PARAMS(step, wide_filter)->depth;
     mpk_patch patch;
-    mpk_begin_patches(step, &patch, 4 * (depth ? depth : 1), step->params[MPK_TRANSPOSED]);
+    mpk_begin_patches(step, &patch, 4 * (depth ? depth : 1), MPK_PARAMS(step, wide_filter)->transposed);
     while (mpk_next_patch(step, &patch)) {
         uint32_t run = depth ? mpk_join_columns(&patch, depth, mpk_type_bytes(step->operands->type)) : 0;
         const uint8_t *next = step->blocks;

@@ -7,7 +7,7 @@
 #include "../params.h"
 
 /* The lowest and highest output, less its zero point; for float32, the bits of floats on either side of zero. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t low;
     int32_t high;
 } mpk_wide_bounds;
@@ -16,7 +16,7 @@ typedef struct {
 
    A transposed window moves one pixel at a time over the input with stride - 1 zeros between its pixels. It starts at
    pad - (size - 1) from the output pixel, and has no dilation. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_bounds bounds;
     uint32_t depth; /* the input channels of a group, or 0 for a depthwise layer */
     int32_t transposed;
@@ -28,7 +28,7 @@ typedef struct {
    A block holds up to 4 channels of one group: uint32 first input channel, first output channel and number of
    channels; float bias[4]; float weights[window height][window width][depth][4]. In a depthwise layer each of the 4
    channels reads its own input channel, and the weights are as for a depth of 1. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_filter_params filter;
 } mpk_float_filter_params;
 
@@ -36,27 +36,27 @@ typedef struct {
    As float_filter, from int16 to int16 or, unless it is depthwise, from int8 to int8.
 
    After its three words a block holds int64 bias[4], int32 multiplier[4], int8 shift[4] and int8 weights. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_filter_params filter;
     int32_t input_zero; /* for int8 */
     int32_t output_zero;
     int32_t wide_sums; /* rescales 64 bits of each sum and not 32, with multipliers that are rounded to 16 bits */
 } mpk_integer_filter_params;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_bounds bounds;
     int32_t takes_maximum; /* and not the average */
 } mpk_wide_pool_params;
 
 /* Layout 54, float_pool.
    The average or the maximum of each channel over a window. Taps in the padding do not count. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_pool_params pool;
 } mpk_float_pool_params;
 
 /* Layout 55, int16_pool.
    As float_pool, for int16. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     mpk_wide_pool_params pool;
 } mpk_int16_pool_params;
 
@@ -69,7 +69,7 @@ typedef struct {
 
 /* Layout 57, integer_matmul.
    As float_matmul, for int8 or int16. Int16 rescales 64 bits, with a multiplier that is rounded to 16. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     int32_t first_zero;
     int32_t second_zero;
     int32_t output_zero;

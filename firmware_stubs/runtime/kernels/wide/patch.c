@@ -1,10 +1,11 @@
 #include "patch.h"
 
-MPK_SMALL bool mpk_is_wide_filter(const mpk_step *step, uint32_t params, uint32_t header_bytes, uint32_t weight_bytes) {
-    if (!mpk_has_counts(step, 1, 1, params)) return false;
+MPK_SMALL bool mpk_is_wide_filter(const mpk_step *step, uint32_t param_count, uint32_t header_bytes,
+                                  uint32_t weight_bytes) {
+    if (!mpk_has_counts(step, 1, 1, param_count)) return false;
     const mpk_layer *layer = step->layer;
     const mpk_operand *input = step->operands + 1;
-    uint32_t depth = (uint32_t)step->params[MPK_DEPTH];
+    uint32_t depth = MPK_PARAMS(step, wide_filter)->depth;
     uint32_t weights = mpk_product((uint32_t)layer->window.height * layer->window.width, depth ? depth : 1);
     return input->type == step->operands->type && (depth ? depth : 4) <= input->channels &&
            weights < MPK_TOO_BIG / 16 && layer->block_bytes == header_bytes + 4 * weight_bytes * weights;
@@ -17,9 +18,11 @@ MPK_SMALL void mpk_begin_patches(const mpk_step *step, mpk_patch *patch, uint32_
     patch->ring = mpk_row(step, 1, 0);
     patch->ring_bytes = input->ring_rows * input->width * pixel_bytes;
     patch->rows.input_step = (uint32_t)((const uint8_t *)mpk_row(step, 1, window->dilation_y) - patch->ring);
+    /* In a transposed window, the next pixel of the input lies a stride of taps further on. */
     patch->rows.weight_step = (transposed ? window->stride_y : 1u) * window->width * tap_bytes;
     patch->columns.input_step = window->dilation_x * pixel_bytes;
     patch->columns.weight_step = (transposed ? window->stride_x : 1u) * tap_bytes;
+    /* Start at the end of the row before, so that the first mpk_next_patch begins a row like any other. */
     patch->y = step->first_row - 1;
     patch->next_x = step->operands->width;
     patch->tap_bytes = tap_bytes;
@@ -33,14 +36,18 @@ typedef struct {
 
 /* Sets the count, and the first tap's index in the input and in the window. */
 MPK_INLINE void clip(mpk_taps *found, int32_t position, axis along, bool transposed) {
-    int32_t input = 0, tap = 0, count = 0;
+    int32_t input = 0;
+    int32_t tap = 0;
+    int32_t count = 0;
     if (transposed) {
+        /* Input pixel i lies at i * stride in the spread-out input. Find the first at or after the window's start. */
         int32_t start = position + along.pad - (along.taps - 1);
         if (start > 0) input = (int32_t)((uint32_t)(start + along.stride - 1) / (uint32_t)along.stride);
         tap = input * along.stride - start;
         MPK_NO_UNROLL
         while (tap + count * along.stride < along.taps && input + count * along.dilation < along.size) count++;
     } else {
+        /* Drop the taps before the input, and then those after it. There are too few to be worth a division. */
         MPK_NO_UNROLL
         for (input = position * along.stride - along.pad; input < 0; input += along.dilation) tap++;
         MPK_NO_UNROLL
@@ -53,7 +60,13 @@ MPK_INLINE void clip(mpk_taps *found, int32_t position, axis along, bool transpo
 
 MPK_SMALL MPK_NOINLINE static void begin_row(const mpk_step *step, mpk_patch *patch) {
     const mpk_window *window = &step->layer->window;
-    axis down = {window->height, window->stride_y, window->dilation_y, window->pad_top, step->operands[1].height};
+    axis down = {
+        .taps = window->height,
+        .stride = window->stride_y,
+        .dilation = window->dilation_y,
+        .pad = window->pad_top,
+        .size = step->operands[1].height,
+    };
     clip(&patch->rows, (int32_t)patch->y, down, patch->transposed);
     patch->rows.input = (uint32_t)((const uint8_t *)mpk_row(step, 1, patch->rows.input) - patch->ring);
     patch->rows.weights *= window->width * patch->tap_bytes;
@@ -63,7 +76,8 @@ MPK_SMALL MPK_NOINLINE static void begin_row(const mpk_step *step, mpk_patch *pa
 
 bool mpk_next_patch(const mpk_step *step, mpk_patch *patch) {
     const mpk_window *window = &step->layer->window;
-    const mpk_operand *output = step->operands, *input = output + 1;
+    const mpk_operand *output = step->operands;
+    const mpk_operand *input = output + 1;
     uint32_t element_bytes = mpk_type_bytes(output->type);
     if (patch->next_x < output->width) {
         patch->output += output->channels * element_bytes;
@@ -71,7 +85,13 @@ bool mpk_next_patch(const mpk_step *step, mpk_patch *patch) {
         if (++patch->y == step->end_row) return false;
         begin_row(step, patch);
     }
-    axis across = {window->width, window->stride_x, window->dilation_x, window->pad_left, input->width};
+    axis across = {
+        .taps = window->width,
+        .stride = window->stride_x,
+        .dilation = window->dilation_x,
+        .pad = window->pad_left,
+        .size = input->width,
+    };
     clip(&patch->columns, (int32_t)patch->next_x++, across, patch->transposed);
     patch->columns.input *= input->channels * element_bytes;
     patch->columns.weights *= patch->tap_bytes;

@@ -3,6 +3,7 @@
 #define MPK_PATCH_H
 
 #include "../../kernel.h"
+#include "params.h"
 
 /* Along one axis: where the first tap lies in the input and in the weights, and the steps to the next, in bytes. */
 typedef struct {
@@ -18,11 +19,10 @@ typedef struct {
     bool transposed;
 } mpk_patch;
 
-/* Every filter's params and blocks start with these. */
-enum { MPK_WIDE_LOW, MPK_WIDE_HIGH, MPK_DEPTH, MPK_TRANSPOSED, MPK_WIDE_FILTER_PARAMS };
-
+/* What every filter's blocks start with. */
 typedef struct {
-    uint32_t input, output, lanes;
+    uint32_t input, output; /* the first channel of each */
+    uint32_t lanes;
 } mpk_channels;
 
 /* `tap_bytes` is what one tap takes in a block's weights. */
@@ -42,6 +42,7 @@ bool mpk_next_patch(const mpk_step *step, mpk_patch *patch);
          left--; at += (patch)->columns.input_step, tap += (patch)->columns.weight_step, (void)tap)
 
 MPK_INLINE uint32_t mpk_row_below(const mpk_patch *patch, uint32_t row) {
+    MPK_ASSERT(row < patch->ring_bytes && patch->rows.input_step < patch->ring_bytes);
     row += patch->rows.input_step;
     return row < patch->ring_bytes ? row : row - patch->ring_bytes;
 }
@@ -57,11 +58,12 @@ MPK_INLINE uint32_t mpk_join_columns(mpk_patch *patch, uint32_t depth, uint32_t 
 }
 
 /* Whether a filter has one input of its output's type, these params, and blocks with this much before the weights. */
-bool mpk_is_wide_filter(const mpk_step *step, uint32_t params, uint32_t header_bytes, uint32_t weight_bytes);
+bool mpk_is_wide_filter(const mpk_step *step, uint32_t param_count, uint32_t header_bytes, uint32_t weight_bytes);
 
 /* The validator does not read blocks, so a filter skips one whose channels are not all there. */
 MPK_INLINE bool mpk_has_channels(const mpk_step *step, const mpk_channels *channels) {
-    uint32_t depth = (uint32_t)step->params[MPK_DEPTH], outputs = step->operands->channels;
+    uint32_t depth = MPK_PARAMS(step, wide_filter)->depth;
+    uint32_t outputs = step->operands->channels;
     return channels->input <= step->operands[1].channels - (depth ? depth : 4) && channels->output < outputs &&
            channels->lanes <= 4 && channels->output + channels->lanes <= outputs;
 }

@@ -12,8 +12,9 @@ void mpk_add_int8_products(uint64_t sums[4], const int8_t *inputs, const int8_t 
 
 /* Clamps between the bits of two floats that lie on either side of zero, and gives bits. NaN passes through. */
 MPK_INLINE uint32_t mpk_bounded(float value, uint32_t low, uint32_t high) {
-    uint32_t bits = mpk_bits_of(value), bound = bits >> 31 ? low : high;
-    return bits << 1 > bound << 1 && !mpk_is_nan(bits) ? bound : bits;
+    uint32_t bits = mpk_bits_of(value);
+    uint32_t bound = bits >= MPK_FLOAT_SIGN ? low : high; /* only the one on its own side can matter */
+    return MPK_FLOAT_SIZE(bits) > MPK_FLOAT_SIZE(bound) && !mpk_is_nan(bits) ? bound : bits;
 }
 
 /* Reads four int64s that are aligned only as words. */
@@ -24,7 +25,11 @@ MPK_INLINE void mpk_load_sums(uint64_t sums[4], const uint32_t words[8]) {
 /* sum * multiplier * 2^(shift - 15), rounded once. */
 int32_t mpk_rescale_wide(uint64_t sum, int32_t multiplier, int32_t shift);
 
-/* For an int16 or an int8. */
+/* These three are for elements of int16 or of int8. */
+MPK_INLINE uint32_t mpk_integer_bytes(uint32_t count, bool is_int16) {
+    return count << (is_int16 ? 1 : 0);
+}
+
 MPK_INLINE int32_t mpk_load_integer(const void *elements, uint32_t index, bool is_int16) {
     return is_int16 ? ((const mpk_half *)elements)[index] : ((const int8_t *)elements)[index];
 }

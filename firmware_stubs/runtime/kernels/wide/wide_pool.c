@@ -1,10 +1,10 @@
+/* Pooling over a window in float32 and int16, a channel at a time. */
 #include "patch.h"
 #include "products.h"
 
-enum { MAXIMUM = MPK_WIDE_HIGH + 1, PARAM_COUNT };
-
 MPK_SMALL static bool is_pool(const mpk_step *step, uint32_t type) {
-    return mpk_has_counts(step, 1, 1, PARAM_COUNT) && step->operands->type == type && mpk_is_like_output(step, 1, type);
+    return mpk_has_counts(step, 1, 1, MPK_PARAM_COUNT(wide_pool)) && step->operands->type == type &&
+           mpk_is_like_output(step, 1, type);
 }
 
 MPK_SMALL bool mpk_check_float_pool(const mpk_step *step) {
@@ -29,14 +29,16 @@ MPK_INLINE float float_average(const mpk_patch *patch, const uint8_t *input) {
 }
 
 void mpk_run_float_pool(const mpk_step *step) {
-    uint32_t low = (uint32_t)step->params[MPK_WIDE_LOW], high = (uint32_t)step->params[MPK_WIDE_HIGH];
+    uint32_t low = (uint32_t)MPK_PARAMS(step, wide_pool)->bounds.low;
+    uint32_t high = (uint32_t)MPK_PARAMS(step, wide_pool)->bounds.high;
     mpk_patch patch;
     mpk_begin_patches(step, &patch, 0, false);
     while (mpk_next_patch(step, &patch)) {
         MPK_NO_UNROLL
         for (uint32_t channel = 0; channel < step->operands->channels; channel++) {
             const uint8_t *input = patch.ring + sizeof(float) * channel;
-            float value = step->params[MAXIMUM] ? float_maximum(&patch, input) : float_average(&patch, input);
+            bool takes_maximum = MPK_PARAMS(step, wide_pool)->takes_maximum;
+            float value = takes_maximum ? float_maximum(&patch, input) : float_average(&patch, input);
             ((mpk_word *)(void *)patch.output)[channel] = mpk_bounded(value, low, high);
         }
     }
@@ -55,28 +57,35 @@ MPK_INLINE int32_t int16_maximum(const mpk_patch *patch, const uint8_t *input) {
     return most;
 }
 
-/* Sums the heights above INT16_MIN, and divides whenever the sum grows large. Ties go away from zero. */
+/* Sums the heights above INT16_MIN, and divides whenever the sum grows large, so that 32 bits are enough. */
 MPK_INLINE int32_t int16_average(const mpk_patch *patch, const uint8_t *input) {
-    uint32_t count = patch->rows.count * patch->columns.count, sum = 0, whole = 0;
+    uint32_t count = patch->rows.count * patch->columns.count;
     if (!count) return 0;
+    uint32_t sum = 0;
+    uint32_t whole = 0;
     MPK_EACH_TAP(patch, at, tap) {
         sum += (uint32_t)(*(const mpk_half *)(const void *)(input + at) - INT16_MIN);
-        if (sum >> 31) whole += sum / count, sum %= count;
+        if (sum > INT32_MAX) {
+            whole += sum / count;
+            sum %= count;
+        }
     }
     int32_t below = (int32_t)(whole + sum / count) + INT16_MIN;
-    return below + (2 * (sum % count) + (below >= 0) > count);
+    /* Ties go away from zero: up from a positive number, and down from a negative one. */
+    bool rounds_up = 2 * (sum % count) + (below >= 0) > count;
+    return below + rounds_up;
 }
 
 void mpk_run_int16_pool(const mpk_step *step) {
-    const int32_t *params = step->params;
+    const mpk_wide_pool_params *params = step->params;
     mpk_patch patch;
     mpk_begin_patches(step, &patch, 0, false);
     while (mpk_next_patch(step, &patch)) {
         MPK_NO_UNROLL
         for (uint32_t channel = 0; channel < step->operands->channels; channel++) {
             const uint8_t *input = patch.ring + sizeof(int16_t) * channel;
-            int32_t value = params[MAXIMUM] ? int16_maximum(&patch, input) : int16_average(&patch, input);
-            value = mpk_clamp(value, params[MPK_WIDE_LOW], params[MPK_WIDE_HIGH]);
+            int32_t value = params->takes_maximum ? int16_maximum(&patch, input) : int16_average(&patch, input);
+            value = mpk_clamp(value, params->bounds.low, params->bounds.high);
             mpk_store_integer(patch.output, channel, true, value);
         }
     }

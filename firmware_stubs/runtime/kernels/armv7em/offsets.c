@@ -1,0 +1,43 @@
+/* Stops the build where a struct has changed under the assembly. It compiles to nothing. */
+#include "offsets.h"
+
+#include "dsp.h"
+
+#if defined(MPK_ON_ARMV7EM)
+MPK_ASSERT_OFFSET(TILE_JOB_BLOCKS, mpk_tile_job, blocks);
+MPK_ASSERT_OFFSET(TILE_JOB_CHANNELS, mpk_tile_job, channels);
+MPK_ASSERT_OFFSET(TILE_JOB_PIXEL_BYTES, mpk_tile_job, pixel_bytes);
+MPK_ASSERT_OFFSET(TILE_JOB_ZERO_POINT, mpk_tile_job, zero_point);
+MPK_ASSERT_OFFSET(TILE_JOB_TILE, mpk_tile_job, tile);
+MPK_ASSERT_OFFSET(TILE_JOB_LATER_GROUPS, mpk_tile_job, later_groups);
+
+MPK_ASSERT_OFFSET(DENSE_JOB_BLOCKS, mpk_dense_job, blocks);
+MPK_ASSERT_OFFSET(DENSE_JOB_CHANNELS, mpk_dense_job, channels);
+MPK_ASSERT_OFFSET(DENSE_JOB_SECOND_GROUP, mpk_dense_job, second_group);
+MPK_ASSERT_OFFSET(DENSE_JOB_LATER_GROUPS, mpk_dense_job, later_groups);
+MPK_ASSERT_OFFSET(DENSE_JOB_ZERO_POINT, mpk_dense_job, zero_point);
+MPK_ASSERT_OFFSET(DENSE_JOB_SHIFTS, mpk_dense_job, shifts);
+MPK_ASSERT_OFFSET(DENSE_JOB_MULTIPLIER, mpk_dense_job, multiplier);
+MPK_ASSERT_OFFSET(DENSE_JOB_EVEN_START, mpk_dense_job, even_start);
+MPK_ASSERT_OFFSET(DENSE_JOB_ODD_START, mpk_dense_job, odd_start);
+
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_BLOCKS, mpk_depthwise_job, blocks);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_TAPS, mpk_depthwise_job, taps);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_TAP_COUNT, mpk_depthwise_job, tap_count);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_ZERO_POINT, mpk_depthwise_job, zero_point);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_CHANNELS, mpk_depthwise_job, channels);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_OUTPUT_STEP, mpk_depthwise_job, output_step);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_INPUT_STEP, mpk_depthwise_job, input_step);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_ANY_SHIFT, mpk_depthwise_job, any_shift);
+MPK_ASSERT_OFFSET(DEPTHWISE_JOB_WEIGHT_OFFSETS, mpk_depthwise_job, weight_offsets);
+
+MPK_ASSERT_OFFSET(ADD_OUTPUT_ZERO, mpk_armv7em_add_params, output_zero);
+MPK_ASSERT_OFFSET(ADD_LOW, mpk_armv7em_add_params, low);
+MPK_ASSERT_OFFSET(ADD_HIGH, mpk_armv7em_add_params, high);
+MPK_ASSERT_OFFSET(ADD_B_OFFSET, mpk_armv7em_add_params, b_offset);
+MPK_ASSERT_OFFSET(ADD_B_MULTIPLIER, mpk_armv7em_add_params, b_rescale.doubled_multiplier);
+MPK_ASSERT_OFFSET(ADD_B_SHIFT, mpk_armv7em_add_params, b_rescale.right_shift);
+MPK_ASSERT_OFFSET(ADD_A_OFFSET, mpk_armv7em_add_params, a_offset);
+MPK_ASSERT_OFFSET(ADD_SUM_MULTIPLIER, mpk_armv7em_add_params, sum_rescale.doubled_multiplier);
+MPK_ASSERT_OFFSET(ADD_SUM_SHIFT, mpk_armv7em_add_params, sum_rescale.right_shift);
+#endif

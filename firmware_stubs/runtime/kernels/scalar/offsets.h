@@ -1,0 +1,24 @@
+/* Where the assembly finds the fields of C structs, in bytes. The C asserts every one of these. */
+#ifndef MPK_SCALAR_OFFSETS_H
+#define MPK_SCALAR_OFFSETS_H
+
+/* mpk_tile */
+#define TILE_INPUTS 0
+#define TILE_SUMS 4
+#define TILE_BLOCK 8
+#define TILE_CHANNEL 12
+#define TILE_LANES 16
+#define TILE_PIXELS 20
+#define TILE_OUTPUTS 24
+#define TILE_PARAMS 40
+
+/* mpk_tile_block */
+#define BLOCK_BIASES 0
+#define BLOCK_WEIGHTS 72
+
+/* mpk_filter_params */
+#define PARAM_OUTPUT_ZERO 4
+#define PARAM_LOW 8
+#define PARAM_HIGH 12
+
+#endif
