@@ -27,9 +27,12 @@ _OTHER_FILES = [
     (rb"UF2\n", f"is a UF2 {_FLASH_FILE}"),
     (rb"\s*:[0-9A-Fa-f]{10,}\s", f"is an Intel hex {_FLASH_FILE}"),
     (rb"\xd2\xcd\x31", f"is a MicroPython ROMFS {_FLASH_FILE}"),
+    # A pickle starts with its protocol, and an ExecuTorch file is a FlatBuffer with the identifier ETnn.
     (rb"\x80[\x02-\x05]|....ET\d\d", _PYTORCH),
     (rb"\x93NUMPY", "is a NumPy array, not a model. Give the model first, and samples with --input."),
+    # Protocol buffers have no signature. These are the first fields of a SavedModel and of a frozen graph.
     (rb"\x08\x01\x12[\x80-\xff]{0,4}.\x0a|\x0a[\x80-\xff]{0,4}.\x0a.{1,200}\x12.(Placeholder|Const)", _SAVED_MODEL),
+    # ONNX starts with its small version number, and then the tag of a text or a message.
     (
         rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a]",
         "is an ONNX model. Convert it to .tflite, for instance with onnx2tf, or give the Keras model it came from.",

@@ -42,7 +42,10 @@ def test_each_limit_on_planning_holds_exactly(shape, count, in_a_row, excess):
 
 @pytest.mark.parametrize(
     ("shape", "count", "cause"),
-    [([4096, 4096, 2], 3, "bytes of tensors in use at once"), ([4], limits.MAX_PLANNED_OPERATORS + 1, "operators")],
+    [
+        ([4096, 4096, 2], 3, "bytes of tensors in use at once"),
+        pytest.param([4], limits.MAX_PLANNED_OPERATORS + 1, "operators", marks=pytest.mark.slow),
+    ],
 )
 def test_check_refuses_a_huge_model_and_inspect_says_why(tmp_path, shape, count, cause):
     model = api.load(write_sequential(tmp_path / "huge.keras", {"batch_shape": [None, *shape]}, [TANH] * count))

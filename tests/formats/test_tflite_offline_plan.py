@@ -86,13 +86,15 @@ def test_everything_else_in_the_file_survives():
     file = io.BytesIO(pack_with_weights_outside(model))
     with zipfile.ZipFile(file, "a") as archive:
         archive.writestr("labels.txt", "cat\ndog\n")
-    content, samples = file.getvalue(), net.samples()
+    content = file.getvalue()
+    samples = net.samples()
     planned = add_offline_plan(content)
     assert zipfile.ZipFile(io.BytesIO(planned)).read("labels.txt") == b"cat\ndog\n"
     assert_same(run_in_litert(planned, samples), run_in_litert(content, samples))
     assert (len(planned) - len(content)) % 16 == 0
     assert add_offline_plan(planned) == planned
-    rest, original = unpack(planned), unpack(content)
+    rest = unpack(planned)
+    original = unpack(content)
     assert rest.metadata.pop().name == b"OfflineMemoryAllocation"
     assert rest.buffers.pop().data.view("<i4")[2] == len(model.subgraphs[0].tensors)
     weights_of(rest)[1].offset -= len(planned) - len(content)
@@ -103,6 +105,7 @@ def test_everything_else_in_the_file_survives():
 def test_memory_that_the_file_does_not_state_is_refused(kind, size):
     net = Network(0, (1, 4))
     graph = net.graph(net.move("RELU", net.input))
-    graph.operators[0].kind, graph.outputs[0].shape = kind, (1, size)
+    graph.operators[0].kind = kind
+    graph.outputs[0].shape = (1, size)
     with pytest.raises(UnsupportedError, match=kind):
         add_offline_plan(write_tflite(graph))

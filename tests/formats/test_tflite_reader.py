@@ -55,7 +55,8 @@ def test_int4_weights():
     net = Network(0, (1, 2, 2, 7))
     model = editable(net.graph(net.conv(net.input, 3, (1, 1))))
     tensor, buffer = weights_of(model)
-    tensor.type, buffer.data = schema.TensorType.INT4, buffer.data[:11]
+    tensor.type = schema.TensorType.INT4
+    buffer.data = buffer.data[:11]
     tensor.quantization.scale = tensor.quantization.scale * 16
     model.subgraphs[0].tensors[2].quantization.scale = tensor.quantization.scale * net.input.scale
     samples = net.samples()
@@ -64,7 +65,8 @@ def test_int4_weights():
 
 def test_weights_outside_the_flatbuffer():
     net, model = dense("float32")
-    content, samples = pack_with_weights_outside(model), net.samples()
+    content = pack_with_weights_outside(model)
+    samples = net.samples()
     assert_same(run(prepare(parse_tflite(content)), samples), run_in_litert(content, samples), 1e-5)
     with pytest.raises(InputError, match="cut off"):
         parse_tflite(content[:-1])
@@ -104,7 +106,8 @@ def test_sparse_weights(block, seed):
 
 def blockwise(model):
     parameters = weights_of(model)[0].quantization
-    parameters.detailsType, parameters.details = 2, made("BlockwiseQuantization", blockSize=32)
+    parameters.detailsType = 2
+    parameters.details = made("BlockwiseQuantization", blockSize=32)
 
 
 def newer_operator(model):
@@ -176,7 +179,8 @@ def test_an_initializer_may_convert_its_constants_but_not_compute(kind, folds):
         "Operator", opcodeIndex=len(model.operatorCodes) - 1, inputs=[len(initializer.tensors) - 1], outputs=[1]
     )
     initializer.operators.insert(0, step)
-    graph, samples = parse_tflite(pack(model)), net.samples()
+    graph = parse_tflite(pack(model))
+    samples = net.samples()
     if folds:
         assert_same(run(prepare(graph), samples), run_in_tflite_micro(pack(model), samples))
     else:

@@ -54,9 +54,11 @@ def test_an_operator_that_tflite_lacks_is_refused():
 @pytest.mark.parametrize("seed", range(5))
 def test_files_are_deterministic_aligned_and_load_in_both_interpreters(seed):
     net, graph = networks.branching(seed, "float32")
-    content, samples = write_tflite(graph), net.samples(2)
+    content = write_tflite(graph)
+    samples = net.samples(2)
     assert content == write_tflite(networks.branching(seed, "float32")[1]) == write_tflite(parse_tflite(content))
-    model, start = tflite.Model.GetRootAs(content), np.frombuffer(content, np.uint8).ctypes.data
+    model = tflite.Model.GetRootAs(content)
+    start = np.frombuffer(content, np.uint8).ctypes.data
     starts = [model.Buffers(index).DataAsNumpy().ctypes.data - start for index in range(1, model.BuffersLength())]
     assert {position % 16 for position in starts} == {0}
     assert_same(run_in_litert(content, samples), run_in_tflite_micro(content, samples), 0.05)
@@ -65,7 +67,8 @@ def test_files_are_deterministic_aligned_and_load_in_both_interpreters(seed):
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_resource_variables_keep_their_state_and_initial_values(dtype):
     net, graph = networks.streaming(1, dtype)
-    content, samples = write_tflite(graph), net.samples(20)
+    content = write_tflite(graph)
+    samples = net.samples(20)
     expected = run(graph, samples, keep_state=True)
     assert_same(run_in_tflite_micro(content, samples, keep_state=True), expected, 1e-3)
     assert_same(run_in_litert(content, samples, keep_state=True), expected, 1)

@@ -38,5 +38,7 @@ def weights_of(model):
 def pack_with_weights_outside(model):
     _, buffer = weights_of(model)
     data = np.asarray(buffer.data).tobytes()
-    buffer.data, buffer.size, buffer.offset = None, len(data), 2**14
+    buffer.data = None
+    buffer.size = len(data)
+    buffer.offset = 2**14
     return pack(model).ljust(buffer.offset, b"\0") + data

@@ -70,7 +70,8 @@ def test_quantized_model_is_faithful_and_runs_in_other_interpreters(saved_models
     assert {t.dtype for t in quantized.graph.inputs + quantized.graph.outputs if t.name != "ids"} == {"int8"}
     assert evaluate(quantized, load_samples(test, graph)).output_sqnr_db > 20
 
-    ours, exported = run(quantized.graph, stored), export_tflite(quantized.graph)
+    ours = run(quantized.graph, stored)
+    exported = export_tflite(quantized.graph)
     has_floats = any(tensor.dtype == "float32" for tensor in quantized.graph.tensors())
     for got, want in zip(run_in_litert(exported, stored), ours, strict=True):
         assert np.abs(got.astype(int) - want).mean() < 1.5
@@ -85,7 +86,8 @@ def test_float_and_quantized_models_run_on_the_m4(saved_models, name):
     graph = fuse(read(folder))
     assert_matches(graph, folder / "vectors.npz", on_the_m4)
     quantized, _, stored = quantize(graph)
-    graph, stored = prepare(quantized.graph), [x[:3] for x in stored]
+    graph = prepare(quantized.graph)
+    stored = [x[:3] for x in stored]
     has_floats = any(tensor.dtype == "float32" for tensor in graph.tensors())
     for got, want in zip(on_the_m4(graph, stored), run(graph, stored), strict=True):
         np.testing.assert_allclose(got.astype(int), want, atol=int(has_floats), rtol=0)

@@ -20,3 +20,6 @@ FILES = {
 def copy_files_of_the_manual(folder):
     for name, source in FILES.items():
         shutil.copy(source, folder / name)
+    numbers = ", ".join(map(hex, MODEL.read_bytes()))
+    for name in ("model_data.cc", "models.h"):
+        (folder / name).write_text(f"const unsigned char g_wake_word[] = {{{numbers}}};\n")
