@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(path_type=Path, readable=False)  # the library explains what is wrong with a file
 TARGET_HELP = "A name from `mcupack targets`, or a TOML file."
-SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV or a folder of images. May be repeated."
+SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV, or a folder of images or recordings. May be repeated."
 
 
 def _switch(name: str, text: str) -> Decorator:
@@ -35,6 +35,10 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "signature": click.option("--signature", metavar="NAME", help="Which one, for a .tflite model that has several."),
     "calibration": click.option(
         "--calibration", type=FILE, multiple=True, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
+    ),
+    "hop": click.option("--hop", type=int, metavar="N", help="Make it a stream, with a result for every N new steps."),
+    "features": click.option(
+        "--features", type=int, metavar="N", help="The values in one step, where the model does not show it."
     ),
     "image_scale": click.option("--image-scale", metavar="LOW..HIGH", help="What black and white are to the model."),
     "labels": click.option("--labels", type=FILE, help="A text file with one class name a line."),
@@ -62,7 +66,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "romfs": _switch("romfs", "On MicroPython, use the ROMFS even if it holds your files."),
 }
 READING = ("architecture", "input_shape", "array", "signature")
-PREPARING = (*READING, "calibration", "image_scale", "labels")
+PREPARING = (*READING, "calibration", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 BUDGET = ("ram", "flash", "optimize", "keep_input")
 PLANNING = (*PREPARING, *BUDGET)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from packager.graph.stream import Stream
+
 WHITE = 255
 
 
@@ -33,3 +35,4 @@ class Meaning:
     labels: tuple[str, ...] = ()  # the names of the classes
     feature_names: tuple[str, ...] = ()  # of the first input's columns
     image_scale: ImageScale | None = None  # the input is a picture
+    stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers

@@ -13,7 +13,7 @@ checksum, it identifies the image.
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import flatbuffers.table
 import numpy as np
@@ -21,10 +21,12 @@ import numpy as np
 from packager.errors import InputError, UnsupportedError
 from packager.graph.meaning import Meaning
 from packager.graph.model import Array, Quantization, Tensor
+from packager.graph.stream import Stream
 from packager.image import schema
 from packager.image.optional import OPTIONAL_FIELDS
 from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.stream import IntakeLayout
 
 CHECKSUM_BYTES = 4
 _LAYOUT_NAMES = {number: name for name, number in LAYOUT_IDS.items()}
@@ -154,7 +156,26 @@ def _meaning(records: dict[str, Array]) -> Meaning:
         rows = records[optional.field.name.lower()]
         if len(rows):
             stated[optional.attribute] = optional.read(rows, records)
-    return Meaning(**stated)
+    return Meaning(**stated, stream=_stream(records))
+
+
+def _stream(records: dict[str, Array]) -> Stream | None:
+    """A stream is described by the params of its first layer."""
+    layers = records["layers"]
+    if not len(layers) or layers[0]["layout"] != IntakeLayout.id:
+        return None
+    names = [field.name for field in fields(IntakeLayout)]
+    words = records["params"][layers[0]["first_param"] :][: layers[0]["param_count"]].tolist()
+    intake = IntakeLayout(**dict(zip(names, words, strict=True)))
+    if min(intake.step_values, intake.window_steps, intake.hop_steps) < 1:
+        raise ValueError("the stream is empty")
+    return Stream(
+        step_values=intake.step_values,
+        window_steps=intake.window_steps,
+        hop_steps=intake.hop_steps,
+        run_steps=intake.run_values // intake.step_values,
+        is_audio=bool(intake.is_audio),
+    )
 
 
 def _interface_tensors(data: bytes, records: dict[str, Array]) -> list[Tensor]:

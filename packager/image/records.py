@@ -16,6 +16,8 @@ from packager.plan.layer import View, Window, round_up
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.plan import Plan, PlannedLayer
 
+_LONGEST_PERIOD_SOUGHT = 16
+
 
 def record_array(field: ImageField, rows: Sequence[Record]) -> Array:
     """The structs of one field of the image. What the rows leave out is zero."""
@@ -150,14 +152,21 @@ def _interface_tensor(plan: Plan, tensor: Tensor, params: _ParamPool) -> Record:
 def _state(plan: Plan, tensor: Tensor, params: _ParamPool) -> Record:
     words = round_up(tensor.nbytes, 4) // 4
     pattern = np.resize(tensor.fresh_state().ravel().view(np.uint8), 4 * words).view("<u4")
-    if (pattern == pattern[0]).all():  # as it nearly always is, and a reset repeats the pattern
-        pattern = pattern[:1]
+    pattern = _one_period(pattern)
     return {
         "offset": plan.placements[tensor].offset,
         "words": words,
         "first_param": params.add(tuple(pattern.tolist())),
         "param_count": len(pattern),
     }
+
+
+def _one_period(words: Array) -> Array:
+    """A reset repeats its pattern, which is nearly always one word, or the few of a stream's filler."""
+    for period in range(1, _LONGEST_PERIOD_SOUGHT + 1):
+        if (words[period:] == words[:-period]).all():
+            return words[:period]
+    return words
 
 
 def _probe(probe: Probe) -> Record:

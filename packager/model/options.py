@@ -48,6 +48,8 @@ class Options(SampleOptions, total=False):
     array: str | None
     signature: str | None
     calibration: SamplesLike | None
+    hop: int | None
+    features: int | None
     name: str | None
     ram: Size
     flash: Size
@@ -70,6 +72,12 @@ def _as_goal(value: object, what: str) -> str:
     if not isinstance(value, str) or value.lower() not in ("speed", "ram"):
         raise InputError(f"{what} is 'speed' or 'ram', not {value!r:.40}.")
     return value.lower()
+
+
+def _as_count(value: Any, what: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{what} is a whole number from 1 up, not {value!r:.40}.")
+    return int(value)
 
 
 def _is_shape(value: object) -> bool:
@@ -118,6 +126,8 @@ class ModelOptions:
     array: str | None = _option(None, as_text, "reading")
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
+    hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
+    features: int | None = _option(None, _as_count, "quantizing")
     image_scale: str | None = _option(None, as_text, "using")
     labels: Labels = _option(None, _as_given, "using", names_files=True)
     scored_output: str | int | None = _option(None, _as_given, "using")
@@ -150,6 +160,9 @@ class ModelOptions:
         return StageOptions(
             labels=listed_labels(self.labels),
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
+            hop=self.hop,
+            features=self.features,
+            keep_state=self.keep_state if self.hop else None,
         )
 
     @property

@@ -48,6 +48,8 @@ class Dataflow:
             if tensor.is_state:
                 self.born[tensor] = BEFORE_THE_RUN
                 self.dies[tensor] = after_the_run
+        if graph.meaning.stream:  # its outputs hold the last result, also through readings and runs that give none
+            self.born |= {self.buffer(tensor): BEFORE_THE_RUN for tensor in graph.outputs}
         for tensor in (*self._kept_inputs(keep_input), *graph.outputs):
             self.dies[self.buffer(tensor)] = after_the_run
         self.bytes_before = self._bytes_live_before_each_layer()

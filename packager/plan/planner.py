@@ -15,6 +15,7 @@ from packager.plan.search import Schedule, frontier, unbeaten
 from packager.plan.upright import stand_upright
 from packager.plan.verify import verify
 from packager.simplify.optimize import optimize
+from packager.stream.incremental import incremental_form
 from packager.target.instruction_sets import InstructionSet
 
 SPEED_TOLERANCE = 1.03  # a plan this much slower than the fastest counts as equally fast
@@ -118,10 +119,14 @@ class Planner:
 
 
 def _forms(graph: Graph) -> list[Graph]:
-    """The graphs to plan. A model with 1D layers may run faster as it is, and in less RAM upright, so it has two."""
+    """The graphs to plan, which all give the same results.
+
+    A stream runs faster where it keeps rows of its inner layers, and may take less RAM where it keeps only its window.
+    A model with 1D layers may run faster as it is, and in less RAM upright.
+    """
     optimized = optimize(graph)
-    upright = stand_upright(optimized)
-    return [optimized, upright] if upright else [optimized]
+    forms = [form for form in (optimized, incremental_form(optimized)) if form]
+    return forms + [upright for upright in map(stand_upright, forms) if upright]
 
 
 _remembered_planner = lru_cache(maxsize=32)(Planner)

@@ -39,8 +39,10 @@ class _TaggedBytes(NamedTuple):
 def verify(plan: Plan) -> None:
     arena = _ShadowArena(plan)
     states = [tensor for tensor in plan.placements if tensor.is_state]
-    for tensor in (*states, *plan.graph.inputs):
+    last_result = plan.graph.outputs if plan.graph.meaning.stream else []
+    for tensor in (*last_result, *states, *plan.graph.inputs):
         arena.write(arena.whole(tensor))
+    _check_last_result(arena, last_result)
 
     rows_done = [0] * len(plan.layers)
     for step in plan.steps():
@@ -48,6 +50,8 @@ def verify(plan: Plan) -> None:
             raise PlanFault(f"{plan.layers[step.layer].layer.name} skips rows")
         rows_done[step.layer] = step.rows.stop
         _act_out(arena, plan.layers[step.layer], step)
+        if plan.layers[step.layer].layer.kind == "GATE":
+            _check_last_result(arena, last_result)
     if rows_done != [planned.layer.rows for planned in plan.layers]:
         raise PlanFault("a layer does not finish")
 
@@ -103,6 +107,12 @@ class _ShadowArena:
     def expect(self, stretches: list[_TaggedBytes], complaint: str) -> None:
         if not self.holds(stretches):
             raise PlanFault(complaint)
+
+
+def _check_last_result(arena: _ShadowArena, outputs: list[Tensor]) -> None:
+    """A stream's program may read its outputs wherever a push can return: between runs, and at each gate."""
+    for tensor in outputs:
+        arena.expect(arena.whole(tensor), f"{tensor.name} does not keep the last result")
 
 
 def _check_marks(arena: _ShadowArena) -> None:

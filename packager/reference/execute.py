@@ -21,6 +21,7 @@ from packager.reference import (
     sigmoids,
     softmax,
     state,
+    stream,
 )
 from packager.reference.samples import split_samples, stack_samples
 
@@ -37,6 +38,7 @@ KERNELS: dict[str, Any] = {
     **sigmoids.KERNELS,
     **softmax.KERNELS,
     **state.KERNELS,
+    **stream.KERNELS,
 }
 
 
@@ -69,15 +71,26 @@ class Reference:
         values = self._execute(inputs, keep=lambda tensor: tensor in self._graph.outputs)
         return [np.array(values.get(tensor, tensor.data)) for tensor in self._graph.outputs]
 
+    def invoke_if_due(self, inputs: Sequence[Array]) -> list[Array] | None:
+        """One run of a stream, as `push` makes it: it ends at the first gate that is shut, and then gives None."""
+        operators = self._graph.operators
+        for position, op in enumerate(operators):
+            if op.kind == "GATE" and not stream.is_open(self._state[op.input(0)]):
+                self._execute(inputs, keep=lambda tensor: False, end=position + 1)
+                return None
+        return self.invoke(inputs)
+
     def trace(self, inputs: Sequence[Array]) -> dict[Tensor, Array]:
         """One inference, giving the value that every tensor but the constants has at its end."""
         values = self._execute(inputs, keep=lambda tensor: True)
         # The next inference changes the states in place.
         return values | {tensor: value.copy() for tensor, value in self._state.items()}
 
-    def _execute(self, inputs: Sequence[Array], keep: Callable[[Tensor], bool]) -> dict[Tensor, Array]:
+    def _execute(
+        self, inputs: Sequence[Array], keep: Callable[[Tensor], bool], end: int | None = None
+    ) -> dict[Tensor, Array]:
         values = self._state | dict(zip(self._graph.inputs, inputs, strict=True))
-        for op in self._graph.operators:
+        for op in self._graph.operators[:end]:
             operands = [None if tensor is None else values.get(tensor, tensor.data) for tensor in op.inputs]
             values.update(zip(op.outputs, evaluate(op, operands), strict=True))
             for tensor in op.operands:

@@ -11,13 +11,14 @@ from collections.abc import Callable
 from packager.graph.model import Graph
 from packager.stages.descriptions import add_descriptions
 from packager.stages.options import StageOptions
+from packager.stages.streams import add_stream
 
 # A stage takes a prepared graph and gives one. It never changes its argument, and returns that very graph where it has
 # nothing to do.
 Stage = Callable[[Graph, StageOptions], Graph]
 
 # From the network outwards: each stage sees the inputs and outputs that those above it have left.
-STAGES: tuple[Stage, ...] = (add_descriptions,)
+STAGES: tuple[Stage, ...] = (add_descriptions, add_stream)
 
 
 def deployed_graph(network: Graph, options: StageOptions) -> Graph:

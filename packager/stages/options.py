@@ -11,3 +11,6 @@ class StageOptions:
 
     labels: tuple[str, ...] = ()
     image_scale: ImageScale | None = None
+    hop: int | None = None
+    features: int | None = None  # the values in one step
+    keep_state: bool | None = None  # only for a stream, whose image resets its own state or does not

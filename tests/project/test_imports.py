@@ -8,7 +8,19 @@ from packager import api
 from tests.support.command import ROOT
 
 ORDER = [
-    *("errors", "arguments", "files", "progress", "target", "graph", "formats", "reference", "samples", "simplify"),
+    *(
+        "errors",
+        "arguments",
+        "files",
+        "progress",
+        "target",
+        "graph",
+        "formats",
+        "reference",
+        "stream",
+        "samples",
+        "simplify",
+    ),
     *(
         "quantize",
         "stages",

@@ -52,6 +52,11 @@ MPK_LAYOUT(69, integer_lstm)
 MPK_LAYOUT(70, float_svdf)
 MPK_LAYOUT(71, integer_svdf)
 
+/* stream/params.h */
+MPK_LAYOUT(11, slide)
+MPK_LAYOUT(12, gate)
+MPK_LAYOUT(13, intake)
+
 /* armv7em/params.h */
 #if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ANY)
 MPK_LAYOUT(80, armv7em_convolution)

@@ -12,6 +12,7 @@ from packager.graph.operators import (
     recurrent,
     reduction,
     state,
+    stream,
 )
 from packager.graph.operators.refusals import refusal
 from packager.graph.operators.rule import Rule, require
@@ -30,6 +31,7 @@ FAMILIES = {
     "Computed on the host": host.RULES,
 }
 RULES = {rule.kind: rule for family in FAMILIES.values() for rule in family}
+RULES |= {rule.kind: rule for rule in stream.RULES}  # no model file holds these, so the manual leaves them out
 
 MAX_RANK = 5
 HOST_ONLY = "It runs only on the host, so its operands must be constants."

@@ -7,7 +7,7 @@ from packager.graph.model import Graph, Operator
 from packager.graph.operators import traits
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer
-from packager.plan.lowering import int8, matmul, movement, recurrent, resize, svdf, wide
+from packager.plan.lowering import int8, matmul, movement, recurrent, resize, stream, svdf, wide
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
@@ -15,6 +15,7 @@ from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own.
 FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] = (
+    stream.lower,
     int8.lower,
     movement.lower,
     resize.lower,

@@ -1,0 +1,23 @@
+"""When a stream runs and gives results."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """All counts are of the steps that are pushed. For audio those are samples, and not frames."""
+
+    step_values: int
+    window_steps: int  # that the first result takes
+    hop_steps: int  # that each later one takes
+    run_steps: int  # between two runs of the schedule. It divides the hop, and is less only before a front end
+    is_audio: bool = False
+
+    @property
+    def head_start(self) -> int:
+        """The steps that the first run does without, so that a later one falls on the end of the first window."""
+        return -self.window_steps % self.run_steps
+
+    def result_ends(self, steps: int) -> range:
+        """For each result that this many steps give after a reset, how many of them it has taken."""
+        return range(self.window_steps, steps + 1, self.hop_steps)
