@@ -10,7 +10,7 @@
 
    The window's bytes move `shift_bytes` towards its front. The first input then replaces its back, and a second, if
    there is one, its front. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t shift_bytes;
 } mpk_slide_params;
 
@@ -18,7 +18,7 @@ typedef struct {
    Counts down the runs that reach it, in its output: one int32 of state. It stands alone in its loop.
 
    A count of 1 or less starts again at `period`, and only such a run goes on past the gate in a push. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t period;
 } mpk_gate_params;
 
@@ -30,7 +30,7 @@ typedef struct {
 
    A run is due after every `run_values`, of which the input holds the last. After a reset the count starts at
    `head_start`, with an input of zero bytes. The other params only describe the stream. */
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     uint32_t run_values;
     uint32_t head_start;
     uint32_t step_values;
