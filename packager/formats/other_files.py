@@ -7,7 +7,20 @@ _SAVED_MODEL = (
     "is a TensorFlow SavedModel or frozen graph. Convert it to .tflite with tf.lite.TFLiteConverter, "
     "or save the Keras model with model.save('model.keras')."
 )
-_PYTORCH = "is a PyTorch model or a Python pickle, which mcupack never opens. Convert it to .tflite with ai-edge-torch."
+_EXPORT_FROM_PYTORCH = (
+    "After `pip install onnxscript`, load the model in Python and export it, with `example` a tensor that it takes:\n"
+    "  torch.onnx.export(model.eval(), (example,), 'model.onnx')"
+)
+_PYTORCH = f"is a PyTorch checkpoint, which holds code or lacks the model's layers. {_EXPORT_FROM_PYTORCH}"
+_TORCHSCRIPT = (
+    "is a TorchScript program, which mcupack never runs. In Python, with `example` a tensor of its input's shape:\n"
+    "  torch.onnx.export(torch.jit.load('model.pt').eval(), (example,), 'model.onnx', dynamo=False)"
+)
+_EXPORTED_PROGRAM = (
+    "is a program from torch.export. After `pip install onnxscript`, in Python:\n"
+    "  torch.onnx.export(torch.export.load('model.pt2'), f='model.onnx')"
+)
+_PICKLE = f"is a Python pickle, such as an old PyTorch checkpoint, which mcupack never opens. {_EXPORT_FROM_PYTORCH}"
 _ARCHIVE = "archive, not a model. Unpack it and give the model file inside."
 _FLASH_FILE = "file for a flash programmer. Give the model that it was made from, or an image packed as .mpk."
 
@@ -28,15 +41,14 @@ _OTHER_FILES = [
     (rb"\s*:[0-9A-Fa-f]{10,}\s", f"is an Intel hex {_FLASH_FILE}"),
     (rb"\xd2\xcd\x31", f"is a MicroPython ROMFS {_FLASH_FILE}"),
     # A pickle starts with its protocol, and an ExecuTorch file is a FlatBuffer with the identifier ETnn.
-    (rb"\x80[\x02-\x05]|....ET\d\d", _PYTORCH),
+    (rb"\x80[\x02-\x05]", _PICKLE),
+    (rb"....ET\d\d", f"is an ExecuTorch program. Start from the PyTorch model. {_EXPORT_FROM_PYTORCH}"),
+    # The length of a header in eight bytes, and then that header in JSON.
+    (rb"....\0{4}\{\s*\"", f"is a safetensors file, which holds weights and no layers. {_EXPORT_FROM_PYTORCH}"),
+    (rb"....ORTM", "is in onnxruntime's own format. Give the .onnx file that it was made from."),
     (rb"\x93NUMPY", "is a NumPy array, not a model. Give the model first, and samples with --input."),
     # Protocol buffers have no signature. These are the first fields of a SavedModel and of a frozen graph.
     (rb"\x08\x01\x12[\x80-\xff]{0,4}.\x0a|\x0a[\x80-\xff]{0,4}.\x0a.{1,200}\x12.(Placeholder|Const)", _SAVED_MODEL),
-    # ONNX starts with its small version number, and then the tag of a text or a message.
-    (
-        rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a]",
-        "is an ONNX model. Convert it to .tflite, for instance with onnx2tf, or give the Keras model it came from.",
-    ),
     (rb"\xff\xfe|\xfe\xff", "is text in UTF-16, which PowerShell's > writes. If it is C source, save it as UTF-8."),
     (
         rb"(\xef\xbb\xbf)?\s*\{\s*\"",
@@ -66,7 +78,11 @@ def _explain_zip(path: Path) -> str:
     from packager.formats.archives import member_names
 
     names = member_names(path)
-    if any(name.endswith(("data.pkl", "/archive_format")) for name in names):
+    if any(name.endswith("/archive_format") for name in names):
+        return _EXPORTED_PROGRAM
+    if any(name.endswith("/constants.pkl") for name in names):
+        return _TORCHSCRIPT
+    if any(name.endswith("data.pkl") for name in names):
         return _PYTORCH
     if names and all(name.endswith(".npy") for name in names):
         return "holds NumPy arrays, not a model. Give the model first, and samples with --input."

@@ -9,6 +9,7 @@ from packager.errors import InputError
 from packager.formats.c_array.file import CArrayFile
 from packager.formats.keras.file import KerasFile
 from packager.formats.model_file import UNSUITABLE_OPTION, ModelFile, ReadOptions
+from packager.formats.onnx.file import OnnxFile
 from packager.formats.other_files import explain_file, explain_folder
 from packager.formats.tflite.file import TfliteFile
 from packager.graph.limits import check_file_size
@@ -17,6 +18,7 @@ from packager.graph.limits import check_file_size
 FORMATS: tuple[type[ModelFile], ...] = (
     TfliteFile,
     KerasFile,
+    OnnxFile,
     CArrayFile,
 )
 

@@ -16,6 +16,7 @@ MIB = 2**20
 MAX_FILE_BYTES = 256 * MIB
 MAX_CONSTANT_BYTES = 256 * MIB  # all constants together, once unpacked or computed
 MAX_CONSTANT_USE_BYTES = 512 * MIB  # counted at each use, since a pass may give every operator a copy of its own
+MAX_FOLDED_MACS = 2**30  # in computing constants
 MAX_OPERATORS = 20_000
 MAX_TENSORS = 100_000
 MAX_TENSOR_ELEMENTS = 2**25

@@ -6,7 +6,7 @@ next shape. Operators that no kernel runs are rewritten on the way, as that need
 
 from packager.errors import InputError
 from packager.graph.editing import reshape
-from packager.graph.limits import MAX_CONSTANT_BYTES, check_limit, check_operator_count, check_shape
+from packager.graph.limits import MAX_CONSTANT_BYTES, MAX_FOLDED_MACS, check_limit, check_operator_count, check_shape
 from packager.graph.model import DYNAMIC, Graph, Operator
 from packager.graph.operators import can_evaluate, infer_shapes, macs, traits
 from packager.graph.operators.signatures import TENSOR_TYPES
@@ -14,8 +14,6 @@ from packager.graph.passes import graph_pass
 from packager.reference.departures import OPEN_SIZE
 from packager.reference.execute import evaluate
 from packager.simplify.rewrites.rewriter import Rewriter
-
-_MAX_FOLDED_MACS = 2**30
 
 
 @graph_pass()
@@ -90,7 +88,7 @@ class _Folder:
         self._bytes += sum(tensor.nbytes for tensor in op.outputs)
         self._macs += macs(op)
         check_limit("bytes of computed constants", self._bytes, MAX_CONSTANT_BYTES)
-        check_limit("multiplications on constants", self._macs, _MAX_FOLDED_MACS)
+        check_limit("multiplications on constants", self._macs, MAX_FOLDED_MACS)
 
         results = evaluate(op, [None if tensor is None else tensor.data for tensor in op.inputs])
         for tensor, result in zip(op.outputs, results, strict=True):

@@ -39,6 +39,8 @@ MODELS = [
     ("image", b"\x10\0\0\0MPK1" + bytes(32)),
     ("keras", b"\x89HDF\r\n\x1a\n" + bytes(32)),
     ("keras", KERAS_ZIP),
+    ("onnx", b"\x08\x08\x12\x07pytorch\x1a\x052.1.0"),
+    ("onnx", b"\x08\x0a\x3a\x10"),
     ("c-array", b"const unsigned char model[] = {"),
 ]
 OTHERS = [
@@ -48,8 +50,6 @@ OTHERS = [
     ("Git LFS", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
     ("SavedModel", b"\x08\x01\x12\xd4\x8e\x03\x0a\xb2\x15"),
     ("SavedModel", b"\x0a\x3e\x0a\x05input\x12\x0bPlaceholder"),
-    ("ONNX", b"\x08\x08\x12\x07pytorch\x1a\x052.1.0"),
-    ("ONNX", b"\x08\x0a\x3a\x10"),
     ("PyTorch", zipped("archive/data.pkl", "archive/version")),
     ("PyTorch", pickle.dumps({"weight": 1})),
     ("UTF-16", "const char model[] = {0x1c};".encode("utf-16")),

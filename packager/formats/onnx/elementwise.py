@@ -1,0 +1,155 @@
+"""Arithmetic, logic and casts on each element, with broadcasting, for constants and computed tensors of any type."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from packager.formats.onnx.builder import OnnxBuilder, broadcast_shape
+from packager.formats.onnx.node import require
+from packager.graph.model import Tensor
+from packager.graph.operators.host import COMPARISONS
+
+Number = Tensor | float
+
+# By the name of the graph's operator, what it does to constants. Unlike the reference, these take every type.
+_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    "ADD": np.add,
+    "SUB": np.subtract,
+    "MUL": np.multiply,
+    "DIV": np.divide,
+    "FLOOR_DIV": np.floor_divide,
+    "FLOOR_MOD": np.mod,
+    "MINIMUM": np.minimum,
+    "MAXIMUM": np.maximum,
+    "ABS": np.abs,
+    "NEG": np.negative,
+    "SIGN": np.sign,
+    "SIN": np.sin,
+    "COS": np.cos,
+    "EQUAL": np.equal,
+    "NOT_EQUAL": np.not_equal,
+    "LESS": np.less,
+    "LESS_EQUAL": np.less_equal,
+    "GREATER": np.greater,
+    "GREATER_EQUAL": np.greater_equal,
+    "LOGICAL_AND": np.logical_and,
+    "LOGICAL_OR": np.logical_or,
+    "LOGICAL_NOT": np.logical_not,
+}
+_LOGIC = ("LOGICAL_AND", "LOGICAL_OR", "LOGICAL_NOT")
+_RESTATED_FOR_FLOATS = ("FLOOR_DIV", "SIGN", "SIN", "COS")
+_EXACT_IN_FLOAT = 2**24
+_LARGEST_POWER = 64
+
+
+def apply(build: OnnxBuilder, kind: str, *operands: Number) -> Tensor:
+    """A number takes the type of the tensors beside it."""
+    dtypes = sorted({each.dtype for each in operands if isinstance(each, Tensor)})
+    require(len(dtypes) == 1, f"its inputs are {' and '.join(dtypes)}, and must have one type")
+    (dtype,) = dtypes
+    takes_truth = kind in _LOGIC or (kind in COMPARISONS and dtype == "bool")
+    require(takes_truth == (dtype == "bool"), f"it does not take inputs of the type {dtype}")
+    tensors = [each if isinstance(each, Tensor) else build.constant(each, dtype) for each in operands]
+    shape = broadcast_shape(*(tensor.shape for tensor in tensors))
+    result_type = "bool" if kind in COMPARISONS else dtype
+
+    if all(tensor.is_constant for tensor in tensors):
+        return build.computed(shape, result_type, lambda: _ON_CONSTANTS[kind](*(t.values for t in tensors)), *tensors)
+    if kind in COMPARISONS:
+        return build.emit_restated(kind, *_comparable(build, tensors), shape=shape, dtype="bool")
+    if dtype == "bool" or (dtype == "float32" and kind in _RESTATED_FOR_FLOATS):
+        return build.emit_restated(kind, *tensors, shape=shape, dtype=dtype)
+    if dtype == "float32":
+        return build.emit(kind, *tensors)
+    # `prepare` works out whether int32 values are small enough for a float32 kernel to compute them exactly.
+    narrowed = [_as_int32(build, tensor) for tensor in tensors]
+    return cast(build, build.emit_restated(kind, *narrowed, shape=shape, dtype="int32"), dtype)
+
+
+def _as_int32(build: OnnxBuilder, x: Tensor) -> Tensor:
+    narrowed = cast(build, x, "int32")
+    require(not x.is_constant or np.array_equal(x.values, narrowed.values), "its integers need more than 32 bits")
+    return narrowed
+
+
+def _comparable(build: OnnxBuilder, tensors: list[Tensor]) -> list[Tensor]:
+    """Rounding to float32 keeps any integer on its side of one that is held exactly."""
+    has_exact_side = any(x.is_constant and np.all(np.abs(x.values.astype(float)) < _EXACT_IN_FLOAT) for x in tensors)
+    if tensors[0].dtype in ("int32", "int64") and not has_exact_side:
+        return [_as_int32(build, tensor) for tensor in tensors]
+    return [cast(build, tensor, "float32") for tensor in tensors]
+
+
+def affine(build: OnnxBuilder, x: Tensor, scale: float = 1, offset: float = 0) -> Tensor:
+    if scale != 1:
+        x = apply(build, "MUL", x, scale)
+    return apply(build, "ADD", x, offset) if offset != 0 else x
+
+
+def power(build: OnnxBuilder, x: Tensor, exponent: float) -> Tensor:
+    """Of a float."""
+    if x.is_constant:
+        return build.computed(x.shape, x.dtype, lambda: x.values ** float(exponent), x)
+    if exponent == 0:
+        return build.filled(x.shape, 1)
+    if exponent == 1:
+        return x
+    if exponent == 2:
+        return apply(build, "MUL", x, x)
+    if abs(exponent) == 0.5:
+        return build.emit("SQRT" if exponent > 0 else "RSQRT", x)
+    require(abs(exponent) <= _LARGEST_POWER, f"its exponent must lie within {_LARGEST_POWER}")
+    return build.emit_restated("POW", x, float(exponent), shape=x.shape, dtype="float32")
+
+
+def norm_root(build: OnnxBuilder, powers: Tensor, order: int) -> Tensor:
+    require(order > 0, "its attribute p must be positive")
+    return power(build, powers, 1 / order)
+
+
+def cast(build: OnnxBuilder, x: Tensor, dtype: str) -> Tensor:
+    """Of the stored numbers, whatever scale they have."""
+    if x.dtype == dtype:
+        return x
+    if x.is_constant:
+        return build.computed(x.shape, dtype, lambda: x.values.astype(dtype), x)
+
+    # Few kernels take int64, so what was widened to it is taken from where it came from.
+    source = build.producer(x)
+    if x.dtype == "int64" and source is not None:
+        if source.kind == "CAST" and source.input(0).dtype != "float32":
+            return cast(build, source.input(0), dtype)
+        if source.kind in ("ARG_MAX", "ARG_MIN"):
+            return cast(build, build.emit(source.kind, *source.inputs, dtype="int32", output_type="INT32"), dtype)
+        if source.kind == "RESHAPE" and (before := build.producer(source.input(0))) and before.kind != "RESHAPE":
+            return build.reshape(cast(build, source.input(0), dtype), x.shape)
+    return build.emit("CAST", x, dtype=dtype)
+
+
+def select(build: OnnxBuilder, condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    require(condition.dtype == "bool", "its condition must be bool")
+    require(chosen.dtype == otherwise.dtype, "its inputs must have one type")
+    operands = (condition, chosen, otherwise)
+    shape = broadcast_shape(*(tensor.shape for tensor in operands))
+    if all(tensor.is_constant for tensor in operands):
+        return build.computed(shape, chosen.dtype, lambda: np.where(*(each.values for each in operands)), *operands)
+    if condition.is_constant and (condition.values.all() or not condition.values.any()):
+        return build.broadcast(chosen if condition.values.all() else otherwise, shape)
+    sides = [stored_numbers(build, side) for side in (chosen, otherwise)]
+    return build.emit_restated("SELECT_V2", condition, *sides, shape=shape, dtype=chosen.dtype)
+
+
+def stored_numbers(build: OnnxBuilder, x: Tensor) -> Tensor:
+    """The same integers without a scale, which is how ONNX sees them."""
+    if x.quantization is None:
+        return x
+    return build.emit("RESHAPE", x, x.shape, dtype=x.dtype, new_shape=x.shape)
+
+
+def on_real_values(build: OnnxBuilder, x: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:
+    """Runs on any type a function of floats that only chooses among its input's values, as a max pool does."""
+    if x.dtype == "float32":
+        return choose(x)
+    require(x.itemsize <= 2, f"it does not take inputs of the type {x.dtype}")
+    return build.convert(choose(build.real(x)), x)

@@ -1,0 +1,127 @@
+"""Reads an ONNX model as a graph, or as a list of its nodes and weights."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from onnx import ModelProto, ValueInfoProto
+
+from packager.errors import UnsupportedError
+from packager.formats.contents import Contents
+from packager.formats.model_file import InputShapes
+from packager.formats.onnx.builder import OnnxBuilder
+from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, type_name
+from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
+from packager.formats.onnx.interface import declared_tensor, input_tensors
+from packager.formats.onnx.messages import damaged, parse_model, text
+from packager.formats.onnx.node import require
+from packager.graph.editing import live_operators
+from packager.graph.limits import MAX_TENSORS, check_constant_uses, check_limit
+from packager.graph.model import Graph, Tensor, listing
+from packager.graph.operators.registry import MAX_RANK
+from packager.graph.operators.signatures import TENSOR_TYPES
+
+
+def read_onnx(content: bytes, path: Path, input_shapes: InputShapes | None = None) -> Graph:
+    """`content` is that of the file at `path`, beside which its external data lies."""
+    contents = describe_onnx(content, path, input_shapes)
+    if contents.graph is None:
+        raise UnsupportedError("\n- ".join(["mcupack cannot run this model:", *contents.refusals]))
+    return contents.graph
+
+
+def describe_onnx(content: bytes, path: Path, input_shapes: InputShapes | None = None) -> Contents:
+    """Like `read_onnx`, but it lists what is refused in place of raising."""
+    model = parse_model(content)
+    declared_inputs = _declared_inputs(model)
+    inputs, refusals = input_tensors(declared_inputs, input_shapes or {})
+    refusals += filter(None, map(_input_objection, inputs))
+
+    conversion = OnnxConversion(model, ConstantReader(path))
+    results = conversion.run({tensor.name: NOT_COMPUTED if refusals else tensor for tensor in inputs})
+    refusals += [f"{each.kind} in {listing(nodes)}: {each.reason}." for each, nodes in conversion.refusals.items()]
+
+    outputs = [declared_tensor(declaration) for declaration in model.graph.output]
+    graph = None
+    if not refusals:
+        outputs, refusals = _output_tensors(conversion.build, outputs, results, inputs)
+    if not refusals:
+        graph = _finished(conversion.build, inputs, outputs)
+        _note_changed_types([*declared_inputs, *model.graph.output], graph)
+
+    weights = {weight for layer in conversion.layers for weight in layer.weights}
+    return Contents(
+        inputs=inputs,
+        outputs=graph.outputs if graph else outputs,
+        layers=conversion.layers,
+        weight_bytes=sum(weight.nbytes for weight in weights),
+        graph=graph,
+        constants={name: tensor.values for name, tensor in conversion.stored.items()},
+        refusals=refusals,
+    )
+
+
+def _declared_inputs(model: ModelProto) -> list[ValueInfoProto]:
+    """Weights may be listed among the inputs too."""
+    graph = model.graph
+    check_limit("tensors", len(graph.input) + len(graph.initializer) + len(graph.output), MAX_TENSORS)
+    weights = {text(each.name) for each in graph.initializer}
+    weights.update(text(each.values.name) for each in graph.sparse_initializer)
+    declarations = [each for each in graph.input if text(each.name) not in weights]
+    if len({text(each.name) for each in declarations}) < len(declarations):
+        raise damaged("two inputs have the same name")
+    return declarations
+
+
+def _input_objection(tensor: Tensor) -> str | None:
+    if tensor.dtype not in TENSOR_TYPES:
+        return f"The input {tensor.name!r} is of the type {tensor.dtype}, which is not supported."
+    if len(tensor.shape) > MAX_RANK:
+        return f"The input {tensor.name!r} has more than {MAX_RANK} dimensions."
+    return None
+
+
+def _output_tensors(
+    build: OnnxBuilder, declared: list[Tensor], results: list[Known], inputs: list[Tensor]
+) -> tuple[list[Tensor], list[str]]:
+    """Each a tensor of its own, so that it can have its name; and a sentence for each one that is refused."""
+    outputs = []
+    refusals = []
+    taken = set(inputs)
+    for declaration, result in zip(declared, results, strict=True):
+        try:
+            with build.named(declaration.name):
+                tensor = _own_tensor(build, result, taken)
+        except UnsupportedError as error:
+            refusals.append(f"The output {declaration.name!r}: {error}.")
+            tensor = declaration
+        tensor.name = declaration.name
+        taken.add(tensor)
+        outputs.append(tensor)
+    return outputs, refusals
+
+
+def _own_tensor(build: OnnxBuilder, result: Known, taken: set[Tensor]) -> Tensor:
+    if not isinstance(result, Tensor):
+        raise UnsupportedError("it is a sequence, and must be a tensor")
+    require(result.dtype in TENSOR_TYPES, f"its type {result.dtype} is not supported")
+    require(len(result.shape) <= MAX_RANK, f"it has more than {MAX_RANK} dimensions")
+    require(result.size > 0, "it is empty")
+    if result.is_constant:
+        return replace(result)
+    return build.copy(result) if result in taken else result
+
+
+def _finished(build: OnnxBuilder, inputs: list[Tensor], outputs: list[Tensor]) -> Graph:
+    graph = build.graph(inputs, outputs)
+    graph.operators = live_operators(graph)
+    check_constant_uses(graph)
+    for note in build.notes:
+        graph.add_note(note)
+    return graph
+
+
+def _note_changed_types(declarations: list[ValueInfoProto], graph: Graph) -> None:
+    for declaration in declarations:
+        stated = type_name(declaration.type.tensor_type.elem_type)
+        if stated in OTHER_FLOAT_TYPES:
+            graph.add_note(f"{text(declaration.name)!r} is {stated.lower()} in the file, and float32 here.")

@@ -1,0 +1,52 @@
+"""Applies --input-shape to a model's inputs."""
+
+from collections.abc import Mapping
+
+from packager.errors import InputError
+from packager.graph.limits import check_shape
+from packager.graph.model import DYNAMIC, Graph, Shape, Tensor
+
+
+def apply_input_shapes(graph: Graph, input_shapes: Mapping[str | int, Shape]) -> None:
+    for key, shape in input_shapes.items():
+        tensor = _find_input(graph, key)
+        tensor.shape = _checked(tensor, tuple(shape))
+
+
+def open_shape_sentence(tensor: Tensor) -> str:
+    example = ",".join("N" if size == DYNAMIC else str(size) for size in tensor.shape)
+    return (
+        f"The input {tensor.name!r} has the dynamic shape {_text(tensor.shape)}. "
+        f"Give its size with --input-shape, as {example} with a number for each N."
+    )
+
+
+def _find_input(graph: Graph, key: str | int) -> Tensor:
+    by_key: dict[str, Tensor] = {str(index): tensor for index, tensor in enumerate(graph.inputs)}
+    if isinstance(key, str):
+        by_key |= {tensor.name: tensor for tensor in graph.inputs}
+    if str(key) not in by_key:
+        known = ", ".join(f"{index} ({tensor.name!r})" for index, tensor in enumerate(graph.inputs))
+        raise InputError(f"--input-shape names the input {key!r}, but the model's inputs are {known}.")
+    return by_key[str(key)]
+
+
+def _checked(tensor: Tensor, shape: Shape) -> Shape:
+    declared = tensor.shape
+    # The batch may be left out.
+    if len(shape) == len(declared) - 1 and declared[0] in (1, DYNAMIC):
+        shape = (1, *shape)
+    # An empty shape is also how a file says that even the rank is unknown.
+    declared = declared or (DYNAMIC,) * len(shape)
+    sizes_suit = all(size >= 1 and fixed in (size, DYNAMIC) for size, fixed in zip(shape, declared, strict=False))
+    if len(shape) != len(declared) or not sizes_suit:
+        raise InputError(
+            f"--input-shape {list(shape)} does not suit the input {tensor.name!r}, whose shape is {_text(declared)}. "
+            "Give a positive number for each dimension, and change only those marked with ?."
+        )
+    check_shape(tensor.name, shape)
+    return shape
+
+
+def _text(shape: Shape) -> str:
+    return f"[{', '.join('?' if size == DYNAMIC else str(size) for size in shape)}]"
