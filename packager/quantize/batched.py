@@ -73,6 +73,8 @@ def _merges_samples(op: Operator) -> bool:
         # Broadcasting must not pair the samples with anything but each other.
         rank = len(op.output.shape)
         return op.output.shape[0] == 1 and all(len(tensor.shape) == rank for tensor in variables)
+    if traits(op).sequential and op.input(0) in variables:  # its other operands are states, with the same batch
+        return keeps_apart(op, axis=0)
     return variables == [op.input(0)] and keeps_apart(op, axis=0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from packager.graph.model import Array, Operator
+from packager.graph.model import Array, Operator, Shape
 from packager.graph.operators.recurrent import HARD_SIGMOID_SLOPES
 
 
@@ -19,12 +19,25 @@ def _apply(name: str, x: Array) -> Array:
     return np.clip(HARD_SIGMOID_SLOPES[name] * x + 0.5, 0, 1)
 
 
-def recurrent(op: Operator, x: Array, kernel: Array, feedback: Array, input_bias: Array, feedback_bias: Array) -> Array:
+def _start(state: Array | None, shape: Shape) -> Array:
+    return np.zeros(shape, np.float32) if state is None else np.broadcast_to(state, shape)
+
+
+def recurrent(
+    op: Operator,
+    x: Array,
+    kernel: Array,
+    feedback: Array,
+    input_bias: Array,
+    feedback_bias: Array,
+    first_hidden: Array | None = None,
+    first_memory: Array | None = None,
+) -> list[Array]:
     activation = op.options["activation"]
     gating = op.options["recurrent_activation"]
     units = feedback.shape[1]
-    hidden = np.zeros((len(x), units), np.float32)
-    memory = np.zeros_like(hidden)
+    hidden = _start(first_hidden, (len(x), units))
+    memory = _start(first_memory, (len(x), units))
     steps = (x @ kernel.T + input_bias).swapaxes(0, 1)
     if op.options["go_backwards"]:
         steps = steps[::-1]
@@ -46,7 +59,8 @@ def recurrent(op: Operator, x: Array, kernel: Array, feedback: Array, input_bias
             hidden = keep * hidden + (1 - keep) * _apply(activation, fresh[:, -units:] + past)
         if op.options["return_sequences"]:
             history.append(hidden)
-    return np.stack(history, axis=1) if op.options["return_sequences"] else hidden
+    result = np.stack(history, axis=1) if op.options["return_sequences"] else hidden
+    return [result, hidden, memory][: len(op.outputs)]
 
 
 KERNELS = {"RECURRENT": recurrent}

@@ -19,6 +19,7 @@ from packager.simplify.number_formats import (
     widen_initial_states,
 )
 from packager.simplify.recurrent_loops import recognise_loops
+from packager.simplify.recurrent_states import drop_idle_states
 from packager.simplify.reshapes import merge_reshapes
 from packager.simplify.shapes import infer_and_fold
 from packager.simplify.support import find_problems
@@ -60,6 +61,7 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
     restore_dilation(graph)
     merge_reshapes(graph)
     _remove_replaced_operators(graph)
+    drop_idle_states(graph)
     _produce_each_output(graph)
     return graph, problems + find_problems(graph)
 

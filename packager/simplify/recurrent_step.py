@@ -20,7 +20,7 @@ class StepWriter:
     def __init__(self, emitter: Emitter, recurrent: Operator) -> None:
         self._emitter = emitter
         self._options = recurrent.options
-        _, self._kernel, self._feedback, self._input_bias, self._feedback_bias = recurrent.operands
+        _, self._kernel, self._feedback, self._input_bias, self._feedback_bias = recurrent.operands[:5]
         _, self._units = self._feedback.shape
 
     def step(self, x: Tensor, states: list[Tensor]) -> list[Tensor]:

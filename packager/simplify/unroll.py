@@ -6,10 +6,11 @@ longer sequence becomes a loop, whose size does not depend on the number of step
 
 import math
 
-from packager.graph.editing import GraphEditor, copy_graph
+from packager.graph.editing import GraphEditor, copy_graph, reshape
 from packager.graph.emitter import Emitter
 from packager.graph.limits import MAX_PLANNED_OPERATORS
 from packager.graph.model import Graph, Operator, Tensor
+from packager.graph.operators.recurrent import initial_states
 from packager.graph.passes import condition, graph_pass, remove_dead_operators
 from packager.simplify.recurrent_loops import as_loop
 from packager.simplify.recurrent_step import StepWriter, zero_states
@@ -41,7 +42,7 @@ def _replace_recurrent(graph: Graph) -> None:
     emitter = Emitter()
     with GraphEditor(graph) as editor:
         for op in recurrent:
-            editor.replace(op, as_loop(op) if loops else _unrolled(emitter, op))
+            editor.replace(op, as_loop(op) if loops and len(op.tensors) == 6 else _unrolled(emitter, op))
 
 
 def _unrolled_size(op: Operator) -> int:
@@ -59,7 +60,7 @@ def _unrolled_size(op: Operator) -> int:
 def _unrolled(emitter: Emitter, op: Operator) -> list[Operator]:
     _, steps, features = op.input(0).shape
     writer = StepWriter(emitter, op)
-    states = zero_states(op)
+    states = [first or zeros for first, zeros in zip(initial_states(op), zero_states(op), strict=True)]
     history = []
     with emitter.named(f"{op.name}/unrolled"):
         sequence = emitter.reshape(op.input(0), (steps, features))
@@ -69,4 +70,5 @@ def _unrolled(emitter: Emitter, op: Operator) -> list[Operator]:
             history.append(states[0])
         result = emitter.join(history, axis=0) if op.options["return_sequences"] else history[-1]
         result = emitter.copy(result, op.output.shape)
-    return emitter.writing(op.output, result)
+    finals = [reshape(last.name, state, last) for state, last in zip(states, op.outputs[1:], strict=False)]
+    return emitter.writing(op.output, result) + finals

@@ -1,8 +1,8 @@
 """RECURRENT, mcupack's own float operator for Keras's LSTM, GRU and SimpleRNN.
 
-Its input is (1, steps, features). Kernels have one row for each gate and unit, gate after gate, and the state starts
-at zero in every inference. With a = kernel x + input_bias and r = recurrent_kernel h + recurrent_bias, f for the
-option `activation` and s for `recurrent_activation`, one step is:
+Its input is (1, steps, features). Kernels have one row for each gate and unit, gate after gate. The states h and c
+start from the operands `hidden` and `memory`, each (1, units), or else from zero. With a = kernel x + input_bias and
+r = recurrent_kernel h + recurrent_bias, f for the option `activation` and s for `recurrent_activation`, one step is:
 
     simple              h = f(a + r)
     lstm (i, f, c, o)   c = s(a_f + r_f) c + s(a_i + r_i) f(a_c + r_c);  h = s(a_o + r_o) f(c)
@@ -10,9 +10,10 @@ option `activation` and s for `recurrent_activation`, one step is:
 
 In a GRU, k = g r_h with `reset_after`; without it, k is r_h computed from g h in place of h.
 `go_backwards` reads the steps from last to first. `return_sequences` puts out every h, in the order computed.
+With `return_state`, the last h and, in an LSTM, the last c follow as further results.
 """
 
-from packager.graph.model import Operator, Shape
+from packager.graph.model import Operator, Shape, Tensor
 from packager.graph.operators.rule import Rule, constraint, require, shape_of
 from packager.graph.operators.trait_types import Traits, not_quantized
 
@@ -20,6 +21,16 @@ GATES = {"simple": 1, "gru": 3, "lstm": 4}
 # Each is slope * x + 0.5, clamped to [0, 1]. The first is Keras 3's hard_sigmoid, the second Keras 2's.
 HARD_SIGMOID_SLOPES = {"hard_sigmoid": 1 / 6, "steep_hard_sigmoid": 0.2}
 ACTIVATIONS = ("linear", "relu", "tanh", "sigmoid", *HARD_SIGMOID_SLOPES)
+FIRST_STATE = 5  # its position among the operands
+
+
+def state_count(cell: str) -> int:
+    return 2 if cell == "lstm" else 1
+
+
+def initial_states(op: Operator) -> list[Tensor | None]:
+    """For each of its cell's states, the operand that it starts from."""
+    return [op.optional_input(FIRST_STATE + index) for index in range(state_count(op.options["cell"]))]
 
 
 def _shapes(op: Operator) -> list[Shape]:
@@ -28,8 +39,16 @@ def _shapes(op: Operator) -> list[Shape]:
     _, units = shape_of(op, 2, rank=2)
     rows = GATES[op.options["cell"]] * units
     expected = [(rows, features), (rows, units), (rows,), (rows,)]
-    require([tensor.shape for tensor in op.operands[1:]] == expected, f"Its weights must have the shapes {expected}.")
-    return [(1, steps, units) if op.options["return_sequences"] else (1, units)]
+    weights = op.operands[1:FIRST_STATE]
+    require([tensor.shape for tensor in weights] == expected, f"Its weights must have the shapes {expected}.")
+    states = initial_states(op)
+    require(
+        all(state in states and state.shape == (1, units) for state in op.operands[FIRST_STATE:]),
+        f"Its initial states must have the shape {(1, units)}, and only an LSTM has two.",
+    )
+    result = (1, steps, units) if op.options["return_sequences"] else (1, units)
+    final_states = [(1, units)] * len(states) if op.options.get("return_state") else []
+    return [result, *final_states]
 
 
 def _macs(op: Operator) -> int:
@@ -45,7 +64,8 @@ def _known_activations(op: Operator) -> bool:
 RULES = (
     Rule(
         "RECURRENT",
-        operands="input kernel! recurrent_kernel! input_bias! recurrent_bias!",
+        operands="input kernel! recurrent_kernel! input_bias! recurrent_bias! hidden? memory?",
+        outputs=None,
         types=("float32 -> float32",),
         shapes=_shapes,
         constraints=(_known_activations,),

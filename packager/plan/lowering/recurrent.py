@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from packager.graph.fixed_point import Rescale
-from packager.graph.model import Array, Operator
+from packager.graph.model import Array, Operator, Tensor
 from packager.graph.operators import macs
-from packager.graph.operators.recurrent import ACTIVATIONS, GATES
+from packager.graph.operators.recurrent import ACTIVATIONS, GATES, initial_states
 from packager.graph.state_parameters import (
     CELL_STATE,
     GATE_BIASES,
@@ -24,6 +24,7 @@ from packager.plan.layouts.elementwise import SigmoidInput
 from packager.plan.layouts.recurrent import CellKind, FloatRecurrentLayout, GateFactors, GateFunction, IntegerLstmLayout
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import in_blocks, join_blocks
+from packager.plan.lowering.copying import copy_layer
 from packager.plan.lowering.geometry import vector_view
 from packager.plan.lowering.wide import LANES, product_cost
 from packager.target.instruction_sets import InstructionSet
@@ -37,7 +38,8 @@ _NO_CLIP = 2**15  # beyond any int16
 
 def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind == "RECURRENT":
-        return [_keras_layer(op, isa)]
+        has_states = len(op.outputs) > 1 or any(initial_states(op))
+        return _layers_with_states(op, isa) if has_states else [_layer_from_zero(op, isa)]
     if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
         return [_lstm(op, isa)]
     return None
@@ -63,23 +65,50 @@ def _float_gate(*, hidden_bias: Array, hidden_weights: Array, input_bias: Array,
     return in_blocks(by_unit, LANES).swapaxes(1, 2).tobytes()
 
 
-def _keras_layer(op: Operator, isa: InstructionSet) -> Layer:
-    units = op.output.shape[-1]
-    output = vector_view(op, op.output, units)
-    source = vector_view(op, op.input(0), op.input(0).shape[-1])
+def _keras_variant(op: Operator, isa: InstructionSet) -> Variant:
     cell = _CELL_KINDS[op.options["cell"]]
     if cell == CellKind.GRU and op.options["reset_after"]:
         cell = CellKind.GRU_RESET_AFTER
     params = FloatRecurrentLayout(
-        entry_rows=source.height,
+        entry_rows=op.input(0).shape[1],
         cell=cell,
         activation=_GATE_FUNCTIONS[op.options["activation"]],
         gating=_GATE_FUNCTIONS[op.options["recurrent_activation"]],
         cell_clip=math.inf,
         backwards=bool(op.options["go_backwards"]),
     )
-    variant = _variant(op, isa, params, _keras_block(op), gates=GATES[op.options["cell"]])
-    variant = replace(variant, scratch_bytes=16 * units, keeps_scratch=True)  # the state lives in the scratch
+    return _variant(op, isa, params, _keras_block(op), gates=GATES[op.options["cell"]])
+
+
+def _layers_with_states(op: Operator, isa: InstructionSet) -> list[Layer]:
+    """The kernel changes its states in place, so they are copied in before it and out after it."""
+    _, steps, features = op.input(0).shape
+    units = op.output.shape[-1]
+    # A cell without a memory uses that one as room to work in.
+    states = [Tensor(f"{op.name}/{role}", (1, units), "float32") for role in ("hidden", "memory")]
+    zeros = Tensor.constant(f"{op.name}/zeros", np.zeros((1, units), np.float32))
+    variant = replace(_in_one_step(_keras_variant(op, isa), steps), scratch_bytes=8 * units)
+    layer = Layer(
+        op.name,
+        op.kind,
+        outputs=tuple(vector_view(op, tensor, units) for tensor in (op.output, *states)),
+        inputs=(vector_view(op, op.input(0), features),),
+        variants=(variant,),
+        exact=False,
+        macs=macs(op),
+    )
+    before = [copy_layer(op, state, first or zeros) for state, first in zip(states, initial_states(op), strict=False)]
+    after = [copy_layer(op, last, state) for last, state in zip(op.outputs[1:], states, strict=False)]
+    return [*before, layer, *after]
+
+
+def _layer_from_zero(op: Operator, isa: InstructionSet) -> Layer:
+    """Its states live in its scratch, so it can stream."""
+    units = op.output.shape[-1]
+    output = vector_view(op, op.output, units)
+    source = vector_view(op, op.input(0), op.input(0).shape[-1])
+    variant = replace(_keras_variant(op, isa), scratch_bytes=16 * units, keeps_scratch=True)
+    backwards = op.options["go_backwards"]
     layer = Layer(
         op.name,
         op.kind,
@@ -93,8 +122,8 @@ def _keras_layer(op: Operator, isa: InstructionSet) -> Layer:
     # Going backwards, the first step needs the last row, so the input cannot stream.
     gives_every_step = output.height == source.height
     if gives_every_step:
-        return replace(layer, whole_inputs=frozenset({0})) if params.backwards else layer
-    if params.backwards:
+        return replace(layer, whole_inputs=frozenset({0})) if backwards else layer
+    if backwards:
         return replace(layer, variants=(_in_one_step(variant, source.height),), window=None)
     return replace(layer, accumulates=True)
 
