@@ -52,7 +52,7 @@ def link(
     own_flags = ("-Os", *_define_flags(defines or {}))
     program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
     for source in runtime_sources():
-        program.append(Compilation(core, source, _runtime_flags(source, layouts), (RUNTIME_DIR,)))
+        program.append(Compilation(core, source, _runtime_flags(core, source, layouts), (RUNTIME_DIR,)))
     library = [Compilation(core, source, ("-Os",), (RUNTIME_DIR,)) for source in support_sources()]
     options = ["--gc-sections", "--nmagic", "--fatal-warnings", *(f"--undefined={name}" for name in keep)]
 
@@ -90,13 +90,17 @@ def _sources_under(folder: Path) -> list[Path]:
     return sorted((path for path in folder.rglob("*") if path.suffix in (".c", ".S")), key=Path.as_posix)
 
 
-def _runtime_flags(source: Path, layouts: Iterable[str] | None) -> tuple[str, ...]:
+def _runtime_flags(core: Core, source: Path, layouts: Iterable[str] | None) -> tuple[str, ...]:
     """Kernels are built for speed, and the rest for size."""
-    if source.parent != RUNTIME_DIR:
-        return ("-O2",)
-    if source.name == "dispatch.c" and layouts is not None:
-        return ("-Os", *_define_flags(layout_defines(layouts)))
-    return ("-Os",)
+    if core.family == "x86":  # a PC has time to spare, and its code counts against an emulated board's heap
+        level = "-Oz"
+    elif source.parent == RUNTIME_DIR:
+        level = "-Os"
+    else:
+        level = "-O2"
+    if source == RUNTIME_DIR / "dispatch.c" and layouts is not None:
+        return (level, *_define_flags(layout_defines(layouts)))
+    return (level,)
 
 
 def _define_flags(defines: Mapping[str, object]) -> list[str]:

@@ -87,7 +87,10 @@ class Rom:
             self._add_in_own_units(at, data, progress)
         else:
             self._add_by_rewriting(at, data, progress)
-        self._remount()
+        if self.contents.has_files_to_keep:
+            self._remount()  # what boot.py imported from them may have moved
+        else:  # /rom appears at the next reset, which comes before any model is loaded
+            self.contents = survey(self._read, self.size, self._unit)
         if not self.contents.has_area or not self._holds(at, data):
             raise DeviceError("The image reads back from ROMFS with another hash. Its flash may be worn; try again.")
         return offset
