@@ -1,7 +1,7 @@
 """The runtime on an emulated core, with no loader, on an arena of noise between guards.
 
 `core` is a Core or its name. `inputs` has an array for each input, with samples on the first axis. A run returns a
-Result, with `.outputs` in the same form and, given count=True, `.count` (a Count) for the first sample. A refused
+JobResult, with `.outputs` in the same form and, given count=True, `.count` (a Count) for the first sample. A refused
 image, a fault, a stray write or a failed self-test raises BareFailure. Give `expected` to have a difference in the
 outputs reported first. `trimmed=True` builds only the image's kernels.
 """
@@ -26,7 +26,7 @@ def run_in_qemu(image, core, inputs, count=False, keep_state=False, expected=Non
 
 
 def run_many_in_qemu(cases, core, count=False, keep_state=False, expected=None, **build):
-    """A Result for each (image, inputs) pair, from one start of QEMU. `expected` has an entry for each."""
+    """A JobResult for each (image, inputs) pair, from one start of QEMU. `expected` has an entry for each."""
     core = CORES.get(core, core)
     require_program(MACHINES[core.name].command.split()[0])
     results = run_jobs_in_qemu([Job(image, inputs, keep_state) for image, inputs in cases], core, count, **build)

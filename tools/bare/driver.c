@@ -33,10 +33,14 @@ typedef struct {
 
 typedef void (*function)(void *);
 
-/* In instructions. Every timing goes through here, so its own cost is always the same, and the host takes it off. */
+/* With `stack_used`, it paints the free stack before the call, and finds the lowest word that changed.
+   The time is in instructions. Every timing goes through here, so its own cost is always the same, and the host takes
+   it off. */
 MPK_NOINLINE uint32_t time_call(function call, void *argument, uint32_t *stack_used) {
-    volatile uint32_t *top = stack_pointer(), *word = (uint32_t *)STACK_FLOOR;
+    volatile uint32_t *top = stack_pointer();
+    volatile uint32_t *word = (uint32_t *)STACK_FLOOR;
     for (; stack_used && word < top; word++) *word = PAINT;
+    /* This hides the arguments from the compiler, which could otherwise make a quicker copy for one caller. */
     __asm__ volatile("" : "+r"(call), "+r"(argument), "+r"(stack_used));
     uint32_t start = ticks();
     call(argument);
@@ -63,6 +67,7 @@ static uint8_t *read_outputs(mcupack_model *model, uint8_t *next) {
     return next;
 }
 
+/* Runs the first sample again, a step at a time. */
 static void time_layers(job *job, mcupack_model *model) {
     mpk_cursor cursor = {0, 0, 0, 0};
     mpk_step step;

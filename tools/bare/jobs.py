@@ -13,18 +13,29 @@ from packager.toolchain.elf import Program
 from tools.bare.machines import MEMORY_BYTES, STACK_BYTES
 
 GUARD_BYTES = 256
+_KEEP_STATE = 1  # the flags of a job
+_TIME = 2
 
 
 def _words(names: str) -> np.dtype[np.void]:
     return np.dtype([(name, "<u4") for name in names.split()])
 
 
+def _record(kind: np.dtype[np.void], **values: int) -> Array:
+    """Fields that are not given are zero."""
+    record = np.zeros((), kind)
+    for name, value in values.items():
+        record[name] = value
+    return record
+
+
+# The structs and the stages of driver.c.
 _HEADER = _words("bytes job_count fault_address idle_instructions spin_instructions")
 _JOB = _words(
     "image image_bytes arena arena_bytes inputs outputs layers samples flags"
     " stage status detail instructions stack_used"
 )
-_LAYER = _words("instructions steps")
+_LAYER_TIME = _words("instructions steps")
 _STAGES = ("waiting", "opening", "running", "in the self-test", "done")
 
 
@@ -40,13 +51,13 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
     outputs: list[Array]  # like the inputs
     self_test_passed: bool
     count: Count | None  # of the first sample
 
 
-class Batch:
+class JobBatch:
     """`memory` belongs at `address`. All that is not an image, a sample or a record starts as noise."""
 
     def __init__(self, jobs: Sequence[Job], address: int, timed: bool) -> None:
@@ -55,14 +66,14 @@ class Batch:
         self._noise = np.random.default_rng(0)
         self.memory = bytearray(_HEADER.itemsize + len(jobs) * _JOB.itemsize)
         self._writable = [(0, len(self.memory))]
-        records = np.array([self._lay_out(job, timed) for job in jobs], _JOB)
-        self._add(b"")
+        records = np.array([self._place(job, timed) for job in jobs], _JOB)
+        self._add(b"")  # for a guard after the last
         if len(self.memory) > MEMORY_BYTES - STACK_BYTES:
             raise BareFailure(f"these jobs need {len(self.memory)} bytes; run fewer at once")
-        header = np.array((len(self.memory), len(jobs), 0, 0, 0), _HEADER)
+        header = _record(_HEADER, bytes=len(self.memory), job_count=len(jobs))
         self.memory[: header.nbytes + records.nbytes] = header.tobytes() + records.tobytes()
 
-    def _add(self, content: bytes, writable: bool = False) -> int:
+    def _add(self, content: bytes, *, writable: bool = False) -> int:
         """After a guard, and aligned to 8 bytes but never to 16, which is all that the runtime may count on."""
         self.memory += self._noise.bytes(GUARD_BYTES + (8 - len(self.memory)) % 16)
         start = len(self.memory)
@@ -71,29 +82,40 @@ class Batch:
             self._writable.append((start, len(self.memory)))
         return self._address + start
 
-    def _lay_out(self, job: Job, timed: bool) -> tuple[int, ...]:
-        image, samples = job.image, split_samples(job.image.inputs, job.inputs)
-        return (
-            *(self._add(image.data), len(image.data)),
-            *(self._add(self._noise.bytes(image.arena_bytes), True), image.arena_bytes),
-            self._add(b"".join(array.tobytes() for sample in samples for array in sample)),
-            self._add(bytes(len(samples) * _output_record(image).itemsize), True),
-            self._add(bytes(len(image.layer_layouts) * _LAYER.itemsize), True),
-            *(len(samples), job.keep_state | timed << 1),
-            *(0, 0, 0, 0, 0),
+    def _place(self, job: Job, timed: bool) -> Array:
+        """Adds all that the job needs to the memory, and returns its record."""
+        image = job.image
+        samples = split_samples(image.inputs, job.inputs)
+        flags = (_KEEP_STATE if job.keep_state else 0) | (_TIME if timed else 0)
+        return _record(
+            _JOB,
+            image=self._add(image.data),
+            image_bytes=len(image.data),
+            arena=self._add(self._noise.bytes(image.arena_bytes), writable=True),
+            arena_bytes=image.arena_bytes,
+            inputs=self._add(b"".join(array.tobytes() for sample in samples for array in sample)),
+            outputs=self._add(bytes(len(samples) * _output_record(image).itemsize), writable=True),
+            layers=self._add(bytes(len(image.layer_layouts) * _LAYER_TIME.itemsize), writable=True),
+            samples=len(samples),
+            flags=flags,
         )
 
     def check(self, after: bytes, program: Program, stopped_at: int | None = None) -> None:
         """Raises for anything but wrong values. `stopped_at` is where the emulator itself met a fault."""
-        fault = int(header_of(after)["fault_address"])
-        where = stopped_at if stopped_at is not None else fault & ~1 if fault else None
+        if stopped_at is None:
+            stopped_at = int(header_of(after)["fault_address"]) & ~1  # the driver sets bit 0, so that it is never 0
+        where = _describe_address(program, stopped_at)
         for index, record in enumerate(self._records(after)):
-            stage, layouts = _STAGES[record["stage"]], self.jobs[index].image.layer_layouts
+            stage = _STAGES[record["stage"]]
+            layouts = self.jobs[index].image.layer_layouts
             if stage == "opening" and record["status"]:
                 status = f"mcupack_status {record['status']}, detail {record['detail']}"
                 raise BareFailure(f"image {index} was refused with {status}; its layers are {layouts}")
             if stage != "done":
-                raise BareFailure(f"image {index} faulted or hung while {stage}, {_place(program, where or 0)}")
+                raise BareFailure(f"image {index} faulted or hung while {stage}, {where}")
+        self._check_writes(after)
+
+    def _check_writes(self, after: bytes) -> None:
         changed = np.frombuffer(after, np.uint8) != np.frombuffer(self.memory, np.uint8)
         for start, end in self._writable:
             changed[start:end] = False
@@ -105,19 +127,25 @@ class Batch:
                 f"stray write at offset {offset} of the {record['arena_bytes']}-byte arena of image {index}"
             )
 
-    def result(self, after: bytes, index: int, count: Count | None) -> Result:
+    def result(self, after: bytes, index: int, count: Count | None) -> JobResult:
         record = self._records(after)[index]
         outputs = unpack_outputs(self.jobs[index].image, after, record["samples"], record["outputs"] - self._address)
-        return Result(outputs, not record["status"], count)
+        return JobResult(outputs, self_test_passed=record["status"] == 0, count=count)
 
     def timed_count(self, after: bytes, index: int) -> Count:
         """The layers were timed in a second run, so the schedule's own instructions are shared out by steps."""
-        record, overhead = self._records(after)[index], int(header_of(after)["idle_instructions"]) - 1
+        record = self._records(after)[index]
+        overhead = (
+            int(header_of(after)["idle_instructions"]) - 1
+        )  # of one timing; the idle function has one instruction
         layer_count = len(self.jobs[index].image.layer_layouts)
-        layers = np.frombuffer(after, _LAYER, layer_count, record["layers"] - self._address)
-        steps, total = layers["steps"].astype(np.int64), int(record["instructions"]) - overhead
+        layers = np.frombuffer(after, _LAYER_TIME, layer_count, record["layers"] - self._address)
+        steps = layers["steps"].astype(np.int64)
+        total = int(record["instructions"]) - overhead
         kernels = layers["instructions"] - overhead * steps
-        shares = np.diff(np.cumsum(steps) * (total - kernels.sum()) // max(steps.sum(), 1), prepend=0)
+        # Rounding the running total, and not each share, makes the shares add up.
+        running_total = np.cumsum(steps) * (total - kernels.sum()) // max(steps.sum(), 1)
+        shares = np.diff(running_total, prepend=0)
         return Count(total, int(record["stack_used"]), tuple((kernels + shares).tolist()))
 
     def _records(self, memory: bytes) -> Array:
@@ -136,14 +164,15 @@ def unpack_outputs(image: Image, memory: bytes, count: int, offset: int) -> list
 
 
 def _output_record(image: Image) -> np.dtype[np.void]:
-    return np.dtype([(str(index), port.dtype, port.shape) for index, port in enumerate(image.outputs)])
+    return np.dtype([(str(index), tensor.dtype, tensor.shape) for index, tensor in enumerate(image.outputs)])
 
 
 def _distance(record: np.void, address: int) -> int:
+    """To the nearer end of a job's arena."""
     return min(abs(address - int(record["arena"]) - end) for end in (0, int(record["arena_bytes"])))
 
 
-def _place(program: Program, address: int) -> str:
+def _describe_address(program: Program, address: int) -> str:
     for function in program.functions.values():
         if 0 <= address - function.address < function.size:
             return f"at {address:#x} ({function.name}+{address - function.address:#x})"

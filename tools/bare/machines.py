@@ -4,21 +4,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.target.cores import Core
+from packager.target.cores import CORES, M4_WITHOUT_FPU, Core
 from packager.toolchain.build import link
 
 STACK_BYTES = 0x4000
 MEMORY_BYTES = 16 << 20
-SPINS = 500_000
+SPINS = 500_000  # rounds of the loop of known length that checks the timer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Machine:
+    """With -icount, QEMU's clock follows the instruction count, so the machine's timer counts instructions."""
+
     command: str
     code: int
     memory: int  # the stack, and above it the batch
-    timer: dict[str, int]
-    ticks_per_1000: int  # instructions. At shift=7 each takes 128 ns, so that a tick is under half of one.
+    timer: dict[str, int]  # the macro that tells board.h which timer it has, and where
+    ticks_per_1000: int  # instructions
 
     @property
     def batch(self) -> int:
@@ -30,25 +32,47 @@ class Machine:
         return self.timer | addresses | {"TICKS_PER_1000": self.ticks_per_1000, "SPINS": SPINS}
 
 
-def _mps(name: str, code: int, memory: int, fpga: int, megahertz: int) -> Machine:
-    command = f"qemu-system-arm -M {name} -icount shift=7"
-    return Machine(command, code, memory, {"FPGA_COUNTER": fpga + 0x18}, 128 * megahertz)
+_NANOSECONDS = 128  # for each instruction at shift=7, so that a tick is under half of one
+_FPGA_COUNTER = 0x18
 
 
-# The one Armv6-M machine, which faults on unaligned accesses as silicon does.
-_MICROBIT = Machine(
-    f"qemu-system-arm -M microbit -global nrf51-soc.sram-size={MEMORY_BYTES} -icount shift=7",
-    *(0, 0x20000000, {"NRF_TIMER": 0x40008000}, 2048),
-)
+def _mps(name: str, *, code: int, memory: int, fpga: int, megahertz: int) -> Machine:
+    return Machine(
+        command=f"qemu-system-arm -M {name} -icount shift=7",
+        code=code,
+        memory=memory,
+        timer={"FPGA_COUNTER": fpga + _FPGA_COUNTER},
+        ticks_per_1000=_NANOSECONDS * megahertz,
+    )
+
+
+_BY_QEMU_NAME = {
+    # The one Armv6-M machine, which faults on unaligned accesses as silicon does.
+    "microbit": Machine(
+        command=f"qemu-system-arm -M microbit -global nrf51-soc.sram-size={MEMORY_BYTES} -icount shift=7",
+        code=0,
+        memory=0x20000000,
+        timer={"NRF_TIMER": 0x40008000},
+        ticks_per_1000=_NANOSECONDS * 16,
+    ),
+    "mps2-an385": _mps("mps2-an385", code=0, memory=0x21000000, fpga=0x40028000, megahertz=25),
+    "mps2-an386": _mps("mps2-an386", code=0, memory=0x21000000, fpga=0x40028000, megahertz=25),
+    "mps2-an500": _mps("mps2-an500", code=0, memory=0x60000000, fpga=0x40028000, megahertz=25),
+    "mps2-an505": _mps("mps2-an505", code=0x10000000, memory=0x80000000, fpga=0x50302000, megahertz=20),
+    "mps3-an547": _mps("mps3-an547", code=0, memory=0x60000000, fpga=0x59302000, megahertz=20),
+    # RISC-V has a register that counts instructions.
+    "virt": Machine(
+        command="qemu-system-riscv32 -M virt -bios none -icount shift=0",
+        code=0x80000000,
+        memory=0x80100000,
+        timer={},
+        ticks_per_1000=1000,
+    ),
+}
+
+# By the core's name.
 MACHINES = {
-    "cortex-m0": _MICROBIT,
-    "cortex-m0plus": _MICROBIT,
-    "cortex-m3": _mps("mps2-an385", 0, 0x21000000, 0x40028000, 25),
-    "cortex-m4": _mps("mps2-an386", 0, 0x21000000, 0x40028000, 25),
-    "cortex-m7": _mps("mps2-an500", 0, 0x60000000, 0x40028000, 25),
-    "cortex-m33": _mps("mps2-an505", 0x10000000, 0x80000000, 0x50302000, 20),
-    "cortex-m55": _mps("mps3-an547", 0, 0x60000000, 0x59302000, 20),
-    "rv32imc": Machine("qemu-system-riscv32 -M virt -bios none -icount shift=0", 0x80000000, 0x80100000, {}, 1000),
+    core.name: _BY_QEMU_NAME[core.qemu_machine] for core in (*CORES.values(), M4_WITHOUT_FPU) if core.qemu_machine
 }
 
 _SCRIPT = """

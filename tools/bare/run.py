@@ -16,7 +16,7 @@ from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.errors import DeviceError
 from packager.target.cores import Core
 from packager.toolchain.elf import read_program
-from tools.bare.jobs import BareFailure, Batch, Job, Result, header_of
+from tools.bare.jobs import BareFailure, Job, JobBatch, JobResult, header_of
 from tools.bare.machines import MACHINES, SPINS, STACK_BYTES, build_driver
 
 SECONDS = 300
@@ -24,13 +24,18 @@ _PAGE = 4096
 
 
 def _driver(jobs: Sequence[Job], core: Core, trimmed: bool) -> Path:
-    return build_driver(core, {name for job in jobs for name in job.image.layouts} if trimmed else None)
+    used = {name for job in jobs for name in job.image.layouts}
+    return build_driver(core, used if trimmed else None)
 
 
-def run_job_in_unicorn(job: Job, core: Core, count: bool = False, trimmed: bool = False) -> Result:
-    machine, registers = MACHINES[core.name], REGISTERS[core.family]
-    program, batch = read_program(_driver([job], core, trimmed)), Batch([job], machine.batch, timed=False)
-    cpu, symbols, counted = make_cpu(core), program.symbols, None
+def run_job_in_unicorn(job: Job, core: Core, count: bool = False, trimmed: bool = False) -> JobResult:
+    machine = MACHINES[core.name]
+    registers = REGISTERS[core.family]
+    program = read_program(_driver([job], core, trimmed))
+    batch = JobBatch([job], machine.batch, timed=False)
+    symbols = program.symbols
+
+    cpu = make_cpu(core)
     cpu.mem_map(program.start, _whole_pages(len(program.binary)), unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
     cpu.mem_write(program.start, program.binary)
     cpu.mem_map(
@@ -38,12 +43,14 @@ def run_job_in_unicorn(job: Job, core: Core, count: bool = False, trimmed: bool 
     )
     cpu.mem_write(machine.batch, bytes(batch.memory))
     cpu.reg_write(registers.sp, machine.batch)
-    cpu.hook_add(unicorn.UC_HOOK_CODE, lambda *_: cpu.emu_stop(), None, symbols["finish"], symbols["finish"])
+    cpu.hook_add(unicorn.UC_HOOK_CODE, lambda *_: cpu.emu_stop(), begin=symbols["finish"], end=symbols["finish"])
+
+    counted = None
     with suppress(DeviceError):  # the batch's check says what was going on, and where
-        at = run_cpu(cpu, core, symbols["run_jobs"], symbols["mcupack_run"] if count else None, SECONDS)
+        at = run_cpu(cpu, core, symbols["run_jobs"], until=symbols["mcupack_run"] if count else None, seconds=SECONDS)
         if at == symbols["mcupack_run"]:
             counted = count_call(cpu, core, symbols["mpk_run_layout"], machine.memory, SECONDS)
-            run_cpu(cpu, core, cpu.reg_read(registers.pc), None, SECONDS)
+            run_cpu(cpu, core, cpu.reg_read(registers.pc), seconds=SECONDS)
     after = bytes(cpu.mem_read(machine.batch, len(batch.memory)))
     batch.check(after, program, cpu.reg_read(registers.pc))
     return batch.result(after, 0, counted)
@@ -53,15 +60,17 @@ def _whole_pages(size: int) -> int:
     return size + -size % _PAGE
 
 
-def run_jobs_in_qemu(jobs: Sequence[Job], core: Core, count: bool = False, trimmed: bool = False) -> list[Result]:
+def run_jobs_in_qemu(jobs: Sequence[Job], core: Core, count: bool = False, trimmed: bool = False) -> list[JobResult]:
     """All in one start of QEMU. Counts come from a timer that follows the instruction count; they have no cycles."""
-    machine, driver = MACHINES[core.name], _driver(jobs, core, trimmed)
-    batch = Batch(jobs, machine.batch, timed=count)
+    machine = MACHINES[core.name]
+    driver = _driver(jobs, core, trimmed)
+    batch = JobBatch(jobs, machine.batch, timed=count)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "batch").write_bytes(batch.memory)
         run_qemu(core, driver, Path(folder), "-device", f"loader,file=batch,addr={machine.batch},force-raw=on")
         after = Path(folder, "results").read_bytes()
     batch.check(after, read_program(driver))
+    # The driver has timed a loop of known length, which shows that the timer counts instructions.
     spun = int(header_of(after)["spin_instructions"]) - int(header_of(after)["idle_instructions"])
     if count and spun != 2 * SPINS:
         raise BareFailure(f"QEMU's timer counted {spun} instructions in a loop of {2 * SPINS}")
