@@ -18,7 +18,12 @@ from tests.support.host import HostFailure, fuzz_on_host, run_on_host
 from tests.support.plans import random_plan, variant_count
 from tests.support.single_layers import CONV, DEPTHWISE, addition, layer, noise, powers
 
-TILES, DENSE, TAPS = {"armv7em_convolution"}, {"armv7em_dense"}, {"armv7em_depthwise"}
+TILES = {"armv7em_convolution"}
+DENSE = {"armv7em_dense"}
+TAPS = {"armv7em_depthwise"}
+
+
+# Each case is its name, the layouts that it must be offered, and a graph with its inputs.
 
 
 def shift_cases():
@@ -133,7 +138,8 @@ def test_an_output_over_the_list_of_taps_is_refused():
 def test_an_input_right_after_the_scratch_is_not_taken_for_padding():
     graph, inputs = layer(DEPTHWISE, (4, 5, 2), noise(1, 3, 3, 4), padding="VALID")
     plan = Planner(graph, ARMV7EM).default()
-    (planned,), source = plan.layers, plan.graph.inputs[0]
+    (planned,) = plan.layers
+    source = plan.graph.inputs[0]
     start = plan.arena_bytes + planned.variant.scratch_bytes
     plan = replace(
         plan,

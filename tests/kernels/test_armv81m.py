@@ -16,8 +16,13 @@ from tests.support.host import HostFailure, fuzz_on_host, run_on_host
 from tests.support.plans import random_plan, variant_count
 from tests.support.single_layers import CONV, DEPTHWISE, addition, layer, noise, powers
 
-POINTWISE, GATHERED, TAPS = "helium_pointwise", "helium_convolution", "helium_depthwise"
+POINTWISE = "helium_pointwise"
+GATHERED = "helium_convolution"
+TAPS = "helium_depthwise"
 PLAIN = "convolution"
+
+
+# Each case is its name, the layout that it must get, and a graph with its inputs.
 
 
 def shift_cases():
@@ -61,10 +66,12 @@ def shape_cases():
             )
     for channels in (2, 3, 5, 8, 9, 16, 17):  # up to 8, pixels share a vector
         for stride in (1, 2):
-            weights, options = noise(1, channels % 3 + 1, 3, channels), {"zero_point": 55, "stride_w": stride}
+            weights = noise(1, channels % 3 + 1, 3, channels)
+            options = {"zero_point": 55, "stride_w": stride}
             yield f"{channels} channels by {stride}", TAPS, layer(DEPTHWISE, (4, 21, channels), weights, **options)
     for channels, multiplier, layout in ((3, 2, TAPS), (18, 3, TAPS), (17, 16, TAPS), (2, 17, GATHERED)):
-        weights, options = noise(1, 2, 3, channels * multiplier), {"fused_activation_function": "RELU6"}
+        weights = noise(1, 2, 3, channels * multiplier)
+        options = {"fused_activation_function": "RELU6"}
         yield f"{channels} times {multiplier}", layout, layer(DEPTHWISE, (3, 6, channels), weights, **options)
     for scales in ((0.5, 0.5), (0.5, 0.25), (0.3, 0.7), (1e-6, 1.0), (1.0, 1e-12)):
         yield f"sum of {scales}", "helium_add", addition(*scales, count=85)
@@ -77,7 +84,8 @@ def weight_zero_cases():
         yield f"weights around {zero}", POINTWISE, layer(CONV, (3, 3, depth), noise(9, 1, 1, depth), **offsets)
         yield f"taps around {zero}", TAPS, layer(DEPTHWISE, (4, 9, depth), noise(1, 3, 3, depth), 2.0**-11, **offsets)
     for taps, layout in ((256, TAPS), (257, GATHERED)):  # inputs of -128 add up to -32768
-        weights, options = noise(1, 1, taps, 2), {"weight_zero": 50, "padding": "VALID"}
+        weights = noise(1, 1, taps, 2)
+        options = {"weight_zero": 50, "padding": "VALID"}
         yield f"totals of {taps}", layout, layer(DEPTHWISE, (1, taps + 1, 2), weights, 2.0**-15, **options)
 
 
@@ -89,15 +97,17 @@ CASES = {
 
 @functools.cache
 def images(name):
-    """With the largest tile and the smallest, and split by blocks."""
-    graph = CASES[name][1]
-    ways = {(0, 0), (variant_count(graph, ARMV81M) - 1, 32)}
-    return [write_image(random_plan(graph, ARMV81M, 0, *way)) for way in sorted(ways)]
+    """With the largest tile, and with the smallest and split by blocks."""
+    _, graph, _ = CASES[name]
+    largest = random_plan(graph, ARMV81M, seed=0, variant=0)
+    smallest = random_plan(graph, ARMV81M, seed=0, variant=variant_count(graph, ARMV81M) - 1, page_bytes=32)
+    return [write_image(largest), write_image(smallest)]
 
 
 @functools.cache
 def expected(name):
-    return run(*CASES[name][1:])
+    _, graph, inputs = CASES[name]
+    return run(graph, inputs)
 
 
 @pytest.mark.parametrize("name", CASES)

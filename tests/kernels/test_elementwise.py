@@ -20,24 +20,8 @@ from tests.support.plans import random_plan
 
 EVERY_INT8 = np.arange(-128, 128, dtype=np.int8)
 SIZES = [
-    0,
-    1e-42,
-    1e-20,
-    0.3,
-    0.49999997,
-    0.5,
-    1,
-    1.5,
-    2.5,
-    3,
-    20,
-    89,
-    127.5,
-    8388607.5,
-    2**23 + 1,
-    2**31,
-    1e30,
-    np.inf,
+    *(0, 1e-42, 1e-20, 0.3, 0.49999997, 0.5, 1, 1.5, 2.5, 3, 20, 89, 127.5),
+    *(8388607.5, 2**23 + 1, 2**31, 1e30, np.inf),
 ]
 ODD_FLOATS = np.array([np.nan, *SIZES, *np.negative(SIZES)], np.float32)
 
@@ -77,7 +61,8 @@ def test_every_int16_value(kind):
 @pytest.mark.parametrize("core", ["host", "cortex-m0plus", "cortex-m4", "rv32imc"])
 def test_zeros_ties_infinities_and_nan(core):
     b = GraphBuilder()
-    row, column = b.input(ODD_FLOATS.shape), b.input((len(ODD_FLOATS), 1))
+    row = b.input(ODD_FLOATS.shape)
+    column = b.input((len(ODD_FLOATS), 1))
     unary = "RELU RELU6 ABS NEG SQUARE FLOOR CEIL ROUND HARD_SWISH SQRT RSQRT EXP LOG LOGISTIC TANH ELU GELU"
     outputs = [b.add(kind, [row]) for kind in unary.split()]
     outputs += [b.add("LEAKY_RELU", [row], alpha=0.1), b.add("GELU", [row], approximate=True)]
@@ -87,7 +72,8 @@ def test_zeros_ties_infinities_and_nan(core):
     sums = b.add("ADD", [row, column])
     outputs += [b.add(kind, [sums, b.constant(0)]) for kind in ("REDUCE_MAX", "REDUCE_MIN")]
     outputs += [b.add(kind, [sums, b.constant(1)], "int32") for kind in ("ARG_MAX", "ARG_MIN")]
-    graph, inputs = b.graph(outputs), [ODD_FLOATS[None], ODD_FLOATS[None, :, None]]
+    graph = b.graph(outputs)
+    inputs = [ODD_FLOATS[None], ODD_FLOATS[None, :, None]]
     image = write_image(Planner(prepare(graph), PORTABLE).fastest())
     actual = run_on_host(image, inputs) if core == "host" else run_in_unicorn(image, core, inputs).outputs
     assert_same_outputs(actual, run(graph, inputs))
@@ -96,7 +82,8 @@ def test_zeros_ties_infinities_and_nan(core):
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
 def test_every_way_to_broadcast_five_axes(dtype):
     """Each axis is whole in both operands, or in one of them. The types share the ways out between them."""
-    ways = list(itertools.product(("ab", "a", "b"), repeat=5))[["int8", "int16", "float32"].index(dtype) :: 3]
+    all_ways = list(itertools.product(("ab", "a", "b"), repeat=5))
+    ways = all_ways[["int8", "int16", "float32"].index(dtype) :: 3]
     b = RandomBuilder(np.random.default_rng(1))
     for way in ways:
         shapes = [[size if name in has else 1 for size, has in zip((2, 3, 2, 2, 3), way, strict=True)] for name in "ab"]
@@ -122,8 +109,10 @@ def test_every_set_of_axes_to_reduce(dtype):
 
 def random_chain(b):
     """From floats to some type, through a few layers in it, and out again or down to one pixel."""
-    dtype, shape = b.pick("int8", "int16", "float32"), (1, b.between(2, 9), *b.shape(1, 2, 5))
-    quantization, x = b.quantization(dtype, {"int8": 0.05}.get(dtype, 2e-4)), b.source(shape, "float32")
+    dtype = b.pick("int8", "int16", "float32")
+    shape = (1, b.between(2, 9), *b.shape(1, 2, 5))
+    quantization = b.quantization(dtype, 0.05 if dtype == "int8" else 2e-4)
+    x = b.source(shape, "float32")
     x = b.add("QUANTIZE", [x], dtype, quantization) if quantization else x
     for _ in range(b.between(2, 5)):
         others = [b.pick(b.source, b.random_constant)([b.pick(1, size) for size in shape], dtype, quantization)]
@@ -145,7 +134,8 @@ def test_chains_stream_through_rings():
         b = RandomBuilder(np.random.default_rng(seed))
         graph = random_chain(b)
         plan = assert_runs_right(graph, random_inputs(b), random_plan(prepare(graph), X64, seed))
-        streamed += [plan] * plan.streamed
+        if plan.streamed:
+            streamed.append(plan)
     assert len(streamed) > 30
     assert all(fuzz_on_host(write_image(plan), seed=3, count=300) for plan in streamed[:10])
 

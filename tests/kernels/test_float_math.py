@@ -53,12 +53,14 @@ def awkward_floats(seed, count=1_000_000):
     """Mostly with extreme or close exponents, and with runs of equal digits, which make ties and long carries."""
     rng = np.random.default_rng(seed)
     favoured = rng.choice([0, 0, 1, 2, 24, 63, 64, 103, 126, 127, 128, 150, 151, 190, 253, 254, 255], count)
-    exponents = np.choose(
-        rng.integers(0, 3, count), [favoured, *rng.integers([[0], [110]], [[256], [140]], (2, count))]
-    )
+    kinds = rng.integers(0, 3, count)
+    anywhere = rng.integers(0, 256, count)
+    close = rng.integers(110, 140, count)
+    exponents = np.choose(kinds, [favoured, anywhere, close])
     runs = (1 << rng.integers(0, 24, count)) - (1 << rng.integers(0, 24, count))
     digits = np.choose(rng.integers(0, 4, count), [0, runs, *rng.integers(0, 2**23, (2, count))]) % 2**23
-    return (rng.integers(0, 2, count) << 31 | exponents << 23 | digits).astype(np.uint32).view(np.float32)
+    signs = rng.integers(0, 2, count)
+    return (signs << 31 | exponents << 23 | digits).astype(np.uint32).view(np.float32)
 
 
 def assert_same_bits(actual, expected):
@@ -68,12 +70,14 @@ def assert_same_bits(actual, expected):
 
 @pytest.mark.parametrize("name", ARITHMETIC)
 def test_arithmetic_is_exact(call, name):
-    first, second = awkward_floats(1), awkward_floats(2)
+    first = awkward_floats(1)
+    second = awkward_floats(2)
     assert_same_bits(call(name, first, second), ARITHMETIC[name](first, second))
 
 
 def test_comparisons_are_exact(call):
-    first, second = awkward_floats(3), awkward_floats(4)
+    first = awkward_floats(3)
+    second = awkward_floats(4)
     for name, compare in COMPARISONS.items():
         np.testing.assert_array_equal(compare(call(name, first, second, "int32"), 0), compare(first, second), name)
     np.testing.assert_array_equal(call("unord", first, second, "int32"), np.isnan(first) | np.isnan(second))
@@ -83,7 +87,8 @@ def test_comparisons_are_exact(call):
     ("dtype", "to_integer", "to_float"), [("int32", "fixsfsi", "floatsisf"), ("uint32", "fixunssfsi", "floatunsisf")]
 )
 def test_conversions_are_exact(call, dtype, to_integer, to_float):
-    floats, limits = awkward_floats(5), np.iinfo(dtype)
+    floats = awkward_floats(5)
+    limits = np.iinfo(dtype)
     integers = floats.view(dtype) >> (np.arange(len(floats)) % 32).astype(dtype)
     assert_same_bits(call(to_float, integers), integers.astype(np.float32))
     floats = floats[(floats >= limits.min) & (floats < limits.max + 1)]

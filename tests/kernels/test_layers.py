@@ -31,8 +31,12 @@ def samples(b, graph, count=2):
 
 
 def assert_runs_like_reference(graph, inputs, plan=None, keep_state=False):
-    plan, expected = plan or Planner(graph, PORTABLE).smallest(), run(graph, inputs, keep_state)
-    assert_same_outputs(run_on_host(write_image(plan), inputs, keep_state, plan.page_bytes, expected), expected)
+    plan = plan or Planner(graph, PORTABLE).smallest()
+    expected = run(graph, inputs, keep_state)
+    outputs = run_on_host(
+        write_image(plan), inputs, keep_state=keep_state, page_bytes=plan.page_bytes, expected=expected
+    )
+    assert_same_outputs(outputs, expected)
     return plan
 
 
@@ -48,7 +52,8 @@ def test_random_schedule(seed, dtype):
 
 def test_upsampling_and_joining_stream():
     b = builder()
-    coarse, fine = b.source((1, 16, 16, 8), "float32"), b.source((1, 32, 32, 1), "float32")
+    coarse = b.source((1, 16, 16, 8), "float32")
+    fine = b.source((1, 32, 32, 1), "float32")
     joined = b.add("CONCATENATION", [b.add("RESIZE_NEAREST_NEIGHBOR", [coarse, b.constant([32, 32])]), fine], axis=3)
     b.add("CONV_2D", [joined, b.random_constant((1, 3, 3, 9), "float32")], stride_h=1, stride_w=1)
     plan = assert_runs_like_reference(b.graph(), samples(b, b.graph()))
@@ -79,7 +84,8 @@ def test_rare_types_move(dtype):
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_computed_indices_are_clamped(dtype):
-    b, limits = builder(), np.iinfo(dtype)
+    b = builder()
+    limits = np.iinfo(dtype)
     indices = np.array([[limits.min, -1, 0, 2, 4, 5, limits.max // 2 + 1, limits.max]], dtype)
     b.add("GATHER", [b.constant(range(10, 15), "int16"), b.source(indices.shape, dtype)], "int16")
     (picked,) = run_on_host(write_image(Planner(b.graph(), PORTABLE).default()), [indices])
@@ -111,7 +117,8 @@ def test_product_with_a_constant_matrix_pages(dtype):
 @pytest.mark.parametrize(("sequences", "backwards"), list(itertools.product([False, True], repeat=2)))
 def test_keras_recurrent_layer(cell, sequences, backwards):
     for seed, activation in enumerate(ACTIVATIONS):
-        b, kind = builder([seed, len(cell), sequences, backwards]), cell.split("_")[0]
+        b = builder([seed, len(cell), sequences, backwards])
+        kind = cell.split("_")[0]
         steps, features, units = b.shape(3, 3, 9)
         rows = GATES[kind] * units
 
@@ -164,7 +171,8 @@ def test_streaming_buffer_is_neither_read_nor_assigned_by_a_copy():
 
 @pytest.mark.parametrize("seed", range(80))
 def test_variables_read_and_assigned_in_any_order(seed):
-    b, shape = builder(seed), (1, 4, 32)
+    b = builder(seed)
+    shape = (1, 4, 32)
     values = [b.source(shape, "int16")]
     states = [b.state(shape, "int16", values[0].quantization, b.values(shape, "int16")) for _ in range(2)]
 
@@ -184,5 +192,6 @@ def test_variables_read_and_assigned_in_any_order(seed):
     for _ in range(12):
         values += filter(None, [b.pick(*steps, *steps[:2])()])
     seen = b.add("CONCATENATION", [values[0], recent(), b.pick(*values), b.add("READ_VARIABLE", states[:1])], axis=2)
-    graph = b.graph([seen, *[recent()] * b.flag()])
+    another = recent()
+    graph = b.graph([seen, another] if b.flag() else [seen])
     assert_runs_like_reference(graph, samples(b, graph, 4), random_plan(graph, PORTABLE, seed), keep_state=True)

@@ -1,5 +1,7 @@
 """The limits of the scalar layouts' fast paths: rounding at ties, half-word products, estimates and reused notes."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,8 @@ def check_everywhere(cases):
     layouts = set()
     expected = [run(graph, inputs) for graph, inputs in cases]
     for core, isa in zip((*CORES, None), (ARMV6M, RV32, X64), strict=True):
-        jobs, wanted = [], []
+        jobs = []
+        wanted = []
         for (graph, inputs), outputs in zip(cases, expected, strict=True):
             for variant in range(variant_count(graph, isa)):
                 jobs.append((write_image(random_plan(graph, isa, len(jobs), variant)), inputs))
@@ -41,7 +44,8 @@ def check_everywhere(cases):
 def filter_graph(kind, shape, weights, factors, bias, zero_points=(0, 0), **options):
     """The input and output have a scale of 1, so each channel's weight scale is its whole factor."""
     b = GraphBuilder()
-    scales, zeros = np.array(factors, np.float32), np.zeros(len(factors), np.int64)
+    scales = np.array(factors, np.float32)
+    zeros = np.zeros(len(factors), np.int64)
     operands = [
         b.input(shape, "int8", (1.0, zero_points[0])),
         b.constant(weights, "int8", Quantization(scales, zeros, 3 if kind == "DEPTHWISE_CONV_2D" else 0)),
@@ -65,7 +69,8 @@ def test_every_shift_rounds_as_the_reference_does(activation, zero_point):
     powers = np.tile(2.0 ** np.arange(-28, 3), 7)
     factors = (powers * np.where(rng.random(len(powers)) < 0.3, 1, rng.uniform(1, 2, len(powers)))).astype(np.float32)
     settings = {"zero_points": (0, zero_point), "fused_activation_function": activation}
-    weights, inputs = np.ones((len(factors), 1, 1, 1)), [EVERY_INT8.reshape(1, 1, 16, 16, 1)]
+    weights = np.ones((len(factors), 1, 1, 1))
+    inputs = [EVERY_INT8.reshape(1, 1, 16, 16, 1)]
     graph = filter_graph("CONV_2D", (1, 16, 16, 1), weights, factors, biases_at_ties(rng, factors), **settings)
     cases = [(graph, inputs)]
     for factor in factors[1::19]:
@@ -79,7 +84,7 @@ def extreme_convolution(pairs, depth):
     """Each channel repeats one pair of weights, and neighbouring pixels hold every mix of the extreme inputs."""
     weights = np.tile(pairs, depth)[:, :depth].reshape(-1, 1, 1, depth)
     graph = filter_graph("CONV_2D", (1, 1, 32, depth), weights, [1 / 131 / depth] * len(pairs), [0] * len(pairs))
-    mixes = np.where(np.arange(16)[:, None] >> np.arange(4) & 1, 127, -128).reshape(32, 2)
+    mixes = np.array(list(itertools.product([-128, 127], repeat=4))).reshape(32, 2)
     return graph, [np.tile(mixes, depth)[:, :depth].astype(np.int8).reshape(1, 1, 1, 32, depth)]
 
 
@@ -95,14 +100,17 @@ def test_two_lowest_weights_in_a_row_are_not_paired():
 
 def wide_layer(kind, seed):
     rng = np.random.default_rng(seed)
-    channels, multiplier = int(rng.integers(2, 14)), int(rng.choice([1, 1, 3]))
-    shape, kernel = (1, 7, int(rng.integers(17, 50)), channels), rng.integers(1, 5, 2)
+    channels = int(rng.integers(2, 14))
+    multiplier = int(rng.choice([1, 1, 3]))
+    shape = (1, 7, int(rng.integers(17, 50)), channels)
+    kernel = rng.integers(1, 5, 2)
     options = {"stride_w": int(rng.integers(1, 4)), "dilation_w_factor": int(rng.choice([1, 1, 2]))}
     outputs = channels * multiplier
     if kind == "CONV_2D":
         weights = rng.integers(-127, 128, (outputs, *kernel, channels))
     else:
-        weights, options["depth_multiplier"] = rng.integers(-128, 128, (1, *kernel, outputs)), multiplier
+        weights = rng.integers(-128, 128, (1, *kernel, outputs))
+        options["depth_multiplier"] = multiplier
     factors = rng.uniform(0.005, 0.01, outputs) / (weights.size / outputs) ** 0.5
     graph = filter_graph(kind, shape, weights, factors, rng.integers(-999, 999, outputs), (17, -3), **options)
     return graph, [rng.integers(-128, 128, (1, *shape), np.int8)]

@@ -4,10 +4,13 @@ Plans are random, so that each kernel meets rings, partial tiles and outputs tha
 """
 
 import functools
+from typing import NamedTuple
 
 import pytest
 
+from packager.image.reader import Image
 from packager.image.writer import write_image
+from packager.plan.plan import Plan
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.cores import CORES
@@ -26,6 +29,13 @@ SINGLE_LAYERS = [
 ]
 
 
+class Trial(NamedTuple):
+    plan: Plan
+    image: Image
+    inputs: list
+    expected: list
+
+
 def graphs():
     for name in SINGLE_LAYERS:
         for seed in range(12):
@@ -36,13 +46,13 @@ def graphs():
 
 @functools.cache
 def trials(core):
-    """Each is a plan, its image, inputs and expected outputs."""
-    isa, found = CORES[core].isa, []
+    isa = CORES[core].isa
+    found = []
     for seed, (graph, inputs) in enumerate(graphs()):
         expected = run(graph, inputs)
         for variant in range(variant_count(graph, isa)):
-            plan = random_plan(graph, isa, seed, variant, page_bytes=(0, 0, 0, 32)[seed % 4])
-            found.append((plan, write_image(plan), inputs, expected))
+            plan = random_plan(graph, isa, seed, variant, page_bytes=32 if seed % 4 == 3 else 0)
+            found.append(Trial(plan, write_image(plan), inputs, expected))
     return found
 
 
@@ -70,9 +80,10 @@ def test_in_qemu(core):
 def test_damaged_images_are_refused_or_harmless(core):
     """The quickest images of each layout, and of each kind of schedule."""
     chosen = {}
-    for plan, image, *_ in sorted(trials(core), key=lambda trial: trial[0].cost):
+    for plan, image, *_ in sorted(trials(core), key=lambda trial: trial.plan.cost):
         for layout in plan.layouts:
             group = chosen.setdefault((layout, plan.streamed, plan.page_bytes > 0), [])
-            group += [image] * (len(group) < 2)
+            if len(group) < 2:
+                group.append(image)
     for image in dict.fromkeys(image for group in chosen.values() for image in group):
         assert fuzz_on_host(image, seed=2, count=400) > 0

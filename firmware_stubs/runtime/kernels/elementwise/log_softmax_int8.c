@@ -51,10 +51,11 @@ MPK_SMALL void mpk_run_log_softmax_int8(const mpk_step *step) {
         const int8_t *input = walk.at[1];
         const int8_t *end = input + walk.count;
         int32_t most = INT8_MIN;
-        int32_t total = 0;
-        for (const int8_t *x = input; x != end; x++) most = *x > most ? *x : most;
+        const int8_t *x;
+        for (x = input; x != end; x++) most = *x > most ? *x : most;
 
-        for (const int8_t *x = input; x != end; x++)
+        int32_t total = 0;
+        for (x = input; x != end; x++)
             if (*x - most >= params->lowest_difference) total = mpk_add(total, power(*x - most, params));
         int32_t log_total = logarithm(total);
 
