@@ -1,0 +1,31 @@
+/* Decides from a model's last scores whether its word was said. */
+#include "wake_word.h"
+
+#include "params.h"
+
+#define COUNTERS (sizeof(mpk_wake_word_state) / 4)
+
+MPK_SMALL bool mpk_check_wake_word(const mpk_step *step) {
+    if (!mpk_has_counts(step, 2, 1, MPK_PARAM_COUNT(wake_word))) return false;
+    const mpk_operand *state = step->operands + MPK_WAKE_WORD_STATE;
+    return state->type == MPK_TYPE_INT32 && state->channels > COUNTERS;
+}
+
+MPK_SMALL void mpk_run_wake_word(const mpk_step *step) {
+    const mpk_wake_word_params *params = step->params;
+    mpk_wake_word_state *state = mpk_row(step, MPK_WAKE_WORD_STATE, 0);
+    uint32_t length = step->operands[MPK_WAKE_WORD_STATE].channels - COUNTERS;
+    uint8_t score = *(const uint8_t *)mpk_row(step, MPK_WAKE_WORD_INPUT, 0);
+    *(uint8_t *)mpk_row(step, MPK_WAKE_WORD_OUTPUT, 0) = score;
+
+    uint32_t sum = 0;
+    for (uint32_t at = 0; at < length; at++) {
+        state->scores[at] = at + 1 < length ? state->scores[at + 1] : score;
+        sum += state->scores[at];
+    }
+    state->since_detection = mpk_min(state->since_detection + 1, params->pause);
+    if (state->since_detection < params->pause || sum <= params->threshold) return;
+    state->detections++;
+    state->since_detection = 0;
+    for (uint32_t at = 0; at < length; at++) state->scores[at] = 0;
+}
