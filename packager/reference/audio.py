@@ -9,7 +9,7 @@ from packager.reference.microfrontend import microfrontend
 
 def spectrogram(op: Operator, signals: Array, window: Array, weights: Array | None = None) -> Array:
     options = SpectrogramOptions(**op.options)
-    emphasized = signals.astype(np.float64)
+    emphasized = signals.reshape(len(signals), -1) * np.float64(op.input(0).scale)
     if options.preemphasis:
         emphasized[:, 1:] -= options.preemphasis * emphasized[:, :-1]
 

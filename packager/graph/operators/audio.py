@@ -4,7 +4,7 @@ MICROFRONTEND takes a frame of samples in each row, and gives a row of bands. It
 `Microfrontend`. A feature is stored as round(feature * `factor`) plus the output's zero point, saturated.
 
 SPECTROGRAM takes a signal in each row, and gives its frames' spectra. Its options are the fields of
-`SpectrogramOptions`. With x for the signal, as it is stored, and w for the window:
+`SpectrogramOptions`. With x for the signal's real values, and w for the window:
 
     y[i] = x[i] - preemphasis x[i - 1]           x[-1] is 0
     frame t = w[j] y[first + t step + j]         outside the signal, y is 0 or its reflection
@@ -21,6 +21,7 @@ import math
 from dataclasses import dataclass
 
 from packager.graph.model import Operator, Shape
+from packager.graph.operators.constraints import SYMMETRIC_INT16
 from packager.graph.operators.rule import Rule, constraint, require, same_shape, shape_of
 from packager.graph.operators.trait_types import not_quantized
 
@@ -54,7 +55,9 @@ def _factor_in_range(op: Operator) -> bool:
 
 def _spectrogram_shapes(op: Operator) -> list[Shape]:
     options = SpectrogramOptions(**op.options)
-    signals, _ = shape_of(op, 0, rank=2)
+    shape = op.input(0).shape
+    require(len(shape) >= 2 and math.prod(shape[2:]) == 1, "Its input must have a signal in each row.")
+    signals = shape[0]
     (length,) = shape_of(op, 1, rank=1)
     require(
         length <= options.fft_length and 2 <= options.fft_length <= LONGEST_FFT,
@@ -72,7 +75,7 @@ def _spectrogram_shapes(op: Operator) -> list[Shape]:
 @constraint("A signal that is padded by reflection must be longer than the padding.")
 def _reflects_once(op: Operator) -> bool:
     options = SpectrogramOptions(**op.options)
-    _, samples = op.input(0).shape
+    samples = op.input(0).shape[1]
     end = options.first + (options.frames - 1) * options.step + op.input(1).size
     return not options.reflects or max(-options.first, end - samples) < samples
 
@@ -109,7 +112,7 @@ RULES = (
         operands="signals window! weights!?",
         types=("int16/float32 float32 -> float32",),
         shapes=_spectrogram_shapes,
-        constraints=(_reflects_once, _finite_preemphasis),
+        constraints=(SYMMETRIC_INT16, _reflects_once, _finite_preemphasis),
         int8=not_quantized("a spectrum spans more than 8 bits can hold"),
     ),
     Rule(

@@ -122,7 +122,7 @@ def _microfrontend_block(settings: Microfrontend) -> bytes:
 def _spectrogram(op: Operator, isa: InstructionSet) -> Layer:
     options = SpectrogramOptions(**op.options)
     signals = op.input(0)
-    window = op.input(1).values
+    window = op.input(1).values * signals.scale
     weights = op.optional_input(2)
     points = options.fft_length // 2 if options.fft_length % 2 == 0 else options.fft_length
     radices = _radices(points)
@@ -159,7 +159,7 @@ def _spectrogram(op: Operator, isa: InstructionSet) -> Layer:
         op.name,
         op.kind,
         outputs=(vector_view(op, op.output, op.output.shape[-1]),),
-        inputs=(vector_view(op, signals, signals.shape[-1]),),
+        inputs=(vector_view(op, signals, signals.shape[1]),),
         variants=(variant,),
         window=Window(),
         whole_inputs=frozenset({0}),
