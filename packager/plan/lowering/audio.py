@@ -81,9 +81,8 @@ def _microfrontend(op: Operator, isa: InstructionSet) -> Layer:
         shift=factor.shift,
         limits=OutputLimits(lowest=0, highest=highest - zero, zero=zero),
     )
-    prices = isa.plain_prices
-    per_point = prices.integer_fft_point * (len(_radices(settings.points)) + 4)  # the other passes are worth four
-    cost = frames.shape[0] * (per_point * settings.points + 300 * prices.rescale_slowness**0.5 * settings.bands)
+    per_point = 12 * len(_radices(settings.points)) + 45
+    cost = frames.shape[0] * isa.plain_prices.microfrontend_slowness * (per_point * settings.points + 330 * settings.bands)
     variant = Variant(
         params,
         cost=lambda rows: cost,
