@@ -1,8 +1,8 @@
 """The operators of a float front end, in three steps that a stream may put on either side of its window.
 
-    spectra:     samples -> SPECTROGRAM
-    logarithms:  divided by the peak, offset, floor, LOG
-    features:    measured from the largest, cut at top_db, DCT, scaled, clipped
+spectra:     samples -> SPECTROGRAM
+logarithms:  divided by the peak, offset, floor, LOG
+features:    measured from the largest, cut at top_db, DCT, scaled, clipped
 """
 
 import math

@@ -12,6 +12,7 @@ from packager.progress import Progress, silent
 from packager.reference import (
     activation,
     arithmetic,
+    audio,
     conversion,
     convolution,
     host,
@@ -29,6 +30,7 @@ from packager.reference.samples import split_samples, stack_samples
 KERNELS: dict[str, Any] = {
     **activation.KERNELS,
     **arithmetic.KERNELS,
+    **audio.KERNELS,
     **conversion.KERNELS,
     **convolution.KERNELS,
     **host.KERNELS,

@@ -8,7 +8,6 @@ from packager.graph.operators.audio import FIRST_SCORE
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
-from packager.simplify.prepare import prepare
 from packager.target.cores import CORES
 from packager.target.instruction_sets import PORTABLE
 from tests.support.bare import run_many_in_qemu
@@ -54,7 +53,7 @@ def microfrontend_case(seed):
         ("int16", (0.001, 0), 39.0625),
     ][seed % 4]
     builder.add("MICROFRONTEND", operands, dtype, quantization, settings=settings, factor=factor)
-    return prepare(builder.graph()), [frames_of(sound, length, length // 2).copy()]
+    return builder.graph(), [frames_of(sound, length, length // 2).copy()]
 
 
 FFT_LENGTHS = [512, 400, 2, 1024, 3, 255, 30, 7, 64, 441, 106, 16]
@@ -86,7 +85,7 @@ def spectrogram_case(seed):
     )
     builder.add("RELU", [spectra])
     values = rng.uniform(-1, 1, (2, *shape[shape[0] == 1 :])) / signals.scale
-    return prepare(builder.graph()), [values.astype(signals.dtype)]
+    return builder.graph(), [values.astype(signals.dtype)]
 
 
 def wake_word_case(seed):
@@ -95,7 +94,7 @@ def wake_word_case(seed):
     builder.add("WAKE_WORD", operands, threshold=150 * (1 + seed), pause=3 * seed)
     builder.add("READ_VARIABLE", operands[1:])
     outputs = [op.output for op in builder.operators]
-    return prepare(builder.graph(outputs)), [np.random.default_rng(seed).integers(0, 256, (60, 1), np.uint8)]
+    return builder.graph(outputs), [np.random.default_rng(seed).integers(0, 256, (60, 1), np.uint8)]
 
 
 CASES = [

@@ -18,6 +18,7 @@ ORDER = [
         "formats",
         "reference",
         "stream",
+        "audio",
         "samples",
         "simplify",
     ),

@@ -46,6 +46,11 @@ MPK_LAYOUT(55, int16_pool)
 MPK_LAYOUT(56, float_matmul)
 MPK_LAYOUT(57, integer_matmul)
 
+/* audio/params.h */
+MPK_LAYOUT(58, microfrontend)
+MPK_LAYOUT(59, spectrogram)
+MPK_LAYOUT(60, wake_word)
+
 /* recurrent/params.h */
 MPK_LAYOUT(68, float_recurrent)
 MPK_LAYOUT(69, integer_lstm)

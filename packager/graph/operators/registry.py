@@ -5,6 +5,7 @@ from packager.graph.model import Operator, Shape
 from packager.graph.operators import (
     activation,
     arithmetic,
+    audio,
     conversion,
     convolution,
     host,
@@ -26,6 +27,7 @@ FAMILIES = {
     "Reductions": reduction.RULES,
     "Movement": movement.RULES,
     "Keras's recurrent layers": recurrent.RULES,
+    "Audio": audio.RULES,
     "Conversion": conversion.RULES,
     "State": state.RULES,
     "Computed on the host": host.RULES,

@@ -82,7 +82,8 @@ def _microfrontend(op: Operator, isa: InstructionSet) -> Layer:
         limits=OutputLimits(lowest=0, highest=highest - zero, zero=zero),
     )
     per_point = 12 * len(_radices(settings.points)) + 45
-    cost = frames.shape[0] * isa.plain_prices.microfrontend_slowness * (per_point * settings.points + 330 * settings.bands)
+    per_frame = per_point * settings.points + 280 * settings.bands
+    cost = frames.shape[0] * per_frame * isa.plain_prices.microfrontend_slowness
     variant = Variant(
         params,
         cost=lambda rows: cost,

@@ -7,7 +7,7 @@ from packager.graph.model import Graph, Operator
 from packager.graph.operators import traits
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer
-from packager.plan.lowering import int8, matmul, movement, recurrent, resize, stream, svdf, wide
+from packager.plan.lowering import audio, int8, matmul, movement, recurrent, resize, stream, svdf, wide
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
@@ -23,6 +23,7 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     matmul.lower,
     recurrent.lower,
     svdf.lower,
+    audio.lower,
     unary.lower,
     arithmetic.lower,
     normalization.lower,

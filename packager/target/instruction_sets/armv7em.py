@@ -60,7 +60,7 @@ ARMV7EM = InstructionSet(
     family="arm",
     fpu=True,
     tuned=DspPrices(),
-    plain_prices=PlainPrices(word_maximum=2.7),
+    plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
     generic_target="generic-m4",
 )
 

@@ -34,7 +34,7 @@ ARMV81M = InstructionSet(
     family="arm",
     fpu=True,
     tuned=HeliumPrices(),
-    plain_prices=PlainPrices(word_maximum=2.7),
+    plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
     generic_target="generic-m55",
 )
 
