@@ -103,7 +103,7 @@ def _either(words: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}"
 
 
-def _checked(preset: FrontEnd, key: str, value: Any) -> object:
+def _checked(preset: FrontEnd, key: str, value: Any) -> Any:
     declared = {field.name: get_args(field.type) or (field.type,) for field in fields(preset)}
     declared.pop("library", None)
     if key not in declared:

@@ -75,7 +75,7 @@ class Microfrontend:
         """A Hann window, sampled in the middle of each sample's interval."""
         angle_step = _f32(np.pi) * _f32(2) / _f32(self.frame_length)
         angles = angle_step * (np.arange(self.frame_length, dtype=_f32) + _f32(0.5))
-        return _in_weight_steps(_f32(0.5) - _f32(0.5) * _f32(np.cos(angles, dtype=np.float64)))
+        return _in_weight_steps(_f32(0.5) - _f32(0.5) * np.cos(angles, dtype=np.float64).astype(_f32))
 
     @cached_property
     def triangles(self) -> "Triangles":
