@@ -153,7 +153,7 @@ def test_a_hopeless_line_is_an_error(monkeypatch):
 def test_a_timer_that_prints_does_no_harm():
     class Chatter(Fault):
         def to_host(self, data):
-            return data.replace(b"<", b"tick <1>\r\n<").replace(b"<tick <1>\r\n<", b"<<") if b">" in data else data
+            return data.replace(b"\x04", b"tick <1>\r\n\x04")  # before and after each command's output
 
     with Board() as board, link_to(board, Chatter()) as link:
         link.push(request_for(NEW), silent)
