@@ -29,7 +29,7 @@ from packager.measure.differences import Difference
 from packager.measure.profile import LayerCost, Profile
 from packager.measure.validator import Validation
 from packager.model.description import Description, LayerInfo
-from packager.model.model import Model
+from packager.model.model import Model, with_steps_of
 from packager.model.options import ModelOptions
 from packager.model.source import TensorInfo
 from packager.quantize.findings import Evaluation, LayerLoss
@@ -90,4 +90,5 @@ __all__ = [
     "state_notes",
     "targets",
     "tensor_values",
+    "with_steps_of",
 ]

@@ -13,7 +13,7 @@ from packager.graph.model import Array
 from packager.measure import running
 from packager.model import description
 from packager.model.description import Description
-from packager.model.model import Model, ModelLike, as_model
+from packager.model.model import Model, ModelLike, as_model, with_steps_of
 from packager.model.options import Options
 from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, samples_for
 from packager.progress import Progress, silent
@@ -79,7 +79,7 @@ def run(
     model: ModelLike, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[Options]
 ) -> list[Array]:
     """One array for each output, with samples on the first axis. Integer results are the device's, to the bit."""
-    model = as_model(model, options, progress)
+    model = with_steps_of(as_model(model, options, progress), samples)
     loaded = load_samples(model, samples, answers=False)
     return running.run_in_reference(model.source, loaded, model.options.keep_state, progress)
 

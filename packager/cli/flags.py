@@ -85,9 +85,11 @@ class ModelFlags:
         with progress_bar() as progress:
             return load(self.path, progress=progress, **self.given)
 
-    def ready(self) -> "Model":
-        """Also checks that it can run, and passes its notes on."""
-        model = self.load()
+    def ready(self, samples: tuple[Path, ...] = ()) -> "Model":
+        """Also checks that it can run, and passes its notes on. `samples` are those that it is about to run."""
+        from packager.api import with_steps_of
+
+        model = with_steps_of(self.load(), samples) if samples else self.load()
         note(model.notes)
         return model
 

@@ -49,7 +49,7 @@ def run(
         raise click.BadParameter("End the name in .npz.", param_hint="--output")
     if output or as_json:
         source.warn_unused("with --output or --json", "labels")
-    model = source.ready()
+    model = source.ready(samples)
     labels = model.labels
     loaded = api.load_samples(model, samples, answers=False)
     notes = loaded.notes + api.state_notes(model, loaded)
@@ -121,7 +121,7 @@ def validate(
 
     if not samples:
         source.warn_unused("without --input", "labels", *flags.SCORING)
-    model = source.ready()
+    model = source.ready(samples)
     loaded = api.load_samples(model, samples) if samples else None
     with _board_with(model, source, line) as board, progress_bar() as progress:
         result = board.validate(loaded, min_accuracy=min_accuracy, tolerance=tolerance, check=False, progress=progress)

@@ -3,21 +3,28 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from packager.graph.model import Array
+import numpy as np
+
+from packager.graph.model import Array, Graph
+from packager.graph.stream import Stream
 from packager.image.reader import Image
 from packager.measure.session import Session
+from packager.model.samples import sampled_graph, stream_window
 from packager.model.source import Source
 from packager.progress import Progress
 from packager.reference.execute import Reference
 from packager.reference.samples import is_streaming, split_samples, stack_samples
-from packager.samples.loader import Samples
+from packager.samples.loader import Batch, Samples
+from packager.stream.reference import StreamReference
 
 _LSTM_LAYOUTS = frozenset({"float_recurrent", "integer_lstm"})
 
 
 @dataclass(frozen=True)
 class Sample:
-    inputs: list[Array]  # each in its tensor's own shape
+    """For a stream, all that is pushed for one result."""
+
+    inputs: list[Array]  # each in its tensor's own shape; for a stream, the new steps
     expected: list[Array]  # empty where its source has no outputs
     label: Array | None  # on a first axis of length 1
     starts_afresh: bool  # whether the state is to be reset before it
@@ -26,21 +33,44 @@ class Sample:
 def each_sample(source: Source, samples: Samples, keep_state: bool | None) -> Iterator[Sample]:
     """State never passes from one file to the next."""
     model_streams = _streams(source)
+    stream = source.interface.meaning.stream
+    window = stream_window(source)
+    tensors = sampled_graph(source).inputs
     for batch in samples.batches():
-        keeps_state = batch.keeps_state(model_streams, keep_state)
-        for index, inputs in enumerate(split_samples(source.interface.inputs, batch.inputs)):
-            is_first = batch.starts_source and index == 0
+        follows_on = _follows_on(stream, batch, keep_state) if stream else batch.keeps_state(model_streams, keep_state)
+        for index, inputs in enumerate(split_samples(tensors, batch.inputs)):
+            starts_afresh = (batch.starts_source and index == 0) or not follows_on
+            if stream and window:
+                steps = window.as_steps(inputs[0])
+                inputs = [steps if starts_afresh else _last_hop(steps, stream.hop_steps)]
             yield Sample(
                 inputs,
                 expected=[outputs[index, ...] for outputs in batch.outputs],
-                label=None if batch.labels is None else batch.labels[index : index + 1],
-                starts_afresh=is_first or not keeps_state,
+                label=batch.label_of(index),
+                starts_afresh=starts_afresh,
             )
+
+
+def _follows_on(stream: Stream, batch: Batch, keep_state: bool | None) -> bool:
+    """Whole windows that were not cut from a recording make one only where a stream's windows lie side by side."""
+    return batch.are_windows or (stream.hop_steps == stream.window_steps and keep_state is not False)
+
+
+def _last_hop(window: Array, hop: int) -> Array:
+    """A hop may be longer than the window. The stream skips the steps in between, so any values will do for them."""
+    return np.pad(window[-hop:], [(max(hop - len(window), 0), 0), (0, 0)], mode="edge")
+
+
+def reference_for(graph: Graph) -> Reference | StreamReference:
+    """Its `invoke` takes a `Sample`'s inputs."""
+    return StreamReference(graph) if graph.meaning.stream else Reference(graph)
 
 
 def state_notes(source: Source, samples: Samples, keep_state: bool | None) -> list[str]:
     """Says what is done with a model's state, where the user left that open and it makes a difference."""
     if keep_state is not None or samples.count == 1 or not _has_state(source):
+        return []
+    if source.interface.meaning.stream:  # its image settles what becomes of its state
         return []
     if _streams(source) and samples.are_recordings:
         return [
@@ -59,7 +89,7 @@ def state_notes(source: Source, samples: Samples, keep_state: bool | None) -> li
 
 
 def run_in_reference(source: Source, samples: Samples, keep_state: bool | None, progress: Progress) -> list[Array]:
-    reference = Reference(source.graph)
+    reference = reference_for(source.graph)
     return _run(each_sample(source, samples, keep_state), samples.count, reference.reset, reference.invoke, progress)
 
 

@@ -10,9 +10,10 @@ from packager.graph.model import Graph
 from packager.image.reader import Image
 from packager.model.options import ModelOptions
 from packager.model.recipe import Recipe, is_recipe, read_recipe
-from packager.model.samples import class_names, quantized
+from packager.model.samples import SamplesLike, class_names, features_recorded_in, quantized
 from packager.model.source import Source, TensorInfo, open_source, tensor_info
 from packager.progress import Progress, silent
+from packager.stream.windows import AmbiguousWindow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +109,21 @@ def _read(path: Path, options: ModelOptions) -> Source:
 
 
 def _as_it_runs(original: Source, options: ModelOptions, progress: Progress) -> Source:
-    stages = options.stages  # first, so that a wrong option is refused before the slow work
+    source = original.with_stages(options.stages)
     if options.calibration is None:
-        return original.with_stages(stages)
-    return quantized(original, options.calibration, options.image_scale, progress).with_stages(stages)
+        return source
+    return quantized(source, options.calibration, options.image_scale, progress)
+
+
+def with_steps_of(model: Model, samples: SamplesLike) -> Model:
+    """For a stream whose network does not show what a step is, the columns of its recordings say it."""
+    if model.options.hop is None or model.source.image:
+        return model
+    try:
+        model.source.graph  # noqa: B018  (making it shows whether it is ambiguous)
+    except AmbiguousWindow:
+        features = features_recorded_in(model.source, samples)
+        if features is None:
+            raise
+        return as_model(model, {"features": features})
+    return model

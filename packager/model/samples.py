@@ -15,9 +15,11 @@ from packager.progress import Progress
 from packager.quantize.findings import Evaluation
 from packager.samples.labels import read_labels
 from packager.samples.loader import Answers, Samples, load_samples
+from packager.samples.recordings import Cutting
 from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
 from packager.stages.descriptions import check_labels
+from packager.stream.windows import WindowShape, find_window
 
 SamplesLike = SampleSource | Samples
 Labels = Sequence[str] | str | os.PathLike[str] | None
@@ -46,12 +48,58 @@ def samples_for(
 ) -> Samples:
     """Inputs, with the expected outputs and the classes that lie beside them."""
     answers = Answers(class_names(source, labels), scoring)
-    return _load(source, source.interface, samples, image_scale, answers)
+    return _load(source, sampled_graph(source), samples, image_scale, answers, _cutting_to_run(source))
 
 
 def inputs_for(source: Source, samples: SamplesLike, image_scale: str | None) -> Samples:
     """For jobs that read only the inputs: outputs and labels beside them need not suit the model."""
-    return _load(source, source.interface, samples, image_scale, answers=None)
+    return _load(source, sampled_graph(source), samples, image_scale, None, _cutting_to_run(source))
+
+
+def sampled_graph(source: Source) -> Graph:
+    """What samples are checked against. A sample of a stream is a whole window, although its input is one hop."""
+    graph = source.interface
+    window = stream_window(source)
+    if window is None:
+        return graph
+    shape = source.network.inputs[0].shape if _takes_the_networks_input(source) else (1, window.steps, window.features)
+    return replace(graph, inputs=[replace(graph.inputs[0], shape=shape)])
+
+
+def stream_window(source: Source) -> WindowShape | None:
+    """How a sample of a stream holds its steps. None for any other model."""
+    stream = source.interface.meaning.stream
+    if stream is None:
+        return None
+    if _takes_the_networks_input(source):
+        return find_window(source.network, stream.step_values)
+    return WindowShape(stream.window_steps, stream.step_values)
+
+
+def _takes_the_networks_input(source: Source) -> bool:
+    """A packed image does not show how its network ordered the window, and audio is not what the network takes."""
+    stream = source.interface.meaning.stream
+    return source.image is None and stream is not None and not stream.is_audio
+
+
+def _cutting_to_run(source: Source) -> Cutting:
+    stream = source.interface.meaning.stream
+    if stream:
+        return Cutting(hop=stream.hop_steps, window=stream_window(source))
+    return Cutting(features=source.stages.features or source.recorded_features)
+
+
+def _cutting_for_the_network(source: Source) -> Cutting:
+    """For calibration and tests, which see the windows that the board will."""
+    features = source.stages.features or source.recorded_features
+    return Cutting(hop=source.stages.hop, features=features, takes_any_length=True)
+
+
+def features_recorded_in(source: Source, samples: SamplesLike) -> int | None:
+    """The values in a step of these samples, if they are recordings that suit the network."""
+    if isinstance(samples, Samples):
+        return samples.step_values
+    return _load(source, source.network, samples, None, None, _cutting_for_the_network(source)).step_values
 
 
 def quantized(source: Source, calibration: SamplesLike, image_scale: str | None, progress: Progress) -> Source:
@@ -61,12 +109,18 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
 
     if is_quantized(source.network):
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
-    samples = inputs_for(source, calibration, image_scale)
+    samples = _load(source, source.network, calibration, image_scale, None, _cutting_for_the_network(source))
     result = calibrate(source.network, samples, progress)
     # Later files are matched with the calibration's columns by name. Both graphs are the quantizer's own copies.
     result.graph.inputs[0].feature_names = samples.feature_names
     result.float_graph.inputs[0].feature_names = samples.feature_names
-    return replace(source, quantized=result, takes_stored_values=False, calibration_types=samples.input_types)
+    return replace(
+        source,
+        quantized=result,
+        takes_stored_values=False,
+        calibration_types=samples.input_types,
+        recorded_features=samples.step_values,
+    )
 
 
 def as_int8_model(source: Source) -> Source:
@@ -93,14 +147,21 @@ def evaluated(
     if source.quantized is None:
         raise InputError("--test compares a float model with its int8 form. Give --calibration as well.")
     answers = Answers(class_names(source, labels), scoring)
-    test = _load(source, source.quantized.float_graph, samples, image_scale, answers)
+    test = _load(source, source.quantized.float_graph, samples, image_scale, answers, _cutting_for_the_network(source))
     return evaluate(source.quantized, test, progress, keep_state)
 
 
 def _load(
-    source: Source, graph: Graph, samples: SamplesLike, image_scale: str | None, answers: Answers | None
+    source: Source,
+    graph: Graph,
+    samples: SamplesLike,
+    image_scale: str | None,
+    answers: Answers | None,
+    cutting: Cutting,
 ) -> Samples:
     if isinstance(samples, Samples):
-        samples.require_loaded_for(graph, answers)
+        samples.require_loaded_for(graph, answers, cutting.hop)
         return samples
-    return load_samples(samples, graph, image_scale, answers=answers, takes_stored_values=source.takes_stored_values)
+    return load_samples(
+        samples, graph, image_scale, answers=answers, takes_stored_values=source.takes_stored_values, cutting=cutting
+    )

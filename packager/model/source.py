@@ -49,6 +49,7 @@ class Source:
     takes_stored_values: bool = True  # whether samples of a quantized input's own type are quantized already
     calibration_types: frozenset[str] = frozenset()  # the types in which the calibration samples were saved
     stages: StageOptions = field(default_factory=StageOptions)
+    recorded_features: int | None = None  # the values in a step of the calibration's recordings
 
     @property
     def path(self) -> Path:
@@ -79,7 +80,9 @@ class Source:
     @cached_property
     def graph(self) -> Graph:
         """What is deployed: the network, with the stages that its options ask for."""
-        return deployed_graph(self.network, self.stages)
+        return deployed_graph(
+            self.network, replace(self.stages, features=self.stages.features or self.recorded_features)
+        )
 
     def with_stages(self, stages: StageOptions) -> "Source":
         """Itself where nothing changes, since plans are remembered by their graph."""

@@ -51,7 +51,7 @@ def evaluate(
             if tensor in quantized.input_ranges:
                 spans[tensor] = spans.get(tensor, Span()).including(exact)
             if tensor is scored:
-                answers.add(exact, approximate, batch.labels)
+                answers.add(exact, approximate, batch)
         done += len(batch.inputs[0])
         progress("Testing", done, test.count)
 
@@ -87,13 +87,15 @@ class _Answers:
         self.float_score = test.new_score()
         self.int8_score = test.new_score()
 
-    def add(self, exact: Array, approximate: Array, labels: Array | None) -> None:
+    def add(self, exact: Array, approximate: Array, batch: Batch) -> None:
         assert self._scoring is not None
         if self._scoring.reading is not Reading.VALUE:
             self._agreed += int(np.count_nonzero(self._scoring.classes(exact) == self._scoring.classes(approximate)))
-        if self.float_score and self.int8_score and labels is not None:
-            self.float_score.add(exact, labels)
-            self.int8_score.add(approximate, labels)
+        if self.float_score and self.int8_score and batch.labels is not None:
+            scored = slice(None) if batch.is_scored is None else batch.is_scored
+            if len(batch.labels[scored]):
+                self.float_score.add(exact[scored], batch.labels[scored])
+                self.int8_score.add(approximate[scored], batch.labels[scored])
 
     def agreement(self) -> float | None:
         if self._scoring is None or self._scoring.reading is Reading.VALUE:

@@ -43,10 +43,12 @@ class SampleArrays:
     inputs: list[LazyArray]
     outputs: list[LazyArray] = field(default_factory=list)  # the expected ones
     labels: LazyArray | None = None  # numbers, or class names
+    is_scored: Array | None = None  # for each sample, whether its label counts. None where all do
     class_folders: tuple[str, ...] = ()  # each is a class, even if it holds no sample
     feature_names: tuple[str, ...] = ()  # the names of a CSV file's columns, in the order in which the input has them
     are_pixels: bool = False  # whether the values are known to run from 0 for black to 255 for white
     is_recording: bool = False  # whether its samples follow each other in time, as a CSV file's rows do
+    step_values: int | None = None  # where its samples are windows that were cut from one recording
     notes: list[str] = field(default_factory=list)
 
 

@@ -10,50 +10,62 @@ from pathlib import Path
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.model import Array, Shape
+from packager.graph.model import Array, Graph, Shape
+from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory
 from packager.samples.csv_columns import CsvColumns, choose_columns
 from packager.samples.csv_header import read_head
 from packager.samples.csv_rows import CsvRow, CsvText, is_missing, is_number
+from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
 from packager.samples.wording import listed
+from packager.stream.windows import WindowShape
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _IF_NO_DATA = "If it is no sample, remove it or start it with #."
 
 
-def read_csv(path: Path, sample_shape: Shape, feature_names: Sequence[str], with_labels: bool) -> SampleArrays:
+def read_csv(
+    path: Path, graph: Graph, feature_names: Sequence[str], with_labels: bool, cutting: Cutting
+) -> SampleArrays:
     """`feature_names` are those that an earlier file gave the model's features, if any did."""
-    step_size = _step_size(sample_shape)
+    shape = sample_shape(graph.inputs[0].shape)
+    step_size = cutting.window.features if cutting.window else cutting.features or _step_size(shape)
     file = CsvFile(path, feature_names, takes_one_value=step_size == 1)
     columns = file.columns
     notes = file.notes(feature_names)
     rows = file.features()
+    has_labels = with_labels and bool(columns.labels)
+    if has_labels:
+        notes.append(f"The labels of {path.name} are in {_column_text(columns, columns.labels[0])}.")
+    names = tuple(columns.names_of(columns.features)) if columns.names else ()
 
-    sample_size = math.prod(sample_shape)
-    if len(columns.features) not in (sample_size, step_size):
-        raise _wrong_feature_count(path, columns, sample_shape)
-    rows_per_sample = sample_size // len(columns.features)
-    if len(rows) % rows_per_sample:
+    width = len(columns.features)
+    window = cutting.window_for(graph, width, is_csv=True)
+    if window and cutting.is_asked_for and (window.steps > 1 or cutting.hop):
+        recording = Recording(str(path), rows, file.step_labels() if has_labels else None, names, notes)
+        return cut_into_windows(recording, graph, window, cutting.hop)
+
+    sample_size = math.prod(shape)
+    if window is None and width != sample_size and (width != step_size or cutting.hop):
+        raise _wrong_feature_count(path, columns, shape, step_size)
+    window = window or WindowShape(sample_size // width, width)
+    if len(rows) % window.steps:
         raise InputError(
-            f"{path} has {len(rows)} rows of {len(columns.features)} values, but a sample of shape {sample_shape} "
-            f"takes {rows_per_sample} such rows. Give whole samples."
+            f"{path} has {len(rows)} rows of {width} values, but a sample of shape {shape} takes {window.steps} such "
+            f"rows. Give whole samples or, if it is one recording, --hop {window.steps} or less."
         )
-    if rows_per_sample > 1:
-        notes.append(f"Every {rows_per_sample} consecutive rows of {path.name} are one sample.")
+    if window.steps > 1:
+        notes.append(f"Every {window.steps} consecutive rows of {path.name} are one sample.")
 
     def chunks(size: int) -> Iterator[Array]:
-        for chunk in rows.chunks(size * rows_per_sample):
-            yield chunk.reshape(-1, *sample_shape)
+        for chunk in rows.chunks(size * window.steps):
+            yield window.as_inputs(chunk.reshape(-1, window.steps, width)).reshape(-1, *shape)
 
-    labels = None
-    if with_labels and columns.labels:
-        labels = in_memory(file.labels(rows_per_sample))
-        notes.append(f"The labels of {path.name} are in {_column_text(columns, columns.labels[0])}.")
     return SampleArrays(
         str(path),
-        inputs=[LazyArray((len(rows) // rows_per_sample, *sample_shape), rows.dtype, chunks)],
-        labels=labels,
-        feature_names=tuple(columns.names_of(columns.features)) if columns.names else (),
+        inputs=[LazyArray((len(rows) // window.steps, *shape), rows.dtype, chunks)],
+        labels=in_memory(file.labels(window.steps)) if has_labels else None,
+        feature_names=names,
         is_recording=True,
         notes=notes,
     )
@@ -70,16 +82,18 @@ def _column_text(columns: CsvColumns, column: int) -> str:
     return f"the column {columns.names[column]!r}" if columns.names else f"column {column + 1}"
 
 
-def _wrong_feature_count(path: Path, columns: CsvColumns, sample_shape: Shape) -> InputError:
+def _wrong_feature_count(path: Path, columns: CsvColumns, shape: Shape, step_size: int) -> InputError:
     count = len(columns.features)
-    sample_size = math.prod(sample_shape)
+    sample_size = math.prod(shape)
     found = f"{path} has {count} columns of features"
     if columns.names:
         found += f" ({listed(columns.names_of(columns.features))})"
-    wanted = f"a sample of shape {sample_shape} has {sample_size} values"
-    if _step_size(sample_shape) != sample_size:
-        wanted += f", {_step_size(sample_shape)} to a step"
+    wanted = f"a sample of shape {shape} has {sample_size} values"
+    if step_size != sample_size:
+        wanted += f", {step_size} to a step"
     remedy = "Give one sample a row; if a column holds the classes, name it 'label' in a header row."
+    if count and sample_size % count == 0:
+        remedy += f" If each row is one step of {count} values, say so with --features {count}."
     left_out = columns.names_of(sorted([*columns.labels, *columns.ignored]))
     if left_out and count < sample_size:
         remedy = (
@@ -143,14 +157,34 @@ class CsvFile:
 
     def labels(self, rows_per_sample: int) -> Array:
         """One for each sample: numbers where all are numbers, and otherwise class names."""
-        if len(self.columns.labels) > 1:
-            names = listed(self.columns.names_of(self.columns.labels))
-            raise InputError(f"Several columns of {self._path} could hold the labels: {names}. Keep one of them.")
-        (column,) = self.columns.labels
+        column = self._label_column()
         rows = self._data_rows()
         cells = []
         while group := [_LabelCell(row.cells[column], row.line) for row in itertools.islice(rows, rows_per_sample)]:
             cells.append(self._common_label(group))
+        return self._label_values(cells)
+
+    def step_labels(self) -> StepLabels:
+        column = self._label_column()
+        places: dict[str, int] = {"": -1}
+        cells: list[_LabelCell] = []
+        indices = []
+        for row in self._data_rows():
+            text = row.cells[column]
+            if text not in places:
+                places[text] = len(cells)
+                cells.append(_LabelCell(text, row.line))
+            indices.append(places[text])
+        return StepLabels(self._label_values(cells), np.array(indices))
+
+    def _label_column(self) -> int:
+        if len(self.columns.labels) > 1:
+            names = listed(self.columns.names_of(self.columns.labels))
+            raise InputError(f"Several columns of {self._path} could hold the labels: {names}. Keep one of them.")
+        return self.columns.labels[0]
+
+    def _label_values(self, cells: list[_LabelCell]) -> Array:
+        column = self._label_column()
         if not all(is_number(cell.text) or is_missing(cell.text) for cell in cells):
             return np.array([cell.text for cell in cells], object)
         marks = _DecimalMarks(self._path, self._text.separator)

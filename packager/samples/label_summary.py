@@ -11,6 +11,8 @@ from packager.graph.model import Array
 from packager.samples.arrays import SampleArrays
 from packager.samples.stacks import chunk_size
 
+_MOST_ORIGINS_NAMED = 3
+
 
 @dataclass
 class LabelSummary:
@@ -43,7 +45,10 @@ class LabelSummary:
 
 def summarize_labels(sources: Sequence[SampleArrays]) -> LabelSummary:
     sizes = {math.prod(source.labels.shape[1:]) for source in sources if source.labels is not None}
-    summary = LabelSummary(" and ".join(source.origin for source in sources), max(sizes))
+    origins = [source.origin for source in sources]
+    if len(origins) > _MOST_ORIGINS_NAMED:
+        origins = [origins[0], f"{len(origins) - 1:,} other files"]
+    summary = LabelSummary(" and ".join(origins), max(sizes))
     if len(sizes) > 1 or 0 in sizes:
         raise InputError(f"The labels in {summary.origin} have sizes {sorted(sizes)}. Give each sample one label.")
     for source in sources:

@@ -5,15 +5,16 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packager.errors import InputError
 from packager.graph.model import Array, Graph, Tensor
 from packager.samples.arrays import LazyArray, SampleArrays
 from packager.samples.pixels import parse_image_scale
+from packager.samples.recordings import Cutting
 from packager.samples.scoring import Score, Scoring, ScoringOptions
 from packager.samples.scoring_rules import plan_scoring, scoring_without_labels
-from packager.samples.sources import SampleSource, each_source, origin_of, read_source
+from packager.samples.sources import ReadRules, SampleSource, each_source, origin_of, read_source
 from packager.samples.stacks import SampleStack, chunk_size
 from packager.samples.values import InputValues, ValueRules
 
@@ -28,8 +29,16 @@ class Batch:
     inputs: list[Array]  # in the inputs' own types
     outputs: list[Array]  # the expected ones, as stored; empty if the source has none
     labels: Array | None  # as stored, for a `Score`
+    is_scored: Array | None  # for each sample, whether its label counts. None where all do
     starts_source: bool  # whether its first sample is the first of a file, folder or array
     is_recording: bool
+    are_windows: bool  # whether they were cut from one recording, a hop apart
+
+    def label_of(self, index: int) -> Array | None:
+        """One sample's label, on a first axis of length 1, if it has one that counts."""
+        if self.labels is None or (self.is_scored is not None and not self.is_scored[index]):
+            return None
+        return self.labels[index : index + 1]
 
     def keeps_state(self, model_streams: bool, keep_state: bool | None) -> bool:
         """Whether state passes from each sample to the next. `keep_state` is the user's word, if they gave one."""
@@ -47,6 +56,8 @@ class Answers:
 
 
 _PLAIN_ANSWERS = Answers()
+_WHOLE_SAMPLES = Cutting()
+_MOST_NOTES = 20  # a folder of recordings may have some for each file
 
 
 def load_samples(
@@ -56,6 +67,7 @@ def load_samples(
     *,
     answers: Answers | None = _PLAIN_ANSWERS,
     takes_stored_values: bool = True,
+    cutting: Cutting = _WHOLE_SAMPLES,
 ) -> "Samples":
     """Reads and checks every sample once. With `answers=None`, labels and expected outputs are not even opened.
 
@@ -63,31 +75,41 @@ def load_samples(
     """
     scale = None if image_scale is None else parse_image_scale(image_scale)
     rules = ValueRules(scale, takes_stored_values)
-    feature_names = graph.inputs[0].feature_names
+    reading = ReadRules(
+        graph,
+        feature_names=graph.inputs[0].feature_names,
+        with_answers=answers is not None,
+        class_names=answers.class_names if answers else (),
+        cutting=cutting,
+        expects_images=scale is not None,
+    )
     parts = []
-    for source in each_source(given):
+    sources = each_source(given)
+    for source in sources:
         with _reading(origin_of(source)):
-            found = read_source(source, graph, feature_names, with_answers=answers is not None)
-            parts.append(_Part(found, graph, rules))
-        feature_names = feature_names or found.feature_names
-    return Samples(parts, graph, feature_names, answers)
+            for found in read_source(source, reading):
+                parts.append(_Part(found, graph, rules))
+                reading = replace(reading, feature_names=reading.feature_names or found.feature_names)
+    return Samples(parts, " and ".join(map(origin_of, sources)), reading, answers)
 
 
 class Samples:
     """The samples of one or more sources, in the order in which they were given."""
 
-    def __init__(
-        self, parts: list["_Part"], graph: Graph, feature_names: tuple[str, ...], answers: Answers | None
-    ) -> None:
+    def __init__(self, parts: list["_Part"], origin: str, reading: ReadRules, answers: Answers | None) -> None:
+        graph = reading.graph
+        self._hop = reading.cutting.hop
         self._parts = parts
         self._inputs = graph.inputs
         self._answers = answers
         self._batch_size = chunk_size(sum(tensor.size for tensor in (*graph.inputs, *graph.outputs)))
-        self.origin = " and ".join(part.found.origin for part in parts)
+        self.origin = origin
         self.count = sum(part.count for part in parts)
-        self.feature_names = feature_names  # of the first CSV file that names its columns
+        self.feature_names = reading.feature_names  # of the first CSV file that names its columns
         self.input_types = frozenset(array.dtype.name for part in parts for array in part.found.inputs)
-        self.notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        self.notes = _first_few(list(dict.fromkeys(note for part in parts for note in part.notes)))
+        # The values in a step of the first recording that was cut into windows.
+        self.step_values = next((part.found.step_values for part in parts if part.found.step_values), None)
         self.are_recordings = all(part.found.is_recording for part in parts)
         self.has_outputs = any(part.found.outputs for part in parts)
         self.has_labels = False  # whether there are labels, and an output to compare them with
@@ -95,11 +117,13 @@ class Samples:
         if answers is not None:
             self._plan_scoring(graph, answers)
 
-    def require_loaded_for(self, graph: Graph, answers: Answers | None) -> None:
+    def require_loaded_for(self, graph: Graph, answers: Answers | None, hop: int | None = None) -> None:
         """Loading fixes how values are converted and labels are scored, so a later job must want the same."""
         remedy = "Load them again, or give the files or arrays themselves."
         if _encodings(graph.inputs) != _encodings(self._inputs):
             raise InputError(f"The samples of {self.origin} were loaded for a model with other inputs. {remedy}")
+        if self.step_values and hop != self._hop:
+            raise InputError(f"The recordings of {self.origin} were cut into windows for another hop. {remedy}")
         if answers is None:
             return
         if self._answers is None:
@@ -160,8 +184,10 @@ class _Part:
                 inputs=[next(chunks) for chunks in inputs],
                 outputs=[next(chunks) for chunks in outputs],
                 labels=None if labels is None else next(labels),
+                is_scored=None if self.found.is_scored is None else self.found.is_scored[start : start + size],
                 starts_source=start == 0,
                 is_recording=self.found.is_recording,
+                are_windows=self.found.step_values is not None,
             )
 
     def _stacks(self, arrays: list[LazyArray], tensors: list[Tensor]) -> list[SampleStack]:
@@ -178,6 +204,14 @@ class _Part:
                 "Give each the same number."
             )
         return counts.pop()
+
+
+def _first_few(notes: list[str]) -> list[str]:
+    """Warnings come before other notes that there is no room for."""
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    shown = set(sorted(notes, key=lambda note: not note.startswith("Warning"))[:_MOST_NOTES])
+    return [*(note for note in notes if note in shown), f"{len(notes) - _MOST_NOTES:,} more notes are not shown."]
 
 
 def _encodings(tensors: list[Tensor]) -> list[object]:

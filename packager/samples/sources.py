@@ -1,7 +1,9 @@
 """Picks the reader for whatever the user gave as samples."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,16 @@ from packager.graph.model import Array, Graph
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory, read_npy, read_npz
 from packager.samples.csv_file import read_csv
+from packager.samples.folders import files_below
 from packager.samples.images import IMAGE_SUFFIXES, read_images
 from packager.samples.named_arrays import read_named_arrays
+from packager.samples.recording_folders import read_recordings, with_classes
+from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
 
 # A file or folder, an array, a list with an array for each input, a mapping like a .npz file, or a list of sources.
 SampleSource = str | os.PathLike[str] | Array | Mapping[str, Array] | Sequence[Any]
+
+RECORDING_SUFFIXES = (".csv", ".tsv", ".npy")  # of the files that count in a folder
 
 _NPY_MAGIC = b"\x93NUMPY"
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -36,19 +43,34 @@ def origin_of(source: SampleSource) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given array"
 
 
-def read_source(source: SampleSource, graph: Graph, feature_names: Sequence[str], with_answers: bool) -> SampleArrays:
-    """`with_answers` asks for the labels and the expected outputs. `feature_names` select a CSV file's columns."""
+@dataclass(frozen=True)
+class ReadRules:
+    """What the readers need to know besides the source."""
+
+    graph: Graph
+    feature_names: tuple[str, ...]  # they select a CSV file's columns
+    with_answers: bool  # whether to read the labels and the expected outputs
+    class_names: Sequence[str]
+    cutting: Cutting
+    expects_images: bool  # it decides for a folder that holds both images and recordings
+
+
+def read_source(source: SampleSource, rules: ReadRules) -> list[SampleArrays]:
+    """One for each file of a folder of recordings, and otherwise one in all."""
     if isinstance(source, str | os.PathLike):
-        return _read_path(Path(source), graph, feature_names, with_answers)
+        path = Path(source)
+        return _read_folder(path, rules) if path.is_dir() else [_read_file(path, rules)]
     origin = origin_of(source)
     if isinstance(source, Mapping):
         if not all(isinstance(name, str) for name in source):
             raise InputError("Call the arrays input_0, input_1 and so on, or give them as a list.")
         arrays = {name: partial(_given_item, source, name) for name in source}
-        return read_named_arrays(arrays, origin, graph, with_answers)
-    if isinstance(source, list | tuple) and len(graph.inputs) > 1:
-        return SampleArrays(origin, [_given(array) for array in source])
-    return SampleArrays(origin, [_given(source)])
+        found = read_named_arrays(arrays, origin, rules.graph, rules.with_answers)
+    elif isinstance(source, list | tuple) and len(rules.graph.inputs) > 1:
+        found = SampleArrays(origin, [_given(array) for array in source])
+    else:
+        found = SampleArrays(origin, [_given(source)])
+    return [_cut_if_recording(found, rules)]
 
 
 def _given(array: Any) -> LazyArray:
@@ -63,21 +85,56 @@ def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:
     return _given(arrays[name])
 
 
-def _read_path(path: Path, graph: Graph, feature_names: Sequence[str], with_answers: bool) -> SampleArrays:
-    shape = sample_shape(graph.inputs[0].shape)
-    if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()):
-        return read_images(path, shape, with_answers)
+def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
+    files = files_below(root, RECORDING_SUFFIXES)
+    if not files or (rules.expects_images and files_below(root, IMAGE_SUFFIXES)):
+        return [read_images(root, sample_shape(rules.graph.inputs[0].shape), rules.with_answers)]
+    cutting = replace(rules.cutting, takes_any_length=True)
+
+    def read_one(file: Path, earlier_names: tuple[str, ...]) -> SampleArrays:
+        return _read_file(file, replace(rules, cutting=cutting, feature_names=rules.feature_names or earlier_names))
+
+    found = read_recordings(root, files, read_one)
+    if not rules.with_answers:
+        return list(found.values())
+    return with_classes(root, files, found, rules.graph, rules.class_names)
+
+
+def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
+    graph = rules.graph
+    if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
+        return read_images(path, sample_shape(graph.inputs[0].shape), rules.with_answers)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the samples to a file and give that.")
     with path.open("rb") as file:
         magic = file.read(len(_NPY_MAGIC))
     if magic == _NPY_MAGIC:
-        return SampleArrays(str(path), [read_npy(path)])
+        return _cut_if_recording(SampleArrays(str(path), [read_npy(path)]), rules)
     if magic.startswith(_ZIP_MAGIC):
         arrays = read_npz(path)
         if not arrays:
             raise InputError(
                 f"{path} is an archive or a spreadsheet, with no NumPy arrays in it. Unpack it, or save it as CSV."
             )
-        return read_named_arrays(arrays, str(path), graph, with_answers)
-    return read_csv(path, shape, feature_names, with_answers)
+        return _cut_if_recording(read_named_arrays(arrays, str(path), graph, rules.with_answers), rules)
+    return read_csv(path, graph, rules.feature_names, rules.with_answers, rules.cutting)
+
+
+def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
+    """An array of (steps, features), or of one feature's steps, is a recording unless its rows are whole samples."""
+    steps = found.inputs[0] if len(found.inputs) == 1 else None
+    if steps is None or len(steps.shape) not in (1, 2) or not rules.cutting.is_asked_for:
+        return found
+    if steps.dtype.kind not in "fiub" or 0 in steps.shape:
+        return found
+    window = rules.cutting.window_for(rules.graph, math.prod(steps.shape[1:]), is_csv=False)
+    if window is None or (window.steps == 1 and rules.cutting.hop is None):
+        return found
+    label_of_each_step = found.labels is not None and found.labels.shape == (len(steps),)
+    if found.labels is not None and not label_of_each_step:
+        return found
+    labels = None
+    if found.labels is not None:
+        labels = StepLabels(*np.unique(found.labels.whole(), return_inverse=True))
+    windows = cut_into_windows(Recording(found.origin, steps, labels), rules.graph, window, rules.cutting.hop)
+    return replace(windows, outputs=found.outputs)

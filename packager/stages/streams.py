@@ -1,7 +1,7 @@
 """The window of a stream. `packager/stream/` does the work."""
 
 from packager.errors import InputError
-from packager.graph.model import Graph
+from packager.graph.model import QUANTIZED_TYPES, Graph
 from packager.stages.options import StageOptions
 from packager.stream.graphs import streamed
 
@@ -11,4 +11,19 @@ def add_stream(graph: Graph, options: StageOptions) -> Graph:
         return graph
     if graph.meaning.image_scale or options.image_scale:
         raise InputError("--hop makes the input a stream of readings, and --image-scale a picture. Give one of them.")
-    return streamed(graph, options.hop, features=options.features, keep_state=options.keep_state)
+    features = options.features or _named_features(graph)
+    stream = streamed(graph, options.hop, features=features, keep_state=options.keep_state)
+    _check_takes_readings(stream)
+    return stream
+
+
+def _named_features(graph: Graph) -> int | None:
+    """A model that was calibrated from CSV knows its columns. They are a step, unless they are the whole input."""
+    count = len(graph.meaning.feature_names)
+    return count if 0 < count < graph.inputs[0].size else None
+
+
+def _check_takes_readings(stream: Graph) -> None:
+    (tensor,) = stream.inputs
+    if tensor.dtype not in ("float32", *QUANTIZED_TYPES):
+        raise InputError(f"A stream takes readings, and the input {tensor.name!r} is {tensor.dtype}. Leave --hop out.")

@@ -1,6 +1,6 @@
 """`push` on the host. The runtime's push.c is the other side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -43,3 +43,8 @@ class StreamReference:
         """Takes values as the graph's input stores them, and gives the outputs of each result."""
         runs = (self._reference.invoke_if_due([run_input]) for run_input in self._intake.inputs(values))
         return [outputs for outputs in runs if outputs is not None]
+
+    def invoke(self, inputs: Sequence[Array]) -> list[Array]:
+        """Pushes the steps that complete the next result, and gives its outputs."""
+        (result,) = self.push(inputs[0])
+        return result

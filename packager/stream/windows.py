@@ -29,6 +29,10 @@ class WindowShape:
         ordered = windows.swapaxes(1, 2) if self.features_first else windows
         return ordered.reshape(len(windows), -1)
 
+    def as_steps(self, model_input: Array) -> Array:
+        """One input as (steps, features)."""
+        return model_input.ravel()[self.positions()]
+
     def positions(self) -> Array:
         """Where the model's input holds each value of each step, as (steps, features)."""
         positions = np.arange(self.steps * self.features)
@@ -48,6 +52,10 @@ def find_window(graph: Graph, features: int | None = None) -> WindowShape:
     return _with_features(tensor, features) if features else _by_convention(graph)
 
 
+def is_flattened(tensor: Tensor) -> bool:
+    return len(_long_axes(tensor)) <= 1
+
+
 def _long_axes(tensor: Tensor) -> list[int]:
     return [size for size in tensor.shape if size > 1]
 
@@ -55,8 +63,7 @@ def _long_axes(tensor: Tensor) -> list[int]:
 def _with_features(tensor: Tensor, features: int) -> WindowShape:
     sizes = _long_axes(tensor)
     steps, left_over = divmod(tensor.size, features)
-    is_flat = len(sizes) <= 1
-    if not left_over and (is_flat or steps in (1, sizes[0])):
+    if not left_over and (is_flattened(tensor) or steps in (1, sizes[0])):
         return WindowShape(steps, features)
     if len(sizes) == 2 and sizes[0] == features:
         return WindowShape(steps, features, features_first=True)
@@ -94,7 +101,7 @@ def _shown_by_layers(graph: Graph) -> WindowShape | None:
     """What the first layer that works along a sequence takes for its steps."""
     (tensor,) = graph.inputs
     for op, positions in follow_input(graph):
-        axis = _time_axis(op, is_flattened=len(_long_axes(tensor)) == 1)
+        axis = _time_axis(op, was_flattened=is_flattened(tensor))
         if axis is None:
             continue
         by_step = np.moveaxis(positions, axis, 0).reshape(positions.shape[axis], -1)
@@ -107,7 +114,7 @@ def _shown_by_layers(graph: Graph) -> WindowShape | None:
     return None
 
 
-def _time_axis(op: Operator, is_flattened: bool) -> int | None:
+def _time_axis(op: Operator, was_flattened: bool) -> int | None:
     if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
         return 0 if op.options.get("time_major") else 1
     if traits(op).sequential:
@@ -120,7 +127,7 @@ def _time_axis(op: Operator, is_flattened: bool) -> int | None:
     if height == 1:
         return 2
     # A 2D layer slides both ways. It only shows the rows that a flattened window was cut into.
-    return 1 if width == 1 or is_flattened else None
+    return 1 if width == 1 or was_flattened else None
 
 
 def follow_input(graph: Graph) -> Iterator[tuple[Operator, Array]]:

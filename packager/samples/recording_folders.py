@@ -1,0 +1,75 @@
+"""Folders of recordings, with one subfolder or one file for each class."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from packager.errors import InputError
+from packager.graph.model import Graph
+from packager.samples.arrays import SampleArrays, in_memory
+from packager.samples.folders import class_folders, class_of_each
+from packager.samples.outputs import class_count, is_row
+from packager.samples.recordings import ShortRecording
+from packager.samples.stacks import SampleStack
+from packager.samples.wording import listed
+
+# Reads one file, given the names that earlier files had for the model's features.
+FileReader = Callable[[Path, tuple[str, ...]], SampleArrays]
+
+
+def read_recordings(root: Path, files: list[Path], read_file: FileReader) -> dict[Path, SampleArrays]:
+    """Each file is a source of its own, so no window spans two. One that is shorter than a window is left out."""
+    found: dict[Path, SampleArrays] = {}
+    too_short = []
+    feature_names: tuple[str, ...] = ()
+    for file in files:
+        try:
+            arrays = read_file(file, feature_names)
+        except ShortRecording as refusal:
+            too_short.append(file.name)
+            if len(too_short) == len(files):
+                raise InputError(f"No recording in {root} fills a window. {refusal}") from None
+            continue
+        feature_names = feature_names or arrays.feature_names
+        found[file] = arrays
+    if too_short:
+        first = next(iter(found))
+        warning = f"Warning: These files in {root} are shorter than a window, and are left out: {listed(too_short)}."
+        found[first] = replace(found[first], notes=[*found[first].notes, warning])
+    return found
+
+
+def with_classes(
+    root: Path, files: list[Path], found: dict[Path, SampleArrays], graph: Graph, class_names: Sequence[str]
+) -> list[SampleArrays]:
+    """Labels each file by its subfolder, or else by its name. A file's own labels overrule both."""
+    if any(arrays.labels is not None for arrays in found.values()):
+        return list(found.values())
+    classes = class_of_each(files, root)
+    if classes:
+        every_class = class_folders(root)
+        note = f"The subfolders of {root} name the classes."
+    elif _are_named_after_classes(files, graph, class_names):
+        classes = [file.stem for file in files]
+        every_class = tuple(classes)
+        note = f"The files in {root} name the classes."
+    else:
+        note = f"The files in {root} are not one for each class, so they have no labels. Subfolders would name them."
+        return [replace(arrays, notes=[*arrays.notes, note]) for arrays in found.values()]
+
+    class_of = dict(zip(files, classes, strict=True))
+    labelled = []
+    for file, arrays in found.items():
+        count = SampleStack(arrays.inputs[0], graph.inputs[0], arrays.origin).count
+        labels = in_memory(np.full(count, class_of[file], object))
+        labelled.append(replace(arrays, labels=labels, class_folders=every_class, notes=[*arrays.notes, note]))
+    return labelled
+
+
+def _are_named_after_classes(files: list[Path], graph: Graph, class_names: Sequence[str]) -> bool:
+    if class_names:
+        known = {name.casefold() for name in class_names}
+        return any(file.stem.casefold() in known for file in files)
+    return any(class_count(output) == len(files) for output in graph.outputs if is_row(output))
