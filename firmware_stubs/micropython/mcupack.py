@@ -18,6 +18,7 @@ import uctypes
 
 # No such module exists: the build puts a `const` in place of each name, from the host's own definitions.
 from build_constants import (
+    _CANNOT_RUN,
     _CHECK_PAGE,
     _CONTINUE,
     _FIELD,
@@ -25,18 +26,25 @@ from build_constants import (
     _FIELD_INPUTS,
     _FIELD_OUTPUTS,
     _FIELD_PARAMS,
+    _FIND_LABELS,
+    _GET_REAL,
     _INTERFACE_TENSOR_BYTES,
     _NO_NEW_INPUT,
     _OPEN,
     _PAGE_OFFSET,
     _RESET,
     _SESSION_BYTES,
+    _SET_REAL,
     _START,
+    _TOP,
     _TYPE_BOOL,
     _TYPE_FLOAT32,
     _TYPE_INT8,
     _TYPE_UINT8,
 )
+
+# For sequence.c, which knows objects by their types. A float of 4 bytes cannot hold the last of 16,777,217's digits.
+_TYPES = (list, tuple, bytes, bytearray, array, memoryview, float, 8 if float(16777217) % 2 else 4)
 
 
 def _manifests():
@@ -105,7 +113,10 @@ def _holds_signed_bytes(first):
 class Tensor:
     """An input or an output, where it lies in the arena."""
 
-    def __init__(self, memory, image, record, params):
+    def __init__(self, model, number, record, params):
+        image, memory = model._held
+        self._model = model
+        self._number = number
         # The record is an InterfaceTensor of image.fbs, and the tables below are in the order of its Type.
         start, size, self.scale, self.zero_point, shape, kind, rank = struct.unpack_from("<IIfiIBB", image, record)
         start += _SESSION_BYTES
@@ -181,43 +192,52 @@ class Tensor:
         """A copy of the stored values."""
         return array(self.typecode, uctypes.bytearray_at(uctypes.addressof(self.raw), len(self.raw)))
 
+    def _natively(self, operation, values):
+        """Gives _CANNOT_RUN for unusual values, and from the first release's native code. Python then does the work."""
+        return self._model._call(operation, self._number, values) if self._model._held else _CANNOT_RUN
+
     def set_real(self, values):
         """Quantizes real values, rounding halves away from zero. A few may saturate, but not most."""
         self._check_length(values, self._count, "values")
         scale = self.scale
-        if not scale:
-            for index in range(self._count):
-                self[index] = values[index]
-            return
+        failed = self._natively(_SET_REAL, values) if scale or self._kind == _TYPE_FLOAT32 else _CANNOT_RUN
         low = self._low - self.zero_point
         high = self._high - self.zero_point
-        outside = 0
-        for index in range(self._count):
-            steps = values[index] / scale
-            if steps < low or steps > high:
-                if steps < low - 1 or steps > high + 1:  # a range of -1..1 ends one step short of 1
-                    outside += 1
-                steps = low if steps < low else high
-            self._values[index] = int(steps + (0.5 if steps > 0 else -0.5)) + self.zero_point
-        if 2 * outside > self._count:
-            raise ValueError(f"most values are outside {low * scale}..{high * scale}; scale them as in training")
+        if failed == _CANNOT_RUN:
+            outside = 0
+            for index in range(self._count):
+                steps = values[index]
+                if scale:
+                    steps /= scale
+                    outside += not low - 1.5 < steps < high + 1.5  # a range of -1..1 ends one step short of 1
+                    steps = int(min(max(steps, low), high) + (0.5 if steps > 0 else -0.5)) + self.zero_point
+                self[index] = steps
+            failed = 2 * outside > self._count
+        if failed:
+            raise ValueError(
+                f"most values are outside {low * scale}..{high * scale}, or NaN; scale them as in training"
+            )
 
     def get_real(self):
         """The real values that the stored ones stand for."""
         values = array("f", range(self._count))
-        for index in range(self._count):
-            values[index] = (self._values[index] - self.zero_point) * (self.scale or 1)
+        if self._natively(_GET_REAL, values):
+            for index in range(self._count):
+                values[index] = (self._values[index] - self.zero_point) * (self.scale or 1)
         return values
 
 
 class Model:
     """Made by load()."""
 
+    _manifest = _named = None
+
     def __init__(self, folder, manifest):
         gc.collect()  # so that the small things fill the holes, and the large ones find one block
-        self._manifest = folder + manifest
-        with open(self._manifest) as file:
+        with open(folder + manifest) as file:
             fields = file.readline().split()
+            if file.read(1):  # the first release kept labels there, one a line
+                self._manifest = folder + manifest
         if fields[:2] != ["mcupack", "1"]:
             raise ValueError("the model is stored in a format that this module does not know; flash it again")
         self.weights, native, path = fields[2:5]
@@ -244,8 +264,9 @@ class Model:
         self._lower = uctypes.addressof(memory) & 0xFFFF
         if self._call(_OPEN, len(memory) - _SESSION_BYTES):
             _damaged()
-        self.inputs = self._tensors(_FIELD_INPUTS)
-        self.outputs = self._tensors(_FIELD_OUTPUTS)
+        self._results = array("f", range(1))  # where the native code leaves numbers
+        self.inputs = self._tensors(_FIELD_INPUTS, 0)
+        self.outputs = self._tensors(_FIELD_OUTPUTS, len(self.inputs))
 
     def _take_weights(self, offset, size, head):
         if self.weights == "in-place":
@@ -265,17 +286,16 @@ class Model:
                 return not unfinished
             unfinished = self._call(_CHECK_PAGE, count)
 
-    def _tensors(self, field):
-        image, memory = self._held
+    def _tensors(self, field, first):
         start = self._call(_FIELD, field)
         params = self._call(_FIELD, _FIELD_PARAMS)
-        count = struct.unpack_from("<I", image, start - 4)[0]  # a vector's length stands before it
-        return tuple(Tensor(memory, image, start + _INTERFACE_TENSOR_BYTES * index, params) for index in range(count))
+        count = struct.unpack_from("<I", self._held[0], start - 4)[0]  # a vector's length stands before it
+        return tuple(Tensor(self, first + at, start + _INTERFACE_TENSOR_BYTES * at, params) for at in range(count))
 
     def _call(self, operation, argument=0, first=None, second=None):
         if not self._held:
             raise ValueError("the model is closed")
-        return self._native(self._upper, self._lower, operation, argument, first, second)
+        return self._native(self._upper, self._lower, operation, argument, first, second, _TYPES)
 
     def _read_page(self, count):
         self._file.seek(self._call(_PAGE_OFFSET))
@@ -312,16 +332,48 @@ class Model:
         """Returns a recurrent or streaming model to its fresh state."""
         self._call(_RESET)
 
+    def _read(self, offset, count):
+        """Bytes of the image."""
+        if not self._page:
+            return self._held[0][offset : offset + count]
+        self._file.seek(offset)
+        return self._file.read(count)
+
+    def _name(self, index):
+        """A class's label or, where it has none, its index. The last one is kept, so that a loop seldom allocates."""
+        if index != self._named:
+            name = index
+            start = self._call(_FIND_LABELS, index)
+            if start > 0:  # packager/image/optional/texts.py has the format
+                first, end = struct.unpack("<II", self._read(start + 4 * index, 8))
+                name = str(self._read(start + first, end - first - 1), "utf-8")
+            elif self._manifest:
+                with open(self._manifest) as file:
+                    for _ in range(max(index + 2, 0)):
+                        line = file.readline()
+                    if index >= 0 and line:
+                        name = line[:-1]
+            self._named = index
+            self._last_name = name
+        return self._last_name
+
     def label(self, index):
-        """Labels stay in the filesystem, so that they cost no heap."""
-        with open(self._manifest) as file:
-            file.readline()
-            line = ""
-            for _ in range(index + 1):
-                line = file.readline()
-        if not line:
+        name = self._name(index)
+        if name == index:
             raise IndexError(f"no label {index}; flash with --labels")
-        return line[:-1]
+        return name
+
+    def top(self):
+        """The best class of the last result, as its label or index, and its score."""
+        results = self._results
+        index = self._call(_TOP, 0, results)
+        if index == _CANNOT_RUN and len(self.outputs) == 1 < len(self.outputs[0]):  # the first release's native code
+            results = self.outputs[0].get_real()
+            index = list(results).index(max(results))
+            results[0] = results[index]
+        if index < 0:
+            raise ValueError("no class; flash with --labels, --scored-output or --score-kind")
+        return self._name(index), results[0]
 
     def close(self):
         """Gives back the weights and the arena, once the program holds none of the model's tensors."""

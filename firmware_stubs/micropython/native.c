@@ -70,7 +70,6 @@ int32_t mpk_call_absent(mpk_session *self, uint32_t argument, const mpk_object *
 
 static int32_t perform(mpk_session *self, uint32_t operation, uint32_t argument, const mpk_object *objects) {
     mcupack_model *model = mpk_model_of(self);
-    (void)objects;
     switch (operation) {
     case OPEN:
         return mpk_open(self->image, self->image_bytes, self->page_bytes, model, argument, &model);
@@ -101,6 +100,14 @@ static int32_t perform(mpk_session *self, uint32_t operation, uint32_t argument,
         return (int32_t)self->pager.offset;
     case STEP:
         return run_step(self);
+    case SET_REAL:
+        return mpk_set_real(self, argument, objects);
+    case GET_REAL:
+        return mpk_get_real(self, argument, objects);
+    case TOP:
+        return mpk_find_top(self, objects);
+    case FIND_LABELS:
+        return mpk_find_labels(self, argument);
 #define MPK_CALL(operation, function) \
     case operation:                   \
         return function(self, argument, objects);

@@ -33,6 +33,15 @@ void mpk_session_rewind(mpk_session *session, bool checking);
 /* Runs to the end of the inference and returns 0, or until it needs a page and returns that page's bytes. */
 int32_t mpk_session_run(mpk_session *session);
 
+/* The operations of values.c. */
+int32_t mpk_set_real(mpk_session *session, uint32_t number, const mpk_object *objects);
+int32_t mpk_get_real(mpk_session *session, uint32_t number, const mpk_object *objects);
+int32_t mpk_find_top(mpk_session *session, const mpk_object *objects);
+int32_t mpk_find_labels(mpk_session *session, uint32_t index);
+
+/* The items of a call's first object, if that is an array of at least so many floats. Otherwise NULL. */
+void *mpk_results(const mpk_object *objects, uint32_t count);
+
 /* The calls of packager/image/calls.py. `objects` are what mcupack.py passed after the argument. The result must fit
    31 bits. In the code of a model that a call does not serve, mpk_call_absent stands in for it. */
 typedef int32_t mpk_call(mpk_session *session, uint32_t argument, const mpk_object *objects);

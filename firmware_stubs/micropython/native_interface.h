@@ -12,8 +12,13 @@ enum {
     PAGE_OFFSET = 8,
     REWIND = 9,
     STEP = 10,
+    SET_REAL = 11,
+    GET_REAL = 12,
+    TOP = 13,
+    FIND_LABELS = 14,
     CANNOT_RUN = -1,
-    NO_NEW_INPUT = -2
+    NO_NEW_INPUT = -2,
+    NO_ANSWER = -3
 };
 
 #define MPK_CALLS

@@ -31,6 +31,15 @@ enum {
 };
 
 enum {
+    MPK_READING_SCORES,
+    MPK_READING_CLASS_NUMBER,
+    MPK_READING_PROBABILITY,
+    MPK_READING_LOGIT,
+    MPK_READING_VALUE,
+    MPK_READING_COUNT,
+};
+
+enum {
     MPK_FEATURE_STREAMING,
     MPK_FEATURE_STATE,
     MPK_FEATURE_PAGING,
@@ -58,6 +67,7 @@ enum {
     MPK_FIELD_LABELS,
     MPK_FIELD_FEATURE_NAMES,
     MPK_FIELD_IMAGE_SCALE,
+    MPK_FIELD_ANSWER,
     MPK_FIELD_COUNT,
 };
 
@@ -160,9 +170,16 @@ typedef struct {
     float white;
 } mpk_pixel_scale;
 
+typedef struct {
+    uint16_t output;
+    uint8_t reading;
+    uint8_t reserved;
+} mpk_answer;
+
 #define MPK_OPTIONAL_FIELDS \
     MPK_OPTIONAL_FIELD(MPK_FIELD_LABELS, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_FEATURE_NAMES, mpk_text_list) \
-    MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale)
+    MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_ANSWER, mpk_answer)
 
 #endif

@@ -23,7 +23,10 @@ typedef enum {
     MCUPACK_MISALIGNED = 8,
     MCUPACK_ARENA_TOO_SMALL = 9,
     MCUPACK_SELF_TEST_FAILED = 10,
-    MCUPACK_NO_NEW_INPUT = 11 /* from mcupack_check_inputs */
+    MCUPACK_NO_NEW_INPUT = 11, /* from mcupack_check_inputs */
+    MCUPACK_WRONG_TENSOR = 12, /* there is no such input or output, or it has another size or holds no real values */
+    MCUPACK_OUT_OF_RANGE = 13, /* most values lie outside the input's range, or one is NaN */
+    MCUPACK_NO_ANSWER = 14     /* the model gives no class */
 } mcupack_status;
 
 typedef struct {
@@ -60,6 +63,45 @@ void mcupack_reset(mcupack_model *model);
 /* Runs a generated input and compares every layer with what the host computed. It overwrites the inputs and
    outputs, and leaves fresh state. */
 mcupack_status mcupack_self_test(mcupack_model *model);
+
+/* What the image says about itself. A program that asks, and compiles none of it in, survives a change of model. */
+
+typedef enum {
+    MCUPACK_INT8,
+    MCUPACK_UINT8,
+    MCUPACK_BOOL,
+    MCUPACK_INT16,
+    MCUPACK_INT32,
+    MCUPACK_FLOAT32,
+    MCUPACK_INT64
+} mcupack_type;
+
+/* Where there is a scale, real value = scale * (stored value - zero_point). Otherwise the scale is 0. */
+typedef struct {
+    mcupack_type type;
+    uint32_t rank;
+    const uint32_t *shape; /* in the image; the last dimension is the innermost */
+    uint32_t elements;
+    float scale;
+    int32_t zero_point;
+} mcupack_tensor;
+
+mcupack_status mcupack_describe_input(const mcupack_model *model, uint32_t index, mcupack_tensor *tensor);
+mcupack_status mcupack_describe_output(const mcupack_model *model, uint32_t index, mcupack_tensor *tensor);
+
+/* Writes all of an input from real values, or reads all of an output as real values. `count` must be the tensor's
+   elements. Quantizing rounds halves away from zero and saturates, and gives the host's results to the bit. */
+mcupack_status mcupack_set_real(mcupack_model *model, uint32_t index, const float *values, uint32_t count);
+mcupack_status mcupack_get_real(const mcupack_model *model, uint32_t index, float *values, uint32_t count);
+
+typedef struct {
+    uint32_t index;
+    const char *label; /* NULL where the image has none */
+    float score;
+} mcupack_class;
+
+/* The best class of the last result. Ask before writing the next inputs. */
+mcupack_status mcupack_top(const mcupack_model *model, mcupack_class *best);
 
 /* The name of a class, and of a column of the first input, in UTF-8. NULL past the last one that the image has. */
 const char *mcupack_label(const mcupack_model *model, uint32_t index);

@@ -20,6 +20,8 @@ MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool he
     if (!mpk_optional_field_fits(model, field, sizeof(type))) return false;
     MPK_OPTIONAL_FIELDS
 #undef MPK_OPTIONAL_FIELD
+    const mpk_answer *answer = mpk_optional(model, MPK_FIELD_ANSWER);
+    if (answer && answer->output >= mpk_length(model, MPK_FIELD_OUTPUTS)) return false;
     /* Any bits are safe as an image scale. */
     if (!texts_are_sound(model, MPK_FIELD_LABELS, head_only)) return false;
     if (!texts_are_sound(model, MPK_FIELD_FEATURE_NAMES, head_only)) return false;

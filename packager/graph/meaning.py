@@ -4,6 +4,7 @@ A model file may state some of it, and `packager/stages/` adds what the options 
 the plan, and `packager/image/optional/` stores it in the image and reads it back.
 """
 
+import enum
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,22 @@ class ImageScale:
         return (pixels.astype(np.float64) * (self.white - self.black) / WHITE + self.black).astype(np.float32)
 
 
+class Reading(enum.Enum):
+    """How an output's values become an answer. Each value completes a note to the user."""
+
+    SCORES = "the largest score gives the class"
+    CLASS_NUMBER = "its value is the class"
+    PROBABILITY = "it is a probability, and the class is 1 above 0.5"
+    LOGIT = "it is taken as a logit, and the class is 1 above 0"
+    VALUE = "they are values and no classes, so their mean absolute error is measured"
+
+
+@dataclass(frozen=True)
+class ClassOutput:
+    output: int  # its position among the model's outputs
+    reading: Reading
+
+
 @dataclass(frozen=True)
 class Meaning:
     """Each field's default means that nothing is known, and takes no room in the image."""
@@ -35,4 +52,5 @@ class Meaning:
     labels: tuple[str, ...] = ()  # the names of the classes
     feature_names: tuple[str, ...] = ()  # of the first input's columns
     image_scale: ImageScale | None = None  # the input is a picture
+    answer: ClassOutput | None = None  # None where the outputs show it by their types and shapes
     stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers

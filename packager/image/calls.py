@@ -19,7 +19,9 @@ class Call:
     operation: int | None = None  # of MicroPython's native code: from 32 up, and part of the stored format
 
 
-CALLS: tuple[Call, ...] = (Call("label", lambda meaning: bool(meaning.labels), ("mcupack_label",)),)
+CALLS: tuple[Call, ...] = (
+    Call("top", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
+)
 
 NATIVE_CALLS = tuple(call for call in CALLS if call.operation is not None)
 

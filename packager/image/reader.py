@@ -12,23 +12,28 @@ checksum, it identifies the image.
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from typing import Any
 
 import flatbuffers.table
 import numpy as np
 
 from packager.errors import InputError, UnsupportedError
 from packager.graph.meaning import Meaning
-from packager.graph.model import Array, Quantization, Tensor
+from packager.graph.model import Array, Graph, Quantization, Tensor
 from packager.graph.stream import Stream
 from packager.image import schema
-from packager.image.optional import OPTIONAL_FIELDS
+from packager.image.optional import DESCRIPTIONS, OPTIONAL_FIELDS
+from packager.image.optional.field import OptionalField
+from packager.image.optional.texts import first_text
 from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.layouts.stream import IntakeLayout
 
 CHECKSUM_BYTES = 4
+LABELLED_EXTRA_BYTES = 4
+_FIRST_READ_BYTES = 512
 _LAYOUT_NAMES = {number: name for name, number in LAYOUT_IDS.items()}
 
 
@@ -49,6 +54,11 @@ class Image:
     @property
     def header(self) -> np.void:
         return np.frombuffer(self.data, schema.HEADER, count=1, offset=header_offset(self.data))[0]
+
+    @property
+    def interface(self) -> Graph:
+        """A graph with its inputs, outputs and meaning, and no operators."""
+        return Graph(self.inputs, self.outputs, [], meaning=self.meaning)
 
     @property
     def layouts(self) -> frozenset[str]:
@@ -96,6 +106,29 @@ def read_image(data: bytes) -> Image:
         raise InputError("The image is cut short or damaged. Pack the model again.") from error
 
 
+def has_labels(image_bytes: int) -> bool:
+    """An image's size is a multiple of 8, or 4 more where it has labels. So any loader's list of models shows that."""
+    return image_bytes % 8 == LABELLED_EXTRA_BYTES
+
+
+def read_descriptions(read: Callable[[int, int], bytes], image_bytes: int) -> Meaning:
+    """The optional fields of an image that lies on a board. `read` takes an offset and a count.
+
+    The writer puts them right after the root table, and the texts at the very end.
+    """
+    try:
+        start = read(0, min(_FIRST_READ_BYTES, image_bytes))
+        head_bytes = int(np.frombuffer(start, schema.HEADER, count=1, offset=header_offset(start))[0]["head_bytes"])
+        records = {each.field.name.lower(): _vector(start, each.field) for each in DESCRIPTIONS}
+        records["constants"] = np.zeros(image_bytes - head_bytes, np.uint8)
+        if (first := first_text(records)) is not None:
+            texts = read(head_bytes + first, image_bytes - head_bytes - first)
+            records["constants"][first:] = np.frombuffer(texts, np.uint8)
+        return Meaning(**_optional_values(records, DESCRIPTIONS))
+    except (struct.error, ValueError, IndexError, TypeError):
+        return Meaning()
+
+
 def _read(data: bytes) -> Image:
     header = np.frombuffer(data, schema.HEADER, count=1, offset=header_offset(data))[0]
     if header["version"] != schema.VERSION:
@@ -137,26 +170,29 @@ def _offset_in(table: flatbuffers.table.Table, field: ImageField) -> int:
     return table.Offset(2 * (2 + field))
 
 
-def _records(data: bytes) -> dict[str, Array]:
+def _vector(data: bytes, field: ImageField) -> Array:
     table = _root(data)
-    records = {}
-    for field, element_type in schema.FIELD_TYPES.items():
-        if field != ImageField.HEADER:
-            at = _offset_in(table, field)
-            if at == 0 and field > ImageField.CONSTANTS:
-                records[field.name.lower()] = np.zeros(0, element_type)
-            else:
-                records[field.name.lower()] = np.frombuffer(data, element_type, table.VectorLen(at), table.Vector(at))
-    return records
+    at = _offset_in(table, field)
+    if at == 0 and field > ImageField.CONSTANTS:
+        return np.zeros(0, schema.FIELD_TYPES[field])
+    return np.frombuffer(data, schema.FIELD_TYPES[field], table.VectorLen(at), table.Vector(at))
+
+
+def _records(data: bytes) -> dict[str, Array]:
+    return {field.name.lower(): _vector(data, field) for field in schema.FIELD_TYPES if field != ImageField.HEADER}
+
+
+def _optional_values(records: dict[str, Array], optional_fields: tuple[OptionalField, ...]) -> dict[str, Any]:
+    """By their attributes of Meaning."""
+    present = [each for each in optional_fields if len(records[each.field.name.lower()])]
+    return {each.attribute: each.read(records[each.field.name.lower()], records) for each in present}
 
 
 def _meaning(records: dict[str, Array]) -> Meaning:
-    stated = {}
-    for optional in OPTIONAL_FIELDS:
-        rows = records[optional.field.name.lower()]
-        if len(rows):
-            stated[optional.attribute] = optional.read(rows, records)
-    return Meaning(**stated, stream=_stream(records))
+    meaning = Meaning(**_optional_values(records, OPTIONAL_FIELDS), stream=_stream(records))
+    if meaning.answer and meaning.answer.output >= len(records["outputs"]):
+        raise ValueError("the answer lies in no output")
+    return meaning
 
 
 def _stream(records: dict[str, Array]) -> Stream | None:

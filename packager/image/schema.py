@@ -32,6 +32,14 @@ class ImageType(IntEnum):
     INT64 = 6
 
 
+class ImageReading(IntEnum):
+    SCORES = 0
+    CLASS_NUMBER = 1
+    PROBABILITY = 2
+    LOGIT = 3
+    VALUE = 4
+
+
 class ImageFeature(IntEnum):
     STREAMING = 0
     STATE = 1
@@ -58,6 +66,7 @@ class ImageField(IntEnum):
     LABELS = 11
     FEATURE_NAMES = 12
     IMAGE_SCALE = 13
+    ANSWER = 14
 
 
 HEADER = np.dtype(
@@ -189,6 +198,15 @@ PIXEL_SCALE = np.dtype(
     align=True,
 )
 
+ANSWER = np.dtype(
+    [
+        ("output", "<u2"),
+        ("reading", "|u1"),
+        ("reserved", "|u1"),
+    ],
+    align=True,
+)
+
 # The elements of each field of the root table, but for the strings.
 FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.HEADER: np.dtype(HEADER),
@@ -204,4 +222,5 @@ FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.LABELS: np.dtype(TEXT_LIST),
     ImageField.FEATURE_NAMES: np.dtype(TEXT_LIST),
     ImageField.IMAGE_SCALE: np.dtype(PIXEL_SCALE),
+    ImageField.ANSWER: np.dtype(ANSWER),
 }

@@ -160,6 +160,7 @@ class ModelOptions:
         return StageOptions(
             labels=listed_labels(self.labels),
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
+            scoring=self.scoring,
             hop=self.hop,
             features=self.features,
             keep_state=self.keep_state if self.hop else None,

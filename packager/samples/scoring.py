@@ -3,13 +3,13 @@
 A `Scoring` is decided before anything runs, by the rules in scoring_rules.py. A `Score` then adds up the results.
 """
 
-import enum
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from packager.errors import InputError
+from packager.graph.meaning import Reading as Reading
 from packager.graph.model import Array
 from packager.samples.label_summary import are_names, names_in
 
@@ -22,16 +22,6 @@ class ScoringOptions:
 
     scored_output: str | int | None = None  # a name or a number
     score_kind: ScoreKind | None = None
-
-
-class Reading(enum.Enum):
-    """How an output's values become an answer. Each value completes a note to the user."""
-
-    SCORES = "the largest score gives the class"
-    CLASS_NUMBER = "its value is the class"
-    PROBABILITY = "it is a probability, and the class is 1 above 0.5"
-    LOGIT = "it is taken as a logit, and the class is 1 above 0"
-    VALUE = "they are values and no classes, so their mean absolute error is measured"
 
 
 @dataclass(frozen=True)

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from typing import get_args
 
 from packager.errors import InputError
+from packager.graph.meaning import Reading
 from packager.graph.model import Graph, Tensor
 from packager.samples.arrays import SampleArrays
 from packager.samples.label_summary import LabelSummary, summarize_labels
 from packager.samples.labels import alphabetical_classes, number_classes
 from packager.samples.outputs import class_count, is_class_number, is_row, likeliest_outputs, probabilities
-from packager.samples.scoring import Reading, ScoreKind, Scoring, ScoringOptions
+from packager.samples.scoring import ScoreKind, Scoring, ScoringOptions
 from packager.samples.wording import listed
 
 
 def scoring_without_labels(graph: Graph, options: ScoringOptions) -> Scoring | None:
     """How the model itself shows its class, if it does: enough to tell whether two forms of it agree."""
     if options.scored_output is not None:
-        outputs = [_named_output(graph, options.scored_output)]
+        outputs = [named_output(graph, options.scored_output)]
     else:
         outputs = likeliest_outputs(graph, [tensor for tensor in graph.outputs if is_row(tensor)])
     if len(outputs) != 1 or not is_row(outputs[0]):
         return None
-    reading = _stated_reading(graph, outputs[0], options)
+    reading = stated_reading(graph, outputs[0], options)
     if reading is None or reading is Reading.VALUE:
         return None
     return Scoring(graph.outputs.index(outputs[0]), reading)
@@ -64,7 +65,7 @@ def _choose_output(
 ) -> Tensor | None:
     outputs = graph.outputs
     if options.scored_output is not None:
-        outputs = [_named_output(graph, options.scored_output)]
+        outputs = [named_output(graph, options.scored_output)]
     if labels.size == 1:
         suitable = [tensor for tensor in outputs if is_row(tensor)]
     else:
@@ -93,7 +94,7 @@ def _suits_rows(output: Tensor, labels: LabelSummary) -> bool:
     return labels.rows_are_one_hot and output.size == 1 and class_count(output) in (None, labels.size)
 
 
-def _named_output(graph: Graph, wanted: str | int) -> Tensor:
+def named_output(graph: Graph, wanted: str | int) -> Tensor:
     names = [tensor.name for tensor in graph.outputs]
     if wanted in names:
         return graph.outputs[names.index(str(wanted))]
@@ -106,7 +107,7 @@ def _named_output(graph: Graph, wanted: str | int) -> Tensor:
     )
 
 
-def _stated_reading(graph: Graph, output: Tensor, options: ScoringOptions) -> Reading | None:
+def stated_reading(graph: Graph, output: Tensor, options: ScoringOptions) -> Reading | None:
     """What the user or the model says that a row means. None for a single score of which neither says anything."""
     if options.score_kind not in (None, *get_args(ScoreKind)):
         raise InputError(f"--score-kind is one of {listed(get_args(ScoreKind))}, not {options.score_kind!r:.40}.")
@@ -120,11 +121,14 @@ def _stated_reading(graph: Graph, output: Tensor, options: ScoringOptions) -> Re
         return Reading.PROBABILITY
     if is_class_number(output):
         return Reading.CLASS_NUMBER
+    stored = graph.meaning.answer  # a packed image has no operators to show a sigmoid
+    if stored and stored.reading is Reading.PROBABILITY and graph.outputs[stored.output] is output:
+        return Reading.PROBABILITY
     return Reading.PROBABILITY if output in probabilities(graph) else None
 
 
 def _choose_reading(graph: Graph, output: Tensor, labels: LabelSummary, options: ScoringOptions) -> Reading:
-    stated = _stated_reading(graph, output, options)
+    stated = stated_reading(graph, output, options)
     if stated is Reading.VALUE:
         if labels.names or labels.size != output.size:
             raise InputError(

@@ -7,7 +7,9 @@ To add a stage, give `StageOptions` a field for its option, write it in a module
 """
 
 from collections.abc import Callable
+from dataclasses import fields
 
+from packager.errors import InputError
 from packager.graph.model import Graph
 from packager.stages.descriptions import add_descriptions
 from packager.stages.options import StageOptions
@@ -19,6 +21,15 @@ Stage = Callable[[Graph, StageOptions], Graph]
 
 # From the network outwards: each stage sees the inputs and outputs that those above it have left.
 STAGES: tuple[Stage, ...] = (add_descriptions, add_stream)
+
+
+def described_interface(interface: Graph, options: StageOptions) -> Graph:
+    """For the inputs and outputs of a packed image, which can gain descriptions but no layers."""
+    for option in fields(options):
+        if getattr(options, option.name) != getattr(options.descriptions, option.name):
+            flag = option.name.replace("_", "-")
+            raise InputError(f"--{flag} cannot change a packed image. Leave it out, or give the original model.")
+    return add_descriptions(interface, options)
 
 
 def deployed_graph(network: Graph, options: StageOptions) -> Graph:

@@ -1,32 +1,94 @@
-"""Labels, feature names and the image scale. They describe the model, and change nothing that it computes."""
+"""Labels, feature names, the image scale and which output gives the class. They change nothing that is computed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from packager.errors import InputError
+from packager.graph.meaning import ClassOutput, Meaning, Reading
 from packager.graph.model import Graph, Tensor
+from packager.reference.answers import NO_ANSWER, guessed_answer
+from packager.samples.outputs import class_count, is_row, likeliest_outputs
+from packager.samples.scoring import ScoringOptions
+from packager.samples.scoring_rules import named_output, stated_reading
 from packager.stages.options import StageOptions
 
 
 def add_descriptions(graph: Graph, options: StageOptions) -> Graph:
     """An option overrules what the model's file says."""
-    check_labels(options.labels, graph.outputs)
     stated = graph.meaning
     columns = graph.inputs[0].feature_names if graph.inputs else ()
+    check_labels(options.labels, graph.outputs)
+    labels = options.labels or stated.labels
     meaning = replace(
         stated,
-        labels=options.labels or stated.labels,
+        labels=labels,
         feature_names=columns or stated.feature_names,
         image_scale=options.image_scale or stated.image_scale,
+        answer=_stored_answer(graph, labels, options.scoring),
     )
     return graph if meaning == stated else replace(graph, meaning=meaning)
 
 
 def check_labels(labels: Sequence[str], outputs: Sequence[Tensor]) -> None:
-    # A single score may stand for any number of classes.
-    if labels and not any(output.size == 1 or len(labels) in (output.size, output.shape[-1]) for output in outputs):
+    if labels and not labels_suit(labels, outputs):
         scores = " or ".join(str(output.shape[-1]) for output in outputs)
         raise InputError(
             f"There are {len(labels)} labels, and the model gives {scores} scores. Give one for each; "
             "a file has one name a line, and no heading."
         )
+
+
+def labels_suit(labels: Sequence[str], outputs: Sequence[Tensor]) -> bool:
+    """A single value may stand for any number of classes."""
+    return any(output.size == 1 or len(labels) in (output.size, output.shape[-1]) for output in outputs)
+
+
+def descriptions_from(described: Meaning, meaning: Meaning) -> Meaning:
+    """`meaning`, with all that this stage can set taken from `described`."""
+    return replace(
+        meaning,
+        labels=described.labels,
+        feature_names=described.feature_names,
+        image_scale=described.image_scale,
+        answer=described.answer,
+    )
+
+
+def _stored_answer(graph: Graph, labels: Sequence[str], options: ScoringOptions) -> ClassOutput | None:
+    """The image says which output gives the class only where a board would not guess it."""
+    is_left_open = options == ScoringOptions() and labels == graph.meaning.labels
+    if graph.meaning.answer and is_left_open:
+        return graph.meaning.answer
+    answer = _answer(graph, labels, options)
+    return None if answer == guessed_answer(graph.outputs) else answer
+
+
+def _answer(graph: Graph, labels: Sequence[str], options: ScoringOptions) -> ClassOutput | None:
+    """None where the graph shows no more than its outputs do."""
+    outputs = graph.outputs if options.scored_output is None else [named_output(graph, options.scored_output)]
+    rows = [output for output in outputs if is_row(output)]
+    if labels:
+        counted = [row for row in rows if class_count(row) in (None, len(labels))]
+        rows = counted or [row for row in rows if row.size == 1]
+    likeliest = likeliest_outputs(graph, rows)
+    if len(likeliest) != 1:
+        return NO_ANSWER if labels or options.scored_output is not None else None
+    output = likeliest[0]
+    position = graph.outputs.index(output)
+    reading = stated_reading(graph, output, options)
+    earlier = graph.meaning.answer  # of a packed image, whose operators are gone
+    if reading is None and earlier and earlier.output == position:
+        reading = earlier.reading
+    if reading is Reading.VALUE:
+        return NO_ANSWER
+    if labels and output.size == 1:
+        reading = _reading_of_one_value(reading, len(labels))
+    return ClassOutput(position, reading) if reading else None
+
+
+def _reading_of_one_value(stated: Reading | None, label_count: int) -> Reading:
+    if stated is Reading.CLASS_NUMBER or label_count > 2:
+        return Reading.CLASS_NUMBER
+    if label_count == 1:  # such as a wake word: the score is that class's own
+        return Reading.SCORES
+    return stated or Reading.LOGIT

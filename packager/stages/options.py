@@ -1,8 +1,9 @@
 """The part of a model's options that changes what is deployed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packager.graph.meaning import ImageScale
+from packager.samples.scoring import ScoringOptions
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,12 @@ class StageOptions:
 
     labels: tuple[str, ...] = ()
     image_scale: ImageScale | None = None
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
     hop: int | None = None
     features: int | None = None  # the values in one step
     keep_state: bool | None = None  # only for a stream, whose image resets its own state or does not
+
+    @property
+    def descriptions(self) -> "StageOptions":
+        """Only those that change nothing that is computed, and so can be given to a packed image."""
+        return StageOptions(labels=self.labels, image_scale=self.image_scale, scoring=self.scoring)

@@ -25,7 +25,7 @@ _ASKED_ROMFS_BYTES = 4 << 20  # what the unix port is given on request
 _MANIFEST_BYTES = 96
 # Heap for the Python side, with the holes that loading leaves. The unix port's objects are twice the size, but it keeps
 # native code outside its heap, which more than makes up for that.
-_MODULE_HEAP_BYTES = 10240
+_MODULE_HEAP_BYTES = 11264
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
 _TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
 _TENSOR_HEAP_WORDS = 96  # for each input and output

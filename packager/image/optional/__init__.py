@@ -4,8 +4,12 @@ To add one, put a vector of structs at the end of the root table in image.fbs, a
 define its `OptionalField` in a module here, list it below, and check it in runtime/validate_optional.c.
 """
 
+from packager.image.optional.answer import ANSWER
 from packager.image.optional.field import OptionalField
 from packager.image.optional.image_scale import IMAGE_SCALE
 from packager.image.optional.texts import FEATURE_NAMES, LABELS
 
-OPTIONAL_FIELDS: tuple[OptionalField, ...] = (LABELS, FEATURE_NAMES, IMAGE_SCALE)
+# These need no plan, so a packed image can be given others. They come last, since the texts end the image.
+DESCRIPTIONS = (IMAGE_SCALE, ANSWER, FEATURE_NAMES, LABELS)
+
+OPTIONAL_FIELDS: tuple[OptionalField, ...] = (*DESCRIPTIONS,)

@@ -43,5 +43,11 @@ def _read(rows: Array, records: Mapping[str, Array]) -> tuple[str, ...]:
     return tuple(data[start : end - 1].decode(errors="replace") for start, end in pairwise(starts))
 
 
+def first_text(records: Mapping[str, Array]) -> int | None:
+    """Where in the constants the texts start. Nothing else comes after them."""
+    offsets = [*records["labels"]["offset"].tolist(), *records["feature_names"]["offset"].tolist()]
+    return min(offsets, default=None)
+
+
 LABELS = OptionalField(ImageField.LABELS, "labels", _write, _read)
 FEATURE_NAMES = OptionalField(ImageField.FEATURE_NAMES, "feature_names", _write, _read)

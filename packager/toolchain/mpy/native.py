@@ -28,7 +28,7 @@ _LINK_ADDRESS = 0x100000
 def native_sources(calls: Sequence[Call]) -> list[Path]:
     """What MicroPython needs beside the runtime."""
     own = [_FOLDER / "calls" / f"{call.name}.c" for call in NATIVE_CALLS if call in calls]
-    return [_FOLDER / "native.c", *own]
+    return [_FOLDER / "native.c", _FOLDER / "sequence.c", _FOLDER / "values.c", *own]
 
 
 def _absent_functions(calls: Sequence[Call]) -> tuple[str, ...]:
