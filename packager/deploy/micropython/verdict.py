@@ -23,8 +23,9 @@ from packager.toolchain.mpy.native import native_code
 PAGE_SIZES = (4096, 1024, 16384, 65536)  # in the order of trying
 _ASKED_ROMFS_BYTES = 4 << 20  # what the unix port is given on request
 _MANIFEST_BYTES = 96
-# Heap for the Python side, with the holes that loading leaves. The unix port's objects are twice the size, but it keeps
-# native code outside its heap, which more than makes up for that.
+# The unix port keeps native code outside its heap, but its objects are twice the size, for which it gets this instead.
+_WIDE_OBJECTS_BYTES = 10240
+# Heap for the Python side, with the holes that loading leaves.
 _MODULE_HEAP_BYTES = 11264
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
 _TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
@@ -134,7 +135,8 @@ def verdict_for(model: Deployable, weights: Weights, target: Target, budget: Bud
     facts = firmware_of(target)[0]
     image_bytes = model.size.total
     native = native_code(target.core, model.layouts, model.calls)
-    other_ram = native.size + _weights_heap_bytes(model, weights) + _python_heap_bytes(model, target)
+    code_heap = _WIDE_OBJECTS_BYTES if firmware_of(target)[1] == "x64" else native.size
+    other_ram = code_heap + _weights_heap_bytes(model, weights) + _python_heap_bytes(model, target)
     code_files = [len(native_file(target, model.layouts, calls=model.calls).content), MODULE_PATH.stat().st_size]
     other_flash = sum(code_files) - native.size + _MANIFEST_BYTES
 
