@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from packager.deploy.micropython.files import MODULE_PATH
-from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeFailure, NativeOperation
+from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeFailure, NativeOperation, PushPhase
 from packager.files import FIRMWARE_DIR, write_whole
 from packager.image import schema
 from packager.image.calls import NATIVE_CALLS
@@ -19,7 +19,7 @@ HEADER_PATH = FIRMWARE_DIR / "micropython" / "native_interface.h"
 
 
 def native_constants() -> dict[str, int]:
-    members = [*NativeOperation, *NativeFailure]
+    members = [*NativeOperation, *NativeFailure, *PushPhase]
     calls = {f"CALL_{call.name.upper()}": call.operation for call in NATIVE_CALLS if call.operation}
     return {"SESSION_BYTES": SESSION_BYTES} | {member.name: member.value for member in members} | calls
 

@@ -2,6 +2,7 @@
    the model with fresh state. While the arena is lent, the host may open a *guest* in place of the active model: the
    previous model, a trial, or an update that failed its self-test. */
 #include "loader.h"
+#include "push.h"
 
 void mpk_lend(mpk_loan *loan, mpk_slots *slots) {
     if (!loan->lent && slots->model) mcupack_reset(slots->model);
@@ -79,5 +80,20 @@ uint32_t mpk_run_steps(mpk_loan *loan, mcupack_model *model, const mpk_step_requ
         reply->steps++;
     }
     reply->ticks = mcupack_port_ticks() - started;
+    return MCUPACK_OK;
+}
+
+uint32_t mpk_push_readings(mpk_loan *loan, mcupack_model *model, const mpk_payload *payload, uint32_t bytes,
+                           mpk_readings_reply *reply) {
+    bool are_int16 = payload->readings_request.are_int16;
+    uint32_t data_bytes = bytes - sizeof(mpk_readings_request);
+    uint32_t count = are_int16 ? data_bytes / 2 : data_bytes / 4;
+    const uint8_t *readings = payload->bytes + sizeof(mpk_readings_request);
+    mpk_rewind(&loan->cursor);
+    uint32_t started = mcupack_port_ticks();
+    int32_t results = mpk_push_if_held(model, readings, count, are_int16 ? MPK_TYPE_INT16 : MPK_TYPE_FLOAT32);
+    reply->ticks = mcupack_port_ticks() - started;
+    if (results < 0) return (uint32_t)-results;
+    reply->results = (uint32_t)results;
     return MCUPACK_OK;
 }

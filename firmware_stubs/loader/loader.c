@@ -27,7 +27,7 @@ static void take_the_arena_back(void) {
     mpk_end_loan(&loader.loan, &loader.slots);
 }
 
-/* READ, WRITE, RESET, RUN and STEP act on whichever model is open, and lend the arena to the host. */
+/* READ, WRITE, RESET, RUN, STEP and PUSH act on whichever model is open, and lend the arena to the host. */
 static uint32_t lend_the_open_model(void) {
     if (!loader.slots.model) return MPK_NO_MODEL;
     mpk_lend(&loader.loan, &loader.slots);
@@ -74,6 +74,8 @@ static uint32_t use_the_model(uint32_t command, const mpk_payload *payload, uint
         return mpk_run_whole(&loader.loan, model, &result->run_reply);
     case MPK_COMMAND_STEP:
         return mpk_run_steps(&loader.loan, model, &payload->step_request, &result->run_reply);
+    case MPK_COMMAND_PUSH:
+        return mpk_push_readings(&loader.loan, model, payload, bytes, &result->readings_reply);
     default:
         MPK_ASSERT(command == MPK_COMMAND_RESET);
         mcupack_reset(model);
@@ -122,6 +124,7 @@ static uint32_t carry_out(uint32_t command, mpk_payload *payload, uint32_t bytes
     case MPK_COMMAND_RESET:
     case MPK_COMMAND_RUN:
     case MPK_COMMAND_STEP:
+    case MPK_COMMAND_PUSH:
         return use_the_model(command, payload, bytes, result);
     case MPK_COMMAND_BORROW:
         return mpk_borrow(&loader.loan, &loader.slots, payload->borrow_request.image_checksum);

@@ -144,6 +144,8 @@ uint32_t mpk_read_arena(const mcupack_model *model, mpk_payload *payload, uint32
 uint32_t mpk_write_arena(mcupack_model *model, uint32_t offset, const void *data, uint32_t bytes);
 uint32_t mpk_run_whole(mpk_loan *loan, mcupack_model *model, mpk_run_reply *reply);
 uint32_t mpk_run_steps(mpk_loan *loan, mcupack_model *model, const mpk_step_request *request, mpk_run_reply *reply);
+uint32_t mpk_push_readings(mpk_loan *loan, mcupack_model *model, const mpk_payload *payload, uint32_t bytes,
+                           mpk_readings_reply *reply);
 
 /* trial.c */
 

@@ -31,6 +31,7 @@ enum {
     MPK_COMMAND_STEP = 19, /* Runs the next steps of an inference */
     MPK_COMMAND_RELEASE = 20, /* Gives the active model back to the board's own program */
     MPK_COMMAND_BORROW = 21, /* Opens the image of either slot, sealed or not, as a guest */
+    MPK_COMMAND_PUSH = 22, /* Pushes up to 512 bytes of readings to a stream. Needs the ability PUSH */
     MPK_COMMAND_BEGIN = 32, /* Starts an update, or resumes an interrupted one */
     MPK_COMMAND_ERASE = 33, /* Erases part of what the image needs. The host repeats it until all is erased */
     MPK_COMMAND_PROGRAM = 34, /* Adds the bytes that follow, up to 512, to the image */
@@ -52,6 +53,7 @@ enum {
 
 enum {
     MPK_ABILITY_TRIALS = 1,
+    MPK_ABILITY_PUSH = 2,
 };
 
 /* Says which image a slot holds. Its checksum is the CRC-32 of the other fields. */
@@ -119,6 +121,11 @@ typedef struct {
     uint32_t from_start;
 } mpk_step_request;
 
+/* The readings follow it: int16 where `are_int16` is not 0, and else float32. */
+typedef struct {
+    uint32_t are_int16;
+} mpk_readings_request;
+
 typedef struct {
     uint32_t image_checksum;
 } mpk_borrow_request;
@@ -153,6 +160,11 @@ typedef struct {
 } mpk_run_reply;
 
 typedef struct {
+    uint32_t ticks;
+    uint32_t results;
+} mpk_readings_reply;
+
+typedef struct {
     uint32_t kept_bytes;
     uint32_t kept_crc;
 } mpk_begin_reply;
@@ -179,6 +191,7 @@ typedef union {
     mpk_read_request read_request;
     mpk_step_request step_request;
     mpk_borrow_request borrow_request;
+    mpk_readings_request readings_request;
     mpk_begin_request begin_request;
     mpk_copy_request copy_request;
     mpk_discard_request discard_request;
@@ -192,6 +205,7 @@ typedef union {
 typedef union {
     uint8_t bytes[MPK_RESULT_BYTES];
     mpk_run_reply run_reply;
+    mpk_readings_reply readings_reply;
     mpk_begin_reply begin_reply;
     mpk_erase_reply erase_reply;
     mpk_try_reply try_reply;
@@ -225,6 +239,7 @@ static inline uint32_t mpk_request_bytes(uint32_t command) {
     case MPK_COMMAND_STEP: return sizeof(mpk_step_request);
     case MPK_COMMAND_RELEASE: return 0;
     case MPK_COMMAND_BORROW: return sizeof(mpk_borrow_request);
+    case MPK_COMMAND_PUSH: return sizeof(mpk_readings_request);
     case MPK_COMMAND_BEGIN: return sizeof(mpk_begin_request);
     case MPK_COMMAND_ERASE: return 0;
     case MPK_COMMAND_PROGRAM: return sizeof(mpk_at_offset);
@@ -246,12 +261,14 @@ MPK_STATIC_ASSERT(size_of_at_offset, sizeof(mpk_at_offset) == 4);
 MPK_STATIC_ASSERT(size_of_sums_request, sizeof(mpk_sums_request) == 4);
 MPK_STATIC_ASSERT(size_of_read_request, sizeof(mpk_read_request) == 8);
 MPK_STATIC_ASSERT(size_of_step_request, sizeof(mpk_step_request) == 8);
+MPK_STATIC_ASSERT(size_of_readings_request, sizeof(mpk_readings_request) == 4);
 MPK_STATIC_ASSERT(size_of_borrow_request, sizeof(mpk_borrow_request) == 4);
 MPK_STATIC_ASSERT(size_of_begin_request, sizeof(mpk_begin_request) == 60);
 MPK_STATIC_ASSERT(size_of_copy_request, sizeof(mpk_copy_request) == 12);
 MPK_STATIC_ASSERT(size_of_discard_request, sizeof(mpk_discard_request) == 4);
 MPK_STATIC_ASSERT(size_of_try_request, sizeof(mpk_try_request) == 12);
 MPK_STATIC_ASSERT(size_of_run_reply, sizeof(mpk_run_reply) == 8);
+MPK_STATIC_ASSERT(size_of_readings_reply, sizeof(mpk_readings_reply) == 8);
 MPK_STATIC_ASSERT(size_of_begin_reply, sizeof(mpk_begin_reply) == 8);
 MPK_STATIC_ASSERT(size_of_erase_reply, sizeof(mpk_erase_reply) == 8);
 MPK_STATIC_ASSERT(size_of_try_reply, sizeof(mpk_try_reply) == 4);

@@ -24,7 +24,7 @@ uint32_t mpk_greet(const mpk_slots *slots, mpk_payload *payload) {
     greeting->both_slots_room = mpk_room_spanning(slots, 0);
     greeting->timer_hz = config->timer_hz;
     greeting->program_bytes = config->program_bytes;
-    greeting->abilities = MPK_ABILITY_TRIALS;
+    greeting->abilities = MPK_ABILITY_TRIALS | MPK_ABILITY_PUSH;
     greeting->features = (1u << MPK_FEATURE_COUNT) - 1; /* every one that this runtime knows */
     list_layouts(greeting->layouts, sizeof greeting->layouts, 0);
     list_layouts(greeting->more_layouts, sizeof greeting->more_layouts, 8 * sizeof greeting->layouts);

@@ -303,6 +303,12 @@ def write_input(index, start, data):
     model.inputs[index].raw[start : start + len(data)] = data
 
 
+def push_readings(typecode, data):
+    from array import array
+
+    return model.push(array(typecode, data))
+
+
 def time_steps(operation, count):
     """Runs the next steps. Returns their microseconds, with those of reading their pages."""
     from time import ticks_diff, ticks_us

@@ -5,6 +5,13 @@
 #include "native_interface.h"
 #include "runtime.h"
 
+/* How far a push has come, while it waits for a page. */
+typedef struct {
+    uint32_t items_taken;
+    uint32_t results;
+    bool met_wrong_values;
+} mpk_pushing;
+
 /* What is kept for a model. The arena follows it, at SESSION_BYTES. */
 typedef struct {
     const uint8_t *image; /* its head alone, where there is a page */
@@ -13,6 +20,7 @@ typedef struct {
     uint32_t page_bytes; /* 0 where the whole image is in memory */
     mpk_pager pager;
     mpk_step step;
+    mpk_pushing pushing;
 } mpk_session;
 
 MPK_INLINE mcupack_model *mpk_model_of(mpk_session *session) {

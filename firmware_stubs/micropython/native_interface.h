@@ -18,7 +18,16 @@ enum {
     FIND_LABELS = 14,
     CANNOT_RUN = -1,
     NO_NEW_INPUT = -2,
-    NO_ANSWER = -3
+    NO_ANSWER = -3,
+    NOT_READINGS = -4,
+    NOT_AUDIO = -5,
+    OUT_OF_RANGE = -6,
+    PUSH_VALUES = 0,
+    PUSH_BYTES = 1,
+    PUSH_ON = 2,
+    PUSH_RESULTS = 3,
+    CALL_PUSH = 36
 };
 
-#define MPK_CALLS
+#define MPK_CALLS \
+    MPK_CALL(CALL_PUSH, mpk_call_push)

@@ -1,5 +1,5 @@
 /* From a layout's id to its kernel. The linker drops the kernels that a trimmed build does not name here. */
-#include "runtime.h"
+#include "push.h"
 
 /* Whether this build holds a layout: bit id % 32 of MPK_LAYOUTS_n, where n is id / 32. It is a constant expression, so
    even a compiler that does not optimize leaves out the calls that it rules out. */
@@ -36,4 +36,8 @@ void mpk_run_layout(const mpk_step *step) {
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
     }
+}
+
+int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t count, uint32_t type) {
+    return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
 }

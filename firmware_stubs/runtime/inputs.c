@@ -119,6 +119,7 @@ void mpk_mark_inputs(mcupack_model *model) {
 }
 
 mcupack_status mcupack_check_inputs(const mcupack_model *model) {
+    if (mpk_has_bit(mpk_header_of(model)->features, MPK_FEATURE_PUSH)) return MCUPACK_NEEDS_PUSH;
     const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
     for (uint32_t ends = model->marked_ends; ends; ends >>= BITS_PER_INPUT, input++) {
         if (ends & FRONT && mark_stands(input, first_word(model, input), FORWARDS)) return MCUPACK_NO_NEW_INPUT;

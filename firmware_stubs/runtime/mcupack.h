@@ -26,7 +26,8 @@ typedef enum {
     MCUPACK_NO_NEW_INPUT = 11, /* from mcupack_check_inputs */
     MCUPACK_WRONG_TENSOR = 12, /* there is no such input or output, or it has another size or holds no real values */
     MCUPACK_OUT_OF_RANGE = 13, /* most values lie outside the input's range, or one is NaN */
-    MCUPACK_NO_ANSWER = 14     /* the model gives no class */
+    MCUPACK_NO_ANSWER = 14,    /* the model gives no class */
+    MCUPACK_NEEDS_PUSH = 15    /* from mcupack_check_inputs: the model is a stream, which only mcupack_push runs */
 } mcupack_status;
 
 typedef struct {
@@ -57,7 +58,15 @@ void mcupack_run(mcupack_model *model);
 /* MCUPACK_NO_NEW_INPUT where mcupack_run would do nothing, because a consumed input has not been written again. */
 mcupack_status mcupack_check_inputs(const mcupack_model *model);
 
-/* Returns a recurrent or streaming model to its fresh state. */
+/* Adds real readings, or 16-bit audio, to a stream: a model that was packed with --hop or --front-end. `count` counts
+   values, and may end inside a step. Returns how many results that gave; the outputs hold the last.
+
+   A failure is a negative mcupack_status. -MCUPACK_WRONG_TENSOR: the model is no stream, or takes audio and got floats.
+   -MCUPACK_OUT_OF_RANGE: all was taken, but a value was NaN, or most of a window lay outside the input's range. */
+int32_t mcupack_push(mcupack_model *model, const float *readings, uint32_t count);
+int32_t mcupack_push_int16(mcupack_model *model, const int16_t *readings, uint32_t count);
+
+/* Returns a recurrent or streaming model to its fresh state, and empties a stream's window. */
 void mcupack_reset(mcupack_model *model);
 
 /* Runs a generated input and compares every layer with what the host computed. It overwrites the inputs and

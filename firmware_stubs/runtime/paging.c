@@ -86,7 +86,7 @@ int mpk_run_paged(mcupack_model *model, mpk_pager *pager, const uint8_t *page, u
     const mpk_header *header = mpk_header_of(model);
     if (!mpk_has_bit(header->features, MPK_FEATURE_PAGING) || page_bytes < header->page_bytes) return MPK_CANNOT_PAGE;
     bool page_is_loaded = pager->bytes != 0; /* as the last call asked */
-    while (pager->cursor.loop < mpk_length(model, MPK_FIELD_LOOPS)) {
+    while (pager->cursor.loop + pager->loops_held_back < mpk_length(model, MPK_FIELD_LOOPS)) {
         uint32_t blocks = choose_page(model, pager, page_bytes);
         if (pager->bytes > page_bytes) return MPK_CANNOT_PAGE;
         if (pager->bytes && !page_is_loaded) return MPK_NEEDS_PAGE;

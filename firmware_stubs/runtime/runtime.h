@@ -91,6 +91,7 @@ typedef struct {
     uint32_t checking;      /* set by the caller for a self-test */
     uint32_t checksum;      /* of a self-test, so far */
     uint32_t next_block;    /* of a layer that is split */
+    uint32_t loops_held_back; /* at the end of the schedule; set by the caller for a stream */
     mpk_cursor cursor;
 } mpk_pager;
 

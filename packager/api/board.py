@@ -99,14 +99,17 @@ class Board:
         check_number(min_accuracy, "--min-accuracy", most=1)
         check_number(tolerance, "--tolerance")
         model, session = self._selected(options)
-        loaded = load_samples(model, made_up_samples(session.image.inputs) if samples is None else samples)
+        loaded = load_samples(model, made_up_samples(model.source) if samples is None else samples)
         result = Validator(session, model.options.keep_state, tolerance).validate(loaded, min_accuracy, progress)
         if result.failure and check:
             raise MismatchError(result.failure)
         return result
 
     def profile(self, samples: SamplesLike | None = None, **options: Unpack[SampleOptions]) -> Profile:
-        """The cost of each layer for the first sample, by default a seeded random one."""
+        """The cost of each layer for the first sample, by default a seeded random one.
+
+        For a stream it is the mean for one result after the first.
+        """
         model, session = self._selected(options)
         return profile_on(self._connection, session, model, samples)
 

@@ -1,33 +1,66 @@
 """Chooses how to find each layer's cost on a board: by counting, by timing, or by the planner's estimate."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING
 
 from packager.board.connection import Connection, connect_to_emulator
 from packager.board.flashing import flash_model, plan_flash
+from packager.deploy.emulation import Emulator
 from packager.deploy.ways import serial_way
-from packager.graph.model import Array
 from packager.measure.profile import Profile, counted_profile, estimated_profile, timed_profile
+from packager.measure.running import Sample, each_sample
 from packager.measure.session import Session
 from packager.measure.validator import made_up_samples
 from packager.model.model import Model
 from packager.model.samples import SamplesLike, inputs_for
 from packager.progress import silent
-from packager.reference.samples import split_samples
 from packager.target.model import Target
+
+if TYPE_CHECKING:
+    from packager.emulator.counting import Count
+
+_MOST_RESULTS_COUNTED = 64  # counting is slow, and one result costs nearly what another does
 
 
 def profile_on(connection: Connection, session: Session, model: Model, samples: SamplesLike | None) -> Profile:
-    """For the first of the samples, or else for a seeded random one."""
-    inputs = _first_sample(session, model, samples)
-    running = connection.way.target
+    """For the first of the samples, or else for a seeded random one. For a stream, see `_count_stream`."""
+    source = model.source
+    loaded = made_up_samples(source) if samples is None else inputs_for(source, samples, model.options.image_scale)
+    remaining = each_sample(source, loaded, model.options.keep_state)
+    first = next(remaining)
+    is_stream = session.image.meaning.stream is not None
+    clock_hz = connection.way.target.clock_hz
     session.reset()
-    if connection.emulator:
-        _, count = connection.emulator.measure(connection.link, [array.tobytes() for array in inputs])
+    if connection.emulator and connection.way.emulator_counts:
+        if is_stream:
+            count = _count_stream(connection.emulator, session, first, remaining)
+        else:
+            _, count = connection.emulator.measure(connection.link, [array.tobytes() for array in first.inputs])
         if count:
-            return counted_profile(session.deployable, count, running.clock_hz)
+            return counted_profile(session.deployable, count, clock_hz)
     if connection.link.stands_in:
-        return estimated_profile(session.deployable, running.clock_hz)
-    return timed_profile(session, inputs)
+        return estimated_profile(session.deployable, clock_hz)
+    if not is_stream:
+        return timed_profile(session, first.inputs)
+    session.infer(first.inputs)  # fills the windows with real values
+    return timed_profile(session, [first.inputs[0].ravel()[-session.image.inputs[0].size :]])
+
+
+def _count_stream(emulator: Emulator, session: Session, first: Sample, later: Iterator[Sample]) -> "Count | None":
+    """The mean of all that `push` takes for one result after the first, or for the only one, of the first recording."""
+    following = list(islice(takewhile(lambda sample: not sample.starts_afresh, later), _MOST_RESULTS_COUNTED))
+    if following:
+        session.push(first.inputs[0])
+    counted = following or [first]
+
+    def push_each() -> None:
+        for sample in counted:
+            session.push(sample.inputs[0])
+
+    total = emulator.count(push_each)
+    return total.mean_of(len(counted)) if total else None
 
 
 def count_in_emulator(model: Model, target: Target) -> Profile | None:
@@ -37,11 +70,3 @@ def count_in_emulator(model: Model, target: Target) -> Profile | None:
     with closing(connect_to_emulator(target)) as connection:
         session, _ = flash_model(connection, model, plan_flash(connection, model), silent)
         return profile_on(connection, session, model, None)
-
-
-def _first_sample(session: Session, model: Model, samples: SamplesLike | None) -> list[Array]:
-    if samples is None:
-        loaded = made_up_samples(session.image.inputs)
-    else:
-        loaded = inputs_for(model.source, samples, model.options.image_scale)
-    return split_samples(session.image.inputs, next(loaded.batches(1)).inputs)[0]

@@ -27,6 +27,9 @@ class Emulator(Protocol):
     def measure(self, link: Link, inputs: Sequence[bytes]) -> tuple[list[bytes], Count | None]:
         """One inference, like `link.infer`, and what it took. MicroPython's emulator counts nothing."""
 
+    def count(self, run: Callable[[], object]) -> Count | None:
+        """Calls `run`, and adds up all the inferences and pushes that it asks the board for."""
+
     def close(self) -> None: ...
 
     def __enter__(self) -> Self: ...
@@ -57,6 +60,9 @@ class MicroPythonEmulator:
 
     def measure(self, link: Link, inputs: Sequence[bytes]) -> tuple[list[bytes], None]:
         return link.infer(inputs), None
+
+    def count(self, run: Callable[[], object]) -> None:
+        run()
 
     def close(self) -> None:
         self._board.close()

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from packager.errors import DeviceError
 from packager.fit.verdict import Weights
+from packager.graph.model import Array
 from packager.image.reader import Image
 from packager.progress import Progress
 from packager.target.model import Target
@@ -80,6 +81,9 @@ class Link(Protocol):
     def reset_state(self) -> None: ...
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]: ...
+
+    def push_readings(self, readings: Array) -> int:
+        """Gives a row of float32 or int16 to the board's own `push`, and returns how many results that gave."""
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
         """Runs the next steps of an inference, which new inputs start. Returns seconds by the board's own timer."""

@@ -2,7 +2,9 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from packager.errors import DeviceError
 from packager.target.cores import Core
 from packager.toolchain.decode import riscv, thumb
 from packager.toolchain.decode.effect import halfword
+
+COUNTED_FUNCTIONS = ("mcupack_run", "mpk_push")  # a trimmed loader may lack the second
 
 _PAINT = 0xC5A7D3B9
 _TRACE_LENGTH = 1 << 16
@@ -31,6 +35,34 @@ class Count:
     layer_instructions: tuple[int, ...]  # in the image's order; empty where the call ran no layer
     cycles: int | None = None  # an estimate, for the cores that packager.emulator.cycles knows
     layer_cycles: tuple[int, ...] | None = None
+
+    def plus(self, earlier: "Count | None") -> "Count":
+        """Both calls together. One that ran no layer counts towards the first, which takes a stream's readings."""
+        if earlier is None:
+            return self
+        counts = (earlier, self)
+        total = Count(
+            instructions=earlier.instructions + self.instructions,
+            stack_used=max(earlier.stack_used, self.stack_used),
+            layer_instructions=_summed(count.layer_instructions or (count.instructions,) for count in counts),
+        )
+        if earlier.cycles is None or self.cycles is None:
+            return total
+        layer_cycles = _summed(count.layer_cycles or (count.cycles or 0,) for count in counts)
+        return replace(total, cycles=earlier.cycles + self.cycles, layer_cycles=layer_cycles)
+
+    def mean_of(self, results: int) -> "Count":
+        """For one of so many results."""
+        layer_instructions = tuple(round(total / results) for total in self.layer_instructions)
+        mean = Count(sum(layer_instructions), self.stack_used, layer_instructions)
+        if self.layer_cycles is None:
+            return mean
+        layer_cycles = tuple(round(total / results) for total in self.layer_cycles)
+        return replace(mean, cycles=sum(layer_cycles), layer_cycles=layer_cycles)
+
+
+def _summed(rows: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(map(sum, zip_longest(*rows, fillvalue=0)))
 
 
 def count_call(cpu: unicorn.Uc, core: Core, run_layout: int, stack_floor: int, seconds: float = 0) -> Count:

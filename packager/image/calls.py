@@ -21,6 +21,7 @@ class Call:
 
 CALLS: tuple[Call, ...] = (
     Call("top", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
+    Call("push", lambda meaning: meaning.stream is not None, ("mcupack_push", "mcupack_push_int16"), operation=36),
 )
 
 NATIVE_CALLS = tuple(call for call in CALLS if call.operation is not None)

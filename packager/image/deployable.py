@@ -106,9 +106,9 @@ class PlannedModel(Deployable):
                 macs=planned.layer.macs,
                 constant_bytes=constant_bytes,
                 live_bytes=planned.live_bytes,
-                cost=planned.cost,
+                cost=planned.cost * runs,
             )
-            for planned, constant_bytes in zip(self.plan.layers, sizes, strict=True)
+            for planned, constant_bytes, runs in zip(self.plan.layers, sizes, self.plan.runs_per_result, strict=True)
         ]
 
 

@@ -44,6 +44,7 @@ class ImageFeature(IntEnum):
     STREAMING = 0
     STATE = 1
     PAGING = 2
+    PUSH = 3
 
 
 class ImageFlag(IntEnum):

@@ -104,6 +104,7 @@ def _features(plan: Plan) -> list[ImageFeature]:
         ImageFeature.STREAMING: plan.streamed,
         ImageFeature.STATE: any(tensor.is_state for tensor in plan.placements),
         ImageFeature.PAGING: plan.page_bytes > 0,
+        ImageFeature.PUSH: plan.graph.meaning.stream is not None,
     }
     return [feature for feature, is_used in features.items() if is_used]
 

@@ -9,6 +9,7 @@ from packager.image.self_test import finishing_layers, inexact_tensors
 from packager.measure.session import Session
 from packager.plan.plan import Plan
 from packager.reference.execute import Reference
+from packager.stream.reference import StreamIntake
 
 FLOAT_TOLERANCE = 1e-4  # absolute plus relative
 STEPS_AFTER_FLOAT = 2  # an integer that depends on float arithmetic may round the other way
@@ -63,11 +64,33 @@ def first_wrong_layer(session: Session, history: list[list[Array]], sample: int)
     for inputs in earlier_inputs:
         reference.invoke(inputs)
         session.infer(inputs)
-    values = reference.trace(last_inputs)
+    return _first_wrong_in_run(session, reference, last_inputs, sample)
+
+
+def first_wrong_layer_of_stream(session: Session, pushed: Array, sample: int) -> Difference | None:
+    """The same for the steps that a stream was given since its reset. The last of them complete a result."""
+    plan = session.plan
+    if plan is None:
+        return None
+    stream = plan.graph.meaning.stream
+    assert stream is not None, "only a stream is pushed to"
+    *earlier_runs, last_run = StreamIntake(plan.graph).inputs(pushed)
+    reference = Reference(plan.graph)
+    for run_input in earlier_runs:
+        reference.invoke_if_due([run_input])
+    session.reset()
+    session.push(pushed[: -stream.run_steps])
+    return _first_wrong_in_run(session, reference, [last_run], sample)
+
+
+def _first_wrong_in_run(session: Session, reference: Reference, inputs: list[Array], sample: int) -> Difference | None:
+    plan = session.plan
+    assert plan is not None, "a packed image has no reference"
+    values = reference.trace(inputs)
     finishing = set(finishing_layers(plan))  # where several layers write one tensor, only the last can be judged
     inexact = inexact_tensors(plan)
 
-    unsent: list[bytes] | None = [array.tobytes() for array in last_inputs]
+    unsent: list[bytes] | None = [array.tobytes() for array in inputs]
     for step in plan.steps():
         session.link.run_steps(unsent, 1)
         unsent = None

@@ -64,7 +64,7 @@ def timed_profile(session: Session, inputs: list[Array]) -> Profile:
     times = [0.0] * len(session.plan.layers)
     unsent: list[bytes] | None = [array.tobytes() for array in inputs]
     for step in session.plan.steps():
-        times[step.layer] += session.link.run_steps(unsent, 1)
+        times[step.layer] += session.link.run_steps(unsent, 1) * session.plan.runs_per_result[step.layer]
         unsent = None
     total = sum(times)
     layers = []

@@ -6,16 +6,25 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize, type_range
-from packager.graph.model import QUANTIZED_TYPES, Array, Graph, Tensor
+from packager.graph.model import QUANTIZED_TYPES, Array, Graph, Shape, Tensor
 from packager.image.self_test import inexact_tensors
-from packager.measure.differences import Difference, allowed_error, first_wrong, first_wrong_layer, where_it_differs
-from packager.measure.running import Sample, each_sample, state_notes
+from packager.measure.differences import (
+    Difference,
+    allowed_error,
+    first_wrong,
+    first_wrong_layer,
+    first_wrong_layer_of_stream,
+    where_it_differs,
+)
+from packager.measure.running import Sample, each_sample, reference_for, state_notes
 from packager.measure.session import Session
+from packager.model.samples import sampled_graph, stream_window
+from packager.model.source import Source
 from packager.progress import Progress
 from packager.reference.departures import departures
-from packager.reference.execute import Reference
 from packager.reference.samples import sample_shape
 from packager.samples.loader import Samples, load_samples
+from packager.samples.recordings import Cutting
 from packager.samples.scoring import Reading
 
 RANDOM_SAMPLES = 8
@@ -33,21 +42,35 @@ class Validation:
     notes: list[str]
 
 
-def made_up_samples(inputs: list[Tensor]) -> Samples:
-    """Seeded random inputs, then all lowest, all highest, all zero, and lowest and highest by turns."""
+def made_up_samples(source: Source) -> Samples:
+    """Seeded random inputs, then all lowest, all highest, all zero, and lowest and highest by turns.
+
+    For a stream they are the hops of one recording, after a window of random steps.
+    """
     rng = np.random.default_rng(0)
-    arrays = []
-    for tensor in inputs:
-        shape = sample_shape(tensor.shape)
-        low, high = _made_up_range(tensor)
-        random: Array
-        if tensor.dtype == "float32":
-            random = rng.uniform(low, high, (RANDOM_SAMPLES, *shape))
-        else:
-            random = rng.integers(low, high, (RANDOM_SAMPLES, *shape), endpoint=True)
-        extremes = [np.resize(pattern, shape) for pattern in ([low], [high], [tensor.zero_point], [low, high])]
-        arrays.append(np.concatenate([random, extremes]).astype(tensor.dtype))
-    return load_samples(arrays, Graph(inputs, outputs=[], operators=[]))
+    inputs = sampled_graph(source).inputs
+    graph = Graph(inputs, outputs=[], operators=[])
+    stream = source.interface.meaning.stream
+    if stream:
+        (tensor,) = inputs
+        window = _random_values(tensor, (stream.window_steps, stream.step_values), rng)
+        hops = _made_up_values(tensor, (stream.hop_steps, stream.step_values), rng)
+        cutting = Cutting(hop=stream.hop_steps, window=stream_window(source))
+        return load_samples(np.concatenate([window, *hops]), graph, cutting=cutting)
+    return load_samples([_made_up_values(tensor, sample_shape(tensor.shape), rng) for tensor in inputs], graph)
+
+
+def _made_up_values(tensor: Tensor, shape: Shape, rng: np.random.Generator) -> Array:
+    low, high = _made_up_range(tensor)
+    extremes = [np.resize(pattern, shape) for pattern in ([low], [high], [tensor.zero_point], [low, high])]
+    return np.concatenate([_random_values(tensor, (RANDOM_SAMPLES, *shape), rng), extremes]).astype(tensor.dtype)
+
+
+def _random_values(tensor: Tensor, shape: Shape, rng: np.random.Generator) -> Array:
+    low, high = _made_up_range(tensor)
+    if tensor.dtype == "float32":
+        return rng.uniform(low, high, shape).astype(tensor.dtype)
+    return rng.integers(low, high, shape, endpoint=True).astype(tensor.dtype)
 
 
 def _made_up_range(tensor: Tensor) -> tuple[int, int]:
@@ -64,7 +87,7 @@ class Validator:
         self._keep_state = keep_state
         self._tolerance = tolerance
         plan = session.plan
-        self._reference = Reference(session.source.graph) if plan else None
+        self._reference = reference_for(session.source.graph) if plan else None
         self._inexact = inexact_tensors(plan) if plan else set()
         self._outputs = plan.graph.outputs if plan else session.image.outputs
         self._history: list[list[Array]] = []  # the inputs since the last reset, by which a difference is repeated
@@ -126,9 +149,14 @@ class Validator:
         for tensor, got, wanted in zip(self._outputs, actual, computed, strict=True):
             wrong = first_wrong(got, wanted, allowed_error(tensor, wanted, self._inexact))
             if wrong:
-                in_layer = first_wrong_layer(self._session, self._history, number)
-                return in_layer or wrong.located("reference", number, tensor.name)
+                return self._first_wrong_layer(number) or wrong.located("reference", number, tensor.name)
         return None
+
+    def _first_wrong_layer(self, number: int) -> Difference | None:
+        if self._session.image.meaning.stream:
+            pushed = np.concatenate([steps for (steps,) in self._history])
+            return first_wrong_layer_of_stream(self._session, pushed, number)
+        return first_wrong_layer(self._session, self._history, number)
 
     def _against_expected(self, number: int, actual: list[Array], expected: list[Array]) -> Difference | None:
         if not expected:

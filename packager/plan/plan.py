@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, Variant, round_up
+from packager.plan.layouts.stream import GateLayout
 from packager.plan.request import PlanRequest
 from packager.target.instruction_sets import InstructionSet
 
@@ -92,7 +93,19 @@ class Plan:
 
     @cached_property
     def cost(self) -> float:
-        return sum(planned.cost for planned in self.layers)
+        """Estimated instructions for one result."""
+        return sum(planned.cost * runs for planned, runs in zip(self.layers, self.runs_per_result, strict=True))
+
+    @cached_property
+    def runs_per_result(self) -> list[int]:
+        """For each layer. It is 1, but for a front end, which runs for each frame of a hop."""
+        runs = []
+        factor = 1
+        for planned in reversed(self.layers):
+            if isinstance(planned.variant.params, GateLayout):
+                factor *= planned.variant.params.period
+            runs.append(factor)
+        return runs[::-1]
 
     @property
     def streamed(self) -> bool:

@@ -5,7 +5,7 @@ from packager.graph.model import Array, Operator
 
 def intake(op: Operator, progress: Array) -> list[Array]:
     """The input is taken, so the next reading starts a new one."""
-    progress[...] = (0, 1)
+    progress[:2] = (0, 1)
     return []
 
 

@@ -4,12 +4,23 @@ from collections.abc import Sequence
 
 from packager.deploy.loader.channel import LoaderChannel
 from packager.deploy.loader.identity import LoaderIdentity
-from packager.deploy.loader.protocol import AtOffset, BorrowRequest, Command, ReadRequest, RunReply, StepRequest
+from packager.deploy.loader.protocol import (
+    AtOffset,
+    BorrowRequest,
+    Command,
+    ReadingsReply,
+    ReadingsRequest,
+    ReadRequest,
+    RunReply,
+    StepRequest,
+)
 from packager.device import timing
 from packager.errors import InputError
+from packager.graph.model import Array
 from packager.image.reader import Image
 
 _MOST_STEPS = 2**32 - 1
+_MOST_RUNS_IN_A_REQUEST = 4  # bounds the time that the board may stay silent
 
 
 class RemoteArena:
@@ -39,6 +50,21 @@ class RemoteArena:
     def run(self) -> float:
         """One inference on the inputs in the arena. Returns seconds by the board's own timer."""
         return self._timed(Command.RUN, b"")
+
+    def push_readings(self, readings: Array) -> int:
+        """Float32 or int16, for a stream. Returns how many results they gave."""
+        stream = self.image.meaning.stream
+        assert stream is not None, "only a stream is pushed to"
+        head = bytes(ReadingsRequest(are_int16=readings.dtype == "int16"))
+        most_values = _MOST_RUNS_IN_A_REQUEST * stream.run_steps * stream.step_values
+        busy = _MOST_RUNS_IN_A_REQUEST * self._inference_seconds
+        results = 0
+        while len(readings):
+            count = min(self._channel.block_bytes // readings.itemsize, most_values)
+            reply = self._channel.request(Command.PUSH, head + readings[:count].tobytes(), busy=busy)
+            results += ReadingsReply.parse(reply).results
+            readings = readings[count:]
+        return results
 
     def run_steps(self, steps: int, from_start: bool) -> float:
         request = StepRequest(steps=min(steps, _MOST_STEPS), from_start=from_start)

@@ -16,6 +16,7 @@ from packager.device import timing
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel, WrongResults
 from packager.device.port import Port
 from packager.errors import DeviceError
+from packager.graph.model import Array
 from packager.image.reader import Image
 from packager.image.slot import stored_name
 from packager.progress import Progress, silent
@@ -144,6 +145,10 @@ class LoaderLink:
             arena.write_inputs(inputs)
             arena.run()
             return arena.read_outputs()
+
+    def push_readings(self, readings: Array) -> int:
+        with self._arena() as arena:
+            return arena.push_readings(readings)
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
         with self._arena() as arena:

@@ -85,6 +85,12 @@ class StepRequest(WireRecord):
     _fields_ = _words("steps", "from_start")
 
 
+class ReadingsRequest(WireRecord):
+    """The readings follow it: int16 where `are_int16` is not 0, and else float32."""
+
+    _fields_ = _words("are_int16")
+
+
 class BorrowRequest(WireRecord):
     _fields_ = _words("image_checksum")
 
@@ -110,6 +116,10 @@ class TryRequest(WireRecord):
 
 class RunReply(WireRecord):
     _fields_ = _words("ticks", "steps")
+
+
+class ReadingsReply(WireRecord):
+    _fields_ = _words("ticks", "results")
 
 
 class BeginReply(WireRecord):
@@ -164,6 +174,7 @@ class Command(IntEnum):
     STEP = 19, StepRequest, RunReply, "Runs the next steps of an inference"
     RELEASE = 20, None, None, "Gives the active model back to the board's own program"
     BORROW = 21, BorrowRequest, None, "Opens the image of either slot, sealed or not, as a guest"
+    PUSH = 22, ReadingsRequest, ReadingsReply, "Pushes up to 512 bytes of readings to a stream. Needs the ability PUSH"
 
     BEGIN = 32, BeginRequest, BeginReply, "Starts an update, or resumes an interrupted one"
     ERASE = 33, None, EraseReply, "Erases part of what the image needs. The host repeats it until all is erased"
@@ -184,6 +195,7 @@ class Ability(IntFlag):
     """What a loader can do beyond the first loaders."""
 
     TRIALS = 1
+    PUSH = 2
 
 
 class Status(IntEnum):

@@ -19,6 +19,7 @@ from packager.deploy.micropython.store import Store
 from packager.deploy.micropython.trial import RamTrial
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel
 from packager.errors import DeviceError, InputError, UnsupportedError
+from packager.graph.model import Array
 from packager.image.calls import calls_for
 from packager.image.reader import Image
 from packager.progress import Progress, silent
@@ -98,6 +99,9 @@ class MicroPythonLink:
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
         return self._selected().infer(inputs)
+
+    def push_readings(self, readings: Array) -> int:
+        return self._selected().push_readings(readings)
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
         return self._selected().run_steps(inputs, steps)

@@ -1,11 +1,13 @@
 """A model that the board has loaded, for the host to run."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from packager.deploy.micropython.channel import BoardError
 from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation
 from packager.deploy.micropython.remote import Remote, Result
 from packager.errors import DeviceError, InputError
+from packager.graph.model import Array
 from packager.image.reader import Image
 
 _INFERENCE_SECONDS = 600.0  # a float model of many layers, on a core without an FPU
@@ -44,6 +46,16 @@ class LoadedModel:
         self._record(lambda: self._remote.evaluate("model.run()", _INFERENCE_SECONDS))
         outputs = self._image.records["outputs"]
         return [self.read_arena(int(output["offset"]), int(output["bytes"])) for output in outputs]
+
+    def push_readings(self, readings: Array) -> int:
+        results = 0
+        while len(readings):
+            # The board holds each piece twice: as bytes, and as an array.
+            count = max(self._remote.piece_bytes // 2 // readings.itemsize, 1)
+            push = partial(self._remote.call, "push_readings", readings.dtype.char, seconds=_INFERENCE_SECONDS)
+            results += self._record(partial(push, data=readings[:count].tobytes()))
+            readings = readings[count:]
+        return results
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
         remote = self._remote

@@ -34,3 +34,15 @@ class NativeFailure(IntEnum):
     CANNOT_RUN = -1
     NO_NEW_INPUT = -2
     NO_ANSWER = -3
+    NOT_READINGS = -4  # what was pushed
+    NOT_AUDIO = -5
+    OUT_OF_RANGE = -6
+
+
+class PushPhase(IntEnum):
+    """The argument of the call `push`. But for the last, each returns as an operation that runs layers does."""
+
+    PUSH_VALUES = 0
+    PUSH_BYTES = 1  # the sequence is bytes or a bytearray, which only audio may be
+    PUSH_ON = 2  # once the page has been read
+    PUSH_RESULTS = 3  # returns how many the push gave

@@ -25,7 +25,7 @@ class EmulatedBoard(ServedLine, Protocol):
     def load_flash(self, contents: bytes) -> None: ...
 
     def count(self, run: Callable[[], object]) -> Count | None:
-        """Counts the inference that `run` asks the loader for, if it asks for one."""
+        """Counts the inferences and pushes that `run` asks the loader for, if it asks for any."""
 
 
 class _BoardCable:
@@ -79,6 +79,9 @@ class LoaderEmulator:
         if count is None:
             raise DeviceError("No inference ran on this emulator. Measure through a link on its own port.")
         return outputs, count
+
+    def count(self, run: Callable[[], object]) -> Count | None:
+        return self.board.count(run)
 
     def restart(self) -> None:
         """Cuts the power and brings it back."""

@@ -10,7 +10,7 @@ from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
 from packager.emulator.board.flash import ERASED
 from packager.emulator.board.gdb import StoppedCore
 from packager.emulator.board.qemu import QemuMachine, QemuProcess
-from packager.emulator.counting import Count
+from packager.emulator.counting import COUNTED_FUNCTIONS, Count
 from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
 from packager.target.chips import chip_or_stand_in
@@ -98,10 +98,16 @@ class QemuBoard:
         self._listen(0)
         self._count = None
         debugger = self._qemu.debugger
+        entries = [self._program.symbols[name] for name in COUNTED_FUNCTIONS if name in self._program.symbols]
         debugger.interrupt()
-        debugger.add_breakpoint(self._program.symbols["mcupack_run"])
+        for address in entries:
+            debugger.add_breakpoint(address)
         debugger.resume()
-        run()  # it reads the line, and so `_listen` finds the core at the breakpoint
+        run()  # it reads the line, and so `_listen` finds the core at a breakpoint
+        debugger.interrupt()
+        for address in entries:
+            debugger.remove_breakpoint(address)
+        debugger.resume()
         return self._count
 
     def close(self) -> None:
@@ -134,7 +140,7 @@ class QemuBoard:
             self._unanswered_since = None
             self._allowed_seconds = PATIENCE_SECONDS
         if debugger.has_stopped(0):
-            self._count = self._count_call(self._stopped_core())
+            self._count = self._count_call(self._stopped_core()).plus(self._count)
             self._unanswered_since = None
             debugger.resume()
         elif self._is_overdue():
@@ -170,13 +176,14 @@ class QemuBoard:
         return self._failure
 
     def _count_call(self, entry: StoppedCore) -> Count:
-        """Runs mcupack_run from its first instruction to its return. Paint on the free stack shows how much it took."""
+        """Runs a call from its first instruction to its return. Paint on the free stack shows how much it took."""
         debugger = self._qemu.debugger
         stack = self._inspector.stack
         free_stack = Region(stack.start, entry.sp - stack.start)
         debugger.write(free_stack.start, _PAINT * free_stack.size)
         debugger.remove_breakpoint(entry.pc)
         layer_instructions = self._count_layers(return_address=entry.lr & ~_THUMB_BIT)
+        debugger.add_breakpoint(entry.pc)
         touched_bytes = len(debugger.read(free_stack).lstrip(_PAINT))
         touched_words = (touched_bytes + 3) // 4
         return Count(sum(layer_instructions), 4 * touched_words, tuple(layer_instructions))

@@ -14,7 +14,7 @@ from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
 from packager.emulator.board.flash import Misuse, StrictFlash
 from packager.emulator.board.peripherals import Peripherals
 from packager.emulator.board.wire import Wire
-from packager.emulator.counting import Count, count_call
+from packager.emulator.counting import COUNTED_FUNCTIONS, Count, count_call
 from packager.emulator.cpu import REGISTERS, forget_it_state, make_cpu, run_cpu
 from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
@@ -52,7 +52,9 @@ class UnicornBoard:
         self._map_registers()
         self._watch_memory()
         self._stop_at("mcupack_loader_poll", lambda: self._wire.starved)
-        self._stop_at("mcupack_run", lambda: self._counting)
+        self._counted_functions = [name for name in COUNTED_FUNCTIONS if name in self._program.symbols]
+        for function in self._counted_functions:
+            self._stop_at(function, lambda: self._counting)
         self.restart()
 
     @property
@@ -131,9 +133,11 @@ class UnicornBoard:
         symbols = self._program.symbols
         try:
             at = run_cpu(self._cpu, core, start)
-            if at == symbols["mcupack_run"] and self._counting:
+            if self._counting and any(at == symbols[function] for function in self._counted_functions):
                 self._counting = False
-                self._count = count_call(self._cpu, core, symbols[STEP_FUNCTION], self._inspector.stack.start)
+                count = count_call(self._cpu, core, symbols[STEP_FUNCTION], self._inspector.stack.start)
+                self._count = count.plus(self._count)
+                self._counting = True
                 at = run_cpu(self._cpu, core, self._cpu.reg_read(self._registers.pc))
         except Misuse as misuse:
             return str(misuse)

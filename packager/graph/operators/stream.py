@@ -4,7 +4,7 @@ from packager.graph.model import Operator, Shape
 from packager.graph.operators.rule import Rule, constraint
 from packager.graph.operators.trait_types import not_quantized
 
-INTAKE_WORDS = 2  # of state: how far the input is filled, and whether any reading has come since a reset
+INTAKE_WORDS = 4  # of state, as the intake's layout describes them
 
 
 def _no_results(op: Operator) -> list[Shape]:

@@ -1,6 +1,5 @@
 /* A window that moves on by some rows at each run. Its rows stay in order, so any kernel can read them. */
-#include "../../kernel.h"
-#include "params.h"
+#include "stream.h"
 
 enum { WINDOW, NEWEST, OLDEST };
 
@@ -13,15 +12,14 @@ MPK_INLINE uint32_t oldest_bytes(const mpk_step *step) {
 }
 
 MPK_SMALL bool mpk_check_slide(const mpk_step *step) {
-    const mpk_slide_params *params = (const void *)step->params;
-    uint32_t param_count = sizeof *params / 4;
+    const mpk_slide_params *params = MPK_PARAMS(step, slide);
+    uint32_t param_count = MPK_PARAM_COUNT(slide);
     if (!mpk_has_counts(step, 1, 1, param_count) && !mpk_has_counts(step, 1, 2, param_count)) return false;
     uint32_t newest_bytes = stored_bytes(step, NEWEST);
     return params->shift_bytes <= newest_bytes && newest_bytes + oldest_bytes(step) <= stored_bytes(step, WINDOW);
 }
 
-/* Goes upwards, so `from` may lie above `to` in the same window. */
-static MPK_NOINLINE void move_down(uint8_t *to, const uint8_t *from, uint32_t bytes) {
+MPK_NOINLINE void mpk_move_down(uint8_t *to, const uint8_t *from, uint32_t bytes) {
     enum { WORDS_AT_ONCE = 4 };
     const uint8_t *end = from + bytes;
     MPK_NO_UNROLL
@@ -46,12 +44,12 @@ static MPK_NOINLINE void move_down(uint8_t *to, const uint8_t *from, uint32_t by
 }
 
 void mpk_run_slide(const mpk_step *step) {
-    const mpk_slide_params *params = (const void *)step->params;
+    const mpk_slide_params *params = MPK_PARAMS(step, slide);
     uint8_t *window = mpk_row(step, WINDOW, 0);
     uint32_t kept_start = oldest_bytes(step);
     uint32_t newest_bytes = stored_bytes(step, NEWEST);
     uint32_t kept_end = stored_bytes(step, WINDOW) - newest_bytes;
-    move_down(window + kept_start, window + kept_start + params->shift_bytes, kept_end - kept_start);
-    move_down(window + kept_end, mpk_row(step, NEWEST, 0), newest_bytes);
-    if (kept_start) move_down(window, mpk_row(step, OLDEST, 0), kept_start);
+    mpk_move_down(window + kept_start, window + kept_start + params->shift_bytes, kept_end - kept_start);
+    mpk_move_down(window + kept_end, mpk_row(step, NEWEST, 0), newest_bytes);
+    if (kept_start) mpk_move_down(window, mpk_row(step, OLDEST, 0), kept_start);
 }

@@ -1,0 +1,30 @@
+/* What a stream's kernels share with push.c. */
+#ifndef MPK_STREAM_H
+#define MPK_STREAM_H
+
+#include "../../kernel.h"
+#include "params.h"
+
+#define MPK_LAYOUT(id, name) MPK_ID_OF_##name = id,
+enum {
+#include "../layouts.h"
+};
+#undef MPK_LAYOUT
+
+/* A reset makes them all 0. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t values; /* that have come since the last run */
+    uint32_t has_started;
+    uint32_t judged_values;  /* of the batch that push.c is judging */
+    uint32_t values_outside; /* those of them that lay outside the input's range */
+} mpk_intake_state;
+
+/* Whether the next run that reaches this gate goes on. */
+MPK_INLINE bool mpk_gate_is_open(uint32_t countdown) {
+    return countdown <= 1;
+}
+
+/* Copies upwards, so `from` may lie above `to` in the same window. Either may have any alignment. */
+void mpk_move_down(uint8_t *to, const uint8_t *from, uint32_t bytes);
+
+#endif
