@@ -5,7 +5,7 @@
 #ifndef MPK_AUDIO_COMPLEX16_H
 #define MPK_AUDIO_COMPLEX16_H
 
-#include "../../kernel.h"
+#include "../elementwise/elements.h"
 
 #define MPK_HALF_OF_Q15 16384
 
@@ -29,6 +29,8 @@ MPK_DSP_FUNCTION(sadd16)
 MPK_DSP_FUNCTION(ssub16)
 MPK_DSP_FUNCTION(sasx)
 MPK_DSP_FUNCTION(ssax)
+MPK_DSP_FUNCTION(smulbb)
+MPK_DSP_FUNCTION(smultt)
 MPK_DSP_ACCUMULATION(smlabb)
 MPK_DSP_ACCUMULATION(smlatb)
 MPK_DSP_ACCUMULATION(smlsd)
@@ -86,6 +88,23 @@ MPK_INLINE mpk_complex16 mpk_turned(mpk_complex16 z, mpk_complex16 twiddle) {
     return z;
 }
 
+MPK_INLINE mpk_complex16 mpk_weighted(const mpk_half samples[2], const mpk_half weights[2]) {
+    uint32_t both_samples = mpk_load_loose((const uint8_t *)samples);
+    uint32_t both_weights = mpk_load_loose((const uint8_t *)weights);
+    uint32_t real = mpk_smulbb(both_samples, both_weights);
+    uint32_t imaginary = mpk_smultt(both_samples, both_weights);
+    mpk_complex16 z;
+    __asm__("pkhtb %0, %1, %2, asr #12" : "=r"(z) : "r"(imaginary << 4), "r"(real));
+    return z;
+}
+
+/* The subtraction flags each part whose negative is not negative, and `sel` takes those. */
+MPK_INLINE uint32_t mpk_magnitude_bits(mpk_complex16 z) {
+    uint32_t both;
+    __asm__("ssub16 %0, %1, %2; sel %0, %0, %2" : "=&r"(both) : "r"(0), "r"(z) : "cc");
+    return both;
+}
+
 #else
 
 typedef struct {
@@ -139,6 +158,16 @@ MPK_INLINE mpk_complex16 mpk_turned(mpk_complex16 z, mpk_complex16 twiddle) {
     int32_t real = z.real * twiddle.real - z.imaginary * twiddle.imaginary;
     int32_t imaginary = z.real * twiddle.imaginary + z.imaginary * twiddle.real;
     return (mpk_complex16){(real + MPK_HALF_OF_Q15) >> 15, (imaginary + MPK_HALF_OF_Q15) >> 15};
+}
+
+/* Two samples as the parts of one number, each times its weight in Q12 and rounded down. */
+MPK_INLINE mpk_complex16 mpk_weighted(const mpk_half samples[2], const mpk_half weights[2]) {
+    return (mpk_complex16){samples[0] * weights[0] >> 12, samples[1] * weights[1] >> 12};
+}
+
+/* A word in whose two halves together lie the ones of both parts' sizes. */
+MPK_INLINE uint32_t mpk_magnitude_bits(mpk_complex16 z) {
+    return mpk_magnitude(z.real) | mpk_magnitude(z.imaginary);
 }
 
 #endif

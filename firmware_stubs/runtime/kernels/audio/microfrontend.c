@@ -3,7 +3,7 @@
    window -> transform -> powers -> for each band: triangle, root, noise reduction, gain control, logarithm
 
    The library's variables wrap on loud signals, and so do these. */
-#include "../elementwise/elements.h"
+#include "complex16.h"
 #include "integer_fft.h"
 #include "params.h"
 
@@ -11,10 +11,11 @@ enum { FEATURES, NOISE, FRAMES }; /* the operands */
 
 #define FEWEST_POINTS 8
 #define MOST_POINTS 2048
-#define WEIGHT_BITS 12    /* of the window */
-#define SMOOTHING_BITS 14 /* of the rates at which the noise is followed */
-#define SNR_BITS 12       /* of a band's ratio to its noise */
-#define LN_2 45426        /* in Q16 */
+#define SUM_BITS 54        /* hold any band's sum: of 2^11 powers below 2^31, with weights up to 2^12 */
+#define SMOOTHING_BITS 14  /* of the rates at which the noise is followed */
+#define SNR_BITS 12        /* of a band's ratio to its noise */
+#define LN_2 45426         /* in Q16 */
+#define ROOT_OF_HALF 46341 /* in Q16 */
 
 typedef uint16_t __attribute__((may_alias)) mpk_unsigned_half;
 
@@ -77,24 +78,23 @@ MPK_NOINLINE static uint32_t apply_window(const mpk_step *step, const mpk_half *
     uint32_t length = step->operands[FRAMES].channels;
     const mpk_half *window = table(step, WINDOW_AT);
     const mpk_unsigned_half *places = table(step, PLACES_AT);
-    mpk_half *data = mpk_scratch(step);
+    const mpk_unsigned_half *end = places + points;
+    mpk_word *data = mpk_scratch(step);
     uint32_t magnitudes = 0;
-    uint32_t pair = 0;
     MPK_NO_UNROLL
-    for (; pair < length / 2; pair++) {
-        int32_t even = *samples++ * *window++ >> WEIGHT_BITS;
-        int32_t odd = *samples++ * *window++ >> WEIGHT_BITS;
-        mpk_half *place = data + 2 * (places[pair] & (points - 1));
-        place[0] = (int16_t)even;
-        place[1] = (int16_t)odd;
-        magnitudes |= mpk_magnitude(even) | mpk_magnitude(odd);
+    for (uint32_t pairs = length / 2; pairs; pairs--, samples += 2, window += 2) {
+        mpk_complex16 pair = mpk_weighted(samples, window);
+        data[*places++ & (points - 1)] = mpk_packed(pair);
+        magnitudes |= mpk_magnitude_bits(pair);
     }
-    /* An odd frame has one sample left. Zeros fill the rest. */
-    int32_t last = length % 2 ? *samples * *window >> WEIGHT_BITS : 0;
-    magnitudes |= mpk_magnitude(last);
+    if (length % 2) {
+        mpk_complex16 pair = mpk_weighted((const mpk_half[2]){*samples, 0}, window);
+        data[*places++ & (points - 1)] = mpk_packed(pair);
+        magnitudes |= mpk_magnitude_bits(pair);
+    }
     MPK_NO_UNROLL
-    for (; pair < points; pair++, last = 0) ((mpk_word *)(void *)data)[places[pair] & (points - 1)] = (uint16_t)last;
-    return magnitudes & INT16_MAX; /* the library overlooks a peak of -32768 */
+    while (places < end) data[*places++ & (points - 1)] = 0;
+    return (magnitudes | magnitudes >> 16) & INT16_MAX; /* the library overlooks a peak of -32768 */
 }
 
 /* Shifts both halves of each word, and lets no bit pass from one into the other. */
@@ -133,35 +133,36 @@ MPK_NOINLINE static uint64_t weigh_bins(const mpk_step *step, uint32_t corner, u
     return falling;
 }
 
-/* A root by long division, of which each digit takes two of the value's. A sum of powers is below 2^55, so the rest
-   stays within a word. */
-typedef struct {
-    uint32_t root, rest;
-} partial_root;
-
-MPK_INLINE partial_root bring_down(partial_root sofar, uint32_t word, uint32_t digits) {
-    MPK_NO_UNROLL
-    for (; digits; digits--, word <<= 2) {
-        uint32_t trial = 4 * sofar.root + 1;
-        sofar.rest = sofar.rest << 2 | word >> 30;
-        sofar.root *= 2;
-        if (sofar.rest >= trial) {
-            sofar.rest -= trial;
-            sofar.root++;
-        }
-    }
-    return sofar;
+/* The root of a word from 2^30 up, within 1. */
+MPK_INLINE uint32_t root_of_word(uint32_t word) {
+#ifdef MPK_ON_ARMV6M /* which cannot divide, and so tries one bit after another */
+    uint32_t root = 1 << 15;
+    for (uint32_t bit = 1 << 14; bit; bit >>= 1)
+        if ((root + bit) * (root + bit) <= word) root += bit;
+    return root;
+#else /* The tangent at 2^31 is within 7%, and two steps of Newton's method do the rest. */
+    uint32_t root = (word >> 16) * ROOT_OF_HALF / 65536 + ROOT_OF_HALF / 2;
+    root = (root + word / root) / 2;
+    return (root + word / root) / 2;
+#endif
 }
 
-/* To the nearest integer, but that the root of a 32-bit value stays within 16 bits. */
+/* To the nearest integer, but that the root of a 32-bit value stays within 16 bits.
+
+   The value's highest 32 bits give 16 of the root, and a step of Newton's method gives 14 more. That estimate is the
+   nearest integer or the one below it. */
 MPK_NOINLINE static uint32_t rounded_root(uint64_t value) {
+    value %= (uint64_t)1 << SUM_BITS; /* which changes only the sums of a damaged image */
     if (value == 0) return 0;
     uint32_t high = (uint32_t)(value >> 32);
-    uint32_t first_word = high ? high : (uint32_t)value;
-    uint32_t digits = (bit_length(first_word) + 1) / 2;
-    partial_root found = bring_down((partial_root){0, 0}, first_word << (32 - 2 * digits), digits);
-    if (high) found = bring_down(found, (uint32_t)value, 16);
-    return found.rest > found.root && found.root != UINT16_MAX ? found.root + 1 : found.root;
+    uint32_t spare_digits = (high ? 32 - bit_length(high) : 64 - bit_length((uint32_t)value)) / 2;
+    uint32_t top = (uint32_t)(value << 2 * spare_digits >> 32); /* at least 2^30 */
+    uint32_t root = root_of_word(top);
+    int32_t fraction = (int32_t)(top - root * root) * (1 << 13) / (int32_t)root;
+    root = ((root << 14) + (uint32_t)fraction) >> (spare_digits - 2);
+    int32_t rest = (int32_t)((uint32_t)value - root * root);
+    if (rest > (int32_t)root) root++;
+    return high ? root : mpk_min(root, UINT16_MAX);
 }
 
 /* Spectral subtraction, down to a floor. The noise is an exponential moving average of the band. */

@@ -69,7 +69,7 @@ MPK_INLINE float sample_of(const void *signal, bool is_float, uint32_t index) {
 
 /* Puts the frame that starts at this index of the signal into the scratch, ordered for the transform. An index before
    the signal has wrapped, so one comparison finds those on either side of it. */
-MPK_NOINLINE static void load_frame(const mpk_step *step, const void *signal, uint32_t start) {
+MPK_NOINLINE static void load_any_frame(const mpk_step *step, const void *signal, uint32_t start) {
     const mpk_spectrogram_params *params = step->params;
     const mpk_float *window = (const void *)step->blocks;
     const mpk_unsigned_half *places = (const void *)(step->blocks + offsets_of(params).places);
@@ -90,6 +90,41 @@ MPK_NOINLINE static void load_frame(const mpk_step *step, const void *signal, ui
             if (emphasizes && index > 0) sample -= params->preemphasis * sample_of(signal, is_float, index - 1);
             *parts = sample * window[at];
         }
+    }
+}
+
+/* The same in a third of the time, for the usual frame: one that is taken in pairs, and lies within an int16 signal. */
+MPK_NOINLINE static void load_inner_frame(const mpk_step *step, const mpk_half *samples, float previous) {
+    const mpk_spectrogram_params *params = step->params;
+    const mpk_float *window = (const void *)step->blocks;
+    const mpk_unsigned_half *places = (const void *)(step->blocks + offsets_of(params).places);
+    mpk_complex *data = mpk_scratch(step);
+    float preemphasis = params->preemphasis;
+    bool emphasizes = mpk_bits_of(preemphasis) != 0;
+    uint32_t points = params->fft_length / 2;
+    const mpk_unsigned_half *end = places + points;
+    MPK_NO_UNROLL
+    for (uint32_t pairs = params->window_length / 2; pairs; pairs--, samples += 2, window += 2) {
+        float even = samples[0];
+        float odd = samples[1];
+        mpk_complex pair = {even, odd};
+        if (emphasizes) pair = (mpk_complex){even - preemphasis * previous, odd - preemphasis * even};
+        data[mpk_min(*places++, points)] = (mpk_complex){pair.real * window[0], pair.imaginary * window[1]};
+        previous = odd;
+    }
+    MPK_NO_UNROLL
+    while (places < end) data[mpk_min(*places++, points)] = (mpk_complex){0, 0};
+}
+
+MPK_INLINE void load_frame(const mpk_step *step, const void *signal, uint32_t start) {
+    const mpk_spectrogram_params *params = step->params;
+    const mpk_operand *signals = step->operands + SIGNALS;
+    bool is_inner = start < signals->channels && params->window_length <= signals->channels - start;
+    if (is_inner && signals->type == MPK_TYPE_INT16 && takes_pairs(params) && params->window_length % 2 == 0) {
+        const mpk_half *samples = (const mpk_half *)signal + start;
+        load_inner_frame(step, samples, start > 0 ? samples[-1] : 0);
+    } else {
+        load_any_frame(step, signal, start);
     }
 }
 
