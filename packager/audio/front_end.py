@@ -11,17 +11,16 @@ It runs on whole clips.
 from dataclasses import replace
 
 from packager.audio.log_mel import emit_features, emit_logarithms, emit_normalized, emit_peaks, emit_spectra
-from packager.audio.settings import FULL_SCALE, FrontEnd, LogMel
+from packager.audio.settings import FrontEnd, LogMel
 from packager.errors import InputError, UnsupportedError
+from packager.graph.audio import PCM
 from packager.graph.editing import copy_graph
 from packager.graph.emitter import Emitter
 from packager.graph.microfrontend import Microfrontend
-from packager.graph.model import Graph, Quantization, Tensor
+from packager.graph.model import Graph, Tensor
 from packager.reference.samples import is_streaming, sample_shape
 from packager.stream.graphs import FrameStage
 from packager.stream.windows import WindowShape, find_window
-
-PCM = Quantization.per_tensor(1 / FULL_SCALE, 0)
 
 # TFLite Micro's examples and ESPHome store the features from 0 to 666 as the int8 values from -128 to 128.
 _LIBRARY_RANGE = 666

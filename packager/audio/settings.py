@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from packager.graph.audio import FULL_SCALE
 from packager.graph.microfrontend import Microfrontend
-
-FULL_SCALE = 32768  # of a 16-bit sample
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from typing import BinaryIO
 import numpy as np
 
 from packager.errors import InputError
+from packager.graph.audio import FULL_SCALE
 from packager.graph.model import Array
 
 WAV_SUFFIXES = (".wav", ".wave")
@@ -34,7 +35,6 @@ _FORMAT = struct.Struct("<HHIIHH")
 _EXTENSIBLE_FORMAT = struct.Struct("<24xH")
 _UNKNOWN_SIZE = 0x7FFF0000  # and any larger one
 _MOST_CHUNKS = 1000
-_FULL_SCALE = 32768
 _LOUDEST_FLOAT = 8  # an editor lets floats pass full scale a little
 
 
@@ -57,7 +57,7 @@ class WavFile:
             for done in range(0, self.length, size):
                 data = file.read(min(size, self.length - done) * self.channels * self.width)
                 mono = self._in_16_bit_steps(data).reshape(-1, self.channels).mean(axis=1)
-                yield np.clip(np.rint(mono), -_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
+                yield np.clip(np.rint(mono), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
     def _in_16_bit_steps(self, data: bytes) -> Array:
         if self.is_float:
@@ -67,7 +67,7 @@ class WavFile:
                     f"{self.path} holds floats that are not numbers, or far outside -1 to 1. Scale them to that range, "
                     "or save them as 16-bit integers."
                 )
-            return values * np.float64(_FULL_SCALE)
+            return values * np.float64(FULL_SCALE)
         if self.width == 1:
             return (np.frombuffer(data, np.uint8) - 128.0) * 256
         # Each becomes the high bytes of an int32.

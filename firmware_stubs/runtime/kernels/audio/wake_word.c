@@ -1,22 +1,29 @@
 /* Decides from a model's last scores whether its word was said. */
-#include "wake_word.h"
-
+#include "../../kernel.h"
 #include "params.h"
 
-#define COUNTERS (sizeof(mpk_wake_word_state) / 4)
+enum { OUTPUT, STATE, INPUT }; /* the operands */
+
+typedef struct __attribute__((may_alias)) {
+    uint32_t detections; /* where mcupack_heard finds them */
+    uint32_t since_detection;
+    uint32_t scores[];
+} detector;
+
+#define COUNTERS (sizeof(detector) / 4)
 
 MPK_SMALL bool mpk_check_wake_word(const mpk_step *step) {
     if (!mpk_has_counts(step, 2, 1, MPK_PARAM_COUNT(wake_word))) return false;
-    const mpk_operand *state = step->operands + MPK_WAKE_WORD_STATE;
+    const mpk_operand *state = step->operands + STATE;
     return state->type == MPK_TYPE_INT32 && state->channels > COUNTERS;
 }
 
 MPK_SMALL void mpk_run_wake_word(const mpk_step *step) {
     const mpk_wake_word_params *params = step->params;
-    mpk_wake_word_state *state = mpk_row(step, MPK_WAKE_WORD_STATE, 0);
-    uint32_t length = step->operands[MPK_WAKE_WORD_STATE].channels - COUNTERS;
-    uint8_t score = *(const uint8_t *)mpk_row(step, MPK_WAKE_WORD_INPUT, 0);
-    *(uint8_t *)mpk_row(step, MPK_WAKE_WORD_OUTPUT, 0) = score;
+    detector *state = mpk_row(step, STATE, 0);
+    uint32_t length = step->operands[STATE].channels - COUNTERS;
+    uint8_t score = *(const uint8_t *)mpk_row(step, INPUT, 0);
+    *(uint8_t *)mpk_row(step, OUTPUT, 0) = score;
 
     uint32_t sum = 0;
     for (uint32_t at = 0; at < length; at++) {
