@@ -1,15 +1,15 @@
 """What a front end makes of a recording, on the host. It runs the very operators that a board does."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
 from packager.audio.front_end import clip_part, feature_window, frame_part, takes_clips, window_part
-from packager.audio.settings import FrontEnd, LogMel
+from packager.audio.settings import FrontEnd
 from packager.graph.model import Array, Graph, Tensor
 from packager.reference.execute import Reference, evaluate
 from packager.stream.graphs import FrameStage
-from packager.stream.windows import WindowShape
 
 _FRAMES_AT_ONCE = 256
 
@@ -19,32 +19,35 @@ class FeatureMaker:
 
     def __init__(self, network: Graph, front_end: FrontEnd) -> None:
         self._front_end = front_end
-        self._window: WindowShape = feature_window(network, front_end)
+        self._window = feature_window(network, front_end)
         (self._input,) = network.inputs
+        self._stage: FrameStage | None = None
+        self._last_part: Graph | None
         if takes_clips(front_end):
-            assert isinstance(front_end, LogMel)
-            self._last_part: Graph | None = clip_part(network, front_end)
-            self.window_samples = front_end.clip_length or 0
+            self._last_part = clip_part(network, front_end)
+            self.window_samples = self._last_part.inputs[0].size
         else:
+            self._stage = frame_part(front_end, self._input)
             self._last_part = window_part(network, front_end)
-            stage = frame_part(front_end, self._input)
-            first_frame = stage.graph.inputs[0].size - stage.leading_zeros
-            self.window_samples = first_frame + (self._window.steps - 1) * stage.frame_step
+            self.window_samples = self._stage.first_frame_samples + (self._window.steps - 1) * self._stage.frame_step
+
+    def window_count(self, samples: int, hop: int | None) -> int:
+        hop_samples = (hop or self._window.steps) * self._stage.frame_step if self._stage else self.window_samples
+        return (samples - self.window_samples) // hop_samples + 1
 
     def inputs(self, chunks: Iterable[Array], hop: int | None) -> Iterator[Array]:
         """For each window of one recording, in the input's shape. Without a hop, the windows lie side by side."""
-        if takes_clips(self._front_end):
-            windows = _sliding(chunks, self.window_samples, self.window_samples)
+        if self._stage:
+            windows = _sliding(self._steps(self._stage, chunks), self._window.steps, hop or self._window.steps)
         else:
-            windows = _sliding(self._steps(chunks), self._window.steps, hop or self._window.steps)
+            windows = _sliding(chunks, self.window_samples, self.window_samples)
         for stack in windows:
             for window in stack:
                 yield self._as_input(window)
 
-    def _steps(self, chunks: Iterable[Array]) -> Iterator[Array]:
+    def _steps(self, stage: FrameStage, chunks: Iterable[Array]) -> Iterator[Array]:
         """The frame part's results, by frame."""
-        stage = frame_part(self._front_end, self._input)
-        samples = (part for parts in ([np.zeros(stage.leading_zeros, np.int16)], chunks) for part in parts)
+        samples = chain([np.zeros(stage.leading_zeros, np.int16)], chunks)
         states: dict[str, Array] = {}
         for frames in _sliding(samples, stage.graph.inputs[0].size, stage.frame_step):
             part = frame_part(self._front_end, self._input, len(frames))

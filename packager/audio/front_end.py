@@ -9,6 +9,7 @@ It runs on whole clips.
 """
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from packager.audio.log_mel import emit_features, emit_logarithms, emit_normalized, emit_peaks, emit_spectra
 from packager.audio.settings import FrontEnd, LogMel
@@ -27,7 +28,7 @@ _LIBRARY_RANGE = 666
 _LIBRARY_FACTOR = 256 / _LIBRARY_RANGE
 
 
-def takes_clips(front_end: FrontEnd) -> bool:
+def takes_clips(front_end: FrontEnd) -> TypeGuard[LogMel]:
     return isinstance(front_end, LogMel) and front_end.center
 
 
@@ -108,10 +109,7 @@ def window_part(network: Graph, front_end: FrontEnd) -> Graph | None:
     window = feature_window(network, front_end)
     wide_settings = front_end.window_wide_settings
     if wide_settings and is_streaming(network):
-        raise UnsupportedError(
-            f"The front end's {wide_settings[0]} needs a whole clip, and this model keeps state and takes its frames "
-            "as they come. Train it without that step."
-        )
+        raise _needs_a_whole_clip(wide_settings[0])
     if not wide_settings and window == find_window(network, window.features):
         return None
 
@@ -128,8 +126,17 @@ def window_part(network: Graph, front_end: FrontEnd) -> Graph | None:
     return _ending_in_input(emitter, steps, values, network, window)
 
 
+def _needs_a_whole_clip(setting: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"The front end's {setting} needs a whole clip, and this model keeps state and takes its frames as they come. "
+        "Switch it off in a recipe's [front_end] table."
+    )
+
+
 def clip_part(network: Graph, settings: LogMel) -> Graph:
     """From a whole clip of 16-bit samples to the network's input."""
+    if is_streaming(network):
+        raise _needs_a_whole_clip("center")
     window = feature_window(network, settings)
     padding = settings.transform_length // 2
     samples = Tensor("audio", (1, _clip_length(settings, window.steps, padding)), "int16", PCM)

@@ -36,6 +36,11 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "calibration": click.option(
         "--calibration", type=FILE, multiple=True, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
     ),
+    "front_end": click.option(
+        "--front-end",
+        metavar="NAME",
+        help="The input is audio: micro-speech, micro-wake-word, mlperf-kws or mlperf-wakeword.",
+    ),
     "hop": click.option("--hop", type=int, metavar="N", help="Make it a stream, with a result for every N new steps."),
     "features": click.option(
         "--features", type=int, metavar="N", help="The values in one step, where the model does not show it."
@@ -66,7 +71,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "romfs": _switch("romfs", "On MicroPython, use the ROMFS even if it holds your files."),
 }
 READING = ("architecture", "input_shape", "array", "signature")
-PREPARING = (*READING, "calibration", "hop", "features", "image_scale", "labels")
+PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 BUDGET = ("ram", "flash", "optimize", "keep_input")
 PLANNING = (*PREPARING, *BUDGET)

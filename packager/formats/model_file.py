@@ -69,6 +69,11 @@ class ModelFile(ABC):
         """A .tflite file that TFLite Micro would run as this graph, if the format holds one."""
         return None
 
+    @property
+    def other_paths(self) -> list[Path]:
+        """The files that this one names, and that hold parts of the model."""
+        return []
+
     def read_bytes(self) -> bytes:
         try:
             return self.path.read_bytes()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packager.errors import InputError
 from packager.formats.c_array.file import CArrayFile
+from packager.formats.esphome.file import EsphomeFile
 from packager.formats.keras.file import KerasFile
 from packager.formats.model_file import UNSUITABLE_OPTION, ModelFile, ReadOptions
 from packager.formats.onnx.file import OnnxFile
@@ -19,6 +20,7 @@ FORMATS: tuple[type[ModelFile], ...] = (
     TfliteFile,
     KerasFile,
     OnnxFile,
+    EsphomeFile,
     CArrayFile,
 )
 

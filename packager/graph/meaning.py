@@ -6,11 +6,15 @@ the plan, and `packager/image/optional/` stores it in the image and reads it bac
 
 import enum
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from packager.graph.stream import Stream
+
+if TYPE_CHECKING:  # it needs the graph's classes, which need this module
+    from packager.graph.audio import Audio
 
 WHITE = 255
 
@@ -54,3 +58,4 @@ class Meaning:
     image_scale: ImageScale | None = None  # the input is a picture
     answer: ClassOutput | None = None  # None where the outputs show it by their types and shapes
     stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers
+    audio: "Audio | None" = None  # the input is sound

@@ -70,7 +70,7 @@ class Model:
     def files(self) -> list[Path]:
         """All that it was made from."""
         recipe = [self.recipe.path] if self.recipe else []
-        return [*recipe, self.source.path, *self.options.files]
+        return [*recipe, self.source.path, *self.source.file.other_paths, *self.options.files]
 
 
 ModelLike = Model | PathLike

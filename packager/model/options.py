@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from packager.arguments import PathLike, as_path, as_switch, as_text
+from packager.audio.settings import FrontEnd
+from packager.audio.table import as_front_end
 from packager.errors import InputError
 from packager.graph.model import Shape
 from packager.model.samples import Labels, SamplesLike, listed_labels
@@ -48,6 +50,7 @@ class Options(SampleOptions, total=False):
     array: str | None
     signature: str | None
     calibration: SamplesLike | None
+    front_end: str | Mapping[str, object] | None
     hop: int | None
     features: int | None
     name: str | None
@@ -126,6 +129,7 @@ class ModelOptions:
     array: str | None = _option(None, as_text, "reading")
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
+    front_end: FrontEnd | None = _option(None, as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")
     image_scale: str | None = _option(None, as_text, "using")
@@ -161,9 +165,10 @@ class ModelOptions:
             labels=listed_labels(self.labels),
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
             scoring=self.scoring,
+            front_end=self.front_end,
             hop=self.hop,
             features=self.features,
-            keep_state=self.keep_state if self.hop else None,
+            keep_state=self.keep_state if self.hop or self.front_end else None,
         )
 
     @property

@@ -18,6 +18,7 @@ from packager.samples.loader import Answers, Samples, load_samples
 from packager.samples.recordings import Cutting
 from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
+from packager.stages.audio import front_end_of
 from packager.stages.descriptions import check_labels
 from packager.stream.windows import WindowShape, find_window
 
@@ -92,7 +93,10 @@ def _cutting_to_run(source: Source) -> Cutting:
 def _cutting_for_the_network(source: Source) -> Cutting:
     """For calibration and tests, which see the windows that the board will."""
     features = source.stages.features or source.recorded_features
-    return Cutting(hop=source.stages.hop, features=features, takes_any_length=True)
+    front_end = front_end_of(source.network, source.stages)
+    takes_clips = source.network.meaning.audio and not front_end  # its hop counts the frames that it makes of them
+    hop = None if takes_clips else source.stages.hop
+    return Cutting(hop=hop, features=features, takes_any_length=True, front_end=front_end)
 
 
 def features_recorded_in(source: Source, samples: SamplesLike) -> int | None:

@@ -1,17 +1,21 @@
 """Builds the int8 graph from a float one, its encodings and its rounded weights."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from packager.errors import UnsupportedError
-from packager.graph.fixed_point import channel_axis, quantize
+from packager.graph.audio import FULL_SCALE
+from packager.graph.fixed_point import channel_axis, dequantize, quantize
 from packager.graph.model import Graph, Operator, Quantization, Tensor
-from packager.graph.operators import int8_form, problems, selects
+from packager.graph.operators import int8_form, problems, selects, traits
 from packager.quantize.encodings import Encodings
 from packager.quantize.precision import floats
 from packager.quantize.rounding import RoundedWeights
+
+_RANGE_SLACK = 1.02  # rounding a zero point may move the end of an int8 range this far past the values
 
 
 class Assembly:
@@ -27,6 +31,8 @@ class Assembly:
         self._operators: list[Operator] = []
         self._int8 = {tensor: self._new_int8(tensor) for tensor in floats(source.inputs)}
         self._plain: dict[Tensor, Tensor] = {}
+        if source.meaning.audio:
+            self._take_as_pcm(source.inputs[0])
         self.twins: dict[Tensor, Tensor] = {}  # where each of the source's results is first computed
 
         inputs = [self._as_int8(tensor) for tensor in source.inputs]
@@ -47,6 +53,13 @@ class Assembly:
         if tensor.is_constant:
             twin.data = quantize(tensor.values, twin)
         return twin
+
+    def _take_as_pcm(self, samples: Tensor) -> None:
+        """Sound needs 16 bits. They span -1 to 1, unless calibration shows that the model was trained on more."""
+        loudest = float(np.abs(dequantize(np.array([-128, 127]), self._int8[samples])).max())
+        full_scale = max(2.0 ** math.ceil(math.log2(loudest / _RANGE_SLACK)), 1)
+        quantization = Quantization.per_tensor(full_scale / FULL_SCALE, 0)
+        self._int8[samples] = replace(samples, dtype="int16", quantization=quantization)
 
     def _convert(self, kind: str, source: Tensor, result: Tensor) -> Tensor:
         self._operators.append(Operator(kind, f"{source.name}/{kind.lower()}", [source], [result]))
@@ -70,9 +83,13 @@ class Assembly:
         return self._plain[tensor]
 
     def _add_float(self, op: Operator) -> None:
-        inputs = [None if tensor is None else self._as_plain(tensor) for tensor in op.inputs]
+        inputs = [None if tensor is None else self._for_float_operator(op, tensor) for tensor in op.inputs]
         outputs = [self._as_plain(tensor) for tensor in op.outputs]
         self._append(op, inputs, outputs)
+
+    def _for_float_operator(self, op: Operator, tensor: Tensor) -> Tensor:
+        is_pcm = tensor in self._int8 and self._int8[tensor].dtype == "int16"
+        return self._int8[tensor] if is_pcm and traits(op).reads_pcm else self._as_plain(tensor)
 
     def _add_integer(self, op: Operator, weights: RoundedWeights | None) -> None:
         inputs: list[Tensor | None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from packager.audio.settings import FrontEnd
 from packager.errors import InputError
 from packager.graph.model import Array, Graph, Shape
 from packager.reference.samples import sample_shape
@@ -29,6 +30,7 @@ class Cutting:
     window: WindowShape | None = None  # where that is settled already, as for a stream
     # Without this or a hop, a file must hold whole samples, since a row too few would shift all later ones.
     takes_any_length: bool = False
+    front_end: FrontEnd | None = None  # for a bare network: what turns sound into its steps
 
     @property
     def is_asked_for(self) -> bool:

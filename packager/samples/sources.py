@@ -20,12 +20,15 @@ from packager.samples.images import IMAGE_SUFFIXES, read_images
 from packager.samples.named_arrays import read_named_arrays
 from packager.samples.recording_folders import read_recordings, with_classes
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
+from packager.samples.sounds import Listener, read_sound, read_wav
+from packager.samples.wav import OTHER_AUDIO_SUFFIXES, WAV_SUFFIXES, is_wav
 
 # A file or folder, an array, a list with an array for each input, a mapping like a .npz file, or a list of sources.
 SampleSource = str | os.PathLike[str] | Array | Mapping[str, Array] | Sequence[Any]
 
-RECORDING_SUFFIXES = (".csv", ".tsv", ".npy")  # of the files that count in a folder
+RECORDING_SUFFIXES = (".csv", ".tsv", ".npy", *WAV_SUFFIXES)  # of the files that count in a folder
 
+_MAGIC_BYTES = 12
 _NPY_MAGIC = b"\x93NUMPY"
 _ZIP_MAGIC = b"PK\x03\x04"
 
@@ -53,6 +56,10 @@ class ReadRules:
     class_names: Sequence[str]
     cutting: Cutting
     expects_images: bool  # it decides for a folder that holds both images and recordings
+
+    @property
+    def listener(self) -> Listener:
+        return Listener(self.graph, self.cutting.front_end, self.cutting.hop)
 
 
 def read_source(source: SampleSource, rules: ReadRules) -> list[SampleArrays]:
@@ -86,7 +93,7 @@ def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:
 
 
 def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
-    files = files_below(root, RECORDING_SUFFIXES)
+    files = _recordings_below(root, rules)
     if not files or (rules.expects_images and files_below(root, IMAGE_SUFFIXES)):
         return [read_images(root, sample_shape(rules.graph.inputs[0].shape), rules.with_answers)]
     cutting = replace(rules.cutting, takes_any_length=True)
@@ -100,6 +107,13 @@ def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
     return with_classes(root, files, found, rules.graph, rules.class_names)
 
 
+def _recordings_below(root: Path, rules: ReadRules) -> list[Path]:
+    """Beside sound, a CSV file is more likely a list of it. Sound of another format must not be left out unseen."""
+    if rules.listener.takes_sound and (sounds := files_below(root, (*WAV_SUFFIXES, *OTHER_AUDIO_SUFFIXES))):
+        return sounds
+    return files_below(root, RECORDING_SUFFIXES)
+
+
 def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
     graph = rules.graph
     if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
@@ -107,8 +121,10 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the samples to a file and give that.")
     with path.open("rb") as file:
-        magic = file.read(len(_NPY_MAGIC))
-    if magic == _NPY_MAGIC:
+        magic = file.read(_MAGIC_BYTES)
+    if is_wav(magic) or path.suffix.lower() in (*WAV_SUFFIXES, *OTHER_AUDIO_SUFFIXES):
+        return read_wav(path, rules.listener)
+    if magic.startswith(_NPY_MAGIC):
         return _cut_if_recording(SampleArrays(str(path), [read_npy(path)]), rules)
     if magic.startswith(_ZIP_MAGIC):
         arrays = read_npz(path)
@@ -123,6 +139,8 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
 def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
     """An array of (steps, features), or of one feature's steps, is a recording unless its rows are whole samples."""
     steps = found.inputs[0] if len(found.inputs) == 1 else None
+    if steps is not None and rules.listener.takes_sound and _is_one_sound(steps, found):
+        return replace(read_sound(steps, found.origin, rules.listener), outputs=found.outputs)
     if steps is None or len(steps.shape) not in (1, 2) or not rules.cutting.is_asked_for:
         return found
     if steps.dtype.kind not in "fiub" or 0 in steps.shape:
@@ -138,3 +156,7 @@ def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
         labels = StepLabels(*np.unique(found.labels.whole(), return_inverse=True))
     windows = cut_into_windows(Recording(found.origin, steps, labels), rules.graph, window, rules.cutting.hop)
     return replace(windows, outputs=found.outputs)
+
+
+def _is_one_sound(array: LazyArray, found: SampleArrays) -> bool:
+    return array.dtype == np.int16 and len(array.shape) == 1 and len(array) > 0 and found.labels is None

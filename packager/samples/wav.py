@@ -79,7 +79,7 @@ def is_wav(head: bytes) -> bool:
     return head[:4] in (b"RIFF", b"RF64") and head[8:12] == b"WAVE"
 
 
-def conversion(path: Path, sample_rate: int | None) -> str:
+def _conversion(path: Path, sample_rate: int | None) -> str:
     """The remedy for any audio that cannot be read as it is."""
     rate = f" -r {sample_rate}" if sample_rate else ""
     return f'Convert it, for example with `sox "{path.name}"{rate} -b 16 -e signed converted.wav`.'
@@ -89,20 +89,20 @@ def open_wav(path: Path, sample_rate: int | None) -> WavFile:
     """`sample_rate` is the one that the model takes, if it says."""
     with path.open("rb") as file:
         if not is_wav(file.read(12)):
-            raise InputError(f"{path} is not a WAVE file. {conversion(path, sample_rate)}")
+            raise InputError(f"{path} is not a WAVE file. {_conversion(path, sample_rate)}")
         header, data_start, data_bytes = _find_chunks(file, path)
     encoding, channels, rate, _, sample_bytes, _ = _FORMAT.unpack_from(header)
     if encoding == _EXTENSIBLE and len(header) >= _EXTENSIBLE_FORMAT.size:
         (encoding,) = _EXTENSIBLE_FORMAT.unpack_from(header)
     if encoding not in _WIDTHS:
         name = _OTHER_ENCODINGS.get(encoding, f"format {encoding}")
-        raise InputError(f"{path} is compressed as {name}. {conversion(path, sample_rate)}")
+        raise InputError(f"{path} is compressed as {name}. {_conversion(path, sample_rate)}")
     if not channels or sample_bytes % channels or sample_bytes // channels not in _WIDTHS[encoding]:
         raise InputError(f"{path} is damaged: it gives {sample_bytes} bytes to {channels} channels. Save it again.")
     if sample_rate and rate != sample_rate:
         raise InputError(
             f"{path} has {rate:,} samples a second, and the model takes {sample_rate:,}. "
-            f"{conversion(path, sample_rate)}"
+            f"{_conversion(path, sample_rate)}"
         )
     if data_bytes < sample_bytes:
         raise InputError(f"{path} holds no samples. Record it again, or remove it.")

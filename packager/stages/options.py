@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from packager.audio.settings import FrontEnd
 from packager.graph.meaning import ImageScale
 from packager.samples.scoring import ScoringOptions
 
@@ -13,6 +14,7 @@ class StageOptions:
     labels: tuple[str, ...] = ()
     image_scale: ImageScale | None = None
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    front_end: FrontEnd | None = None
     hop: int | None = None
     features: int | None = None  # the values in one step
     keep_state: bool | None = None  # only for a stream, whose image resets its own state or does not

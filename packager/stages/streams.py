@@ -7,7 +7,7 @@ from packager.stream.graphs import streamed
 
 
 def add_stream(graph: Graph, options: StageOptions) -> Graph:
-    if options.hop is None:
+    if options.hop is None or graph.meaning.stream:  # a front end makes its own
         return graph
     if graph.meaning.image_scale or options.image_scale:
         raise InputError("--hop makes the input a stream of readings, and --image-scale a picture. Give one of them.")

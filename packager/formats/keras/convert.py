@@ -13,6 +13,7 @@ from packager.formats.keras.topology import KerasCall, KerasLayer, KerasLink, fl
 from packager.formats.keras.values import TENSOR, KerasBuilder, Value
 from packager.formats.model_file import InputShapes
 from packager.graph.limits import MAX_OPERATORS, check_limit
+from packager.graph.meaning import Meaning
 from packager.graph.model import Graph, Shape, Tensor
 
 # A nested model may be called many times, so the size of the file does not bound these.
@@ -43,6 +44,8 @@ class KerasConversion:
             return None
         graph = self._build.graph(inputs, self._output_tensors(results, inputs))
         take_ids_as_integers(graph)
+        if len(inputs) == 1:
+            graph.meaning = Meaning(audio=self._build.audio)
         return graph
 
     def _output_tensors(self, results: list[Any], inputs: list[Tensor]) -> list[Tensor]:

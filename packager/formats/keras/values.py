@@ -13,6 +13,7 @@ import numpy as np
 
 from packager.errors import UnsupportedError
 from packager.formats.keras.forms import Form, is_list_of
+from packager.graph.audio import Audio
 from packager.graph.emitter import Emitter, Operand
 from packager.graph.limits import MAX_CONSTANT_BYTES, check_limit, check_shape
 from packager.graph.model import Shape, Tensor
@@ -73,6 +74,7 @@ class KerasBuilder(Emitter):
     def __init__(self) -> None:
         super().__init__()
         self._constant_bytes = 0
+        self.audio: Audio | None = None  # once a layer has shown that the input is sound
 
     def emit(
         self, kind: str, *operands: Operand | None, like: Tensor | None = None, dtype: str | None = None, **options: Any

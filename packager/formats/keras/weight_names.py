@@ -41,6 +41,9 @@ def weight_names(layer: KerasLayer) -> list[str]:
             return ["embeddings"]
         case "PReLU":
             return ["alpha"]
+        case "STFTSpectrogram":
+            mode = layer.config.get("mode")
+            return [f"{mode}_kernel"] if mode in ("real", "imag") else ["real_kernel", "imag_kernel"]
     return []
 
 

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from packager.graph.model import Operator, Shape
 from packager.graph.operators.constraints import SYMMETRIC_INT16
 from packager.graph.operators.rule import Rule, constraint, require, same_shape, shape_of
-from packager.graph.operators.trait_types import not_quantized
+from packager.graph.operators.trait_types import Traits, not_quantized
 
 LONGEST_FFT = 8192
 DETECTIONS, SINCE_DETECTION, FIRST_SCORE = range(3)  # places in the state of WAKE_WORD
@@ -56,7 +56,7 @@ def _factor_in_range(op: Operator) -> bool:
 def _spectrogram_shapes(op: Operator) -> list[Shape]:
     options = SpectrogramOptions(**op.options)
     shape = op.input(0).shape
-    require(len(shape) >= 2 and math.prod(shape[2:]) == 1, "Its input must have a signal in each row.")
+    require(len(shape) >= 2 and math.prod(shape[1:]) == max(shape[1:]), "Its input must have a signal in each row.")
     signals = shape[0]
     (length,) = shape_of(op, 1, rank=1)
     require(
@@ -75,7 +75,7 @@ def _spectrogram_shapes(op: Operator) -> list[Shape]:
 @constraint("A signal that is padded by reflection must be longer than the padding.")
 def _reflects_once(op: Operator) -> bool:
     options = SpectrogramOptions(**op.options)
-    samples = op.input(0).shape[1]
+    samples = max(op.input(0).shape[1:])
     end = options.first + (options.frames - 1) * options.step + op.input(1).size
     return not options.reflects or max(-options.first, end - samples) < samples
 
@@ -114,6 +114,7 @@ RULES = (
         shapes=_spectrogram_shapes,
         constraints=(SYMMETRIC_INT16, _reflects_once, _finite_preemphasis),
         int8=not_quantized("a spectrum spans more than 8 bits can hold"),
+        traits=Traits(reads_pcm=True),
     ),
     Rule(
         "WAKE_WORD",

@@ -24,9 +24,7 @@ def refusal(kind: str) -> str:
             "For export_tflite_ssd_graph.py, the flag is --add_postprocessing_op=false."
         )
     if name.startswith("Signal") or name in ("AudioSpectrogram", "Mfcc", "AudioMicrofrontend", "RFFT2D"):
-        return (
-            f"{name} is not supported. Compute the audio features in your code, and export the model that takes them."
-        )
+        return f"{name} is not supported. Export the model that takes the audio features, and give it a --front-end."
     if name.startswith("Flex"):
         return f"{name} needs TensorFlow itself. Convert the model with builtin operators only (TFLITE_BUILTINS)."
     if name != kind:

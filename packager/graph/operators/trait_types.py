@@ -46,6 +46,8 @@ class Traits:
     weighted: bool = False
     # A RELU that follows it may become its fused activation.
     fuses_activation: bool = False
+    # It takes 16-bit samples in place of a float input, and still gives floats.
+    reads_pcm: bool = False
     # It changes the shape and moves no value.
     only_reshapes: bool = False
     # Its result depends on its operand's shape alone.

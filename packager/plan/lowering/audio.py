@@ -159,7 +159,7 @@ def _spectrogram(op: Operator, isa: InstructionSet) -> Layer:
         op.name,
         op.kind,
         outputs=(vector_view(op, op.output, op.output.shape[-1]),),
-        inputs=(vector_view(op, signals, signals.shape[1]),),
+        inputs=(vector_view(op, signals, max(signals.shape[1:])),),
         variants=(variant,),
         window=Window(),
         whole_inputs=frozenset({0}),

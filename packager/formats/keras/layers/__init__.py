@@ -3,6 +3,7 @@
 from packager.formats.keras.layers import (  # noqa: F401
     activations,
     attention,
+    audio,
     core,
     merging,
     normalization,

@@ -29,6 +29,8 @@ def _note_audio(build: KerasBuilder, signals: Tensor, sample_rate: int | None) -
     """Where nothing has scaled them, a layer's samples are the model's input, from -1 to 1 as Keras loads them."""
     if signals.shape[0] == 1 and all(traits(op).only_reshapes for op in build.operators):
         build.audio = Audio(sample_rate)
+        for reshape in build.operators:
+            reshape.needs_float = True  # so that the samples never pass through 8 bits
 
 
 @converts(
@@ -88,7 +90,9 @@ def _mel_weights(layer: KerasLayer, fft_length: int) -> Array:
     if not 0 <= lowest < highest < math.inf:
         raise UnsupportedError("its min_freq and max_freq must rise from 0")
     check_shape(layer.label, (bands, fft_length))
-    return mel_filters("tensorflow", bands, np.linspace(0, nyquist, fft_length // 2 + 1), lowest=lowest, highest=highest)
+    return mel_filters(
+        "tensorflow", bands, np.linspace(0, nyquist, fft_length // 2 + 1), lowest=lowest, highest=highest
+    )
 
 
 def _in_decibels(build: KerasBuilder, layer: KerasLayer, powers: Tensor) -> Tensor:
@@ -112,10 +116,11 @@ def _stft_spectrogram(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value
     if x.shape[0] != 1:
         raise UnsupportedError("it takes several clips at once")
     channels_first = has_channels_first(layer)
-    by_channel = build.arranged(x, (0, 1, 2) if channels_first else (0, 2, 1))
-    signals = build.reshape(by_channel, by_channel.shape[1:])
-    _note_audio(build, signals, sample_rate=None)
+    by_channel = x.permuted((0, 1, 2) if channels_first else (0, 2, 1))
     with build.in_float():
+        # One channel is one row as it lies, and so the model's input may be read as 16-bit samples.
+        signals = x.tensor if by_channel.shape[1] == 1 else build.reshaped(by_channel, by_channel.shape[1:]).tensor
+        _note_audio(build, signals, sample_rate=None)
         spectra = _stft_values(build, layer, signals)
 
     channels, frames, bins = spectra.shape
@@ -153,7 +158,7 @@ def _powers(build: KerasBuilder, layer: KerasLayer, signals: Tensor, kernels: Ar
         squares = build.emit("MUL", values, values)
         return build.emit("ADD", *build.emit_many("SPLIT", squares, [2], count=2, num_splits=2))
 
-    samples = signals.shape[1]
+    samples = max(signals.shape[1:])
     step = _frame_step(layer)
     frames = (samples - len(window)) // step + 1
     padding = 0
@@ -171,10 +176,10 @@ def _is_fourier_basis(kernels: Array, fft_length: int) -> bool:
 
 
 def _convolved(build: KerasBuilder, layer: KerasLayer, signals: Tensor, kernels: Array) -> Tensor:
-    channels, samples = signals.shape
+    channels = signals.shape[0]
     result = build.emit(
         "CONV_2D",
-        build.reshape(signals, (channels, 1, samples, 1)),
+        build.reshape(signals, (channels, 1, signals.size // channels, 1)),
         kernels[:, np.newaxis, :, np.newaxis],
         np.zeros(len(kernels), np.float32),
         padding=_stft_padding(layer).upper(),
