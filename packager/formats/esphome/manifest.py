@@ -70,7 +70,7 @@ def _text(table: dict[str, Any], key: str) -> str:
 
 def _count(table: dict[str, Any], key: str, most: int) -> int:
     value = table.get(key)
-    if isinstance(value, bool) or value not in range(1, most + 1):
+    if isinstance(value, bool) or not isinstance(value, int | float) or value not in range(1, most + 1):
         raise InputError(f"{key} must be a whole number from 1 to {most:,}, not {value!r:.40}.")
     return int(value)
 
