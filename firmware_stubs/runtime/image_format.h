@@ -69,6 +69,7 @@ enum {
     MPK_FIELD_FEATURE_NAMES,
     MPK_FIELD_IMAGE_SCALE,
     MPK_FIELD_ANSWER,
+    MPK_FIELD_AUDIO,
     MPK_FIELD_COUNT,
 };
 
@@ -177,10 +178,19 @@ typedef struct {
     uint8_t reserved;
 } mpk_answer;
 
+typedef struct {
+    uint32_t sample_rate;
+    uint32_t detections;
+    uint32_t length;
+    uint32_t threshold;
+    uint32_t pause;
+} mpk_listening;
+
 #define MPK_OPTIONAL_FIELDS \
     MPK_OPTIONAL_FIELD(MPK_FIELD_LABELS, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_FEATURE_NAMES, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale) \
-    MPK_OPTIONAL_FIELD(MPK_FIELD_ANSWER, mpk_answer)
+    MPK_OPTIONAL_FIELD(MPK_FIELD_ANSWER, mpk_answer) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_AUDIO, mpk_listening)
 
 #endif

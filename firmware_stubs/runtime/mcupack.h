@@ -66,6 +66,9 @@ mcupack_status mcupack_check_inputs(const mcupack_model *model);
 int32_t mcupack_push(mcupack_model *model, const float *readings, uint32_t count);
 int32_t mcupack_push_int16(mcupack_model *model, const int16_t *readings, uint32_t count);
 
+/* For a wake word: how many times it has been said since the last call or reset. 0 for any other model. */
+uint32_t mcupack_heard(mcupack_model *model);
+
 /* Returns a recurrent or streaming model to its fresh state, and empties a stream's window. */
 void mcupack_reset(mcupack_model *model);
 
@@ -111,6 +114,9 @@ typedef struct {
 
 /* The best class of the last result. Ask before writing the next inputs. */
 mcupack_status mcupack_top(const mcupack_model *model, mcupack_class *best);
+
+/* The samples a second that an audio model takes. 0 where the image does not say. */
+uint32_t mcupack_sample_rate(const mcupack_model *model);
 
 /* The name of a class, and of a column of the first input, in UTF-8. NULL past the last one that the image has. */
 const char *mcupack_label(const mcupack_model *model, uint32_t index);

@@ -15,6 +15,10 @@ static MPK_SMALL bool texts_are_sound(const mcupack_model *model, uint32_t field
     return texts[list->bytes - 1] == 0;
 }
 
+static bool counter_is_sound(const mcupack_model *model, uint32_t offset) {
+    return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, 4, mpk_header_of(model)->arena_bytes);
+}
+
 MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only) {
 #define MPK_OPTIONAL_FIELD(field, type) \
     if (!mpk_optional_field_fits(model, field, sizeof(type))) return false;
@@ -22,6 +26,8 @@ MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool he
 #undef MPK_OPTIONAL_FIELD
     const mpk_answer *answer = mpk_optional(model, MPK_FIELD_ANSWER);
     if (answer && answer->output >= mpk_length(model, MPK_FIELD_OUTPUTS)) return false;
+    const mpk_listening *audio = mpk_optional(model, MPK_FIELD_AUDIO);
+    if (audio && audio->detections && !counter_is_sound(model, audio->detections)) return false;
     /* Any bits are safe as an image scale. */
     if (!texts_are_sound(model, MPK_FIELD_LABELS, head_only)) return false;
     if (!texts_are_sound(model, MPK_FIELD_FEATURE_NAMES, head_only)) return false;

@@ -7,6 +7,7 @@ from packager.api.board import Board, connect
 from packager.api.hardware import PortInfo, TargetInfo, emulate, ports, targets
 from packager.api.models import (
     evaluate,
+    heard,
     inspect,
     load,
     load_samples,
@@ -25,6 +26,7 @@ from packager.errors import DeviceError, DoesNotFitError, InputError, McupackErr
 from packager.fit.summary import Alternative, Fit, FlashUse, RamUse
 from packager.fit.survey import BoardFit
 from packager.gate.comparison import Comparison, Figure
+from packager.measure.detections import Heard
 from packager.measure.differences import Difference
 from packager.measure.profile import LayerCost, Profile
 from packager.measure.validator import Validation
@@ -50,6 +52,7 @@ __all__ = [
     "Fit",
     "FlashUse",
     "Flashed",
+    "Heard",
     "InUse",
     "InputError",
     "LayerCost",
@@ -77,6 +80,7 @@ __all__ = [
     "export",
     "firmware",
     "gate",
+    "heard",
     "inspect",
     "load",
     "load_samples",

@@ -11,6 +11,7 @@ from packager.errors import InputError
 from packager.files import write_whole
 from packager.graph.model import Array
 from packager.measure import running
+from packager.measure.detections import Heard, find_detections
 from packager.model import description
 from packager.model.description import Description
 from packager.model.model import Model, ModelLike, as_model, with_steps_of
@@ -95,6 +96,14 @@ def real_values(model: Model, outputs: list[Array]) -> list[Array]:
         values if tensor.scale is None else (values.astype(float) - (tensor.zero_point or 0)) * tensor.scale
         for tensor, values in zip(model.outputs, outputs, strict=True)
     ]
+
+
+def heard(model: Model, samples: SamplesLike, outputs: list[Array]) -> list[Heard] | None:
+    """Each time that a wake word was said, from what `run` returned for these samples. None for any other model."""
+    loaded = load_samples(model, samples, answers=False)
+    if len(outputs[0]) != loaded.count:
+        raise InputError(f"There are {len(outputs[0]):,} results for {loaded.count:,} samples. Give those of one run.")
+    return find_detections(model.source.interface.meaning, loaded, outputs[0])
 
 
 def save_outputs(outputs: list[Array], path: PathLike) -> None:

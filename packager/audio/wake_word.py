@@ -23,7 +23,7 @@ def with_decision(graph: Graph, rule: WakeWordRule) -> Graph:
     return replace(graph, outputs=[result], operators=[*graph.operators, decision])
 
 
-def detections(rule: WakeWordRule, scores: Array) -> list[int]:
+def firing_results(rule: WakeWordRule, scores: Array) -> list[int]:
     """Which of one recording's results make `heard` count, from the stored scores."""
     state = np.zeros(FIRST_SCORE + rule.length, np.int64)
     return [

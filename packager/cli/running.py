@@ -1,5 +1,6 @@
 """Commands that run a model and leave the board as they found it: run, validate and profile."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from packager.cli.output import complain, note, print_json, progress_bar, say, t
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from packager.api import Board, LayerCost, Model, Profile, Validation
+    from packager.api import Board, Heard, LayerCost, Model, Profile, Validation
 
 _MOST_VALUES_SHOWN = 64
 
@@ -71,6 +72,9 @@ def run(
                 counted = board.profile(loaded)
                 facts.update(instructions=counted.instructions, cycles=counted.cycles, stack_used=counted.stack_used)
 
+    heard = api.heard(model, loaded, results)
+    if heard is not None:
+        facts["heard"] = [dataclasses.asdict(each) for each in heard]
     if output:
         api.save_outputs(results, output)
     if output and as_json:
@@ -81,7 +85,16 @@ def run(
         print_json(facts, outputs=[values.tolist() for values in api.real_values(model, results)])
     else:
         for tensor, values in zip(model.outputs, api.real_values(model, results), strict=True):
-            _print_output(tensor.name, values, labels)
+            _print_output(tensor.name, values, labels if heard is None else ())
+    if heard is not None and not as_json:
+        _print_heard(heard, labels[-1])
+
+
+def _print_heard(heard: "list[Heard]", word: str) -> None:
+    for each in heard:
+        say(f"Heard {each.word!r} at {each.seconds:.2f} s in {each.recording}.")
+    if not heard:
+        say(f"Did not hear {word!r}.")
 
 
 def _print_output(name: str, values: "NDArray[Any]", labels: tuple[str, ...]) -> None:

@@ -7,6 +7,7 @@ from packager.graph.model import Quantization
 
 FULL_SCALE = 32768  # of a 16-bit sample
 PCM = Quantization.per_tensor(1 / FULL_SCALE, 0)
+LONGEST_SLIDING_WINDOW = 1000  # of a wake word's scores
 
 
 @dataclass(frozen=True, kw_only=True)

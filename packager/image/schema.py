@@ -68,6 +68,7 @@ class ImageField(IntEnum):
     FEATURE_NAMES = 12
     IMAGE_SCALE = 13
     ANSWER = 14
+    AUDIO = 15
 
 
 HEADER = np.dtype(
@@ -208,6 +209,17 @@ ANSWER = np.dtype(
     align=True,
 )
 
+LISTENING = np.dtype(
+    [
+        ("sample_rate", "<u4"),
+        ("detections", "<u4"),
+        ("length", "<u4"),
+        ("threshold", "<u4"),
+        ("pause", "<u4"),
+    ],
+    align=True,
+)
+
 # The elements of each field of the root table, but for the strings.
 FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.HEADER: np.dtype(HEADER),
@@ -224,4 +236,5 @@ FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.FEATURE_NAMES: np.dtype(TEXT_LIST),
     ImageField.IMAGE_SCALE: np.dtype(PIXEL_SCALE),
     ImageField.ANSWER: np.dtype(ANSWER),
+    ImageField.AUDIO: np.dtype(LISTENING),
 }

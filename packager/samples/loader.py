@@ -137,6 +137,14 @@ class Samples:
             with _reading(part.found.origin):
                 yield from part.batches(size or self._batch_size)
 
+    def recordings(self) -> Iterator[tuple[str, range]]:
+        """Each source that was cut into windows, with the numbers of its samples."""
+        first = 0
+        for part in self._parts:
+            if part.found.step_values:
+                yield part.found.origin, range(first, first + part.count)
+            first += part.count
+
     def new_score(self) -> Score | None:
         """An empty tally for a model's results on the labels, if there are any."""
         return Score(self.scoring) if self.scoring and self.has_labels else None

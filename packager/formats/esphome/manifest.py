@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from packager.errors import InputError, UnsupportedError
+from packager.graph.audio import LONGEST_SLIDING_WINDOW
 from packager.graph.limits import MIB, check_limit
 
 _VERSION_1_STEP = 20
-_LONGEST_WINDOW = 1000
 _LONGEST_STEP = 1000
 
 
@@ -56,7 +56,7 @@ def _manifest(table: dict[str, Any], folder: Path) -> WakeWordManifest:
         word=_text(table, "wake_word"),
         model=_model_path(folder, _text(table, "model")),
         cutoff=_cutoff(micro),
-        window_size=_count(micro, window_key, _LONGEST_WINDOW),
+        window_size=_count(micro, window_key, LONGEST_SLIDING_WINDOW),
         step_milliseconds=_VERSION_1_STEP if version == 1 else _count(micro, "feature_step_size", _LONGEST_STEP),
     )
 
