@@ -61,7 +61,17 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     if failure is None or not failure.errisinstance(McupackError) or item.config.getoption("fulltrace"):
         return
     if "mcupack_board" in getattr(item, "fixturenames", ()):
-        failure.traceback = failure.traceback.filter(lambda entry: not Path(entry.path).is_relative_to(_PACKAGE))
+        call.excinfo = pytest.ExceptionInfo.from_exception(_without_our_frames(failure.value))
+
+
+def _without_our_frames(error: BaseException) -> BaseException:
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        if Path(entry.tb_next.tb_frame.f_code.co_filename).is_relative_to(_PACKAGE):
+            entry.tb_next = None
+        entry = entry.tb_next
+    error.__cause__ = None  # its traceback is ours too
+    return error
 
 
 @pytest.fixture

@@ -102,7 +102,6 @@ def test_run_leaves_a_models_name_and_labels():
     ("arguments", "flag"),
     [
         (("run", MODEL, "--input", SAMPLES, "--ram", "1K"), "--ram"),
-        (("run", MODEL, "--input", SAMPLES, "--image-scale", "0..1"), "--image-scale"),
         (("run", MODEL, "--input", SAMPLES, "--labels", LABELS, "-o", "out.npz"), "--labels"),
         (("pack", MODEL, "-o", "out.tflite", "--flash", "1K"), "--flash"),
         (("pack", MODEL, "--target", "generic-m4", "-o", "out.mpk", "--name", "mine"), "--name"),

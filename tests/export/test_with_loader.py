@@ -36,8 +36,16 @@ def link(tmp_path_factory):
     sources = sources_of(export_folder(packed(4, ARMV6M)[0], TARGET, "net", folder / "out", with_loader=True))
     for level in ("-O0", "-O2"):
         compile_sources([path for path in sources if "runtime" not in path.parts], TARGET.core, level, folder)
-    sources += [FIRMWARE_DIR / "ports" / name for name in ("start.c", "nrf51.c")]
-    objects = compile_sources(sources, TARGET.core, "-Os", folder, "-Iout", "-DMCUPACK_LOADER_ARENA_BYTES=12000")
+    sources += [FIRMWARE_DIR / "chips" / name for name in ("start.c", "nrf51/drivers.c")]
+    objects = compile_sources(
+        sources,
+        TARGET.core,
+        "-Os",
+        folder,
+        "-Iout",
+        f"-I{FIRMWARE_DIR / 'chips'}",
+        "-DMCUPACK_LOADER_ARENA_BYTES=12000",
+    )
 
     def link_with(padding):
         (folder / "firmware.ld").write_text(SCRIPT.format(padding=padding))
