@@ -1,21 +1,27 @@
-"""Builds what follows from mcupack.py and native_interface.py: the bytecode that boards get, and a header for native.c.
+"""Builds the bytecode that boards get from mcupack.py and calls/, and a header for native.c from native_interface.py.
 
 It needs mpy-cross 1.29 on PATH.
 """
 
 import ast
+import json
 import subprocess
 import tempfile
+from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 from packager.deploy.micropython.files import MODULE_PATH
 from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeFailure, NativeOperation, PushPhase
 from packager.files import FIRMWARE_DIR, write_whole
 from packager.image import schema
-from packager.image.calls import NATIVE_CALLS
+from packager.image.calls import NATIVE_CALLS, Call
+from packager.toolchain.mpy.calls import BYTECODE_PATH, combination_name
+from packager.toolchain.mpy.file import HEADER_BYTES
 
 SOURCE_PATH = FIRMWARE_DIR / "micropython" / "mcupack.py"
 HEADER_PATH = FIRMWARE_DIR / "micropython" / "native_interface.h"
+_EMPTY_FUNCTION_BYTES = (6, 7)  # the number of its name takes one byte or two
 
 
 def native_constants() -> dict[str, int]:
@@ -42,28 +48,67 @@ def header_text() -> str:
     return f"{notice}\nenum {{\n{members}\n}};\n\n{call_list}\n"
 
 
-def module_source() -> str:
-    """mcupack.py with its constants filled in. The compiler folds a `const` whose name starts with an underscore."""
+def _statements(path: Path) -> list[str]:
+    """A file with its constants filled in. The compiler folds a `const` whose name starts with an underscore."""
     constants = module_constants()
     statements = []
-    for statement in ast.parse(SOURCE_PATH.read_text("utf-8")).body:
+    for statement in ast.parse(path.read_text("utf-8")).body:
         if isinstance(statement, ast.ImportFrom) and statement.module == "build_constants":
             statements += [f"{alias.name} = const({constants[alias.name[1:]]})" for alias in statement.names]
         else:
             statements.append(ast.unparse(statement))
-    return "\n".join(statements)
+    return statements
 
 
-def compile_module() -> bytes:
+def module_source() -> str:
+    return "\n".join(_statements(SOURCE_PATH))
+
+
+def calls_source(calls: Sequence[Call]) -> str:
+    """These calls' files as one module, whose `attach` runs each one's. The native function will replace `call`."""
+    statements = []
+    attaching = ["def attach(model):"]
+    for call in calls:
+        name = "attach" if len(calls) == 1 else f"attach_{call.name}"
+        own = _statements(SOURCE_PATH.parent / "calls" / f"{call.name}.py")
+        statements += [statement.replace("def attach(", f"def {name}(") for statement in own]
+        attaching.append(f"    {name}(model)")
+    statements = list(dict.fromkeys(statements))  # two may import the same
+    if len(calls) > 1:
+        statements += attaching
+    source = "\n".join([*statements, "def call(): pass"])
+    functions = [node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    assert len(functions) == len(set(functions)), "two calls have a function of the same name"
+    return source
+
+
+def _compile(text: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "module.py")
         output = Path(folder, "module.mpy")
-        source.write_text(module_source(), "utf-8")
+        source.write_text(text, "utf-8")
         # -O3 drops the line numbers, which would take heap.
         subprocess.run(["mpy-cross", "-O3", "-s", "mcupack", "-o", output, source], check=True)
         return output.read_bytes()
 
 
+def compile_module() -> bytes:
+    return _compile(module_source())
+
+
+def compile_calls() -> str:
+    """The bytecode of each combination of calls, as JSON."""
+    compiled = {}
+    for count in range(1, len(NATIVE_CALLS) + 1):
+        for calls in combinations(NATIVE_CALLS, count):
+            content = _compile(calls_source(calls))
+            # The empty function ends the file. Its first byte is the length of the rest, times 8.
+            length = next(length for length in _EMPTY_FUNCTION_BYTES if content[-length] == (length - 1) << 3)
+            compiled[combination_name(calls)] = content[HEADER_BYTES:-length].hex()
+    return json.dumps(compiled, indent=0) + "\n"
+
+
 if __name__ == "__main__":
     write_whole(HEADER_PATH, header_text().encode())
     write_whole(MODULE_PATH, compile_module())
+    write_whole(BYTECODE_PATH, compile_calls().encode())

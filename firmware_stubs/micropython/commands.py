@@ -386,4 +386,4 @@ def load_trial():
     import trial_native
 
     model = object.__new__(trial_module.Model)
-    model._open(trial_native.call, trial_image, trial_memory, bytearray())
+    model._open(trial_native, trial_image, trial_memory, bytearray())

@@ -26,7 +26,6 @@ from build_constants import (
     _FIELD_INPUTS,
     _FIELD_OUTPUTS,
     _FIELD_PARAMS,
-    _FIND_LABELS,
     _GET_REAL,
     _INTERFACE_TENSOR_BYTES,
     _NO_NEW_INPUT,
@@ -36,7 +35,6 @@ from build_constants import (
     _SESSION_BYTES,
     _SET_REAL,
     _START,
-    _TOP,
     _TYPE_BOOL,
     _TYPE_FLOAT32,
     _TYPE_INT8,
@@ -91,7 +89,7 @@ def _import_native(folder, name):
     finally:
         threshold(before)
         sys.path.pop(0)
-    return module.call
+    return module
 
 
 def _damaged():
@@ -230,7 +228,7 @@ class Tensor:
 class Model:
     """Made by load()."""
 
-    _manifest = _named = None
+    _manifest = None
 
     def __init__(self, folder, manifest):
         gc.collect()  # so that the small things fill the holes, and the large ones find one block
@@ -254,8 +252,8 @@ class Model:
             _damaged()
 
     def _open(self, native, image, memory, page):
-        """All that needs no file. `memory` is for native.c's session, and the arena after it."""
-        self._native = native
+        """All that needs no file. `memory` is for native.h's session, and the arena after it."""
+        self._native = native.call
         self._page = page
         self._held = image, memory  # the native code keeps their addresses
         struct.pack_into("PPII", memory, 0, uctypes.addressof(image), uctypes.addressof(page), len(image), len(page))
@@ -264,9 +262,10 @@ class Model:
         self._lower = uctypes.addressof(memory) & 0xFFFF
         if self._call(_OPEN, len(memory) - _SESSION_BYTES):
             _damaged()
-        self._results = array("f", range(1))  # where the native code leaves numbers
         self.inputs = self._tensors(_FIELD_INPUTS, 0)
         self.outputs = self._tensors(_FIELD_OUTPUTS, len(self.inputs))
+        if hasattr(native, "attach"):  # what only some models need comes with their native code; see calls/
+            native.attach(self)
 
     def _take_weights(self, offset, size, head):
         if self.weights == "in-place":
@@ -332,30 +331,26 @@ class Model:
         """Returns a recurrent or streaming model to its fresh state."""
         self._call(_RESET)
 
-    def _read(self, offset, count):
-        """Bytes of the image."""
-        if not self._page:
-            return self._held[0][offset : offset + count]
-        self._file.seek(offset)
-        return self._file.read(count)
+    # The native module of a model with labels in its image, or with other outputs than one row, replaces these two.
 
     def _name(self, index):
-        """A class's label or, where it has none, its index. The last one is kept, so that a loop seldom allocates."""
-        if index != self._named:
-            name = index
-            start = self._call(_FIND_LABELS, index)
-            if start > 0:  # packager/image/optional/texts.py has the format
-                first, end = struct.unpack("<II", self._read(start + 4 * index, 8))
-                name = str(self._read(start + first, end - first - 1), "utf-8")
-            elif self._manifest:
-                with open(self._manifest) as file:
-                    for _ in range(max(index + 2, 0)):
-                        line = file.readline()
-                    if index >= 0 and line:
-                        name = line[:-1]
-            self._named = index
-            self._last_name = name
-        return self._last_name
+        """A class's label or, where it has none, its index."""
+        line = ""
+        if self._manifest and index >= 0:
+            with open(self._manifest) as file:
+                for _ in range(index + 2):
+                    line = file.readline()
+        return line[:-1] if line else index
+
+    def _best(self):
+        scores = self.outputs[0]
+        if len(self.outputs) == 1 and len(scores) > 1 and len(scores) in scores.shape:
+            best = 0
+            for index in range(len(scores)):
+                if scores[index] > scores[best]:
+                    best = index
+            return self._name(best), (scores[best] - scores.zero_point) * (scores.scale or 1.0)
+        return None
 
     def label(self, index):
         name = self._name(index)
@@ -365,15 +360,10 @@ class Model:
 
     def top(self):
         """The best class of the last result, as its label or index, and its score."""
-        results = self._results
-        index = self._call(_TOP, 0, results)
-        if index == _CANNOT_RUN and len(self.outputs) == 1 < len(self.outputs[0]):  # the first release's native code
-            results = self.outputs[0].get_real()
-            index = list(results).index(max(results))
-            results[0] = results[index]
-        if index < 0:
-            raise ValueError("no class; flash with --labels, --scored-output or --score-kind")
-        return self._name(index), results[0]
+        best = self._best()
+        if not best:
+            raise ValueError("no class; flash with --labels or --score-kind")
+        return best
 
     def close(self):
         """Gives back the weights and the arena, once the program holds none of the model's tensors."""

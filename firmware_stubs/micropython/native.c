@@ -104,10 +104,6 @@ static int32_t perform(mpk_session *self, uint32_t operation, uint32_t argument,
         return mpk_set_real(self, argument, objects);
     case GET_REAL:
         return mpk_get_real(self, argument, objects);
-    case TOP:
-        return mpk_find_top(self, objects);
-    case FIND_LABELS:
-        return mpk_find_labels(self, argument);
 #define MPK_CALL(operation, function) \
     case operation:                   \
         return function(self, argument, objects);

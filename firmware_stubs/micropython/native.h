@@ -44,8 +44,6 @@ int32_t mpk_session_run(mpk_session *session);
 /* The operations of values.c. */
 int32_t mpk_set_real(mpk_session *session, uint32_t number, const mpk_object *objects);
 int32_t mpk_get_real(mpk_session *session, uint32_t number, const mpk_object *objects);
-int32_t mpk_find_top(mpk_session *session, const mpk_object *objects);
-int32_t mpk_find_labels(mpk_session *session, uint32_t index);
 
 /* The items of a call's first object, if that is an array of at least so many floats. Otherwise NULL. */
 void *mpk_results(const mpk_object *objects, uint32_t count);

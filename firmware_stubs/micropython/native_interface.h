@@ -14,11 +14,8 @@ enum {
     STEP = 10,
     SET_REAL = 11,
     GET_REAL = 12,
-    TOP = 13,
-    FIND_LABELS = 14,
     CANNOT_RUN = -1,
     NO_NEW_INPUT = -2,
-    NO_ANSWER = -3,
     NOT_READINGS = -4,
     NOT_AUDIO = -5,
     OUT_OF_RANGE = -6,
@@ -26,8 +23,10 @@ enum {
     PUSH_BYTES = 1,
     PUSH_ON = 2,
     PUSH_RESULTS = 3,
+    CALL_TOP = 32,
     CALL_PUSH = 36
 };
 
 #define MPK_CALLS \
+    MPK_CALL(CALL_TOP, mpk_call_top) \
     MPK_CALL(CALL_PUSH, mpk_call_push)

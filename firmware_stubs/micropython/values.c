@@ -1,4 +1,4 @@
-/* The operations that every model has for real values, labels and its best class. native_interface.py describes them. */
+/* Real values in and out, for every model. native_interface.py describes the operations. */
 #include "real.h"
 #include "sequence.h"
 
@@ -46,19 +46,4 @@ int32_t mpk_get_real(mpk_session *session, uint32_t number, const mpk_object *ob
     if (!values) return CANNOT_RUN;
     mpk_dequantize(model, tensor, values);
     return 0;
-}
-
-int32_t mpk_find_top(mpk_session *session, const mpk_object *objects) {
-    mpk_word *result = mpk_results(objects, 1);
-    uint32_t index;
-    uint32_t score;
-    if (!result || !mpk_top(mpk_model_of(session), &index, &score)) return NO_ANSWER;
-    *result = score;
-    return (int32_t)index;
-}
-
-int32_t mpk_find_labels(mpk_session *session, uint32_t index) {
-    const mcupack_model *model = mpk_model_of(session);
-    const mpk_text_list *labels = mpk_optional(model, MPK_FIELD_LABELS);
-    return labels && index < labels->count ? (int32_t)(mpk_header_of(model)->head_bytes + labels->offset) : 0;
 }

@@ -28,7 +28,7 @@ class BareMetalWay(Way):
 
     def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
         planner = planner_for(graph, self.target.core.isa, budget.request())
-        calls = calls_for(graph.meaning)
+        calls = calls_for(graph)
 
         def stack(plan: Plan) -> int:
             return stack_bytes(self.target.core, plan.layouts, calls)

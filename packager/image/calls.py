@@ -1,14 +1,19 @@
 """What a program may call on some models only. A verdict counts a call's code and stack for the models that it serves.
 
-To add one, list it below. Its C functions go in a file of their own in firmware_stubs/runtime/. For MicroPython, give
-it an operation, write `mpk_call_NAME` in firmware_stubs/micropython/calls/NAME.c, and run `tools.build_board_module`;
-mcupack.py then knows the operation as `_CALL_NAME`.
+To add one, list it below. Its C functions go in a file of their own in firmware_stubs/runtime/.
+
+For MicroPython, give it an operation, write two files in firmware_stubs/micropython/calls/, and run
+`tools.build_board_module`. NAME.c defines `mpk_call_NAME`. NAME.py defines `attach(model)`, which gives an opened model
+its methods, and knows the operation as `_CALL_NAME`. Both become part of the native module of the models served.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-from packager.graph.meaning import Meaning
+from packager.graph.meaning import ClassOutput, Meaning, Reading
+from packager.graph.model import Tensor
+from packager.reference.answers import NO_ANSWER, guessed_answer
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,28 @@ class Call:
 
 
 CALLS: tuple[Call, ...] = (
-    Call("top", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
+    Call("label", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
+    Call("top", lambda meaning: bool(meaning.labels or meaning.answer), (), operation=32),
     Call("push", lambda meaning: meaning.stream is not None, ("mcupack_push", "mcupack_push_int16"), operation=36),
 )
 
 NATIVE_CALLS = tuple(call for call in CALLS if call.operation is not None)
 
 
-def calls_for(meaning: Meaning) -> tuple[Call, ...]:
+class Described(Protocol):
+    """A graph, an image or a deployable."""
+
+    @property
+    def meaning(self) -> Meaning: ...
+
+    @property
+    def outputs(self) -> Sequence[Tensor]: ...
+
+
+def calls_for(model: Described) -> tuple[Call, ...]:
+    meaning = model.meaning
+    guessed = guessed_answer(model.outputs)
+    is_one_row = len(model.outputs) == 1 and guessed == ClassOutput(0, Reading.SCORES)  # which mcupack.py reads itself
+    if not meaning.answer and guessed != NO_ANSWER and not is_one_row:
+        meaning = replace(meaning, answer=guessed)
     return tuple(call for call in CALLS if call.serves(meaning))

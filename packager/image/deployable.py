@@ -46,7 +46,7 @@ class Deployable(ABC):
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return calls_for(self.meaning)
+        return calls_for(self)
 
     @property
     @abstractmethod

@@ -49,7 +49,7 @@ def link(
     keeps them all. `sources` build at -Os with `defines` and `include_dirs`, and see the runtime's headers. The result
     lies in the cache under a name that identifies it: read it, but do not change it.
     """
-    own_flags = ("-Os", *_define_flags(defines or {}))
+    own_flags = ("-Oz" if core.family == "x86" else "-Os", *_define_flags(defines or {}))
     program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
     for source in runtime_sources():
         program.append(Compilation(core, source, _runtime_flags(core, source, layouts), (RUNTIME_DIR,)))

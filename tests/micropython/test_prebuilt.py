@@ -5,6 +5,8 @@ import json
 import lzma
 
 from packager.deploy.micropython.files import MODULE_PATH
+from packager.image.calls import NATIVE_CALLS
+from packager.toolchain.mpy.calls import BYTECODE_PATH
 from packager.toolchain.mpy.xtensa import SECTIONS_PATH, read_sections
 from tests.support.outside import require_program
 from tools import build_board_module, build_xtensa
@@ -29,7 +31,8 @@ def test_the_native_operations_in_c_are_the_hosts():
 
 def test_the_module_leaves_no_finally_early():
     """MicroPython 1.19 runs that wrongly when a later mpy-cross compiled it, also on paths that no test takes there."""
-    for node in ast.walk(ast.parse(build_board_module.module_source())):
+    sources = [build_board_module.module_source(), build_board_module.calls_source(NATIVE_CALLS)]
+    for node in ast.walk(ast.parse("\n".join(sources))):
         if isinstance(node, ast.With) or (isinstance(node, ast.Try) and node.finalbody):
             assert not any(isinstance(inner, ast.Return | ast.Break | ast.Continue) for inner in ast.walk(node))
 
@@ -37,3 +40,4 @@ def test_the_module_leaves_no_finally_early():
 def test_a_rebuild_gives_the_same_module():
     require_program("mpy-cross")
     assert build_board_module.compile_module() == MODULE_PATH.read_bytes(), MODULE_REMEDY
+    assert build_board_module.compile_calls() == BYTECODE_PATH.read_text("utf-8"), MODULE_REMEDY

@@ -13,6 +13,7 @@ from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
 from packager.image.romfs import write_romfs
 from packager.target.model import MicroPython, Target
+from packager.toolchain.mpy.calls import call_bytecode
 from packager.toolchain.mpy.file import CURRENT_SUB_VERSION, write_mpy
 from packager.toolchain.mpy.native import native_code
 
@@ -108,14 +109,14 @@ def native_file(
     target: Target, layouts: Iterable[str], sub_version: int = CURRENT_SUB_VERSION, calls: Sequence[Call] = ()
 ) -> NativeFile:
     arch = firmware_of(target)[1]
-    content = write_mpy(native_code(target.core, layouts, calls), arch, sub_version)
+    content = write_mpy(native_code(target.core, layouts, calls), arch, sub_version, call_bytecode(calls))
     return NativeFile(f"n{_short_hash(content)}.mpy", content)
 
 
 def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[str] = ()) -> bytes:
     """A whole ROMFS with the model, its native code and the module, for `mpremote romfs deploy`."""
     check_name(name)
-    native = native_file(target, image.layouts, calls=calls_for(image.meaning))
+    native = native_file(target, image.layouts, calls=calls_for(image))
     manifest = Manifest.describe(image, "in-place", native, image_name(image))
     files = {
         MODULE_NAME: MODULE_PATH.read_bytes(),

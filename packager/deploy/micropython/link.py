@@ -205,7 +205,7 @@ class MicroPythonLink:
         if not core.isa.runs(image.isa):
             raise InputError(f"The image was packed for {image.isa}, and the board has a {core.name}. Pack it again.")
         target = unlisted_target(self._firmware, core)
-        return native_file(target, image.layouts, self._firmware.sub_version, calls_for(image.meaning))
+        return native_file(target, image.layouts, self._firmware.sub_version, calls_for(image))
 
     def _notes(self, request: PushRequest) -> list[str]:
         notes = []

@@ -26,14 +26,11 @@ class NativeOperation(IntEnum):
     # These take a tensor's number, in which the outputs follow the inputs, and a sequence.
     SET_REAL = 11  # returns an mcupack_status
     GET_REAL = 12
-    TOP = 13  # takes an array for the score, and returns the class
-    FIND_LABELS = 14  # takes a class, and returns where in the image the labels start, or 0 if it has none
 
 
 class NativeFailure(IntEnum):
     CANNOT_RUN = -1
     NO_NEW_INPUT = -2
-    NO_ANSWER = -3
     NOT_READINGS = -4  # what was pushed
     NOT_AUDIO = -5
     OUT_OF_RANGE = -6

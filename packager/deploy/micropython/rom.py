@@ -201,10 +201,11 @@ class Rom:
     def _send(self, at: int, data: bytes, done: int, progress: Progress) -> None:
         """Writes all but the first `done` bytes of data that belongs at `at`."""
         padded = data + b"\xff" * (-len(data) % _WRITE_BYTES)
-        step = min(self._remote.piece_bytes, self._erase_unit or self._remote.piece_bytes)
         while done < len(padded):
-            # Ending on a multiple of the step, a piece never straddles two erase units.
-            piece = padded[done : done + step - (at + done) % step]
+            step = self._remote.piece_bytes
+            if self._erase_unit:  # a piece never straddles two
+                step = min(step, self._erase_unit - (at + done) % self._erase_unit)
+            piece = padded[done : done + step]
             self._remote.call("rom_write", at + done, self._erase_unit, data=piece)
             done += len(piece)
             progress("Writing ROMFS", done, len(padded))

@@ -18,6 +18,7 @@ from packager.plan.plan import Plan
 from packager.plan.planner import SPEED_TOLERANCE, Planner, planner_for
 from packager.target.model import MicroPython, Target
 from packager.toolchain.compiler import compiler_name
+from packager.toolchain.mpy.calls import call_bytecode
 from packager.toolchain.mpy.native import native_code
 
 PAGE_SIZES = (4096, 1024, 16384, 65536)  # in the order of trying
@@ -26,9 +27,10 @@ _MANIFEST_BYTES = 96
 # The unix port keeps native code outside its heap, but its objects are twice the size, for which it gets this instead.
 _WIDE_OBJECTS_BYTES = 10240
 # Heap for the Python side, with the holes that loading leaves.
-_MODULE_HEAP_BYTES = 11264
+_MODULE_HEAP_BYTES = 10752
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
 _TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
+_HEAP_WORDS_PER_BYTECODE_BYTE = 1  # of the methods that only some models have, with the objects that they make
 _TENSOR_HEAP_WORDS = 96  # for each input and output
 
 
@@ -179,7 +181,8 @@ def _python_heap_bytes(model: Deployable, target: Target) -> int:
     word_bytes = 8 if firmware_of(target)[1] == "x64" else 4
     tensors = _TENSOR_HEAP_WORDS * word_bytes * (len(model.inputs) + len(model.outputs))
     results = sum(output.nbytes for output in model.outputs)  # what predict() returns
-    return SESSION_BYTES + _MODULE_HEAP_BYTES + _WORKING_HEAP_BYTES + tensors + results
+    methods = _HEAP_WORDS_PER_BYTECODE_BYTE * word_bytes * len(call_bytecode(model.calls))
+    return SESSION_BYTES + _MODULE_HEAP_BYTES + _WORKING_HEAP_BYTES + tensors + results + methods
 
 
 def _heap_limit(facts: MicroPython, budget: Budget, needed: int) -> Limit:

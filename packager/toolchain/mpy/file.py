@@ -18,6 +18,7 @@ from packager.target.model import MPY_ARCHES
 ENTRY = "mpk_native_entry"
 VERSION = 6
 CURRENT_SUB_VERSION = 3  # since MicroPython 1.23
+HEADER_BYTES = 4
 _SMALL_INT_BITS = 31
 _NAMES = (b"mcupack", b"call")
 
@@ -48,13 +49,16 @@ class NativeCode:
         return len(self.code) + len(self.constants)
 
 
-def write_mpy(native: NativeCode, arch: str, sub_version: int = CURRENT_SUB_VERSION) -> bytes:
-    """The code calls nothing in the firmware, so any sub-version is right that the firmware asks for."""
+def write_mpy(native: NativeCode, arch: str, sub_version: int = CURRENT_SUB_VERSION, bytecode: bytes = b"") -> bytes:
+    """The code calls nothing in the firmware, so any sub-version is right that the firmware asks for.
+
+    `bytecode` stands in for the tables and the module, where that has functions in Python before the native one.
+    """
     header = bytes([ord("M"), VERSION, MPY_ARCHES[arch] << 2 | sub_version, _SMALL_INT_BITS])
     tables = number(len(_NAMES)) + number(0) + b"".join(number(len(name) << 1) + name + b"\0" for name in _NAMES)
     module = number(len(_MODULE_BODY) << 3 | _BYTECODE_WITH_CHILDREN) + _MODULE_BODY + number(1)
     child = number(len(native.code) << 3 | _VIPER) + native.code + _flags_and_relocations(native)
-    return header + tables + module + child
+    return header + (bytecode or tables + module) + child
 
 
 def _flags_and_relocations(native: NativeCode) -> bytes:
