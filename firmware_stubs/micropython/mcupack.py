@@ -5,7 +5,8 @@ after a change. That bytecode must run on MicroPython 1.19, which mishandles wha
 `with` or a `try` with `finally` early. So no `return`, `break` or `continue` stands in one.
 
 The host serves boards that hold this module from any release. It relies on `Model(folder, manifest)`, and on a model's
-`_call`, `_run`, `_read_page` and `_held`.
+`_call`, `_run`, `_read_page` and `_held`. The files of calls/ stay on a board with their models, so what they use of a
+model must stay too.
 """
 
 import gc

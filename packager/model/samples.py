@@ -166,6 +166,8 @@ def _load(
     if isinstance(samples, Samples):
         samples.require_loaded_for(graph, answers, cutting.hop)
         return samples
+    if image_scale is None and graph.meaning.image_scale:
+        image_scale = f"{graph.meaning.image_scale.black}..{graph.meaning.image_scale.white}"
     return load_samples(
         samples, graph, image_scale, answers=answers, takes_stored_values=source.takes_stored_values, cutting=cutting
     )

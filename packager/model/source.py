@@ -10,10 +10,11 @@ from packager.formats.model_file import ModelFile, ReadOptions
 from packager.formats.registry import FORMATS, open_model_file
 from packager.graph.model import Graph, Tensor
 from packager.image.reader import Image
+from packager.image.writer import with_meaning
 from packager.model.image_file import ImageFile
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
-from packager.stages import deployed_graph
+from packager.stages import deployed_graph, described_interface
 from packager.stages.options import StageOptions
 
 if TYPE_CHECKING:
@@ -65,10 +66,13 @@ class Source:
             path = path.with_suffix("")
         return "_".join([path.name, *self.file.options.choices])
 
-    @property
+    @cached_property
     def image(self) -> Image | None:
         """The image, for a model that is packed already. Such a model has no graph."""
-        return self.file.image if isinstance(self.file, ImageFile) else None
+        if not isinstance(self.file, ImageFile):
+            return None
+        packed = self.file.image
+        return with_meaning(packed, described_interface(packed.interface, self.stages).meaning)
 
     @cached_property
     def network(self) -> Graph:
@@ -98,9 +102,7 @@ class Source:
     @property
     def interface(self) -> Graph:
         """A graph with at least the model's inputs and outputs."""
-        if self.image:
-            return Graph(self.image.inputs, self.image.outputs, [], meaning=self.image.meaning)
-        return self.graph
+        return self.image.interface if self.image else self.graph
 
     @property
     def is_float(self) -> bool:

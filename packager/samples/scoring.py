@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.meaning import Reading as Reading
+from packager.graph.meaning import Reading
 from packager.graph.model import Array
 from packager.samples.label_summary import are_names, names_in
 

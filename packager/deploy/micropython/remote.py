@@ -33,7 +33,7 @@ class Remote:
     def __init__(self, repl: RawRepl) -> None:
         self.repl = repl
         self.inflates = False
-        self.piece_bytes = _SMALLEST_PIECE_BYTES  # the most data that one call may carry; a power of two
+        self.piece_bytes = _SMALLEST_PIECE_BYTES  # the most data that one call may carry
         self.boots = 0  # changes whenever the board's RAM has been cleared
         self.has_restarted = False  # without being asked to
         self.has_watchdog = False
@@ -47,7 +47,7 @@ class Remote:
 
     def fit_pieces_to(self, heap_bytes: int) -> None:
         wanted = min(max(heap_bytes // _HEAP_PER_BYTE, _SMALLEST_PIECE_BYTES), _LARGEST_PIECE_BYTES)
-        self.piece_bytes = 2 ** (wanted.bit_length() - 1)
+        self.piece_bytes = wanted - wanted % _SMALLEST_PIECE_BYTES
 
     def restart(self) -> None:
         self._forget_ram()

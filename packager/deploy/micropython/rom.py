@@ -202,7 +202,7 @@ class Rom:
         """Writes all but the first `done` bytes of data that belongs at `at`."""
         padded = data + b"\xff" * (-len(data) % _WRITE_BYTES)
         while done < len(padded):
-            step = self._remote.piece_bytes
+            step = max(self._remote.piece_bytes // _WRITE_BYTES, 1) * _WRITE_BYTES
             if self._erase_unit:  # a piece never straddles two
                 step = min(step, self._erase_unit - (at + done) % self._erase_unit)
             piece = padded[done : done + step]
