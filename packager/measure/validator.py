@@ -6,6 +6,7 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize, type_range
+from packager.graph.meaning import Reading
 from packager.graph.model import QUANTIZED_TYPES, Array, Graph, Shape, Tensor
 from packager.image.self_test import inexact_tensors
 from packager.measure.differences import (
@@ -25,7 +26,6 @@ from packager.reference.departures import departures
 from packager.reference.samples import sample_shape
 from packager.samples.loader import Samples, load_samples
 from packager.samples.recordings import Cutting
-from packager.samples.scoring import Reading
 
 RANDOM_SAMPLES = 8
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize
+from packager.graph.meaning import Reading
 from packager.graph.model import Array, Tensor
 from packager.graph.operators import int8_form, selects
 from packager.progress import Progress, silent
@@ -19,7 +20,6 @@ from packager.quantize.precision import floats
 from packager.quantize.quantizer import Quantized
 from packager.quantize.start_states import StartStates
 from packager.samples.loader import Batch, Samples
-from packager.samples.scoring import Reading
 
 MAX_SQNR_DB = 150.0  # stands for no error at all, as JSON has no infinity
 _BATCH_VALUES = 2**22
