@@ -54,6 +54,8 @@ def verify(plan: Plan) -> None:
             _check_last_result(arena, last_result)
     if rows_done != [planned.layer.rows for planned in plan.layers]:
         raise PlanFault("a layer does not finish")
+    if plan.layers and plan.layers[-1].layer.kind == "GATE":
+        raise PlanFault("the last gate holds nothing back, so `push` would take every run for a result")
 
     kept_inputs = plan.graph.inputs if plan.request.keep_input else []
     for tensor in (*states, *kept_inputs, *plan.graph.outputs):

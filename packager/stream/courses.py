@@ -155,6 +155,8 @@ def _sliding(op: Operator, course: Course, axis: int) -> Movement | None:
     reach = Reach(span=geometry.span[side], stride=geometry.strides[side], pad=geometry.pads[2 * side])
     if course.shift % reach.stride:  # then it reads other rows in each run
         return None
+    if max(geometry.pads[2 * side : 2 * side + 2]) >= reach.span:  # then some row reads nothing but padding
+        return None
     result = course.along(axis, op.output.shape)
     settled = reach.rows_within(course.settled, result.rows)
     return Movement(replace(result, shift=course.shift // reach.stride, settled=settled), reach, axis)

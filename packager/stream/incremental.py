@@ -82,18 +82,16 @@ class _Rewrite:
         if not any(self._saves_work(op) for op in self._movements):
             return None
         self._emit_window()
-        # All that keeps rows must run before the first window is full. The gate follows the last of it.
-        keepers = [op for op in self._movements if op.output in self._memories]
-        if not keepers:
-            self._emitter.operators.append(self._gate)
         for op in self._movements:
             self._emit_rows_of(op)
-            if keepers and op is keepers[-1]:
-                self._emitter.operators.append(self._gate)
         for tensor in self._whole:
             rows = self._rows(tensor, range(self._courses[tensor].rows))
             self._emitter.operators.append(reshape(tensor.name, rows, tensor))
-        return replace(self._stream, operators=[*self._before, *self._emitter.operators, *self._rest])
+        # Rows must be kept from the first step on, and nothing else need run before the first window is full.
+        emitted = self._emitter.operators
+        last_slide = max((position for position, op in enumerate(emitted) if op.kind == "SLIDE"), default=-1)
+        emitted.insert(last_slide + 1, self._gate)
+        return replace(self._stream, operators=[*self._before, *emitted, *self._rest])
 
     # Backwards: which rows are kept, and which are computed.
 
@@ -145,7 +143,14 @@ class _Rewrite:
             result = self._compute(op, rows)
             self._held[op.output][rows] = self._emitter.reshape(result, (course.outer, len(rows), course.inner))
         if op.output in self._memories:
-            self._keep(op.output, self._memories[op.output], f"{op.name}/kept rows")
+            self._keep(op.output, self._memories[op.output], f"{self._origin(op.output)}/kept rows")
+
+    def _origin(self, tensor: Tensor) -> str:
+        """The name of the operator that computed its values, or the window's."""
+        op = self._producers.get(tensor)
+        while op and traits(op).only_reshapes:
+            op = self._producers.get(op.input(0))
+        return op.name if op else WINDOW_NAME
 
     def _keep(self, tensor: Tensor, memory: _Memory, name: str) -> None:
         """A state holds one whole row after another, so that a SLIDE can move them."""

@@ -91,6 +91,23 @@ def run_on_host(image, inputs, keep_state=False, page_bytes=0, expected=None):
     return outputs
 
 
+def push_on_host(image, pieces):
+    """For each piece, what the push returned and the outputs after it. The self-test must pass too.
+
+    A piece is an array of float32 or of int16, or None for a reset, which returns 0.
+    """
+    stdin = bytearray()
+    for piece in pieces:
+        values = np.zeros(0, np.int8) if piece is None else piece
+        stdin += np.array([values.itemsize, values.size], "<u4").tobytes() + values.tobytes()
+    done = _call("push", image.data, 0, 0, bytes(stdin))
+    if done.returncode:
+        raise HostFailure(done.stderr.decode()[:3000])
+    outputs = [(str(index), output.dtype, output.shape) for index, output in enumerate(image.outputs)]
+    answers = np.frombuffer(done.stdout, [("count", "<i4"), *outputs], len(pieces))
+    return [(int(answer["count"]), [np.asarray(answer[name]) for name, *_ in outputs]) for answer in answers]
+
+
 def fuzz_on_host(image, seed, count):
     """Validates `count` damaged copies and runs those that pass. Returns how many ran."""
     done = _call("fuzz", image.data, seed, count)

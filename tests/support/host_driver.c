@@ -1,6 +1,7 @@
 /* Runs the runtime on this machine, with every buffer exactly its size so that the sanitizers see any stray access.
 
    run IMAGE KEEP_STATE PAGE_BYTES  passes the self-test, then turns the samples on stdin into outputs on stdout
+   push IMAGE 0 0                   pushes the pieces on stdin to a stream, and passes the self-test
    fuzz IMAGE SEED COUNT            damages the image, mends its checksums, and runs whatever the validator accepts */
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +78,46 @@ static void run(const uint8_t *image, uint32_t bytes, bool keep_state, uint32_t 
     require(status == MCUPACK_OK, "self-test failed", status);
 }
 
+/* A piece is the bytes of one value, their count, and the values. One of single bytes stands for a reset. */
+static void push(const uint8_t *image, uint32_t bytes) {
+    mcupack_model *model;
+    mcupack_info info;
+    require(mcupack_validate(image, bytes, &info) == MCUPACK_OK, "refused", 0);
+    void *arena = noise(info.arena_bytes);
+    require(mcupack_open(image, bytes, arena, info.arena_bytes, &model) == MCUPACK_OK, "not opened", 0);
+    for (uint32_t head[2]; fread(head, sizeof head, 1, stdin);) {
+        uint32_t value_bytes = head[0];
+        uint32_t count = head[1];
+        void *values = malloc(value_bytes * count);
+        require(fread(values, value_bytes, count, stdin) == count, "cut short", count);
+        int32_t results = 0;
+        if (value_bytes == 1) mcupack_reset(model);
+        if (value_bytes == 2) results = mcupack_push_int16(model, values, count);
+        if (value_bytes == 4) results = mcupack_push(model, values, count);
+        free(values);
+        fwrite(&results, sizeof results, 1, stdout);
+        const void *output;
+        for (uint32_t index = 0, size; (output = mcupack_output(model, index, &size)); index++)
+            fwrite(output, 1, size, stdout);
+        /* A program that was written for whole inputs must not disturb a stream. */
+        if (mcupack_check_inputs(model) == MCUPACK_NEEDS_PUSH) mcupack_run(model);
+    }
+    require(mcupack_self_test(model) == MCUPACK_OK, "self-test failed", 0);
+}
+
+/* With any bytes as readings, and at last with any bytes as the stream's counts. */
+static void push_noise(mcupack_model *model) {
+    uint32_t count = random_below(40);
+    void *values = noise(4 * count);
+    if (mcupack_push(model, values, count) != -MCUPACK_WRONG_TENSOR || mcupack_push_int16(model, values, count) >= 0) {
+        uint8_t *arena = (uint8_t *)model;
+        for (uint32_t at = MPK_CONTEXT_BYTES; at < mpk_header_of(model)->arena_bytes; at++)
+            arena[at] = (uint8_t)random_below(256);
+        mcupack_push_int16(model, values, count);
+    }
+    free(values);
+}
+
 static void damage(uint8_t *image, uint32_t head_bytes, uint32_t bytes) {
     static const uint32_t edges[] = {0, 1, 2, 4, 31, 32, 255, 0x7FFF, 0xFFFF, 0x10000, 0x7FFFFFFF, 0x80000000, ~0u};
     uint32_t size = 1u << random_below(3), at = random_below((random_below(8) ? head_bytes : bytes) / size) * size;
@@ -125,6 +166,7 @@ static void fuzz(const uint8_t *sound, uint32_t bytes, uint32_t count) {
             void *arena = noise(info.arena_bytes);
             require(mcupack_open(image, held, arena, info.arena_bytes, &model) == MCUPACK_OK, "not opened", count);
             self_test(model, image, mpk_header_of(model)->page_bytes);
+            push_noise(model);
             free(arena);
             ran++;
         }
@@ -142,6 +184,8 @@ int main(int count, char **arguments) {
     random_state = 0x9E3779B9u * (first + 1);
     if (!strcmp(arguments[1], "fuzz"))
         fuzz(copy_of(file, bytes), bytes, second);
+    else if (!strcmp(arguments[1], "push"))
+        push(copy_of(file, bytes), bytes);
     else
         run(copy_of(file, bytes), bytes, first, second);
     return 0;
