@@ -33,6 +33,7 @@ _MAX_FOLDED_OPERATORS = 200_000
 class OnnxBuilder(Emitter):
     def __init__(self) -> None:
         super().__init__()
+        self.inputs: list[Tensor] = []
         self.notes: list[str] = []
         # For a float constant that the file stores as integers, the scales and zero points that give those back.
         self.stored_as: dict[Tensor, Quantization] = {}
@@ -46,6 +47,10 @@ class OnnxBuilder(Emitter):
 
     def producer(self, tensor: Tensor) -> Operator | None:
         return self._producers.get(tensor)
+
+    def is_unread_input(self, tensor: Tensor) -> bool:
+        """Whether it is an input of the model that no operator has read so far."""
+        return tensor in self.inputs and not any(tensor in op.inputs for op in self.operators)
 
     # Constants.
 

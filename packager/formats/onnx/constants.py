@@ -16,7 +16,7 @@ from onnx import SparseTensorProto, TensorProto
 from packager.errors import InputError, UnsupportedError
 from packager.formats.onnx.messages import damaged, text
 from packager.graph.limits import MAX_CONSTANT_BYTES, check_limit, check_shape
-from packager.graph.model import Array, Shape
+from packager.graph.model import Array, Shape, Tensor
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class ConstantReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._bytes = 0
+        self._widened: dict[int, Array] = {}  # by their ids, which stay theirs while they are kept here
 
     def read(self, tensor: TensorProto) -> Array:
         kind = type_name(tensor.data_type)
@@ -80,7 +81,14 @@ class ConstantReader:
         size = math.prod(shape)
         stored = self._stored(tensor, element, count=math.ceil(size / 2) if kind in FOUR_BIT_TYPES else size)
         with np.errstate(all="ignore"):  # a double may be too large for float32
-            return _decoded(kind, stored)[:size].astype(element.computed).reshape(shape)
+            values = _decoded(kind, stored)[:size].astype(element.computed).reshape(shape)
+        if kind in FOUR_BIT_TYPES:
+            self._widened[id(values)] = values
+        return values
+
+    def has_four_bits(self, constant: Tensor) -> bool:
+        """Whether the file stores it in 4 bits, which its type of 8 does not tell."""
+        return id(constant.data) in self._widened
 
     def read_sparse(self, tensor: SparseTensorProto) -> Array:
         """Each value has its place in the flattened tensor, or a row with its index along each axis."""

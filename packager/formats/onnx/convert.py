@@ -68,6 +68,7 @@ class OnnxConversion:
 
     def run(self, inputs: Mapping[str, Known]) -> list[Known]:
         """The values of the model's outputs."""
+        self.build.inputs = [tensor for tensor in inputs.values() if isinstance(tensor, Tensor)]
         scope = _Scope(ChainMap(dict(inputs)), _opsets(self._model.opset_import))
         # Infinities and NaN pass through constants as they would through the model.
         with np.errstate(all="ignore"):

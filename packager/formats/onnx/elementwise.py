@@ -81,6 +81,13 @@ def _comparable(build: OnnxBuilder, tensors: list[Tensor]) -> list[Tensor]:
     return [cast(build, tensor, "float32") for tensor in tensors]
 
 
+def single_number(x: Tensor) -> float | None:
+    """The value of a constant that has the same one throughout."""
+    if not x.is_constant or x.size == 0 or (x.values != x.values.flat[0]).any():
+        return None
+    return float(x.values.flat[0])
+
+
 def affine(build: OnnxBuilder, x: Tensor, scale: float = 1, offset: float = 0) -> Tensor:
     if scale != 1:
         x = apply(build, "MUL", x, scale)
@@ -142,9 +149,7 @@ def select(build: OnnxBuilder, condition: Tensor, chosen: Tensor, otherwise: Ten
 
 def stored_numbers(build: OnnxBuilder, x: Tensor) -> Tensor:
     """The same integers without a scale, which is how ONNX sees them."""
-    if x.quantization is None:
-        return x
-    return build.emit("RESHAPE", x, x.shape, dtype=x.dtype, new_shape=x.shape)
+    return x if x.quantization is None else build.emit("CAST", x, dtype=x.dtype)
 
 
 def on_real_values(build: OnnxBuilder, x: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:

@@ -72,6 +72,13 @@ class OnnxNode:
             raise UnsupportedError(f"it lacks its input {index}")
         return tensor
 
+    def sequence(self) -> list[Tensor]:
+        """Its first input."""
+        value = self.inputs[0] if self.inputs else None
+        if not isinstance(value, list):
+            raise UnsupportedError("its input 0 must be a sequence")
+        return value
+
     def all_inputs(self) -> list[Tensor]:
         """At least one."""
         return [self.input(index) for index in range(max(len(self.inputs), 1))]

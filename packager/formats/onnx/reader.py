@@ -11,6 +11,7 @@ from packager.formats.model_file import InputShapes
 from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, type_name
 from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
+from packager.formats.onnx.integer_layers import make_integer_layers
 from packager.formats.onnx.interface import declared_tensor, input_tensors
 from packager.formats.onnx.messages import damaged, parse_model, text
 from packager.formats.onnx.node import require
@@ -115,6 +116,7 @@ def _finished(build: OnnxBuilder, inputs: list[Tensor], outputs: list[Tensor]) -
     graph = build.graph(inputs, outputs)
     graph.operators = live_operators(graph)
     check_constant_uses(graph)
+    make_integer_layers(graph, build.stored_as)
     for note in build.notes:
         graph.add_note(note)
     return graph

@@ -1,10 +1,13 @@
 """Matrix products. One with a constant matrix is a dense layer."""
 
 import math
+import re
+from dataclasses import dataclass
 
 from packager.formats.onnx.builder import OnnxBuilder, broadcast_shape
 from packager.formats.onnx.elementwise import affine, apply
 from packager.formats.onnx.node import OnnxNode, require
+from packager.formats.onnx.operators.reductions import reduced
 from packager.formats.onnx.operators.registry import converts
 from packager.graph.model import Tensor
 
@@ -70,3 +73,89 @@ def _gemm(build: OnnxBuilder, node: OnnxNode) -> Tensor:
         product = build.emit("BATCH_MATMUL", left, right, adj_x=False, adj_y=node.flag("transB"))
         product = affine(build, product, scale=alpha)
     return apply(build, "ADD", product, addend) if addend else product
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """An operand of an Einsum, with a letter for each of its axes."""
+
+    tensor: Tensor
+    letters: str
+
+    def sizes(self, letters: str) -> list[int]:
+        return [self.tensor.shape[self.letters.index(letter)] for letter in letters]
+
+    def arranged(self, build: OnnxBuilder, letters: str) -> Tensor:
+        return build.transpose(self.tensor, [self.letters.index(letter) for letter in letters])
+
+    def summed_down_to(self, build: OnnxBuilder, needed: str) -> "_Factor":
+        axes = [axis for axis, letter in enumerate(self.letters) if letter not in needed]
+        return _Factor(reduced(build, "SUM", self.tensor, axes, keep_dims=False), _among(self.letters, needed))
+
+
+def _among(letters: str, others: str) -> str:
+    return "".join(letter for letter in letters if letter in others)
+
+
+def _not_among(letters: str, others: str) -> str:
+    return "".join(letter for letter in letters if letter not in others)
+
+
+_TERM = "[a-zA-Z]*(?:[.]{3}[a-zA-Z]*)?"
+_ELLIPSIS_LETTERS = "01234567"  # for the axes that "..." stands for
+_MAX_FACTORS = 16
+
+
+@converts("Einsum", "equation", limits="Floats only, and no letter twice in one operand.")
+def _einsum(build: OnnxBuilder, node: OnnxNode) -> Tensor:
+    """From left to right, each product of two factors is a batch of matrix products."""
+    factors, result_letters = _parse_equation(node)
+    product, *others = factors
+    while others:
+        right = others.pop(0)
+        needed = result_letters + "".join(other.letters for other in others)
+        left = product.summed_down_to(build, needed + right.letters)
+        product = _contract(build, left, right.summed_down_to(build, needed + left.letters), needed)
+    return product.summed_down_to(build, result_letters).arranged(build, result_letters)
+
+
+def _parse_equation(node: OnnxNode) -> tuple[list[_Factor], str]:
+    equation = node.text("equation").replace(" ", "")
+    operands, arrow, result = equation.partition("->")
+    terms = operands.split(",")
+    are_valid = len(terms) == len(node.inputs) <= _MAX_FACTORS and all(re.fullmatch(_TERM, t) for t in (*terms, result))
+    require(are_valid, "its equation does not suit its inputs")
+
+    factors = []
+    for index, term in enumerate(terms):
+        tensor = node.float_input(index)
+        unnamed = max(len(tensor.shape) - len(term.replace("...", "")), 0)
+        letters = term.replace("...", _ELLIPSIS_LETTERS[len(_ELLIPSIS_LETTERS) - unnamed :])
+        require(len(letters) == len(tensor.shape), "its equation does not suit its inputs")
+        require(len(set(letters)) == len(letters), "it takes a diagonal, which is not supported")
+        factors.append(_Factor(tensor, letters))
+
+    used = "".join(factor.letters for factor in factors)
+    if not arrow:  # the result has the letters that appear once, in alphabetical order
+        result = "..." + "".join(sorted(letter for letter in used if used.count(letter) == 1 and letter.isalpha()))
+    result = result.replace("...", _among(_ELLIPSIS_LETTERS, used))
+    require(len(set(result) & set(used)) == len(result), "its equation does not suit its inputs")
+    return factors, result
+
+
+def _contract(build: OnnxBuilder, left: _Factor, right: _Factor, needed: str) -> _Factor:
+    common = _among(left.letters, right.letters)
+    batch = _among(common, needed)
+    depth = _not_among(common, needed)
+    rows = _not_among(left.letters, common)
+    columns = _not_among(right.letters, common)
+    require(left.sizes(depth) == right.sizes(depth), "an axis that it sums over has different sizes")
+    batch_shape = broadcast_shape(tuple(left.sizes(batch)), tuple(right.sizes(batch)))
+
+    def matrices(factor: _Factor, first: str, second: str) -> Tensor:
+        shape = (*factor.sizes(batch), math.prod(factor.sizes(first)), math.prod(factor.sizes(second)))
+        return build.reshape(factor.arranged(build, batch + first + second), shape)
+
+    product = matmul(build, matrices(left, rows, depth), matrices(right, depth, columns))
+    shape = (*batch_shape, *left.sizes(rows), *right.sizes(columns))
+    return _Factor(build.reshape(product, shape), batch + rows + columns)
