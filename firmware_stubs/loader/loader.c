@@ -55,6 +55,9 @@ static uint32_t answer_query(uint32_t command, mpk_payload *payload, uint32_t *r
     case MPK_COMMAND_MODELS:
         *reply_bytes = mpk_list_models(slots, payload);
         break;
+    case MPK_COMMAND_EXCERPT:
+        *reply_bytes = mpk_excerpt(slots, payload);
+        break;
     default:
         MPK_ASSERT(command == MPK_COMMAND_SUMS);
         *reply_bytes = mpk_sum_blocks(slots, payload);

@@ -158,6 +158,7 @@ uint32_t mpk_trial_test(mpk_upload *upload, mpk_loan *loan, mpk_slots *slots, ui
 uint32_t mpk_greet(const mpk_slots *slots, mpk_payload *payload);
 uint32_t mpk_describe_target(const mpk_slots *slots, mpk_payload *payload);
 uint32_t mpk_list_models(const mpk_slots *slots, mpk_payload *payload);
+uint32_t mpk_excerpt(const mpk_slots *slots, mpk_payload *payload);
 uint32_t mpk_sum_blocks(const mpk_slots *slots, mpk_payload *payload);
 
 #endif

@@ -25,6 +25,7 @@ enum {
     MPK_COMMAND_MODELS = 2, /* Lists the stored models. Slot 2 is active where there is none */
     MPK_COMMAND_SUMS = 3, /* Replies once for each of up to 64 blocks of 256 bytes of the active image */
     MPK_COMMAND_READ = 4, /* Replies with up to 512 bytes of the arena */
+    MPK_COMMAND_EXCERPT = 5, /* Replies with up to 512 bytes of a stored image's head or texts, and never its weights. Needs the ability EXCERPTS */
     MPK_COMMAND_WRITE = 16, /* Puts the bytes that follow into the arena */
     MPK_COMMAND_RESET = 17, /* Gives the model fresh state */
     MPK_COMMAND_RUN = 18, /* Runs one inference, unless the last one consumed an input that has not been written since */
@@ -54,6 +55,7 @@ enum {
 enum {
     MPK_ABILITY_TRIALS = 1,
     MPK_ABILITY_PUSH = 2,
+    MPK_ABILITY_EXCERPTS = 4,
 };
 
 /* Says which image a slot holds. Its checksum is the CRC-32 of the other fields. */
@@ -115,6 +117,11 @@ typedef struct {
     uint32_t offset;
     uint32_t bytes;
 } mpk_read_request;
+
+typedef struct {
+    uint32_t slot;
+    uint32_t offset;
+} mpk_excerpt_request;
 
 typedef struct {
     uint32_t steps;
@@ -189,6 +196,7 @@ typedef union {
     mpk_at_offset at_offset;
     mpk_sums_request sums_request;
     mpk_read_request read_request;
+    mpk_excerpt_request excerpt_request;
     mpk_step_request step_request;
     mpk_borrow_request borrow_request;
     mpk_readings_request readings_request;
@@ -220,6 +228,7 @@ static inline bool mpk_is_query(uint32_t command) {
     case MPK_COMMAND_MODELS:
     case MPK_COMMAND_SUMS:
     case MPK_COMMAND_READ:
+    case MPK_COMMAND_EXCERPT:
         return true;
     }
     return false;
@@ -233,6 +242,7 @@ static inline uint32_t mpk_request_bytes(uint32_t command) {
     case MPK_COMMAND_MODELS: return 0;
     case MPK_COMMAND_SUMS: return sizeof(mpk_sums_request);
     case MPK_COMMAND_READ: return sizeof(mpk_read_request);
+    case MPK_COMMAND_EXCERPT: return sizeof(mpk_excerpt_request);
     case MPK_COMMAND_WRITE: return sizeof(mpk_at_offset);
     case MPK_COMMAND_RESET: return 0;
     case MPK_COMMAND_RUN: return 0;
@@ -260,6 +270,7 @@ MPK_STATIC_ASSERT(size_of_block_sums, sizeof(mpk_block_sums) == 8);
 MPK_STATIC_ASSERT(size_of_at_offset, sizeof(mpk_at_offset) == 4);
 MPK_STATIC_ASSERT(size_of_sums_request, sizeof(mpk_sums_request) == 4);
 MPK_STATIC_ASSERT(size_of_read_request, sizeof(mpk_read_request) == 8);
+MPK_STATIC_ASSERT(size_of_excerpt_request, sizeof(mpk_excerpt_request) == 8);
 MPK_STATIC_ASSERT(size_of_step_request, sizeof(mpk_step_request) == 8);
 MPK_STATIC_ASSERT(size_of_readings_request, sizeof(mpk_readings_request) == 4);
 MPK_STATIC_ASSERT(size_of_borrow_request, sizeof(mpk_borrow_request) == 4);

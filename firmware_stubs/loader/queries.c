@@ -24,7 +24,7 @@ uint32_t mpk_greet(const mpk_slots *slots, mpk_payload *payload) {
     greeting->both_slots_room = mpk_room_spanning(slots, 0);
     greeting->timer_hz = config->timer_hz;
     greeting->program_bytes = config->program_bytes;
-    greeting->abilities = MPK_ABILITY_TRIALS | MPK_ABILITY_PUSH;
+    greeting->abilities = MPK_ABILITY_TRIALS | MPK_ABILITY_PUSH | MPK_ABILITY_EXCERPTS;
     greeting->features = (1u << MPK_FEATURE_COUNT) - 1; /* every one that this runtime knows */
     list_layouts(greeting->layouts, sizeof greeting->layouts, 0);
     list_layouts(greeting->more_layouts, sizeof greeting->more_layouts, 8 * sizeof greeting->layouts);
@@ -47,6 +47,30 @@ uint32_t mpk_list_models(const mpk_slots *slots, mpk_payload *payload) {
     for (uint32_t slot = 0; slot < 2; slot++)
         if (slots->stored[slot]) mpk_copy(&list->labels[slot], slots->config->slots[slot].start, sizeof *list->labels);
     return sizeof *list;
+}
+
+/* Where the texts of an image start, if it has this list of them and that comes before `start`. */
+static uint32_t earlier_texts(const mcupack_model *model, uint32_t field, uint32_t start) {
+    const mpk_text_list *list = mpk_optional(model, field);
+    uint32_t offset = list ? mpk_header_of(model)->head_bytes + list->offset : start;
+    return offset < start ? offset : start;
+}
+
+/* The texts end an image. Between the head and them lie the weights, which stay on the board. */
+uint32_t mpk_excerpt(const mpk_slots *slots, mpk_payload *payload) {
+    uint32_t slot = payload->excerpt_request.slot;
+    uint32_t offset = payload->excerpt_request.offset;
+    mcupack_model model;
+    mcupack_info info;
+    if (slot >= 2 || !slots->stored[slot]) return 0;
+    if (mpk_parse(mpk_image_of(slots, slot), mpk_room_spanning(slots, slot), true, &model, &info)) return 0;
+    uint32_t texts = earlier_texts(&model, MPK_FIELD_LABELS, info.image_bytes);
+    texts = earlier_texts(&model, MPK_FIELD_FEATURE_NAMES, texts);
+    uint32_t end = offset < texts ? mpk_header_of(&model)->head_bytes : info.image_bytes;
+    if (offset >= end) return 0;
+    uint32_t bytes = end - offset < MPK_BLOCK_BYTES ? end - offset : MPK_BLOCK_BYTES;
+    mpk_copy(payload->bytes, model.image + offset, bytes);
+    return bytes;
 }
 
 /* A multiplicative hash, which shares no structure with a CRC. The host's delta.py has the same. */

@@ -42,8 +42,9 @@ from build_constants import (
     _TYPE_UINT8,
 )
 
+_SEQUENCES = (list, tuple, bytes, bytearray, array, memoryview)
 # For sequence.c, which knows objects by their types. A float of 4 bytes cannot hold the last of 16,777,217's digits.
-_TYPES = (list, tuple, bytes, bytearray, array, memoryview, float, 8 if float(16777217) % 2 else 4)
+_TYPES = _SEQUENCES + (float, 8 if float(16777217) % 2 else 4)  # noqa: RUF005  (MicroPython has no * in a tuple)
 
 
 def _manifests():
@@ -155,7 +156,7 @@ class Tensor:
                 raise ValueError(f"{value} is outside {self._low}..{self._high}")
 
     def _check_length(self, data, length, unit):
-        if not isinstance(data, (bytes, bytearray, memoryview, array, list, tuple)):
+        if not isinstance(data, _SEQUENCES):
             raise TypeError("expected bytes, an array or a list")
         if len(data) != length:
             raise ValueError(f"expected {length} {unit} in a flat sequence, got {len(data)}")

@@ -51,6 +51,11 @@ class Board:
     def target(self) -> str:
         return self._connection.way.target.name
 
+    @property
+    def model(self) -> Model:
+        """The selected model. Where it has no labels of its own, it has those of the board's copy."""
+        return self._selected({})[0]
+
     def info(self) -> BoardInfo:
         return self._connection.link.info()
 
@@ -71,6 +76,8 @@ class Board:
         model = as_model(model, options, progress)
         self._selection = None
         session, in_use = use_model(connection, model, progress)
+        if in_use.labels and not model.labels:
+            model = as_model(model, {"labels": in_use.labels})
         self._selection = model, session
         return in_use
 

@@ -33,6 +33,7 @@ class Written:
     bytes: int
     address: int | None = None  # where in flash the contents belong, for a file that a programmer writes
     notes: list[str] = field(default_factory=list)
+    snippet: str = ""  # from `export`: a program in C that runs the model
 
 
 def check(
@@ -81,8 +82,8 @@ def export(
     from packager.deploy.export.way import ExportWay
 
     model = as_model(model, options)
-    files = ExportWay(target_for(model, target)).write_folder(model, as_path(directory, "the folder"), with_loader)
-    return Written(str(directory), sum(file.stat().st_size for file in files))
+    folder = ExportWay(target_for(model, target)).write_folder(model, as_path(directory, "the folder"), with_loader)
+    return Written(str(directory), sum(file.stat().st_size for file in folder.files), snippet=folder.starter_program)
 
 
 def firmware(target: TargetLike, output: PathLike, *, models: Sequence[ModelLike] | ModelLike = ()) -> Written:

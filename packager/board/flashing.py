@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from packager.board.connection import Connection
+from packager.board.labels import keeping_labels
 from packager.deploy.names import default_name
 from packager.device.board import PushRequest, WrongResults
 from packager.errors import MismatchError
@@ -28,7 +29,7 @@ class Flashed:
     weights: Weights
     ram: RamUse
     flash: FlashUse
-    snippet: str  # MicroPython code that runs the model
+    snippet: str  # a program that runs the model: MicroPython, or C for firmware that holds the loader
     notes: list[str]
 
 
@@ -36,27 +37,31 @@ def plan_flash(connection: Connection, model: Model) -> Verdict:
     """Raises the refusal, if there is one, before anything has been sent."""
     way = connection.way
     way.refuse_romfs(model.options.romfs)
-    return fitted(model, way)
+    return keeping_labels(connection, model, _name_of(model), fitted(model, way))
+
+
+def _name_of(model: Model) -> str:
+    return model.options.name or default_name(model.name)
 
 
 def flash_model(
     connection: Connection, model: Model, verdict: Verdict, progress: Progress, bytes_counted: int = 0
 ) -> tuple[Session, Flashed]:
     """Packs, pushes, verifies and self-tests. `bytes_counted` are those that an earlier flash reported."""
-    target = connection.way.target
+    way = connection.way
     session = Session(connection.link, model.source, verdict.deployable)
     with explaining_wrong_results(session):
         pushed = connection.link.push(push_request(model, verdict), progress)
     return session, Flashed(
         name=pushed.name,
-        target=target.name,
+        target=way.target.name,
         verified=True,
         unchanged=pushed.unchanged,
         bytes_sent=connection.link.bytes_sent - bytes_counted,
         weights=verdict.weights,
         ram=ram_use(verdict),
         flash=flash_use(verdict),
-        snippet=pushed.snippet,
+        snippet=way.starter_program(session.image, pushed.name),
         notes=[*verdict.notes, *pushed.notes],
     )
 
@@ -64,10 +69,9 @@ def flash_model(
 def push_request(model: Model, verdict: Verdict) -> PushRequest:
     return PushRequest(
         image=verdict.deployable.image,
-        name=model.options.name or default_name(model.name),
+        name=_name_of(model),
         replace=model.options.replace,
         weights=verdict.weights,
-        labels=model.labels,
         romfs=model.options.romfs,
     )
 

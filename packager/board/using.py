@@ -17,6 +17,7 @@ from packager.progress import Progress
 class InUse:
     stored_as: str | None  # the name of the board's own copy, or None where the model is tried beside what is there
     notes: list[str]
+    labels: tuple[str, ...] = ()  # those of the board's own copy
 
 
 def use_model(connection: Connection, model: Model, progress: Progress) -> tuple[Session, InUse]:
@@ -27,11 +28,12 @@ def _boards_copy(connection: Connection, model: Model) -> tuple[Session, InUse] 
     way = connection.way
     active_first = sorted(connection.link.info().models, key=lambda stored: not stored.active)
     for stored in active_first:
-        deployable = way.recognise(model.subject, stored)
+        described = connection.link.descriptions(stored)
+        deployable = way.recognise(model.subject, stored, described)
         if deployable:
             connection.link.select(stored, deployable.image)
             note = f"Using the board's own copy, {stored.name!r}, as it was planned when it was flashed."
-            return Session(connection.link, model.source, deployable), InUse(stored.name, [note])
+            return Session(connection.link, model.source, deployable), InUse(stored.name, [note], described.labels)
     return None
 
 

@@ -7,7 +7,7 @@ import click
 
 from packager.cli import flags
 from packager.cli.command import command
-from packager.cli.output import complain, note, print_json, progress_bar, say, table
+from packager.cli.output import complain, echo, note, print_json, progress_bar, say, table
 
 if TYPE_CHECKING:
     from packager.api import BoardFit, Fit, Model, Written
@@ -122,7 +122,10 @@ def export(source: flags.ModelFlags, target: str | None, output: Path, with_load
     """Write C sources for your own firmware."""
     from packager import api
 
-    print_written(api.export(source.ready(), target, output, with_loader=with_loader), as_json)
+    written = api.export(source.ready(), target, output, with_loader=with_loader)
+    print_written(written, as_json)
+    if not as_json:
+        echo(f"\nTo run it in your firmware:\n\n{written.snippet}")
 
 
 @command("report model.tflite --target generic-m4 -o report.html")

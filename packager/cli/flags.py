@@ -69,6 +69,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "keep_input": _switch("keep-input", "Plan so that a run leaves its input as it was."),
     "replace": _switch("replace", "Let the model take the room of the one before it."),
     "romfs": _switch("romfs", "On MicroPython, use the ROMFS even if it holds your files."),
+    "drop_labels": _switch("drop-labels", "Let a model without labels replace one that has them."),
 }
 READING = ("architecture", "input_shape", "array", "signature")
 PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @command("flash model.tflite --port /dev/ttyACM0", "flash model.h5 --calibration samples.npy --port COM3")
-@flags.model(*flags.PLANNING, *flags.PLACING, "name")
+@flags.model(*flags.PLANNING, *flags.PLACING, "name", "drop_labels")
 @flags.port()
 def flash(source: flags.ModelFlags, line: flags.PortFlags, as_json: bool) -> None:
     """Check, pack, push, verify and self-test a model."""
@@ -29,8 +29,7 @@ def flash(source: flags.ModelFlags, line: flags.PortFlags, as_json: bool) -> Non
     verb = "was already on" if done.unchanged else "is now on"
     say(f"{done.name} {verb} {done.target}, verified and self-tested. {done.bytes_sent:,} bytes were sent.")
     say(f"It takes {done.ram.total:,} bytes of RAM and {done.flash.total:,} of flash, with its weights {done.weights}.")
-    if done.snippet:
-        echo(f"\nTo run it on the board:\n\n{done.snippet}")
+    echo(f"\nTo run it on the board:\n\n{done.snippet}")
 
 
 @command("board info --port /dev/ttyACM0")

@@ -1,12 +1,14 @@
 """What every way of deploying offers: the loader, an export and MicroPython. Nothing else asks which one it has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from packager.device.board import StoredModel
 from packager.errors import InputError
 from packager.fit.verdict import Budget, Verdict
+from packager.graph.meaning import Meaning
 from packager.graph.model import Graph
 from packager.image.containers import check_core
 from packager.image.deployable import Deployable, PackedModel, find_copy
@@ -94,11 +96,25 @@ class SerialWay(Way):
         """The verdict for a model that is tried beside what the board stores."""
         return self.assess(subject, budget)
 
-    def recognise(self, subject: Graph | Image, stored: StoredModel) -> Deployable | None:
-        """The form of this model that the board holds, whatever flags planned it. None if it is another model."""
+    @abstractmethod
+    def replaced_model(self, stored: Sequence[StoredModel], name: str) -> StoredModel | None:
+        """The one that a program no longer gets, once a model of this name is pushed."""
+
+    def stored_name(self, name: str) -> str:
+        return name
+
+    @abstractmethod
+    def starter_program(self, image: Image, name: str) -> str: ...
+
+    def recognise(self, subject: Graph | Image, stored: StoredModel, described: Meaning) -> Deployable | None:
+        """The form of this model that the board holds, whatever flags planned it. None if it is another model.
+
+        `described` is what the board says of its copy, whose image may also say nothing.
+        """
+        descriptions = [described, Meaning()] if described != Meaning() else [described]
         if isinstance(subject, Image):
-            is_same = subject.checksum == stored.checksum and len(subject.data) == stored.image_bytes
-            return PackedModel(subject) if is_same else None
+            forms = PackedModel(subject).forms(descriptions)
+            return next((form for form in forms if form.is_stored_as(stored.image_bytes, stored.checksum)), None)
         return find_copy(
             subject,
             self.target.core.isa,
@@ -106,4 +122,5 @@ class SerialWay(Way):
             image_bytes=stored.image_bytes,
             checksum=stored.checksum,
             page_sizes=self.page_sizes,
+            descriptions=descriptions,
         )

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from packager.errors import DeviceError
 from packager.fit.verdict import Weights
+from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.image.reader import Image
 from packager.progress import Progress
@@ -18,6 +19,7 @@ class StoredModel:
     checksum: int  # the image's head checksum
     image_bytes: int
     active: bool  # false for the loader's previous model
+    has_labels: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,6 @@ class PushRequest:
     name: str
     replace: bool = False
     weights: Weights = "in-place"
-    labels: tuple[str, ...] = ()
     romfs: bool = False  # the user allows writing a ROMFS that holds their own files
 
 
@@ -43,7 +44,6 @@ class PushResult:
     name: str  # the model's name on the board
     unchanged: bool  # the board held this image already
     notes: tuple[str, ...] = ()
-    snippet: str = ""  # code that runs the model on the board
 
 
 class WrongResults(DeviceError):
@@ -62,6 +62,12 @@ class Link(Protocol):
         """Everything written to the port since it was opened."""
 
     def info(self) -> BoardInfo: ...
+
+    def stored_models(self) -> Sequence[StoredModel]:
+        """Those that a push can replace."""
+
+    def descriptions(self, stored: StoredModel) -> Meaning:
+        """A stored model's labels and the like, as far as the board can tell them."""
 
     def target(self, stated: Target | None) -> Target:
         """The target to plan for: what the board says of itself, checked against what the user stated."""

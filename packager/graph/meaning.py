@@ -5,7 +5,7 @@ the plan, and `packager/image/optional/` stores it in the image and reads it bac
 """
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,3 +59,13 @@ class Meaning:
     answer: ClassOutput | None = None  # None where the outputs show it by their types and shapes
     stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers
     audio: "Audio | None" = None  # the input is sound
+
+    def described_as(self, other: "Meaning") -> "Meaning":
+        """This, with the other's *descriptions*: the fields that change no layer."""
+        return replace(
+            self,
+            labels=other.labels,
+            feature_names=other.feature_names,
+            image_scale=other.image_scale,
+            answer=other.answer,
+        )

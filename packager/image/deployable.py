@@ -4,15 +4,15 @@ Verdicts, profiles and reports take a `Deployable`, so that none of them asks wh
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packager.graph.meaning import Meaning
 from packager.graph.model import Graph, Tensor
 from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
-from packager.image.writer import ImageSize, constant_sizes, growth, image_size, write_image
+from packager.image.writer import ImageSize, constant_sizes, growth, image_size, with_meaning, write_image
 from packager.plan.plan import Plan
 from packager.plan.planner import planner_for
 from packager.plan.request import every_request
@@ -66,6 +66,18 @@ class Deployable(ABC):
     @abstractmethod
     def layers(self) -> list[LayerSummary]: ...
 
+    @abstractmethod
+    def described_as(self, descriptions: Meaning) -> "Deployable":
+        """The same layers, with other labels and the like."""
+
+    def forms(self, descriptions: Sequence[Meaning]) -> list["Deployable"]:
+        """Itself, and each other form that these descriptions give."""
+        others = [self.meaning.described_as(each) for each in descriptions]
+        return [self, *(self.described_as(meaning) for meaning in others if meaning != self.meaning)]
+
+    def is_stored_as(self, image_bytes: int, checksum: int) -> bool:
+        return self.size.total == image_bytes and self.image.checksum == checksum
+
 
 class PlannedModel(Deployable):
     plan: Plan
@@ -83,6 +95,10 @@ class PlannedModel(Deployable):
         self.cost = plan.cost
         self.peak_layer = plan.peak_layer
         self._alignment = alignment
+
+    def described_as(self, descriptions: Meaning) -> "PlannedModel":
+        graph = replace(self.plan.graph, meaning=self.meaning.described_as(descriptions))
+        return PlannedModel(replace(self.plan, graph=graph), self._alignment)
 
     @property
     def keeps_input(self) -> bool:
@@ -124,6 +140,9 @@ class PackedModel(Deployable):
         self.meaning = image.meaning
         self._image = image
 
+    def described_as(self, descriptions: Meaning) -> "PackedModel":
+        return PackedModel(with_meaning(self._image, self.meaning.described_as(descriptions)))
+
     @property
     def keeps_input(self) -> bool:
         return self._image.keeps_input
@@ -155,19 +174,24 @@ def find_copy(
     image_bytes: int,
     checksum: int,
     page_sizes: Iterable[int] = (0,),
-) -> PlannedModel | None:
+    descriptions: Sequence[Meaning] = (),
+) -> Deployable | None:
     """The plan of this graph that an image of this size and checksum was written from, whatever flags chose it.
 
     Planning is deterministic, so it is among the candidates of some request. Only those of the right size are written.
+    The image may have the graph's own descriptions, or any of `descriptions`.
     """
 
+    def forms(plan: Plan) -> list[Deployable]:
+        return PlannedModel(plan, alignment).forms(descriptions)
+
     def has_the_size(plan: Plan) -> bool:
-        return image_size(plan, alignment).total == image_bytes
+        return any(form.size.total == image_bytes for form in forms(plan))
 
     for page_bytes in page_sizes:
         for request in every_request(page_bytes):
             for plan in planner_for(graph, isa, request).candidates(has_the_size):
-                model = PlannedModel(plan, alignment)
-                if model.image.checksum == checksum:
-                    return model
+                for form in forms(plan):
+                    if form.is_stored_as(image_bytes, checksum):
+                        return form
     return None

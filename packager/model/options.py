@@ -60,6 +60,7 @@ class Options(SampleOptions, total=False):
     keep_input: bool | None
     replace: bool | None
     romfs: bool | None
+    drop_labels: bool | None
 
 
 def as_size(value: object, what: str) -> int:
@@ -144,6 +145,7 @@ class ModelOptions:
     keep_input: bool = _option(False, as_switch, "using")
     replace: bool = _option(False, as_switch, "using")
     romfs: bool = _option(False, as_switch, "using")
+    drop_labels: bool = _option(False, as_switch, "using")
 
     def overruled_by(self, given: Mapping[str, object]) -> "ModelOptions":
         """These options, with each given value in place of its own. None changes nothing."""

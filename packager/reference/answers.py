@@ -31,12 +31,17 @@ class _Plainness(IntEnum):
     CLASS_NUMBER = 3
 
 
+def is_probability_encoded(output: Tensor) -> bool:
+    """TFLite fixes this encoding for the results of a softmax and a sigmoid."""
+    return (output.scale, output.zero_point) == (1 / 256, -128)
+
+
 def _plainness(output: Tensor) -> _Plainness:
     if any(length not in (1, output.size) for length in output.shape):
         return _Plainness.NO_CLASS
     if output.size == 1 and output.dtype != "float32" and output.quantization is None:
         return _Plainness.CLASS_NUMBER
-    if (output.scale, output.zero_point) == (1 / 256, -128):  # TFLite fixes this for a softmax and a sigmoid
+    if is_probability_encoded(output):
         return _Plainness.PROBABILITIES
     return _Plainness.ROW if output.size > 1 else _Plainness.NO_CLASS
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from packager.errors import InputError
-from packager.graph.meaning import ClassOutput, Meaning, Reading
+from packager.graph.meaning import ClassOutput, Reading
 from packager.graph.model import Graph, Tensor
-from packager.reference.answers import NO_ANSWER, guessed_answer
+from packager.reference.answers import NO_ANSWER, guessed_answer, is_probability_encoded
 from packager.samples.outputs import class_count, is_row, likeliest_outputs
 from packager.samples.scoring import ScoringOptions
 from packager.samples.scoring_rules import named_output, stated_reading
@@ -43,17 +43,6 @@ def labels_suit(labels: Sequence[str], outputs: Sequence[Tensor]) -> bool:
     return any(output.size == 1 or len(labels) in (output.size, output.shape[-1]) for output in outputs)
 
 
-def descriptions_from(described: Meaning, meaning: Meaning) -> Meaning:
-    """`meaning`, with all that this stage can set taken from `described`."""
-    return replace(
-        meaning,
-        labels=described.labels,
-        feature_names=described.feature_names,
-        image_scale=described.image_scale,
-        answer=described.answer,
-    )
-
-
 def _stored_answer(graph: Graph, labels: Sequence[str], options: ScoringOptions) -> ClassOutput | None:
     """The image says which output gives the class only where a board would not guess it."""
     is_left_open = options == ScoringOptions() and labels == graph.meaning.labels
@@ -79,6 +68,8 @@ def _answer(graph: Graph, labels: Sequence[str], options: ScoringOptions) -> Cla
     earlier = graph.meaning.answer  # of a packed image, whose operators are gone
     if reading is None and earlier and earlier.output == position:
         reading = earlier.reading
+    if reading is None and is_probability_encoded(output):
+        reading = Reading.PROBABILITY
     if reading is Reading.VALUE:
         return NO_ANSWER
     if labels and output.size == 1:

@@ -40,7 +40,7 @@ def test_the_greeting_reports_what_each_loader_can_do():
     new = HostBoard().link().identity
     assert not old.abilities
     assert old.features == {ImageFeature.STREAMING, ImageFeature.STATE, ImageFeature.PAGING}
-    assert new.abilities == Ability.TRIALS | Ability.PUSH
+    assert new.abilities == Ability.TRIALS | Ability.PUSH | Ability.EXCERPTS
     assert new.features == set(ImageFeature)
     assert dense(1).image.layouts <= old.layouts <= new.layouts
 

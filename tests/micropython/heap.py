@@ -1,6 +1,7 @@
 """Uses a board's heap to the last byte that the verdict grants."""
 
 from packager.deploy.micropython.verdict import assess
+from packager.deploy.starters import micropython_program
 from packager.device.board import PushRequest
 from packager.fit.verdict import Budget
 from packager.progress import silent
@@ -38,11 +39,11 @@ def use_in_every_way(graph, ram, romfs):
             verdict = assess(graph, link.target(UNIX), Budget(ram=ram, romfs=romfs))
             assert (verdict.fits, verdict.weights, verdict.ram_bytes) == (True, checked.weights, checked.ram_bytes)
             image = verdict.deployable.image
-            snippet = link.push(PushRequest(image, "model", weights=verdict.weights), silent).snippet
+            link.push(PushRequest(image, "model", weights=verdict.weights), silent)
             inputs = [bytes(index % 251 for index in range(each.nbytes)) for each in image.inputs]
             link.infer(inputs)
             link.run_steps(inputs, 2)
             link.read_arena(0, image.arena_bytes)
             link.info()
         with board.program() as run:
-            run(snippet + PREDICT_OFTEN)
+            run(micropython_program(image, "model") + PREDICT_OFTEN)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from packager.deploy.micropython.verdict import assess, assess_image
+from packager.deploy.starters import micropython_program
 from packager.device.board import PushRequest
 from packager.errors import UnsupportedError
 from packager.fit.verdict import Budget
@@ -65,7 +66,9 @@ def test_a_heap_too_small_for_the_repl_still_gets_a_verdict():
 
 def test_the_heap_is_free_again_after_a_push():
     with Board(ram=assess(DENSE, UNIX, Budget()).ram_bytes) as board:
-        snippet = board.push(request_for(DENSE)).snippet
+        request = request_for(DENSE)
+        board.push(request)
+        snippet = micropython_program(request.image, "model")
         assert board.mpremote("resume", "exec", snippet).startswith("[")
 
 

@@ -15,6 +15,7 @@ from packager.deploy.micropython.remote import Remote
 from packager.deploy.micropython.storage import FilesystemSpace
 from packager.deploy.micropython.store import Store
 from packager.deploy.names import check_name, default_name
+from packager.deploy.starters import micropython_program
 from packager.errors import DeviceError, DoesNotFitError, InputError, UnsupportedError
 from packager.image.reader import head_checksum, header_offset, read_image
 from packager.image.schema import HEADER
@@ -28,9 +29,9 @@ OWNERS = "import os\nos.mkdir('lib')\nfor f in ('data.txt', 'lib/mine.py'):\n wi
 def test_mpremote_reads_back_what_was_written(tmp_path):
     request = request_for(NEW)
     with Board() as board:
-        snippet = board.push(request).snippet
+        board.push(request)
         board.mpremote("cp", "-r", ":/lib/mcupack", tmp_path)
-        printed = board.mpremote("exec", snippet)
+        printed = board.mpremote("exec", micropython_program(request.image, "model"))
     files = {path.name: path.read_bytes() for path in (tmp_path / "mcupack").iterdir()}
     assert files.pop(image_name(request.image)) == request.image.data
     assert files.pop("__init__.mpy") == MODULE_PATH.read_bytes()
@@ -46,13 +47,13 @@ def test_an_unchanged_model_sends_no_image(weights):
     request = request_for(LARGE[0], weights=weights)
     with Board(unix_with(romfs_bytes=65536)) as board:
         assert not board.push(request).unchanged
-        for again, unchanged in [(request, True), (replace(request, name="twin", labels=tuple("abcd")), False)]:
+        for again, unchanged in [(request, True), (replace(request, name="twin"), False)]:
             with board.connect() as link:
                 result = link.push(again, silent)
                 assert result.unchanged == unchanged
                 assert link.bytes_sent < len(request.image.data) // 2
         with board.program() as run:
-            assert run(result.snippet).strip() in "abcd"
+            assert run(micropython_program(request.image, "twin")).startswith("[")
 
 
 @pytest.mark.parametrize("facts", [{}, FAT], ids=["littlefs", "fat"])
@@ -139,23 +140,6 @@ def test_flash_that_keeps_other_bytes_is_noticed(weights, writer, monkeypatch):
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
-def test_labels_are_never_dropped_by_a_push():
-    labels = ("größe", "b", "c", "d")
-    with Board(unix_with()) as board:
-        board.push(request_for(OLD, labels=labels))
-        before = board.flash_contents()
-        with pytest.raises(InputError, match=r"has labels.*--labels.*board remove"):
-            board.push(request_for(NEW, replace=True))
-        assert board.push(request_for(OLD)).unchanged
-        assert board.flash_contents() == before
-
-        paged = request_for(OLD, weights="paged", labels=labels)
-        board.push(replace(paged, weights="copied"))
-        board.push(replace(paged, labels=()))  # the same image, held in another way
-        facts = "mcupack.load('model').weights, [mcupack.load('model').label(i) for i in range(4)]"
-        assert board.evaluate(f"({facts})") == ("paged", list(labels))
-
-
 def test_names_that_differ_in_case_alone():
     with Board(unix_with(**FAT)) as board:
         board.push(request_for(OLD, "Net"))
@@ -205,7 +189,6 @@ def test_a_drive_that_this_computer_has_mounted_is_not_written(tmp_path, monkeyp
     [
         ({"name": "../main"}, "cannot name a model"),
         ({"name": 'a"); x("'}, "cannot name a model"),
-        ({"labels": ("a\nb",)}, "line break"),
         ({"weights": "paged"}, "not planned for paging"),
         ({"weights": "in-place"}, "ROMFS is missing"),
     ],

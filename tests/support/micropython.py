@@ -47,7 +47,8 @@ def dense_model(seed=0, sizes=(12, 20, 4)):
     return prepare(b.graph())
 
 
-def request_for(graph, name="model", weights="copied", page_bytes=1024, **options):
+def request_for(graph, name="model", weights="copied", page_bytes=1024, labels=(), **options):
+    graph = replace(graph, meaning=replace(graph.meaning, labels=tuple(labels)))
     image = write_image(Planner(graph, X64, PlanRequest(page_bytes if weights == "paged" else 0)).default())
     return PushRequest(image, name, weights=weights, **options)
 

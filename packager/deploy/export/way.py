@@ -1,13 +1,22 @@
 """Deploying as sources: the model is linked into the user's own firmware, which has no slots and no loader."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from packager.deploy.bare_metal import BareMetalWay
+from packager.deploy.starters import export_program, loader_program
 from packager.fit.assessment import fitted
 from packager.fit.verdict import Budget, Limit, Verdict
 from packager.graph.model import Graph
+from packager.image.containers_c import c_identifier
 from packager.image.reader import Image
 from packager.model.model import Model
+
+
+@dataclass(frozen=True)
+class ExportedFolder:
+    files: list[Path]
+    starter_program: str
 
 
 class ExportWay(BareMetalWay):
@@ -28,8 +37,10 @@ class ExportWay(BareMetalWay):
         available = flash.size - sum(region.size for region in flash.reserved)
         return Limit("the chip's flash", "flash", image_bytes + runtime_bytes, available)
 
-    def write_folder(self, model: Model, directory: Path, with_loader: bool) -> list[Path]:
+    def write_folder(self, model: Model, directory: Path, with_loader: bool) -> ExportedFolder:
         from packager.deploy.export.folder import export_folder
 
         image = fitted(model, self).deployable.image
-        return export_folder(image, self.target, model.name, directory, with_loader)
+        files = export_folder(image, self.target, model.name, directory, with_loader)
+        program = loader_program(image) if with_loader else export_program(image, c_identifier(model.name))
+        return ExportedFolder(files, program)

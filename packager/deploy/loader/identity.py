@@ -10,7 +10,7 @@ from packager.deploy.loader.protocol import BLOCK_BYTES, Ability, AtOffset, Comm
 from packager.device.board import StoredModel
 from packager.errors import DeviceError, DoesNotFitError, InputError
 from packager.image import schema
-from packager.image.reader import Image
+from packager.image.reader import Image, has_labels
 from packager.image.schema import ImageCore, ImageFeature
 from packager.plan.layouts import LAYOUT_IDS
 from packager.target.instruction_sets import INSTRUCTION_SETS, PORTABLE, InstructionSet
@@ -154,7 +154,13 @@ def read_slots(channel: LoaderChannel, board: LoaderIdentity) -> SlotUse:
         label = listed.labels[slot]
         if label.image_bytes:
             name = label.name.decode(errors="replace")
-            models[slot] = StoredModel(name, label.image_checksum, label.image_bytes, slot == listed.active_slot)
+            models[slot] = StoredModel(
+                name,
+                label.image_checksum,
+                label.image_bytes,
+                active=slot == listed.active_slot,
+                has_labels=has_labels(label.image_bytes),
+            )
 
     first_room, second_room = board.slot_rooms
     if listed.active_slot != 0:

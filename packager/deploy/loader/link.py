@@ -8,7 +8,7 @@ from packager.deploy.loader import protocol
 from packager.deploy.loader.arena import RemoteArena, borrow
 from packager.deploy.loader.channel import LoaderChannel, LoaderRefusal, Restarted
 from packager.deploy.loader.identity import SlotUse, identify, read_slots
-from packager.deploy.loader.protocol import Command, DiscardRequest, RuntimeStatus
+from packager.deploy.loader.protocol import BLOCK_BYTES, Ability, Command, DiscardRequest, ExcerptRequest, RuntimeStatus
 from packager.deploy.loader.trial import Trial, trial_for
 from packager.deploy.loader.update import SlotUpdate
 from packager.deploy.loader.upload import despite_restarts
@@ -16,8 +16,9 @@ from packager.device import timing
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel, WrongResults
 from packager.device.port import Port
 from packager.errors import DeviceError
+from packager.graph.meaning import Meaning
 from packager.graph.model import Array
-from packager.image.reader import Image
+from packager.image.reader import Image, read_descriptions
 from packager.image.slot import stored_name
 from packager.progress import Progress, silent
 from packager.target.model import Region, Target
@@ -70,6 +71,25 @@ class LoaderLink:
         }
         firmware = f"mcupack loader, protocol {protocol.VERSION}"
         return BoardInfo(firmware, board.target.name, tuple(self._slots().models.values()), details)
+
+    def stored_models(self) -> list[StoredModel]:
+        return list(self._slots().models.values())
+
+    def descriptions(self, stored: StoredModel) -> Meaning:
+        """The first loaders show nothing of an image."""
+        if Ability.EXCERPTS not in self.identity.abilities:
+            return Meaning()
+        self._deselect()
+        slot = next(slot for slot, model in self._slots().models.items() if model == stored)
+
+        def read(offset: int, count: int) -> bytes:
+            blocks = [
+                self._channel.request(Command.EXCERPT, bytes(ExcerptRequest(slot, start)), reply_bytes=BLOCK_BYTES)
+                for start in range(offset, offset + count, BLOCK_BYTES)
+            ]
+            return b"".join(blocks)[:count]
+
+        return despite_restarts(lambda: read_descriptions(read, stored.image_bytes))
 
     def target(self, stated: Target | None) -> Target:
         """Its RAM is cut to what the loader really offers, which is less inside a user's own firmware."""

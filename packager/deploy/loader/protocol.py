@@ -81,6 +81,10 @@ class ReadRequest(WireRecord):
     _fields_ = _words("offset", "bytes")
 
 
+class ExcerptRequest(WireRecord):
+    _fields_ = _words("slot", "offset")
+
+
 class StepRequest(WireRecord):
     _fields_ = _words("steps", "from_start")
 
@@ -162,6 +166,13 @@ class Command(IntEnum):
     MODELS = 2, None, SlotList, "Lists the stored models. Slot 2 is active where there is none"
     SUMS = 3, SumsRequest, BlockSums, "Replies once for each of up to 64 blocks of 256 bytes of the active image"
     READ = 4, ReadRequest, None, "Replies with up to 512 bytes of the arena"
+    EXCERPT = (
+        5,
+        ExcerptRequest,
+        None,
+        "Replies with up to 512 bytes of a stored image's head or texts, and never its weights."
+        " Needs the ability EXCERPTS",
+    )
 
     WRITE = 16, AtOffset, None, "Puts the bytes that follow into the arena"
     RESET = 17, None, None, "Gives the model fresh state"
@@ -187,7 +198,7 @@ class Command(IntEnum):
 
 
 # These only look. Every other command changes something, so a repeat of it gets the remembered reply.
-QUERIES = (Command.HELLO, Command.DESCRIBE, Command.MODELS, Command.SUMS, Command.READ)
+QUERIES = (Command.HELLO, Command.DESCRIBE, Command.MODELS, Command.SUMS, Command.READ, Command.EXCERPT)
 RESULT_BYTES = 8  # of the reply to a command that changes something, padded with zeros
 
 
@@ -196,6 +207,7 @@ class Ability(IntFlag):
 
     TRIALS = 1
     PUSH = 2
+    EXCERPTS = 4
 
 
 class Status(IntEnum):

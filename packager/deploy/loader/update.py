@@ -85,6 +85,4 @@ class SlotUpdate:
             notes.append(f"The board holds this model already, and keeps its name {name!r}.")
         elif name != self._request.name:
             notes.append(f"The board keeps {NAME_BYTES} bytes of a name, so the model is {name!r}.")
-        if self._request.labels:
-            notes.append("The loader does not store labels.")
         return (*notes, *self._channel.notes)

@@ -1,17 +1,20 @@
 """Deploying to a board that runs the loader: the model goes into one of two flash slots."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from packager.deploy.bare_metal import BareMetalWay
+from packager.deploy.starters import loader_program
 from packager.deploy.way import PackedFile, Resources, SerialWay
+from packager.device.board import StoredModel
 from packager.errors import InputError
 from packager.fit.assessment import fitted
 from packager.fit.verdict import Budget, Limit, Verdict
 from packager.graph.model import Graph
 from packager.image.containers import FLASH_SUFFIXES, SUFFIXES, image_file
 from packager.image.reader import Image
-from packager.image.slot import slot_capacity
+from packager.image.slot import slot_capacity, stored_name
 from packager.model.model import Model
 from packager.target.model import Region
 from packager.toolchain.firmware import arena_capacity
@@ -48,6 +51,15 @@ class LoaderWay(BareMetalWay, SerialWay):
     def assess_trial(self, subject: Graph | Image, budget: Budget) -> Verdict:
         """Which room is free is the link's to find out, so only a model that no slots could hold is refused here."""
         return self.assess(subject, replace(budget, replace=True))
+
+    def replaced_model(self, stored: Sequence[StoredModel], name: str) -> StoredModel | None:
+        return next((model for model in stored if model.active), None)
+
+    def stored_name(self, name: str) -> str:
+        return stored_name(name)
+
+    def starter_program(self, image: Image, name: str) -> str:
+        return loader_program(image)
 
     def resources(self) -> Resources:
         memory = self.target.memory

@@ -36,7 +36,7 @@ class NativeFile:
 
 @dataclass(frozen=True)
 class Manifest:
-    """The first line of NAME.model: "mcupack 1" and these fields, between spaces. Labels follow, one a line."""
+    """The first line of NAME.model: "mcupack 1" and these fields, between spaces. The first release added labels."""
 
     weights: str
     native: str  # a module beside the manifest
@@ -74,9 +74,8 @@ class Manifest:
             return None
         return cls(weights, native, path, *map(int, numbers))
 
-    def encode(self, labels: Iterable[str] = ()) -> bytes:
-        first = " ".join(map(str, [*_SIGNATURE, *astuple(self)]))
-        return "".join(f"{line}\n" for line in [first, *map(_checked_label, labels)]).encode()
+    def encode(self) -> bytes:
+        return (" ".join(map(str, [*_SIGNATURE, *astuple(self)])) + "\n").encode()
 
     @property
     def files(self) -> set[str]:
@@ -113,7 +112,7 @@ def native_file(
     return NativeFile(f"n{_short_hash(content)}.mpy", content)
 
 
-def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[str] = ()) -> bytes:
+def romfs_with_model(image: Image, target: Target, name: str) -> bytes:
     """A whole ROMFS with the model, its native code and the module, for `mpremote romfs deploy`."""
     check_name(name)
     native = native_file(target, image.layouts, calls=calls_for(image))
@@ -122,7 +121,7 @@ def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[s
         MODULE_NAME: MODULE_PATH.read_bytes(),
         native.name: native.content,
         manifest.path: image.data,
-        name + MANIFEST_SUFFIX: manifest.encode(labels),
+        name + MANIFEST_SUFFIX: manifest.encode(),
     }
     content = write_romfs(FOLDER, files)
     partition = firmware_of(target)[0].romfs
@@ -136,9 +135,3 @@ def romfs_with_model(image: Image, target: Target, name: str, labels: Iterable[s
 
 def _short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
-
-
-def _checked_label(label: str) -> str:
-    if "\n" in label or "\r" in label:
-        raise InputError(f"The label {label!r} holds a line break. Give each label one line.")
-    return label

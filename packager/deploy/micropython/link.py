@@ -1,27 +1,28 @@
 """A board that runs stock MicroPython."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from packager.deploy.micropython.channel import J_LINK_ADVICE
-from packager.deploy.micropython.files import NativeFile, native_file
+from packager.deploy.micropython.channel import J_LINK_ADVICE, BoardError
+from packager.deploy.micropython.files import FOLDER, Manifest, NativeFile, native_file
 from packager.deploy.micropython.host_drive import refuse_if_mounted
 from packager.deploy.micropython.loaded_model import LoadedModel, SelfTestError, load_from_files
 from packager.deploy.micropython.probe import Firmware, check_stated, find_core, unlisted_target
 from packager.deploy.micropython.push import Push
 from packager.deploy.micropython.remote import WATCHDOG_ADVICE, Remote, Result
 from packager.deploy.micropython.rom import Rom
-from packager.deploy.micropython.snippet import write_snippet
 from packager.deploy.micropython.storage import filesystem_with_room
 from packager.deploy.micropython.store import Store
 from packager.deploy.micropython.trial import RamTrial
 from packager.device.board import BoardInfo, PushRequest, PushResult, StoredModel
 from packager.errors import DeviceError, InputError, UnsupportedError
+from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.image.calls import calls_for
-from packager.image.reader import Image
+from packager.image.reader import Image, has_labels, read_descriptions
 from packager.progress import Progress, silent
 from packager.target.cores import Core
 from packager.target.model import MicroPython, Region, Target
@@ -51,6 +52,12 @@ class MicroPythonLink:
             return BoardInfo(str(self._firmware), "", (), {"native_code": False, "refusal": refusal})
         return self._persistently(self._read_info)
 
+    def stored_models(self) -> list[StoredModel]:
+        return self._persistently(lambda: self._listed(self._store.manifests))
+
+    def descriptions(self, stored: StoredModel) -> Meaning:
+        return self._persistently(lambda: self._read_descriptions(stored.name))
+
     def target(self, stated: Target | None) -> Target:
         return self._persistently(lambda: self._measure_target(stated))
 
@@ -63,17 +70,15 @@ class MicroPythonLink:
             progress(activity, done, total)
 
         def attempt() -> bool:
-            nonlocal request
             self._free_heap()
             push = Push(self._store, self._rom, request, native)
-            request = replace(request, labels=push.labels)  # another attempt may find the old manifest gone
             return push.run(partial(self._self_test, request.image), noting)
 
         found_it_there = self._persistently(attempt, headway=lambda: len(steps_done))
         assert self._model is not None
         self._model.load = partial(self._load_manifest, self._store.manifest_file(request.name))
         unchanged = found_it_there and not steps_done
-        return PushResult(request.name, unchanged, tuple(self._notes(request)), write_snippet(request))
+        return PushResult(request.name, unchanged, tuple(self._notes(request)))
 
     def select(self, stored: StoredModel, image: Image) -> None:
         """Loads a model that the board holds, as a program would."""
@@ -155,14 +160,41 @@ class MicroPythonLink:
 
         return self._remote.despite_restarts(attempt, headway)
 
+    def _listed(self, manifests: dict[str, Manifest | None]) -> list[StoredModel]:
+        models = []
+        for name, manifest in manifests.items():
+            if manifest is None:
+                models.append(StoredModel(name, 0, 0, active=False))
+            else:
+                is_labelled = has_labels(manifest.image_bytes) or self._store.has_labels(name)
+                models.append(StoredModel(name, manifest.checksum, manifest.image_bytes, True, has_labels=is_labelled))
+        return models
+
+    def _read_descriptions(self, name: str) -> Meaning:
+        store = self._store
+        if store.has_labels(name):
+            return Meaning(labels=store.labels(name))
+        is_pushed = name in store.manifests
+        manifest = store.manifests[name] if is_pushed else self._rom.packed_manifests()[name]
+        if manifest is None:
+            return Meaning()
+        path = posixpath.join(store.folder if is_pushed else f"/rom/{FOLDER}", manifest.path)
+
+        def read(offset: int, count: int) -> bytes:
+            step = self._remote.reply_bytes
+            return b"".join(
+                self._remote.call("read_file", path, manifest.offset + at, min(step, offset + count - at))
+                for at in range(offset, offset + count, step)
+            )
+
+        try:
+            return read_descriptions(read, manifest.image_bytes)
+        except BoardError:  # its file is gone
+            return Meaning()
+
     def _read_info(self) -> BoardInfo:
         firmware = self._firmware
-        models = [
-            StoredModel(name, manifest.checksum, manifest.image_bytes, active=True)
-            if manifest
-            else StoredModel(name, 0, 0, active=False)
-            for name, manifest in (self._rom.packed_manifests() | self._store.manifests).items()
-        ]
+        models = self._listed(self._rom.packed_manifests() | self._store.manifests)
         details: dict[str, str | int | bool] = {
             "native_code": True,
             "arch": str(firmware.arch),

@@ -28,7 +28,6 @@ class Push:
         if not self._in_place:
             self._files[image_name(request.image)] = request.image.data
         self._check_request()
-        self.labels = request.labels or self._labels_to_keep()
         self._manifest_bytes = len(self._encode(0))
         refuse_if_mounted(store.space())
 
@@ -73,19 +72,6 @@ class Push:
         if self._in_place and (obstacle := self._rom.contents.obstacle(request.romfs)):
             raise InputError(f"Cannot keep the weights in place. {obstacle}")
 
-    def _labels_to_keep(self) -> tuple[str, ...]:
-        """Labels stay with their image. Another image may have other classes, so they are not passed on to it."""
-        name = self._request.name
-        old = self._store.manifests.get(name)
-        if old is None or not self._store.has_labels(name):
-            return ()
-        if old.checksum != self._request.image.checksum:
-            raise InputError(
-                f"The board's {name} has labels, and this would replace it with an image that has none. Give "
-                f"--labels again or, to go without them, first run `mcupack board remove --name {name}`."
-            )
-        return self._store.labels(name)
-
     def _has_manifest(self, offset: int) -> bool:
         name = self._request.name
         return name in self._store.manifests and self._store.holds(
@@ -98,7 +84,7 @@ class Push:
         return Manifest.describe(image, self._request.weights, self._native, path, offset)
 
     def _encode(self, offset: int) -> bytes:
-        return self._describe(offset).encode(self.labels)
+        return self._describe(offset).encode()
 
     def _send(self, missing: dict[str, bytes], progress: Progress) -> None:
         for file, content in missing.items():

@@ -81,6 +81,7 @@ class Store:
         return content
 
     def has_labels(self, name: str) -> bool:
+        """Whether its manifest holds labels, as the first release's did."""
         manifest = self.manifests.get(name)
         return manifest is not None and self.files[self.manifest_file(name)] > len(manifest.encode())
 
@@ -145,7 +146,7 @@ class Store:
         """Returns the file, which no program reads until `commit`."""
         if self.files.get(name + MANIFEST_SUFFIX) == 0:  # damaged, and it would put the next one in force too soon
             self.forget(name)
-        self.write(name + _NEXT_SUFFIX, content, progress, "Sending the labels")
+        self.write(name + _NEXT_SUFFIX, content, progress, "Sending the manifest")
         return name + _NEXT_SUFFIX
 
     def commit(self, name: str) -> None:

@@ -1,11 +1,14 @@
 """Deploying to stock MicroPython: the model, its native code and our module are files on the board."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from packager.deploy.micropython import verdict
 from packager.deploy.micropython.files import romfs_with_model
 from packager.deploy.names import default_name
+from packager.deploy.starters import micropython_program
 from packager.deploy.way import PackedFile, Resources, SerialWay
+from packager.device.board import StoredModel
 from packager.errors import InputError
 from packager.fit.assessment import fitted
 from packager.fit.verdict import Budget, Verdict
@@ -49,6 +52,12 @@ class MicroPythonWay(SerialWay):
     def refuse_romfs(self, asked: bool) -> None:
         """A board that has none simply uses its filesystem."""
 
+    def replaced_model(self, stored: Sequence[StoredModel], name: str) -> StoredModel | None:
+        return next((model for model in stored if model.name == name), None)
+
+    def starter_program(self, image: Image, name: str) -> str:
+        return micropython_program(image, name)
+
     def resources(self) -> Resources:
         facts = self._facts
         return Resources("micropython", facts.heap_bytes, facts.filesystem_bytes, facts.heap_is_estimate)
@@ -60,7 +69,7 @@ class MicroPythonWay(SerialWay):
         if found.weights != "in-place":
             raise InputError(f"{self.target.name} has no ROMFS with room for this model. Use `mcupack flash`.")
         name = model.options.name or default_name(model.name)
-        return PackedFile(romfs_with_model(found.deployable.image, self.target, name, model.labels))
+        return PackedFile(romfs_with_model(found.deployable.image, self.target, name))
 
     def start_emulator(self, ram: int | None, romfs: bool) -> "Emulator":
         from packager.deploy.emulation import MicroPythonEmulator

@@ -1,0 +1,50 @@
+"""The programs that `flash` and `export` print. Each runs as it stands, and shows where the user's data goes.
+
+To add one for another kind of input, define its `Starter` in a module here, and list it before TENSORS.
+"""
+
+from packager.deploy.starters.starter import Starter, indented
+from packager.deploy.starters.tensors import TENSORS
+from packager.image.reader import Image
+
+STARTERS: tuple[Starter, ...] = (TENSORS,)  # the first that suits the model is taken
+
+
+def _starter_for(image: Image) -> Starter:
+    return next(starter for starter in STARTERS if starter.suits(image.meaning))
+
+
+def micropython_program(image: Image, name: str) -> str:
+    return "\n".join(["import mcupack", f"model = mcupack.load({name!a})", *_starter_for(image).micropython(image)])
+
+
+def export_program(image: Image, prefix: str) -> str:
+    """For the folder that `export` writes, whose symbols start with `prefix`."""
+    main = [
+        f"static uint8_t arena[{prefix.upper()}_ARENA_BYTES] __attribute__((aligned(MCUPACK_ALIGNMENT)));",
+        "mcupack_model *model;",
+        f"if (mcupack_open({prefix}_image, sizeof {prefix}_image, arena, sizeof arena, &model)) return 1;",
+        "return use_model(model);",
+    ]
+    return _c_program(image, f"{prefix}_image.h", main)
+
+
+def loader_program(image: Image) -> str:
+    """For firmware that holds the loader. It asks the model for its scales, so it suits later updates too."""
+    main = [
+        "mcupack_loader_start(&mcupack_board);",
+        "for (;;) {",
+        "    mcupack_loader_poll();",
+        "    mcupack_model *model = mcupack_loader_model(NULL);",
+        "    if (model) use_model(model);",
+        "}",
+    ]
+    return _c_program(image, "mcupack_loader.h", main)
+
+
+def _c_program(image: Image, header: str, main: list[str]) -> str:
+    body = [*_starter_for(image).c(image), "return 0;"]
+    lines = ["#include <stdio.h>", f'#include "{header}"', ""]
+    lines += ["static int use_model(mcupack_model *model) {", *indented(body), "}", ""]
+    lines += ["int main(void) {", *indented(main), "}"]
+    return "\n".join(lines)

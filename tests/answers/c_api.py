@@ -1,0 +1,120 @@
+"""What mcupack.h says about a model and its answers, through ctypes."""
+
+import ctypes
+from ctypes import POINTER, Structure, byref, c_char_p, c_float, c_int, c_int32, c_uint32, c_void_p
+
+import numpy as np
+
+from packager.image.writer import write_image
+from packager.plan.planner import Planner
+from packager.reference.answers import TopClass
+from packager.simplify.prepare import prepare
+from packager.stages import deployed_graph
+from packager.stages.options import StageOptions
+from packager.target.instruction_sets import PORTABLE
+from tests.support.graphs.builder import GraphBuilder
+from tests.support.host import shared_library
+
+WRONG_TENSOR = 12
+OUT_OF_RANGE = 13
+NO_ANSWER = 14
+
+
+class CTensor(Structure):
+    _fields_ = (
+        ("type", c_int),
+        ("rank", c_uint32),
+        ("shape", POINTER(c_uint32)),
+        ("elements", c_uint32),
+        ("scale", c_float),
+        ("zero_point", c_int32),
+    )
+
+
+class CClass(Structure):
+    _fields_ = (("index", c_uint32), ("label", c_char_p), ("score", c_float))
+
+
+class CModel:
+    def __init__(self, library, address, keep=()):
+        self.library = library
+        self.address = c_void_p(address)
+        self._keep = keep
+
+    def _call(self, name, *arguments, returns=c_int):
+        function = getattr(self.library, f"mcupack_{name}")
+        function.restype = returns
+        return function(self.address, *arguments)
+
+    def _texts(self, name):
+        texts = []
+        while (text := self._call(name, len(texts), returns=c_char_p)) is not None:
+            texts.append(text.decode())
+        return texts
+
+    def labels(self):
+        return self._texts("label")
+
+    def feature_names(self):
+        return self._texts("feature_name")
+
+    def describe(self, role, index):
+        tensor = CTensor()
+        return tensor if self._call(f"describe_{role}", index, byref(tensor)) == 0 else None
+
+    def _view(self, role, index):
+        size = c_uint32()
+        address = self._call(role, index, byref(size), returns=c_void_p)
+        return np.frombuffer((ctypes.c_uint8 * size.value).from_address(address), np.uint8)
+
+    def write(self, arrays):
+        for index, array in enumerate(arrays):
+            self._view("input", index)[:] = np.frombuffer(array.tobytes(), np.uint8)
+
+    def stored_input(self, dtype):
+        return self._view("input", 0).view(dtype).copy()
+
+    def set_real(self, values, index=0):
+        floats = np.ascontiguousarray(values, np.float32)
+        return self._call("set_real", index, c_void_p(floats.ctypes.data), floats.size)
+
+    def get_real(self, count, index=0):
+        floats = np.zeros(count, np.float32)
+        return floats if self._call("get_real", index, c_void_p(floats.ctypes.data), count) == 0 else None
+
+    def run(self):
+        self._call("run", returns=None)
+
+    def top(self):
+        best = CClass()
+        if self._call("top", byref(best)) == NO_ANSWER:
+            return None
+        return TopClass(best.index, best.label and best.label.decode(), best.score)
+
+
+def try_opening(data, arena_bytes):
+    """Returns the status, and the model."""
+    library = ctypes.CDLL(shared_library())
+    image = np.frombuffer(data + bytes(-len(data) % 8), np.uint64).copy()
+    arena = np.zeros(arena_bytes // 8 + 1, np.uint64)
+    model = c_void_p()
+    addresses = [c_void_p(array.ctypes.data) for array in (image, arena)]
+    status = library.mcupack_open(addresses[0], len(data), addresses[1], arena_bytes, byref(model))
+    return status, CModel(library, model.value, keep=(image, arena))
+
+
+def open_in_c(image):
+    status, model = try_opening(image.data, image.arena_bytes)
+    assert status == 0
+    return model
+
+
+def image_of(graph, isa=PORTABLE, **options):
+    return write_image(Planner(deployed_graph(prepare(graph), StageOptions(**options)), isa).default())
+
+
+def passing_through(*tensors):
+    """A model whose outputs are its inputs. Each is given as its shape, type and quantization."""
+    builder = GraphBuilder()
+    inputs = [builder.input(*tensor) for tensor in tensors]
+    return builder.graph([builder.add("RESHAPE", [each, builder.constant(each.shape)]) for each in inputs])
