@@ -110,6 +110,7 @@ def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bo
         source.warn_unused(f"on a {suffix} file, which holds no name", "name")
     if suffix == ".tflite":
         source.warn_unused("on TFLite Micro's plan", *flags.BUDGET, "replace")
+        source.warn_unused("on a .tflite file, which holds only the network", "hop")
     print_written(api.pack(source.ready(), target, output), as_json)
 
 

@@ -115,7 +115,7 @@ def cut_into_windows(recording: Recording, graph: Graph, window: WindowShape, ho
 
 
 def _how_it_is_cut(window: WindowShape, stride: int) -> str:
-    spacing = "side by side" if stride == window.steps else f"one for every {stride:,} steps"
+    spacing = "side by side" if stride == window.steps else f"with a hop of {stride:,}"
     return f"Each recording is cut into windows of {window.steps:,} steps of {window.features:,} values, {spacing}."
 
 

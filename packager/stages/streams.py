@@ -14,7 +14,18 @@ def add_stream(graph: Graph, options: StageOptions) -> Graph:
     features = options.features or _named_features(graph)
     stream = streamed(graph, options.hop, features=features, keep_state=options.keep_state)
     _check_takes_readings(stream)
+    stream.add_note(_what_push_takes(stream))
     return stream
+
+
+def _what_push_takes(graph: Graph) -> str:
+    """Only the user can see that this is not how the model was trained."""
+    stream = graph.meaning.stream
+    assert stream is not None
+    return (
+        f"The model is a stream: `push` takes steps of {stream.step_values:,} values. It gives a result after "
+        f"{stream.window_steps:,} steps, and another for every {stream.hop_steps:,} from then on."
+    )
 
 
 def _named_features(graph: Graph) -> int | None:

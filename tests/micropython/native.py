@@ -10,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from packager.deploy.micropython.files import native_file
-from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation
+from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation, PushPhase
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
+from packager.image.calls import calls_for
 from packager.reference.samples import split_samples, stack_samples
+from packager.toolchain.mpy.file import write_mpy
+from packager.toolchain.mpy.native import native_code
 from tests.support.outside import require_program
 from tools.build_xtensa import COMPILER, assemble
 
@@ -91,6 +94,33 @@ def run_native(target, image, inputs):
     assert [memory.read(table + 20 * index + 16, 4)[0] >> 1 for index in range(len(calls))] == [0] * len(calls)
     used = len(memory.read(stack - STACK_BYTES, STACK_BYTES).lstrip(bytes([STACK_PAINT])))
     return stack_samples([_outputs(image, memory, session) for session in sessions]), used
+
+
+def push_natively(target, image, readings):
+    """Pushes float32 readings to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
+    family = target.core.family
+    memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
+    stack = memory.add(bytes(STACK_BYTES + 64)) + STACK_BYTES
+    (call,) = [call for call in calls_for(image) if call.name == "push"]
+    # Without the module's Python, which `load_mpy` cannot read past.
+    entry = load_mpy(write_mpy(native_code(target.core, image.layouts, [call]), target.micropython.arch), memory)
+    fields = struct.pack("<IIII", memory.add(image.data), 0, len(image.data), 0)
+    session = memory.add(fields + np.random.default_rng(0).bytes(SESSION_BYTES - len(fields) + image.arena_bytes))
+    types = [4, 8, 12, 16, 20, 24, 28]  # any seven addresses; the fifth is that of `array`
+    types_tuple = memory.add(struct.pack("<10I", types[1], 8, *types, 2 * 4 + 1))
+    array = memory.add(struct.pack("<4I", types[4], ord("f"), readings.size, memory.add(readings.tobytes())))
+
+    def small_ints(*values):
+        return [2 * value + 1 for value in values]
+
+    halves = (session >> 16, session & 0xFFFF)
+    opening = small_ints(*halves, NativeOperation.OPEN, image.arena_bytes, 99)
+    # The zero that ends the table is also the push's second object.
+    pushing = [*small_ints(*halves, call.operation, PushPhase.PUSH_VALUES), array, 0, types_tuple]
+    table = memory.add(struct.pack("<12I", *opening, *pushing))
+    (_run_in_qemu if family == "xtensa" else _run_in_unicorn)(target.core, memory, entry, table, 2, stack)
+    assert [memory.read(table + 20 * index + 16, 4) for index in range(2)] == [struct.pack("<I", 1)] * 2
+    return _outputs(image, memory, session)
 
 
 def _outputs(image, memory, session):

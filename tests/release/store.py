@@ -22,6 +22,7 @@ from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM, X64
+from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
 from tests.support.micropython import Board, dense_model, request_for
@@ -97,6 +98,25 @@ def add_layouts():
         add_image(layout, *min(choices, key=lambda choice: choice[0])[1:])
 
 
+def stored_streams():
+    """The image, readings, and the output of each result."""
+    for path in sorted(STORED.glob("streams/*.npz")):
+        with np.load(path) as file:
+            yield read_image(file["image"].tobytes()), file["readings"], file["results"]
+
+
+def add_streams():
+    """One that keeps inner rows between edges, and one that skips steps."""
+    cases = {"incremental": gesture_case(6, padding="SAME", channels=4), "long_hop": gesture_case(35, channels=4)}
+    for name, case in cases.items():
+        image = write_image(Planner(case.stream, ARMV7EM).fastest())
+        readings = case.recording(3)
+        results = [outputs[0] for outputs in case.each_window_alone(readings)]
+        content = io.BytesIO()
+        np.savez_compressed(content, image=np.frombuffer(image.data, np.uint8), readings=readings, results=results)
+        add(f"streams/{name}+cortex-m4.npz", content.getvalue)
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -122,6 +142,7 @@ def main():
     add_plan_kinds()
     add_plain_addition()
     add_layouts()
+    add_streams()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
     if not (STORED / "baseline.json").exists():

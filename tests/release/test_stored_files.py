@@ -16,18 +16,25 @@ from packager.plan.layouts import LAYOUT_IDS
 from packager.progress import silent
 from packager.target.catalog import load_target
 from tests.micropython.native import run_native
-from tests.release.store import DENSE_SAMPLE, FLASH_TARGET, IMAGE_CORES, STORED, stored_images
+from tests.release.store import DENSE_SAMPLE, FLASH_TARGET, IMAGE_CORES, STORED, stored_images, stored_streams
 from tests.support.bare import run_many_in_qemu
 from tests.support.command import MODEL
 from tests.support.graphs import assert_same_outputs
-from tests.support.host import run_on_host
+from tests.support.host import push_on_host, run_on_host
 from tests.support.micropython import Board, dense_model, request_for
 
 OLDER_OUTPUT, NEWER_OUTPUT = [66, 73, 40, 127], [8, -106, -59, -55]
 
 
 def test_every_layout_has_a_stored_image():
-    assert {layout for _, _, image, _, _ in stored_images() for layout in image.layouts} == set(LAYOUT_IDS)
+    images = [image for _, _, image, _, _ in stored_images()] + [image for image, _, _ in stored_streams()]
+    assert {layout for image in images for layout in image.layouts} == set(LAYOUT_IDS)
+
+
+def test_stored_streams_give_their_results():
+    for image, readings, results in stored_streams():
+        answers = push_on_host(image, list(readings))
+        assert [outputs[0][0].tolist() for count, outputs in answers if count] == results.tolist()
 
 
 @pytest.mark.parametrize("stored", list(stored_images()), ids=lambda stored: stored[0].stem)

@@ -61,16 +61,22 @@ def _model_files(image: Image, target: Target, prefix: str, values: dict[str, ob
         arena_bytes=image.arena_bytes,
         ports=port_definitions(image, prefix),
     )
+    return {
+        f"{prefix}_image.h": header,
+        f"{prefix}_image.c": image_source(image, target, prefix),
+        "example/main.c": _fill("example.c", values, inference=_example_inference(image, prefix, values).rstrip()),
+    }
+
+
+def _example_inference(image: Image, prefix: str, values: dict[str, object]) -> str:
+    if stream := image.meaning.stream:
+        return _fill("example_push.c", values, step_values=stream.step_values)
     zeros = [
         f"{prefix.upper()}_INPUT_{index}_ZERO_POINT" if port.quantization else 0
         for index, port in enumerate(image.inputs)
     ]
     fills = "".join(_fill("example_input.c", values, index=index, zero=zero) for index, zero in enumerate(zeros))
-    return {
-        f"{prefix}_image.h": header,
-        f"{prefix}_image.c": image_source(image, target, prefix),
-        "example/main.c": _fill("example.c", values, fill_inputs=fills.rstrip()),
-    }
+    return _fill("example_run.c", values, fill_inputs=fills.rstrip())
 
 
 def _config(image: Image, target: Target, with_loader: bool) -> str:

@@ -1,0 +1,58 @@
+"""The starter program for a stream of readings. It pushes a window of them, so that it shows one result."""
+
+from packager.deploy.starters.results import result_in_c, result_in_micropython
+from packager.deploy.starters.starter import Starter, indented
+from packager.graph.meaning import Meaning
+from packager.graph.stream import Stream
+from packager.image.containers_c import c_string
+from packager.image.reader import Image
+
+
+def _suits(meaning: Meaning) -> bool:
+    return meaning.stream is not None
+
+
+def _stream_of(image: Image) -> Stream:
+    assert image.meaning.stream is not None, "the starter suits it"
+    return image.meaning.stream
+
+
+def _what_a_step_is(stream: Stream) -> str:
+    return "your 16-bit samples, as many as you have" if stream.is_audio else "your next step, scaled as in training"
+
+
+def _when_results_come(stream: Stream) -> str:
+    return f"the first result takes {stream.window_steps} steps, and each later one {stream.hop_steps}"
+
+
+def _in_micropython(image: Image) -> list[str]:
+    stream = _stream_of(image)
+    lines = []
+    if columns := image.meaning.feature_names:
+        lines.append(f"# A step is {', '.join(map(ascii, columns))}.")
+    loop = [
+        f"readings = [0] * {stream.step_values}  # {_what_a_step_is(stream)}",
+        "if model.push(readings):",
+        *indented(result_in_micropython(image)),
+    ]
+    return [*lines, f"for _ in range({stream.window_steps}):  # {_when_results_come(stream)}", *indented(loop)]
+
+
+def _in_c(image: Image) -> list[str]:
+    stream = _stream_of(image)
+    kind, push = ("int16_t", "mcupack_push_int16") if stream.is_audio else ("float", "mcupack_push")
+    lines = []
+    if columns := image.meaning.feature_names:
+        lines.append(f"/* A step is {', '.join(map(c_string, columns))}. */")
+    loop = [
+        f"static {kind} readings[{stream.step_values}]; /* {_what_a_step_is(stream)} */",
+        f"int32_t results = {push}(model, readings, {stream.step_values});",
+        "if (results < 0) return 1;",
+        "if (results == 0) continue;",
+        *result_in_c(image),
+    ]
+    head = f"for (uint32_t step = 0; step < {stream.window_steps}; step++) {{ /* {_when_results_come(stream)} */"
+    return [*lines, head, *indented(loop), "}"]
+
+
+STREAMS = Starter(suits=_suits, micropython=_in_micropython, c=_in_c)
