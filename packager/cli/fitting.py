@@ -76,6 +76,8 @@ def _print_fit(model: "Model", fit: "Fit") -> None:
         plans.append((f"--optimize {goal}{mark}", plan))
     if fit.int8_estimate:
         plans.append(("as int8 (estimate)", fit.int8_estimate))
+    if fit.integer_io:
+        plans.append(("--integer-io", fit.integer_io))
     say()
     table(
         ["Plan", ">RAM", ">Flash", ">Instructions (estimate)", "Streamed", "Fits"],
@@ -109,7 +111,7 @@ def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bo
     if suffix in (".mpk", ".tflite"):
         source.warn_unused(f"on a {suffix} file, which holds no name", "name")
     if suffix == ".tflite":
-        source.warn_unused("on TFLite Micro's plan", *flags.BUDGET, "replace")
+        source.warn_unused("on TFLite Micro's plan", *flags.SAVING_RAM, *flags.BUDGET, "replace")
         source.warn_unused("on a .tflite file, which holds only the network", "hop")
     print_written(api.pack(source.ready(), target, output), as_json)
 

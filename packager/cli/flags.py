@@ -45,6 +45,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "features": click.option(
         "--features", type=int, metavar="N", help="The values in one step, where the model does not show it."
     ),
+    "integer_io": _switch("integer-io", "Drop an integer model's float conversions at its inputs and outputs."),
     "image_scale": click.option("--image-scale", metavar="LOW..HIGH", help="What black and white are to the model."),
     "labels": click.option("--labels", type=FILE, help="A text file with one class name a line."),
     "scored_output": click.option(
@@ -74,8 +75,9 @@ MODEL_FLAGS: dict[str, Decorator] = {
 READING = ("architecture", "input_shape", "array", "signature")
 PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
+SAVING_RAM = ("integer_io",)
 BUDGET = ("ram", "flash", "optimize", "keep_input")
-PLANNING = (*PREPARING, *BUDGET)
+PLANNING = (*PREPARING, *SAVING_RAM, *BUDGET)
 PLACING = ("replace", "romfs")
 
 

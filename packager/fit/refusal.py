@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from packager.fit.verdict import Budget, Judge, Memory, Verdict
 from packager.model.model import Model
+from packager.stages.integer_io import has_float_edges
 
 _MEMORY_NAMES: dict[Memory, str] = {"ram": "RAM", "flash": "flash"}
 
@@ -23,6 +24,14 @@ def int8_estimate(model: Model, judge: Judge) -> Verdict | None:
     if not model.is_float:
         return None
     return judge.assess(model.source.uncalibrated, Budget.of(model.options))
+
+
+def with_integer_io(model: Model, judge: Judge) -> Verdict | None:
+    """What an integer model would take without the floats at its edges. None where it has none to drop."""
+    source = model.source
+    if source.image or source.stages.integer_io or not has_float_edges(source.network):
+        return None
+    return judge.assess(source.graph_with(replace(source.stages, integer_io=True)), Budget.of(model.options))
 
 
 def _shortfall(verdict: Verdict, memory: Memory) -> str:
@@ -66,4 +75,7 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
         return ["It fits with --optimize speed."]
     if budget.keep_input and judge.assess(model.subject, replace(budget, keep_input=False)).fits:
         return ["It fits without --keep-input."]
+    integer = with_integer_io(model, judge)
+    if integer and integer.fits:
+        return [f"With --integer-io it would fit, in {integer.ram_bytes:,} bytes of RAM."]
     return []

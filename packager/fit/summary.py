@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from packager.errors import DoesNotFitError
-from packager.fit.refusal import int8_estimate, refusal
+from packager.fit.refusal import int8_estimate, refusal, with_integer_io
 from packager.fit.verdict import Budget, Judge, Verdict, Weights
 from packager.model.model import Model
 from packager.model.options import Optimize
@@ -53,6 +53,7 @@ class Fit:
     compiler: str  # the code size and the stack bound hold for this one
     plans: dict[str, Alternative]  # under "speed" and "ram"
     int8_estimate: Alternative | None  # for a float model, were it quantized
+    integer_io: Alternative | None  # for an integer model with floats at its edges, were they dropped
     refusal: str | None
     notes: list[str]
 
@@ -75,6 +76,7 @@ def summarise(model: Model, judge: Judge) -> Fit:
     verdicts = {goal: judge.assess(model.subject, replace(budget, optimize=goal)) for goal in _GOALS}
     verdict = verdicts[budget.optimize]
     estimate = int8_estimate(model, judge)
+    integer = with_integer_io(model, judge)
     return Fit(
         target=judge.target.name,
         fits=verdict.fits,
@@ -85,9 +87,17 @@ def summarise(model: Model, judge: Judge) -> Fit:
         compiler=verdict.compiler,
         plans={goal: _alternative(other) for goal, other in verdicts.items()},
         int8_estimate=_alternative(estimate) if estimate else None,
+        integer_io=_alternative(integer) if integer else None,
         refusal=None if verdict.fits else refusal(model, judge, verdict),
-        notes=list(verdict.notes),
+        notes=[*verdict.notes, *_saving_by_integer_io(verdict, integer)],
     )
+
+
+def _saving_by_integer_io(verdict: Verdict, integer: Verdict | None) -> list[str]:
+    if integer is None or integer.ram_bytes >= verdict.ram_bytes:
+        return []
+    saving = verdict.ram_bytes - integer.ram_bytes
+    return [f"The model converts floats at its edges. --integer-io drops that, and saves {saving:,} bytes of RAM."]
 
 
 def ram_use(verdict: Verdict) -> RamUse:

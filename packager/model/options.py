@@ -53,6 +53,7 @@ class Options(SampleOptions, total=False):
     front_end: str | Mapping[str, object] | None
     hop: int | None
     features: int | None
+    integer_io: bool | None
     name: str | None
     ram: Size
     flash: Size
@@ -133,6 +134,7 @@ class ModelOptions:
     front_end: FrontEnd | None = _option(None, as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")
+    integer_io: bool = _option(False, as_switch, "using")
     image_scale: str | None = _option(None, as_text, "using")
     labels: Labels = _option(None, _as_given, "using", names_files=True)
     scored_output: str | int | None = _option(None, _as_given, "using")
@@ -167,6 +169,7 @@ class ModelOptions:
             labels=listed_labels(self.labels),
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
             scoring=self.scoring,
+            integer_io=self.integer_io,
             front_end=self.front_end,
             hop=self.hop,
             features=self.features,

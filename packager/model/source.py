@@ -84,9 +84,11 @@ class Source:
     @cached_property
     def graph(self) -> Graph:
         """What is deployed: the network, with the stages that its options ask for."""
-        return deployed_graph(
-            self.network, replace(self.stages, features=self.stages.features or self.recorded_features)
-        )
+        return self.graph_with(self.stages)
+
+    def graph_with(self, stages: StageOptions) -> Graph:
+        """What would be deployed with these options in place of its own."""
+        return deployed_graph(self.network, replace(stages, features=stages.features or self.recorded_features))
 
     def with_stages(self, stages: StageOptions) -> "Source":
         """Itself where nothing changes, since plans are remembered by their graph."""

@@ -13,6 +13,7 @@ from packager.errors import InputError
 from packager.graph.model import Graph
 from packager.stages.audio import add_audio
 from packager.stages.descriptions import add_descriptions
+from packager.stages.integer_io import drop_float_edges
 from packager.stages.options import StageOptions
 from packager.stages.streams import add_stream
 
@@ -21,7 +22,7 @@ from packager.stages.streams import add_stream
 Stage = Callable[[Graph, StageOptions], Graph]
 
 # From the network outwards: each stage sees the inputs and outputs that those above it have left.
-STAGES: tuple[Stage, ...] = (add_descriptions, add_audio, add_stream)
+STAGES: tuple[Stage, ...] = (drop_float_edges, add_descriptions, add_audio, add_stream)
 
 
 def described_interface(interface: Graph, options: StageOptions) -> Graph:

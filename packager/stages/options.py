@@ -14,6 +14,7 @@ class StageOptions:
     labels: tuple[str, ...] = ()
     image_scale: ImageScale | None = None
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    integer_io: bool = False
     front_end: FrontEnd | None = None
     hop: int | None = None
     features: int | None = None  # the values in one step
