@@ -24,7 +24,7 @@ from packager.reference.samples import is_streaming
 from packager.stream.windows import WindowShape, find_window, follow_input
 
 WINDOW_NAME = "stream/window"  # of the operators that keep the network's own window
-MOST_VALUES_IN_A_HOP = 2**26
+MOST_VALUES_IN_A_HOP = 2**22  # over four minutes of audio
 
 _FILLER_PERIODS = (3, 5, 7, 11, 13)  # in words
 

@@ -6,12 +6,18 @@ import numpy as np
 import pytest
 
 from packager.deploy.micropython.channel import BoardError
+from packager.deploy.micropython.verdict import assess
+from packager.deploy.starters import micropython_program
+from packager.device.board import PushRequest
+from packager.fit.verdict import Budget
 from packager.graph.emitter import Emitter
 from packager.graph.model import Tensor
+from packager.progress import silent
 from packager.stream.graphs import FrameStage, streamed
 from packager.stream.reference import StreamReference
+from tests.micropython.heap import boundaries
 from tests.stream.models import gesture_case
-from tests.support.micropython import Board, request_for
+from tests.support.micropython import UNIX, Board, request_for
 
 CASE = gesture_case()
 READINGS = np.round(CASE.recording(3)).clip(-1, 2)  # whole numbers, so that every type can hold them
@@ -113,3 +119,18 @@ def test_a_mistake_is_named_and_leaves_the_stream_as_it_was(run, call, words):
 def test_readings_of_another_scale_are_refused(run):
     with pytest.raises(BoardError, match="scale them as in training"):
         pushed(run, "paged", "[1000] * 200")
+
+
+@pytest.mark.slow
+def test_a_stream_runs_in_the_least_heap_that_its_verdict_grants():
+    limits = list(boundaries(CASE.stream, romfs=False))
+    for ram in (limits[0], limits[-1]):
+        verdict = assess(CASE.stream, UNIX, Budget(ram=ram))
+        image = verdict.deployable.image
+        with Board(ram=ram) as board:
+            with board.connect() as link:
+                link.push(PushRequest(image, "model", weights=verdict.weights), silent)
+                assert link.push_readings(READINGS.ravel()) == 3
+            with board.program() as run:
+                run(micropython_program(image, "model"))
+                assert run("print(sum(model.push((0.5, 1, -1)) for _ in range(400)))").strip() == "100"

@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager.errors import InputError
+from packager.device.board import PushRequest
+from packager.errors import DeviceError, InputError
 from packager.graph.emitter import Emitter
 from packager.graph.model import Tensor
 from packager.image.reader import read_image
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.progress import silent
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.stream.graphs import FrameStage, streamed
 from packager.stream.reference import StreamReference
 from packager.target.instruction_sets import ARMV7EM, PORTABLE
+from tests.loader.host_board import HostBoard
 from tests.stream.models import SequenceBuilder, StreamCase, assert_pushes_give, cut_at_random, gesture_case
 from tests.support.graphs import GraphBuilder, random_case
 from tests.support.host import HostFailure, fuzz_on_host, push_on_host
@@ -170,3 +173,11 @@ def test_a_damaged_stream_is_refused_or_harmless(hop, padding):
     b.convolution(b.convolution(b.window(10, 2), padding=padding, channels=2), padding=padding, channels=2)
     image = write_image(Planner(streamed(prepare(b.graph()), hop), ARMV7EM).fastest())
     assert fuzz_on_host(image, seed=hop, count=3000) > 100
+
+
+def test_the_first_releases_loader_is_not_sent_a_stream():
+    board = HostBoard(released=True)
+    before = board.save()
+    with pytest.raises(DeviceError, match="mcupack firmware"):
+        board.link().push(PushRequest(image_of(gesture_case().stream), "gesture"), silent)
+    assert board.save() == before
