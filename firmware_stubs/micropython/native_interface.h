@@ -24,9 +24,11 @@ enum {
     PUSH_ON = 2,
     PUSH_RESULTS = 3,
     CALL_TOP = 32,
-    CALL_PUSH = 36
+    CALL_PUSH = 36,
+    CALL_AUDIO = 40
 };
 
 #define MPK_CALLS \
     MPK_CALL(CALL_TOP, mpk_call_top) \
-    MPK_CALL(CALL_PUSH, mpk_call_push)
+    MPK_CALL(CALL_PUSH, mpk_call_push) \
+    MPK_CALL(CALL_AUDIO, mpk_call_audio)

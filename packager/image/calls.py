@@ -28,6 +28,7 @@ CALLS: tuple[Call, ...] = (
     Call("label", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
     Call("top", lambda meaning: bool(meaning.labels or meaning.answer), (), operation=32),
     Call("push", lambda meaning: meaning.stream is not None, ("mcupack_push", "mcupack_push_int16"), operation=36),
+    Call("audio", lambda meaning: meaning.audio is not None, ("mcupack_heard", "mcupack_sample_rate"), operation=40),
 )
 
 NATIVE_CALLS = tuple(call for call in CALLS if call.operation is not None)

@@ -3,12 +3,13 @@
 To add one for another kind of input, define its `Starter` in a module here, and list it before TENSORS.
 """
 
+from packager.deploy.starters.audio import AUDIO
 from packager.deploy.starters.starter import Starter, indented
 from packager.deploy.starters.streams import STREAMS
 from packager.deploy.starters.tensors import TENSORS
 from packager.image.reader import Image
 
-STARTERS: tuple[Starter, ...] = (STREAMS, TENSORS)  # the first that suits the model is taken
+STARTERS: tuple[Starter, ...] = (AUDIO, STREAMS, TENSORS)  # the first that suits the model is taken
 
 
 def _starter_for(image: Image) -> Starter:

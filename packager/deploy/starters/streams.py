@@ -17,10 +17,6 @@ def _stream_of(image: Image) -> Stream:
     return image.meaning.stream
 
 
-def _what_a_step_is(stream: Stream) -> str:
-    return "your 16-bit samples, as many as you have" if stream.is_audio else "your next step, scaled as in training"
-
-
 def _when_results_come(stream: Stream) -> str:
     return f"the first result takes {stream.window_steps} steps, and each later one {stream.hop_steps}"
 
@@ -31,7 +27,7 @@ def _in_micropython(image: Image) -> list[str]:
     if columns := image.meaning.feature_names:
         lines.append(f"# A step is {', '.join(map(ascii, columns))}.")
     loop = [
-        f"readings = [0] * {stream.step_values}  # {_what_a_step_is(stream)}",
+        f"readings = [0] * {stream.step_values}  # your next step, scaled as in training",
         "if model.push(readings):",
         *indented(result_in_micropython(image)),
     ]
@@ -40,13 +36,12 @@ def _in_micropython(image: Image) -> list[str]:
 
 def _in_c(image: Image) -> list[str]:
     stream = _stream_of(image)
-    kind, push = ("int16_t", "mcupack_push_int16") if stream.is_audio else ("float", "mcupack_push")
     lines = []
     if columns := image.meaning.feature_names:
         lines.append(f"/* A step is {', '.join(map(c_string, columns))}. */")
     loop = [
-        f"static {kind} readings[{stream.step_values}]; /* {_what_a_step_is(stream)} */",
-        f"int32_t results = {push}(model, readings, {stream.step_values});",
+        f"static float readings[{stream.step_values}]; /* your next step, scaled as in training */",
+        f"int32_t results = mcupack_push(model, readings, {stream.step_values});",
         "if (results < 0) return 1;",
         "if (results == 0) continue;",
         *result_in_c(image),
