@@ -38,6 +38,36 @@ def chain(x, *layers):
 
 
 @model
+def preprocessing(keras, layers):
+    """Keras 2 saves the mode "caffe" only as .h5, so `main` makes that model apart."""
+    return with_preprocessing(keras, layers, ["tf", "torch", "caffe"] if is_keras_3(keras) else ["tf", "torch"])
+
+
+def with_preprocessing(keras, layers, modes):
+    """Each mode before a convolution with padding and one without, and with the channels first."""
+    preprocess = keras.applications.imagenet_utils.preprocess_input
+    image = keras.Input((5, 4, 3))
+    pixels = layers.Rescaling(60.0, offset=120.0)(image)
+    outputs = []
+    for mode in modes:
+        gain = 0.02 if mode == "caffe" else 1.0
+        for padding in ("valid", "same"):
+            outputs.append(layers.Rescaling(gain)(layers.Conv2D(2, 3, padding=padding)(preprocess(pixels, mode=mode))))
+        planes = preprocess(layers.Permute((3, 1, 2))(pixels), data_format="channels_first", mode=mode)
+        outputs.append(layers.Rescaling(gain)(planes))
+    return keras.Model(image, outputs)
+
+
+@model
+def crops(keras, layers):
+    image = keras.Input((9, 12, 2))
+    smooth = layers.AveragePooling2D(3, 1, padding="same")(image)
+    sizes = [(4, 7), (9, 12), (11, 5), (10, 20)]
+    outputs = [crop(*size)(smooth) for size in sizes for crop in (layers.CenterCrop, layers.RandomCrop)]
+    return keras.Model(image, outputs)
+
+
+@model
 def convolutions_2d(keras, layers):
     return keras.Sequential(
         [
@@ -346,6 +376,9 @@ def main(root):
             _randomize(built, random)
             built.save_weights(str(folder / ("best.h5" if package is tf_keras else "best.weights.h5")))
             _record(built, folder / "best.npz", random)
+    caffe = with_preprocessing(tf_keras, tf_keras.layers, ["caffe"])
+    caffe.save(str(root / "caffe.h5"))
+    _record(caffe, root / "caffe.npz", random)
     (root / "done.json").write_text(json.dumps({"keras": keras.__version__, "tf_keras": tf_keras.__version__}))
 
 

@@ -9,6 +9,8 @@ from packager.errors import UnsupportedError
 from packager.formats.keras.inputs import input_tensors, take_ids_as_integers
 from packager.formats.keras.layers.operations import apply_operation
 from packager.formats.keras.layers.registry import convert_layer, only_input
+from packager.formats.keras.toolkit.ranges import convert_aware
+from packager.formats.keras.toolkit.wrappers import roundings
 from packager.formats.keras.topology import KerasCall, KerasLayer, KerasLink, flatten, malformed
 from packager.formats.keras.values import TENSOR, KerasBuilder, Value
 from packager.formats.model_file import InputShapes
@@ -44,6 +46,7 @@ class KerasConversion:
             return None
         graph = self._build.graph(inputs, self._output_tensors(results, inputs))
         take_ids_as_integers(graph)
+        graph.notes += self._build.notes
         if len(inputs) == 1:
             graph.meaning = Meaning(audio=self._build.audio)
         return graph
@@ -134,6 +137,8 @@ class KerasConversion:
             return only_input(call)
         if layer.kind == "TimeDistributed":
             return self._apply_to_each_step(layer.children[0], only_input(call))
+        if roundings(layer):
+            return convert_aware(self._build, layer, call)
         return convert_layer(self._build, layer, call)
 
     def _apply_to_each_step(self, inner: KerasLayer, x: Value) -> Any:

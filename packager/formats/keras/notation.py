@@ -15,6 +15,7 @@ from typing import Any
 
 from packager.errors import UnsupportedError
 from packager.formats.keras.forms import as_numeric_array
+from packager.formats.keras.toolkit.wrappers import unwrapped
 from packager.formats.keras.topology import FUNCTIONAL, KerasCall, KerasLayer, KerasLink, flatten, malformed
 from packager.graph.limits import MAX_OPERATORS, check_limit
 
@@ -63,7 +64,7 @@ def parse_layer(saved: Any, keras_version: int, depth: int = 0) -> KerasLayer:
         layer.outputs = _model_links(layer, "output_layers")
         _count_calls_from_zero(layer)
         _check_links(layer)
-    return layer
+    return unwrapped(layer, saved.get("module"), parse=lambda inner: parse_layer(inner, keras_version, depth + 1))
 
 
 def is_part_of_keras(module: Any) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 
+from packager.errors import UnsupportedError
 from packager.formats.keras.forms import is_in_use
 from packager.formats.keras.layers.activations import ACTIVATIONS, activation_of
 from packager.formats.keras.layers.attention import ATTENTION_OPERANDS
 from packager.formats.keras.layers.operations import OPERATIONS
 from packager.formats.keras.layers.recurrent import CELLS
 from packager.formats.keras.layers.registry import CONVERTERS
+from packager.formats.keras.toolkit.wrappers import roundings
 from packager.formats.keras.topology import KerasCall, KerasLayer, flatten
 from packager.formats.keras.weight_names import directions, weight_names
 
@@ -35,6 +37,8 @@ def dtype_of(layer: KerasLayer) -> str:
 def objection(layer: KerasLayer) -> str | None:
     """The reason for refusing this layer, apart from the layers nested in it."""
     if layer.is_operation:
+        if layer.wrapper and (_wrapper_objection(layer) or roundings(layer)):
+            return "only layers, and not operations, can be quantization-aware"
         is_supported = layer.kind in OPERATIONS and not layer.is_custom
         return None if is_supported else "this operation is not supported"
     if layer.is_model or layer.kind == "TimeDistributed":
@@ -50,6 +54,7 @@ def objection(layer: KerasLayer) -> str | None:
         return f"it computes in {dtype_of(layer)}; start from the float model"
     return (
         _setting_objection(layer)
+        or _wrapper_objection(layer)
         or _direction_objection(layer)
         or _activation_objection(layer)
         or _call_objection(layer)
@@ -73,6 +78,14 @@ def _setting_objection(layer: KerasLayer) -> str | None:
         if key not in declared and not _WITHOUT_EFFECT.fullmatch(key) and is_in_use(value)
     ]
     return f"the setting {', '.join(unknown)} is not supported" if unknown else None
+
+
+def _wrapper_objection(layer: KerasLayer) -> str | None:
+    try:
+        roundings(layer)
+    except UnsupportedError as error:
+        return str(error)
+    return None
 
 
 def _direction_objection(layer: KerasLayer) -> str | None:

@@ -44,6 +44,17 @@ class KerasCall:
         return KerasCall(map_leaves(self.args, function), map_leaves(self.kwargs, function))
 
 
+@dataclass
+class ToolkitWrapper:
+    """What the model optimization toolkit had put around a layer. `toolkit/` reads it."""
+
+    kind: str
+    config: dict[str, Any]  # unchecked
+    inner_name: str = ""  # the layer has taken the wrapper's name, but its weights go by this one
+    aware_activation: str | None = None  # the name of the layer's activation, if the wrapper rounds around it
+    ranges: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # the two ends of each that was learned
+
+
 @dataclass(eq=False)
 class KerasLayer:
     """A layer, a model, or an operation that Keras recorded between layers."""
@@ -60,6 +71,7 @@ class KerasLayer:
     inputs: list[KerasLink] = field(default_factory=list)  # of a functional model
     outputs: list[KerasLink] = field(default_factory=list)
     weights: dict[str, Array] = field(default_factory=dict)
+    wrapper: ToolkitWrapper | None = None
 
     @property
     def is_model(self) -> bool:

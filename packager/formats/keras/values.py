@@ -74,6 +74,7 @@ class KerasBuilder(Emitter):
     def __init__(self) -> None:
         super().__init__()
         self._constant_bytes = 0
+        self.notes: list[str] = []  # for the graph
         self.audio: Audio | None = None  # once a layer has shown that the input is sound
 
     def emit(

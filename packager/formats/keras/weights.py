@@ -13,6 +13,8 @@ from dataclasses import dataclass
 
 from packager.errors import InputError, UnsupportedError
 from packager.formats.keras.hdf5 import Hdf5File
+from packager.formats.keras.toolkit.stored import WrappedWeights, assign_wrapped, sorted_by_name
+from packager.formats.keras.toolkit.wrappers import stores_weights
 from packager.formats.keras.topology import WRONG_ARCHITECTURE, KerasLayer
 from packager.formats.keras.weight_names import ATTENTION_PROJECTIONS, NEVER_TRAINED, weight_names
 from packager.graph.model import Array
@@ -55,6 +57,9 @@ def _assign(layer: KerasLayer, stored: list[_StoredWeight], refused: set[KerasLa
     if layer in refused:
         layer.weights = {weight.role: weight.values for weight in stored if weight.values is not None}
         return
+    if layer.wrapper:
+        assign_wrapped(layer, sorted_by_name(layer, [(weight.name, _numbers(layer, weight)) for weight in stored]))
+        return
     names = weight_names(layer)
     if not names:
         return  # it may still store something, such as the state of a random generator
@@ -75,7 +80,7 @@ def _numbers(layer: KerasLayer, weight: _StoredWeight) -> Array:
 
 def _holders(layer: KerasLayer) -> list[KerasLayer]:
     """Those of this layer and the ones nested in it that have weights."""
-    return [inner for inner in layer.walk() if weight_names(inner)]
+    return [inner for inner in layer.walk() if weight_names(inner) or stores_weights(inner)]
 
 
 # The named arrangement
@@ -128,6 +133,9 @@ def _load_named(groups: dict[str, list[_StoredWeight]], model: KerasLayer, refus
 def _share_out(nested: KerasLayer, stored: list[_StoredWeight], refused: set[KerasLayer]) -> None:
     """A nested model's weights are one list. They go by their layers' names where those tell, and else by order."""
     holders = _holders(nested)
+    if any(layer.wrapper for layer in holders):
+        _share_out_wrapped(holders, stored, refused)
+        return
     by_layer: dict[str, list[_StoredWeight]] = {layer.name: [] for layer in holders}
     for weight in stored:
         if weight.layer_name in by_layer:
@@ -147,6 +155,19 @@ def _share_out(nested: KerasLayer, stored: list[_StoredWeight], refused: set[Ker
         raise InputError(
             f"Layer '{nested.label}' needs {len(expected)} weights, but {len(stored)} are stored. {WRONG_ARCHITECTURE}"
         )
+
+
+def _share_out_wrapped(holders: list[KerasLayer], stored: list[_StoredWeight], refused: set[KerasLayer]) -> None:
+    """How many weights a wrapper has depends on its history, so only names can tell. The outermost that fits counts."""
+    by_name = {layer.name: layer for layer in holders}
+    by_name |= {layer.wrapper.inner_name: layer for layer in holders if layer.wrapper}
+    by_layer: dict[KerasLayer, list[_StoredWeight]] = {layer: [] for layer in holders}
+    for weight in stored:
+        owners = [by_name[scope] for scope in weight.name.split("/") if scope in by_name]
+        if owners:
+            by_layer[owners[0]].append(weight)
+    for layer, weights in by_layer.items():
+        _assign(layer, weights, refused)
 
 
 @dataclass(frozen=True)
@@ -198,13 +219,20 @@ class _NumberedWeights:
             self._load_children(layer, _joined(group, "layers"))
         elif layer.children:
             self._load_layer(layer.children[0], f"{group}/layer")
+        elif layer.wrapper and layer not in self._refused:
+            left = [_numbers(layer, weight) for weight in self._claim(f"{group}/layer")]
+            own = [_numbers(layer, weight) for weight in self._claim(group)]
+            assign_wrapped(layer, WrappedWeights(left, own))
         else:
-            stored = []
-            for path in (group, *(f"{group}/{subgroup}" for subgroup in _SUBGROUPS)):
-                weights = self._unclaimed.pop(path, {})
-                stored += [weights[position] for position in sorted(weights)]
-            _assign(layer, stored, self._refused)
+            _assign(layer, self._claim(group), self._refused)
         self._first_seen.setdefault((layer.name, layer.kind), layer)
+
+    def _claim(self, group: str) -> list[_StoredWeight]:
+        stored = []
+        for path in (group, *(f"{group}/{subgroup}" for subgroup in _SUBGROUPS)):
+            weights = self._unclaimed.pop(path, {})
+            stored += [weights[position] for position in sorted(weights)]
+        return stored
 
     def _load_children(self, model: KerasLayer, folder: str) -> None:
         """A layer that several models share is stored only where Keras first meets it.
@@ -214,11 +242,12 @@ class _NumberedWeights:
         """
         leaves_gaps = model.keras_version >= 3
         children = [child for child in model.children if not (child.is_operation and model.keras_version >= 3)]
-        totals = Counter(child.kind for child in children)
+        totals = Counter(map(_saved_class, children))
         numbers: Counter[str] = Counter()
         for child in children:
-            own_group = _numbered_group(folder, child.kind, numbers[child.kind])
-            last_group = _numbered_group(folder, child.kind, totals[child.kind] - 1)
+            kind = _saved_class(child)
+            own_group = _numbered_group(folder, kind, numbers[kind])
+            last_group = _numbered_group(folder, kind, totals[kind] - 1)
             is_missing = (own_group if leaves_gaps else last_group) not in self._occupied
             original = self._first_seen.get((child.name, child.kind)) if is_missing else None
             if original is None:
@@ -226,15 +255,21 @@ class _NumberedWeights:
             else:
                 self._share_weights(original, child)
             if original is None or leaves_gaps:
-                numbers[child.kind] += 1
+                numbers[kind] += 1
             else:
-                totals[child.kind] -= 1
+                totals[kind] -= 1
 
     def _share_weights(self, original: KerasLayer, twin: KerasLayer) -> None:
         if list(map(weight_names, original.walk())) != list(map(weight_names, twin.walk())):
             raise InputError(f"No weights are stored for layer '{twin.label}'. {WRONG_ARCHITECTURE}")
         for source, copy in zip(original.walk(), twin.walk(), strict=True):
             copy.weights = source.weights
+            if copy.wrapper and source.wrapper:
+                copy.wrapper.ranges = source.wrapper.ranges
+
+
+def _saved_class(layer: KerasLayer) -> str:
+    return layer.wrapper.kind if layer.wrapper else layer.kind
 
 
 def _usual_spelling(path: str) -> str:

@@ -5,6 +5,7 @@ from packager.formats.keras.layers import (  # noqa: F401
     attention,
     audio,
     core,
+    cropping,
     merging,
     normalization,
     recurrent,

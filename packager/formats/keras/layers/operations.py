@@ -30,6 +30,7 @@ from packager.formats.keras.values import TENSOR, TENSORS, KerasBuilder, Value
 # The one name that is used here, for the many that Keras and TensorFlow have for an argument.
 _SPELLINGS = {
     **dict.fromkeys(("x1", "xs", "a", "t", "input", "input_tensor", "tensor", "features", "logits", "values"), "x"),
+    "value": "x",
     "x2": "y",
     "newshape": "shape",
     "perm": "axes",
@@ -104,6 +105,14 @@ def _power(build: KerasBuilder, x: Value, y: float) -> Value:
     raise UnsupportedError("only the powers 2 and 0.5 are supported")
 
 
+def _bias_add(build: KerasBuilder, x: Value, bias: Any, data_format: str = "NHWC") -> Value:
+    if data_format.startswith("NC") and NUMBERS.accepts(bias):
+        bias = np.reshape(bias, (-1, *[1] * (x.rank - 2)))
+    elif data_format.startswith("NC"):
+        raise UnsupportedError("with the channels first, its bias must be constant")
+    return build.binary("ADD", x, bias)
+
+
 def _leaky_relu(build: KerasBuilder, x: Value, alpha: float = 0.2) -> Value:
     return build.unary("LEAKY_RELU", x, alpha=float(alpha))
 
@@ -115,6 +124,7 @@ _define_binary("Divide TrueDivide math.divide math.truediv", "DIV")
 _define_binary("Maximum math.maximum", "MAXIMUM")
 _define_binary("Minimum math.minimum", "MINIMUM")
 _define_binary("math.squared_difference", "SQUARED_DIFFERENCE")
+_define("nn.bias_add", _bias_add, bias=_OPERAND, data_format=TEXT)
 _define("Power math.pow", _power, y=NUMBER)
 _define("Square math.square", lambda build, x: _power(build, x, 2))
 _define("Negative math.negative", lambda build, x: build.affine(x, scale=-1))

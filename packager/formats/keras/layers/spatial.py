@@ -191,7 +191,7 @@ def _upsampling(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
 
 # fill_mode and fill_value matter only with pad_to_aspect_ratio, which is refused.
 @converts("Resizing", "height width interpolation data_format fill_mode fill_value")
-def _resizing(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+def resizing(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
     method = layer.setting("interpolation", one_of("bilinear"), default="bilinear")
     size = (layer.setting("height", COUNT), layer.setting("width", COUNT))
 
