@@ -6,6 +6,7 @@ from dataclasses import replace
 from packager.graph.activation_parameters import hard_swish_rescales, leaky_alpha, leaky_rescale, rsqrt_rescale
 from packager.graph.fixed_point import mul_rescale, plain_rescale, softmax_beta, softmax_parameters
 from packager.graph.model import Operator, Quantization
+from packager.graph.operators.axis_params import LastAxis
 from packager.graph.operators.constraints import NO_ACTIVATION, QUANTIZED, SCALED, fixed_output, rescale_below
 from packager.graph.operators.rule import Constraint, Rule, broadcast_shapes, constraint, is_float, same_shape
 from packager.graph.operators.signatures import INDEX_TYPES, alike
@@ -31,7 +32,7 @@ _FLOAT_ONLY = alike(1, "float32")
 _POINTWISE = Traits(pointwise=True)
 _HOMOGENEOUS = Traits(pointwise=True, passes_gains=always)
 _KEEPS_MAGNITUDE = Traits(pointwise=True, integer_bound=first_operand)
-_ROW_BY_ROW = Traits(mixed_axes=lambda op: [len(op.input(0).shape) - 1])
+_ROW_BY_ROW = Traits(mixed_axes=lambda op: [len(op.input(0).shape) - 1], axis_params=LastAxis())
 
 _BECOMES_MUL = not_quantized("the quantizer puts a MUL in its place")
 

@@ -1,8 +1,10 @@
 """Operators that rearrange values without changing them."""
 
 import math
+from dataclasses import replace
 
 from packager.graph.model import Operator, Shape
+from packager.graph.operators.axis_params import AxesOperand, AxisOption, EntryForEachAxis, SliceRanges
 from packager.graph.operators.constraints import KEEPS_QUANTIZATION, NO_ACTIVATION
 from packager.graph.operators.rule import (
     Constraint,
@@ -250,6 +252,11 @@ def _pads_no_channel(op: Operator) -> bool:
 
 _MOVING = Traits(keeps_range=True, integer_bound=first_operand)
 _JOINING = Traits(keeps_range=True, integer_bound=largest_operand)
+_BY_OPTION = replace(_MOVING, axis_params=AxisOption())
+_BY_OPERAND = replace(_MOVING, axis_params=AxesOperand())
+_SLICING = replace(_MOVING, axis_params=SliceRanges())
+_GROWING = replace(_MOVING, axis_params=EntryForEachAxis())
+_PADDING = Traits(mixed_axes=_padded_axes, axis_params=EntryForEachAxis())
 _RESHAPING = Traits(only_reshapes=True, keeps_range=True, passes_gains=always, integer_bound=first_operand)
 RESIZING = Traits(mixed_axes=lambda op: (1, 2), keeps_range=True, passes_gains=always)
 
@@ -293,14 +300,14 @@ RULES = (
         _concatenation_shapes,
         signature="T -> T",
         constraints=(NO_ACTIVATION, KEEPS_QUANTIZATION),
-        traits=_JOINING,
+        traits=replace(_JOINING, axis_params=AxisOption(joins_operands=True)),
     ),
     _moves("PACK", "input*", _pack_shapes, signature="T -> T", constraints=(KEEPS_QUANTIZATION,), traits=_JOINING),
-    _moves("UNPACK", "input", _unpack_shapes, signature="T -> T", outputs=None),
-    _moves("SPLIT", "input axis!", _split_shapes, outputs=None),
-    _moves("SPLIT_V", "input sizes! axis!", _split_shapes, outputs=None),
-    _moves("SLICE", "input begin! size!", _slice_shapes),
-    _moves("STRIDED_SLICE", "input begin! end! strides!", _slice_shapes),
+    _moves("UNPACK", "input", _unpack_shapes, signature="T -> T", outputs=None, traits=_BY_OPTION),
+    _moves("SPLIT", "input axis!", _split_shapes, outputs=None, traits=_BY_OPERAND),
+    _moves("SPLIT_V", "input sizes! axis!", _split_shapes, outputs=None, traits=_BY_OPERAND),
+    _moves("SLICE", "input begin! size!", _slice_shapes, traits=_SLICING),
+    _moves("STRIDED_SLICE", "input begin! end! strides!", _slice_shapes, traits=_SLICING),
     _moves(
         "DYNAMIC_UPDATE_SLICE",
         "input update start!",
@@ -314,7 +321,7 @@ RULES = (
         "input paddings!",
         _pad_shapes,
         constraints=(_pad_value, KEEPS_QUANTIZATION),
-        traits=Traits(mixed_axes=_padded_axes, passes_gains=_pads_no_channel, integer_bound=first_operand),
+        traits=replace(_PADDING, passes_gains=_pads_no_channel, integer_bound=first_operand),
     ),
     _moves(
         "PADV2",
@@ -322,13 +329,13 @@ RULES = (
         _pad_shapes,
         signature="T index T -> T",
         constraints=(_pad_value, KEEPS_QUANTIZATION),
-        traits=Traits(mixed_axes=_padded_axes, integer_bound=largest_operand),
+        traits=replace(_PADDING, integer_bound=largest_operand),
     ),
-    _moves("MIRROR_PAD", "input paddings!", _pad_shapes, constraints=(_mirror_fits,)),
+    _moves("MIRROR_PAD", "input paddings!", _pad_shapes, constraints=(_mirror_fits,), traits=_GROWING),
     _moves("TRANSPOSE", "input order!", _transpose_shapes),
-    _moves("REVERSE_V2", "input axes!", _reverse_shapes),
-    _moves("TILE", "input multiples!", _tile_shapes),
-    _moves("GATHER", "input indices", _gather_shapes, constraints=(_indices_inside,)),
+    _moves("REVERSE_V2", "input axes!", _reverse_shapes, traits=_BY_OPERAND),
+    _moves("TILE", "input multiples!", _tile_shapes, traits=_GROWING),
+    _moves("GATHER", "input indices", _gather_shapes, constraints=(_indices_inside,), traits=_BY_OPTION),
     _moves("DEPTH_TO_SPACE", "input", _block_shapes, signature="T -> T"),
     _moves("SPACE_TO_DEPTH", "input", _block_shapes, signature="T -> T"),
     _moves("RESIZE_NEAREST_NEIGHBOR", "input size!", resized_shapes, traits=RESIZING),

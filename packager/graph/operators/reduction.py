@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from packager.graph.fixed_point import plain_rescale
 from packager.graph.model import Operator, Shape
+from packager.graph.operators.axis_params import AxesOperand
 from packager.graph.operators.constraints import KEEPS_QUANTIZATION, QUANTIZED, rescale_below
 from packager.graph.operators.rule import Constraint, Rule, axis_within, integers, require
 from packager.graph.operators.signatures import INDEX_TYPES, alike
@@ -38,7 +39,7 @@ def _keeps_channels(op: Operator) -> bool:
     return len(op.input(0).shape) - 1 not in reduced_axes(op)
 
 
-_WITHIN_RANGE = Traits(mixed_axes=reduced_axes, keeps_range=True)
+_WITHIN_RANGE = Traits(mixed_axes=reduced_axes, axis_params=AxesOperand(takes_several=True), keeps_range=True)
 _HOMOGENEOUS = replace(_WITHIN_RANGE, passes_gains=_keeps_channels)
 _RESCALED = (*QUANTIZED, rescale_below(30, plain_rescale))
 _IN_A_VARIANCE = Int8Form(Scaling.OWN, leads_to_divisor=True)
@@ -64,7 +65,7 @@ def _position(kind: str) -> Rule:
         types=("int8/int16/float32 index -> index",),
         shapes=_position_shapes,
         int8=OWN_SCALE,
-        traits=Traits(integer_bound=lambda op, bounds: op.input(0).size),
+        traits=Traits(axis_params=AxesOperand(), integer_bound=lambda op, bounds: op.input(0).size),
     )
 
 

@@ -1,11 +1,11 @@
 """What passes ask about an operator. They ask its rule, and keep no lists of operators."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from packager.graph.model import Operator, Quantization
+from packager.graph.model import Operator, Quantization, Shape
 
 Check = Callable[[Operator], bool]
 
@@ -30,6 +30,29 @@ def first_operand(op: Operator, bounds: list[float]) -> float:
     return bounds[0]
 
 
+class AxisParams:
+    """How an operator states its axes, so that it can do its work on transposed data. axis_params.py has the kinds."""
+
+    def data_positions(self, op: Operator) -> range:
+        """Of the operands that have those axes."""
+        return range(1)
+
+    def whole_axes(self, op: Operator) -> Collection[int]:
+        """Those that must stay one axis. Any other may be divided into several."""
+        return []
+
+    def result_shapes(self, op: Operator) -> list[Shape]:
+        """With just the data's axes, so one that the operator drops has the size 1."""
+        return [result.shape for result in op.outputs]
+
+    def restated(self, op: Operator, origins: Sequence[int]) -> Operator | None:
+        """With the options and constants for data whose axis i is the old axis origins[i], or a part of it.
+
+        It still lists the old data and results. None where the operator cannot work on such data.
+        """
+        return op
+
+
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """Each default claims nothing, so a trait that is left out can cost an optimization, but never a right result."""
@@ -38,6 +61,8 @@ class Traits:
     pointwise: bool = False
     # Otherwise, the axes of its input along which values are combined or moved. None stands for all of them.
     mixed_axes: Callable[[Operator], Container[int]] | None = None
+    # It can work on its data with the axes in another order. A pointwise operator need not say so.
+    axis_params: AxisParams | None = None
     # A window slides over the height and width of its input; `graph.window` gives the geometry.
     slides: bool = False
     # It works through a sequence one step after another.
