@@ -7,7 +7,8 @@ even number. All numbers are little-endian. Two chunks matter, and may stand amo
              all channels, uint16 bits. With the encoding EXTENSIBLE, the real one stands at byte 24.
     "data"   the samples, with the channels taking turns. Integers are signed, but for those of 8 bits.
 
-A recorder that could not go back to fill in the sizes leaves them 0 or far too large. "RF64" does so on purpose.
+A recorder that could not go back to fill in the sizes leaves them 0 or far too large. A file that starts
+with "RF64" has the true size of its samples as a uint64, at byte 8 of the chunk "ds64".
 """
 
 import struct
@@ -33,7 +34,9 @@ _OTHER_ENCODINGS = {2: "ADPCM", 6: "A-law", 7: "mu-law", 0x11: "ADPCM", 0x31: "G
 _CHUNK_HEADER = struct.Struct("<4sI")
 _FORMAT = struct.Struct("<HHIIHH")
 _EXTENSIBLE_FORMAT = struct.Struct("<24xH")
+_LONG_SIZES = struct.Struct("<8xQ")
 _UNKNOWN_SIZE = 0x7FFF0000  # and any larger one
+_TRAILING_TAGS = (b"LIST", b"id3 ", b"ID3 ", b"cue ")  # after a size of 0, these show that it is true
 _MOST_CHUNKS = 1000
 _LOUDEST_FLOAT = 8  # an editor lets floats pass full scale a little
 
@@ -121,6 +124,7 @@ def _find_chunks(file: BinaryIO, path: Path) -> tuple[bytes, int, int]:
     """The format chunk, and where the samples start and how many bytes they have."""
     file_bytes = path.stat().st_size
     header = b""
+    long_size = None
     data = None
     for _ in range(_MOST_CHUNKS):
         fields = file.read(_CHUNK_HEADER.size)
@@ -130,17 +134,16 @@ def _find_chunks(file: BinaryIO, path: Path) -> tuple[bytes, int, int]:
         start = file.tell()
         if tag == b"fmt ":
             header = file.read(min(size, _EXTENSIBLE_FORMAT.size))
+        elif tag == b"ds64" and start + _LONG_SIZES.size <= file_bytes:
+            (long_size,) = _LONG_SIZES.unpack(file.read(_LONG_SIZES.size))
         elif tag == b"data":
-            data = (start, _data_bytes(path, size, file_bytes - start))
+            is_left_open = size >= _UNKNOWN_SIZE or (size == 0 and file.read(4) not in _TRAILING_TAGS)
+            if is_left_open:
+                size = long_size or file_bytes - start
+            if start + size > file_bytes:
+                raise InputError(f"{path} is cut off: it lacks some of its samples. Copy it again.")
+            data = (start, size)
         if data and len(header) >= _FORMAT.size:
             return header, *data
         file.seek(start + size + size % 2)
     raise InputError(f"{path} is cut off or damaged: it lacks its format or its samples. Save it again.")
-
-
-def _data_bytes(path: Path, stated: int, present: int) -> int:
-    if stated == 0 or stated >= _UNKNOWN_SIZE:
-        return present
-    if stated > present:
-        raise InputError(f"{path} is cut off: it has {present:,} of {stated:,} bytes of samples. Copy it again.")
-    return stated
