@@ -38,9 +38,9 @@ class FeatureMaker:
     def inputs(self, chunks: Iterable[Array], hop: int | None) -> Iterator[Array]:
         """For each window of one recording, in the input's shape. Without a hop, the windows lie side by side."""
         if self._stage:
-            windows = _sliding(self._steps(self._stage, chunks), self._window.steps, hop or self._window.steps)
+            windows = sliding(self._steps(self._stage, chunks), self._window.steps, hop or self._window.steps)
         else:
-            windows = _sliding(chunks, self.window_samples, self.window_samples)
+            windows = sliding(chunks, self.window_samples, self.window_samples)
         for stack in windows:
             for window in stack:
                 yield self._as_input(window)
@@ -49,7 +49,7 @@ class FeatureMaker:
         """The frame part's results, by frame."""
         samples = chain([np.zeros(stage.leading_zeros, np.int16)], chunks)
         states: dict[str, Array] = {}
-        for frames in _sliding(samples, stage.graph.inputs[0].size, stage.frame_step):
+        for frames in sliding(samples, stage.graph.inputs[0].size, stage.frame_step):
             part = frame_part(self._front_end, self._input, len(frames))
             yield _run_with_states(part, frames, states).reshape(len(frames), -1)
 
@@ -72,7 +72,7 @@ def _run_with_states(stage: FrameStage, frames: Array, states: dict[str, Array])
     return values[stage.graph.outputs[0]]
 
 
-def _sliding(chunks: Iterable[Array], length: int, step: int) -> Iterator[Array]:
+def sliding(chunks: Iterable[Array], length: int, step: int) -> Iterator[Array]:
     """Stacks of windows along the first axis of the joined chunks. It holds only what a later window needs."""
     held = None
     to_skip = 0  # where the step is longer than a window

@@ -31,3 +31,8 @@ def firing_results(rule: WakeWordRule, scores: Array) -> list[int]:
         for index, score in enumerate(scores.ravel().tolist())
         if follow_score(state, score, threshold=rule.threshold, pause=rule.pause)
     ]
+
+
+def word_of(labels: tuple[str, ...]) -> str:
+    """Of two labels for one score, the second is that of a high score."""
+    return labels[-1] if labels else "wake word"

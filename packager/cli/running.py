@@ -87,14 +87,14 @@ def run(
         for tensor, values in zip(model.outputs, api.real_values(model, results), strict=True):
             _print_output(tensor.name, values, labels if heard is None else ())
     if heard is not None and not as_json:
-        _print_heard(heard, labels[-1])
+        _print_heard(heard)
 
 
-def _print_heard(heard: "list[Heard]", word: str) -> None:
+def _print_heard(heard: "list[Heard]") -> None:
     for each in heard:
         say(f"Heard {each.word!r} at {each.seconds:.2f} s in {each.recording}.")
     if not heard:
-        say(f"Did not hear {word!r}.")
+        say("The wake word was not heard.")
 
 
 def _print_output(name: str, values: "NDArray[Any]", labels: tuple[str, ...]) -> None:

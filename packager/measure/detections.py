@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from packager.audio.wake_word import firing_results
+from packager.audio.wake_word import firing_results, word_of
 from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.samples.loader import Samples
@@ -26,5 +26,5 @@ def find_detections(meaning: Meaning, samples: Samples, scores: Array) -> list[H
     for origin, rows in samples.recordings():
         for index in firing_results(audio.wake_word, scores[rows.start : rows.stop]):
             seconds = (stream.window_steps + index * stream.hop_steps) / audio.sample_rate
-            found.append(Heard(meaning.labels[-1], origin, seconds, rows[index]))
+            found.append(Heard(word_of(meaning.labels), origin, seconds, rows[index]))
     return found

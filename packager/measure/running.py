@@ -42,7 +42,8 @@ def each_sample(source: Source, samples: Samples, keep_state: bool | None) -> It
             starts_afresh = (batch.starts_source and index == 0) or not follows_on
             if stream and window:
                 steps = window.as_steps(inputs[0])
-                inputs = [steps if starts_afresh else _last_hop(steps, stream.hop_steps)]
+                gap = None if batch.gaps is None else batch.gaps[index]
+                inputs = [steps if starts_afresh else _last_hop(steps, stream.hop_steps, gap)]
             yield Sample(
                 inputs,
                 expected=[outputs[index, ...] for outputs in batch.outputs],
@@ -56,8 +57,10 @@ def _follows_on(stream: Stream, batch: Batch, keep_state: bool | None) -> bool:
     return batch.are_windows or (stream.hop_steps == stream.window_steps and keep_state is not False)
 
 
-def _last_hop(window: Array, hop: int) -> Array:
-    """A hop may be longer than the window. The stream skips the steps in between, so any values will do for them."""
+def _last_hop(window: Array, hop: int, gap: Array | None) -> Array:
+    """A hop may be longer than the window. A stream of readings skips those in between, so any values will do."""
+    if gap is not None:
+        return np.concatenate([gap.reshape(-1, 1), window])
     return np.pad(window[-hop:], [(max(hop - len(window), 0), 0), (0, 0)], mode="edge")
 
 

@@ -49,6 +49,7 @@ class SampleArrays:
     are_pixels: bool = False  # whether the values are known to run from 0 for black to 255 for white
     is_recording: bool = False  # whether its samples follow each other in time, as a CSV file's rows do
     step_values: int | None = None  # where its samples are windows that were cut from one recording
+    gaps: LazyArray | None = None  # the sound before each window, where those do not touch; a front end hears it too
     notes: list[str] = field(default_factory=list)
 
 

@@ -33,6 +33,7 @@ class Batch:
     starts_source: bool  # whether its first sample is the first of a file, folder or array
     is_recording: bool
     are_windows: bool  # whether they were cut from one recording, a hop apart
+    gaps: Array | None = None  # as in SampleArrays
 
     def label_of(self, index: int) -> Array | None:
         """One sample's label, on a first axis of length 1, if it has one that counts."""
@@ -187,6 +188,7 @@ class _Part:
         inputs = [values.chunks(size, self.count) for values in self._inputs]
         outputs = [stack.chunks(size, self.count) for stack in self._outputs]
         labels = None if self.found.labels is None else self.found.labels.chunks(size)
+        gaps = None if self.found.gaps is None else self.found.gaps.chunks(size)
         for start in range(0, self.count, size):
             yield Batch(
                 inputs=[next(chunks) for chunks in inputs],
@@ -196,6 +198,7 @@ class _Part:
                 starts_source=start == 0,
                 is_recording=self.found.is_recording,
                 are_windows=self.found.step_values is not None,
+                gaps=None if gaps is None else next(gaps),
             )
 
     def _stacks(self, arrays: list[LazyArray], tensors: list[Tensor]) -> list[SampleStack]:

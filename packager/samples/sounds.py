@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from packager.audio.features import FeatureMaker
+from packager.audio.features import FeatureMaker, sliding
 from packager.audio.settings import PRESETS, FrontEnd
 from packager.errors import InputError
 from packager.graph.audio import FULL_SCALE
@@ -76,7 +76,22 @@ def read_sound(sound: LazyArray, origin: str, listener: Listener) -> SampleArray
     found = cut_into_windows(Recording(origin, steps), graph, WindowShape(window_samples, features=1), hop)
     if not is_stream and len(sound) > window_samples:
         notes.append(f"Longer recordings are cut into clips of {window_samples:,} samples. What is left is dropped.")
+    if hop and hop > window_samples:
+        found = replace(found, gaps=_gaps(sound, window_samples, hop))
     return replace(found, notes=notes, step_values=found.step_values if is_stream else None)
+
+
+def _gaps(sound: LazyArray, window_samples: int, hop: int) -> LazyArray:
+    """The samples before each window that no window holds. The first has none, and gets zeros."""
+    gap_samples = hop - window_samples
+
+    def chunks(size: int) -> Iterator[Array]:
+        padded = chain([np.zeros(gap_samples, np.int16)], sound.chunks(_SAMPLES_READ_AT_A_TIME))
+        gaps = (each_hop[:gap_samples] for stack in sliding(padded, hop, hop) for each_hop in stack)
+        while some := list(islice(gaps, size)):
+            yield np.array(some)
+
+    return LazyArray(((len(sound) + gap_samples) // hop, gap_samples), sound.dtype, chunks)
 
 
 def _filled_up(sound: LazyArray, length: int) -> LazyArray:

@@ -127,6 +127,13 @@ def test_damaged_image_is_refused_or_harmless(make, seed):
     assert fuzz_on_host(write_image(Planner(graph, PORTABLE).smallest()), seed=1, count=3000) > 0
 
 
+@pytest.mark.parametrize("seed", range(len(FFT_LENGTHS)))
+def test_the_reference_rounds_a_spectrum_as_the_kernel_does(seed):
+    graph, inputs = spectrogram_case(seed)
+    image = write_image(Planner(graph, PORTABLE).default())
+    np.testing.assert_array_equal(run_on_host(image, inputs), run(graph, inputs))
+
+
 def test_the_wake_word_cases_do_fire():
     graph, inputs = wake_word_case(2)
     _, states = run(graph, inputs, keep_state=True)

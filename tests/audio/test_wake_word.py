@@ -83,7 +83,7 @@ def test_run_says_when_the_word_was_heard(tmp_path):
     assert [each["seconds"] for each in heard] == pytest.approx([1.1, 2.6], abs=0.05)
     printed = mcupack("run", manifest, "--input", said, "--port", "emu").out
     assert f"Heard 'Hello' at {heard[1]['seconds']:.2f} s in {said}." in printed
-    assert "Did not hear 'Hello'." in mcupack("run", manifest, "--input", silent).out
+    assert "The wake word was not heard." in mcupack("run", manifest, "--input", silent).out
 
 
 @pytest.fixture

@@ -97,7 +97,7 @@ def run_native(target, image, inputs):
 
 
 def push_natively(target, image, readings):
-    """Pushes float32 readings to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
+    """Pushes float32 or int16 readings to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
     family = target.core.family
     memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
     stack = memory.add(bytes(STACK_BYTES + 64)) + STACK_BYTES
@@ -108,7 +108,9 @@ def push_natively(target, image, readings):
     session = memory.add(fields + np.random.default_rng(0).bytes(SESSION_BYTES - len(fields) + image.arena_bytes))
     types = [4, 8, 12, 16, 20, 24, 28]  # any seven addresses; the fifth is that of `array`
     types_tuple = memory.add(struct.pack("<10I", types[1], 8, *types, 2 * 4 + 1))
-    array = memory.add(struct.pack("<4I", types[4], ord("f"), readings.size, memory.add(readings.tobytes())))
+    array = memory.add(
+        struct.pack("<4I", types[4], ord(readings.dtype.char), readings.size, memory.add(readings.tobytes()))
+    )
 
     def small_ints(*values):
         return [2 * value + 1 for value in values]

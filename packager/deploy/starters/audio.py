@@ -2,6 +2,7 @@
 
 import math
 
+from packager.audio.wake_word import word_of
 from packager.deploy.starters.results import result_in_c, result_in_micropython
 from packager.deploy.starters.starter import Starter, indented
 from packager.graph.meaning import Meaning
@@ -17,7 +18,7 @@ def _suits(meaning: Meaning) -> bool:
 
 def _wake_word(image: Image) -> str | None:
     audio = image.meaning.audio
-    return image.meaning.labels[-1] if audio and audio.wake_word else None
+    return word_of(image.meaning.labels) if audio and audio.wake_word else None
 
 
 def _blocks(image: Image) -> int:

@@ -15,6 +15,7 @@ from packager.graph.microfrontend import (
 )
 from packager.graph.model import Array, Operator
 from packager.graph.operators.audio import SpectrogramOptions
+from packager.graph.spectra import fft_points, fft_radices, fft_twiddles, split_factors
 from packager.plan.layer import Layer, Variant, View, Window, round_up
 from packager.plan.layouts.audio import MicrofrontendLayout, SpectrogramLayout, WakeWordLayout
 from packager.plan.layouts.elementwise import OutputLimits
@@ -33,17 +34,6 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
         case "WAKE_WORD":
             return [_wake_word(op)]
     return None
-
-
-def _radices(points: int) -> list[int]:
-    """The stages of an FFT in turn: a two if there is one left over, the fours, and then the other primes."""
-    radices = []
-    rest = points
-    for radix in (4, 2, *range(3, points + 1, 2)):
-        while rest % radix == 0:
-            radices.append(radix)
-            rest //= radix
-    return sorted(radices, key=lambda radix: (radix % 2, radix))
 
 
 def _places(radices: list[int]) -> Array:
@@ -81,7 +71,7 @@ def _microfrontend(op: Operator, isa: InstructionSet) -> Layer:
         shift=factor.shift,
         limits=OutputLimits(lowest=0, highest=highest - zero, zero=zero),
     )
-    per_point = 12 * len(_radices(settings.points)) + 45
+    per_point = 12 * len(fft_radices(settings.points)) + 45
     per_frame = per_point * settings.points + 280 * settings.bands
     cost = frames.shape[0] * per_frame * isa.plain_prices.microfrontend_slowness
     variant = Variant(
@@ -103,7 +93,7 @@ def _microfrontend(op: Operator, isa: InstructionSet) -> Layer:
 
 def _microfrontend_block(settings: Microfrontend) -> bytes:
     points = settings.points
-    radices = _radices(points)
+    radices = fft_radices(points)
     lengths = np.cumprod(radices[:-1])  # of the transforms that each later stage joins
     turns = [np.outer(np.arange(length), [1, 2, 3]).ravel() / (4 * length) for length in lengths]
     triangles = settings.triangles
@@ -122,15 +112,15 @@ def _microfrontend_block(settings: Microfrontend) -> bytes:
 def _spectrogram(op: Operator, isa: InstructionSet) -> Layer:
     options = SpectrogramOptions(**op.options)
     signals = op.input(0)
-    window = op.input(1).values * signals.scale
+    window = op.input(1).values * np.float32(signals.scale)
     weights = op.optional_input(2)
-    points = options.fft_length // 2 if options.fft_length % 2 == 0 else options.fft_length
-    radices = _radices(points)
+    points = fft_points(options.fft_length)
+    radices = fft_radices(points)
     bands = [] if weights is None else _sparse_bands(weights.values)
     block = _block(
         window.astype("<f4"),
-        np.exp(-2j * np.pi * np.arange(points) / points).astype("<c8"),
-        (-1j * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / options.fft_length)).astype("<c8"),
+        fft_twiddles(points).astype("<c8"),
+        split_factors(options.fft_length).astype("<c8"),
         _filled(_places(radices), round_up(points, 2)).astype("<u2"),
         *bands,
     )
