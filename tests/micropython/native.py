@@ -97,7 +97,7 @@ def run_native(target, image, inputs):
 
 
 def push_natively(target, image, readings):
-    """Pushes float32 or int16 readings to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
+    """Pushes floats or int16 to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
     family = target.core.family
     memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
     stack = memory.add(bytes(STACK_BYTES + 64)) + STACK_BYTES
