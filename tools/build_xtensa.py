@@ -29,7 +29,14 @@ from packager.toolchain.cache import digest
 from packager.toolchain.fingerprint import code_fingerprint
 from packager.toolchain.mpy.file import ENTRY
 from packager.toolchain.mpy.native import native_sources
-from packager.toolchain.mpy.xtensa import ABSENT_CALL, KERNEL_TABLE, SECTIONS_PATH, AddressWord, XtensaSection
+from packager.toolchain.mpy.xtensa import (
+    ABSENT_CALL,
+    INNER_KERNEL_TABLE,
+    KERNEL_TABLE,
+    SECTIONS_PATH,
+    AddressWord,
+    XtensaSection,
+)
 
 COMPILER = "clang-22"
 _FLAGS = (
@@ -100,7 +107,7 @@ def build_sections() -> dict[str, XtensaSection]:
         addresses = []
         for word in sections[name].addresses:
             section, offset = symbols.get(word.section, SymbolPlace(word.section, 0))
-            if section not in sections and section != KERNEL_TABLE:
+            if section not in sections and section not in (KERNEL_TABLE, INNER_KERNEL_TABLE):
                 sys.exit(f"{name} needs {section}. Define it in firmware_stubs/support/, if it is a function.")
             addresses.append(AddressWord(word.position, public_names.get(section, section), offset + word.offset))
             if section in sections and section not in reached:

@@ -10,22 +10,32 @@ typedef struct {
 } kernel;
 
 extern const kernel mpk_kernels[]; /* ends with layout 0 */
+extern const kernel mpk_inner_kernels[]; /* the same without the scan, so that the stack has a bound */
 
-static const kernel *find_kernel(uint32_t layout) {
-    for (const kernel *each = mpk_kernels; each->layout; each++)
+static const kernel *find_kernel(const kernel *table, uint32_t layout) {
+    for (const kernel *each = table; each->layout; each++)
         if (each->layout == layout) return each;
     return NULL;
 }
 
 bool mpk_has_layout(uint32_t layout) {
-    return find_kernel(layout) != NULL;
+    return find_kernel(mpk_kernels, layout) != NULL;
 }
 
 bool mpk_check_layout(const mpk_step *step) {
-    const kernel *found = find_kernel(step->layer->layout);
+    const kernel *found = find_kernel(mpk_kernels, step->layer->layout);
     return found && found->check(step);
 }
 
 void mpk_run_layout(const mpk_step *step) {
-    find_kernel(step->layer->layout)->run(step);
+    find_kernel(mpk_kernels, step->layer->layout)->run(step);
+}
+
+bool mpk_check_inner_layout(const mpk_step *inner) {
+    const kernel *found = find_kernel(mpk_inner_kernels, inner->layer->layout);
+    return found && found->check(inner);
+}
+
+void mpk_call_inner_layout(const mpk_step *inner) {
+    find_kernel(mpk_inner_kernels, inner->layer->layout)->run(inner);
 }

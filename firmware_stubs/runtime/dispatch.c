@@ -41,3 +41,28 @@ void mpk_run_layout(const mpk_step *step) {
 int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t count, uint32_t type) {
     return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
 }
+
+/* The same two again without the scan, so that no function calls itself and the stack has a bound. */
+enum { SCAN_LAYOUT = 46 };
+
+MPK_SMALL bool mpk_check_inner_layout(const mpk_step *inner) {
+    switch (inner->layer->layout) {
+#define MPK_LAYOUT(id, name) \
+    case id:                 \
+        return id != SCAN_LAYOUT && HELD(id) && mpk_check_##name(inner);
+#include "kernels/layouts.h"
+#undef MPK_LAYOUT
+    }
+    return false;
+}
+
+void mpk_call_inner_layout(const mpk_step *inner) {
+    switch (inner->layer->layout) {
+#define MPK_LAYOUT(id, name)                                      \
+    case id:                                                      \
+        if (id != SCAN_LAYOUT && HELD(id)) mpk_run_##name(inner); \
+        break;
+#include "kernels/layouts.h"
+#undef MPK_LAYOUT
+    }
+}

@@ -92,6 +92,12 @@ typedef struct {
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
 
+/* For a scan, whose inner layers have any other layout. The first makes sure of all that the validator does for a
+   layer, given the sizes of the inner arena and of the constants. */
+bool mpk_inner_layer_is_sound(const mpk_step *inner, uint32_t arena_bytes, uint32_t constant_bytes);
+bool mpk_check_inner_layout(const mpk_step *inner);
+void mpk_call_inner_layout(const mpk_step *inner);
+
 /* a * b, or MPK_TOO_BIG where it would be larger. */
 uint32_t mpk_product(uint32_t a, uint32_t b);
 

@@ -89,8 +89,12 @@ static MPK_SMALL bool find_vectors(mcupack_model *model) {
 /* The records. */
 
 /* Past the context, which no layer may overwrite. */
+static MPK_SMALL bool in_arena_of(uint32_t arena_bytes, uint32_t offset, uint32_t bytes) {
+    return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, bytes, arena_bytes);
+}
+
 MPK_SMALL bool mpk_in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes) {
-    return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, bytes, mpk_header_of(model)->arena_bytes);
+    return in_arena_of(mpk_header_of(model)->arena_bytes, offset, bytes);
 }
 
 static MPK_SMALL bool in_params(const mcupack_model *model, uint32_t first, uint32_t count) {
@@ -109,8 +113,7 @@ static MPK_SMALL bool window_is_sound(const mpk_layer *layer, const mpk_operand 
            axis_is_sound(output->width, window->width, window->stride_x, window->dilation_x);
 }
 
-static MPK_SMALL bool operand_is_sound(const mcupack_model *model, const mpk_step *step, uint32_t index,
-                                       uint32_t iterations) {
+static MPK_SMALL bool operand_is_sound(const mpk_step *step, uint32_t index, uint32_t iterations, uint32_t arena_bytes) {
     const mpk_layer *layer = step->layer;
     const mpk_operand *operand = step->operands + index;
     bool is_input = index >= layer->output_count;
@@ -125,7 +128,7 @@ static MPK_SMALL bool operand_is_sound(const mcupack_model *model, const mpk_ste
     if (is_ring && is_input && operand->ring_rows < rows_under_window) return false;
 
     uint32_t bytes = row_bytes * operand->ring_rows;
-    if (!operand->constant) return mpk_in_arena(model, operand->offset, bytes);
+    if (!operand->constant) return in_arena_of(arena_bytes, operand->offset, bytes);
     return is_input && layer->block_count == 1 && mpk_aligned_within(operand->offset, bytes, layer->block_bytes);
 }
 
@@ -135,26 +138,38 @@ static MPK_SMALL bool pace_is_sound(const mpk_layer *layer, uint32_t iterations)
     return layer->rows > 0 && layer->rate_shift < 16 && mpk_progress(layer, iterations) >= layer->rows;
 }
 
-static MPK_SMALL bool blocks_are_sound(const mpk_header *header, const mpk_layer *layer) {
+static MPK_SMALL bool blocks_are_sound(const mpk_layer *layer, uint32_t constant_bytes) {
     if (layer->block_bytes % 4 || (layer->block_bytes == 0) != (layer->block_count == 0)) return false;
     uint32_t bytes = mpk_product(layer->block_bytes, layer->block_count);
-    return mpk_aligned_within(layer->constants, bytes, header->image_bytes - header->head_bytes);
+    return mpk_aligned_within(layer->constants, bytes, constant_bytes);
+}
+
+/* What a kernel may rely on, as kernel.h lists it. */
+static MPK_SMALL bool step_is_sound(const mpk_step *step, uint32_t iterations, uint32_t arena_bytes,
+                                    uint32_t constant_bytes) {
+    const mpk_layer *layer = step->layer;
+    if (layer->output_count == 0 || !blocks_are_sound(layer, constant_bytes)) return false;
+    if (!in_arena_of(arena_bytes, layer->scratch, layer->scratch_bytes)) return false;
+    for (uint32_t operand = 0; operand < (uint32_t)layer->output_count + layer->input_count; operand++)
+        if (!operand_is_sound(step, operand, iterations, arena_bytes)) return false;
+    return window_is_sound(layer, step->operands);
+}
+
+MPK_SMALL bool mpk_inner_layer_is_sound(const mpk_step *inner, uint32_t arena_bytes, uint32_t constant_bytes) {
+    return inner->layer->rows > 0 && step_is_sound(inner, 1, arena_bytes, constant_bytes);
 }
 
 static MPK_SMALL bool layer_is_sound(const mcupack_model *model, uint32_t index, uint32_t iterations) {
     const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + index;
     uint32_t operand_count = layer->output_count + layer->input_count;
-    if (layer->output_count == 0) return false;
     if (!within(layer->first_operand, operand_count, mpk_length(model, MPK_FIELD_OPERANDS))) return false;
     if (!in_params(model, layer->first_param, layer->param_count)) return false;
     if (!pace_is_sound(layer, iterations)) return false;
-    if (!mpk_in_arena(model, layer->scratch, layer->scratch_bytes)) return false;
-    if (!blocks_are_sound(mpk_header_of(model), layer)) return false;
     mpk_step step;
     mpk_describe_layer(model, index, &step);
-    for (uint32_t operand = 0; operand < operand_count; operand++)
-        if (!operand_is_sound(model, &step, operand, iterations)) return false;
-    return window_is_sound(layer, step.operands) && mpk_check_layout(&step);
+    const mpk_header *header = mpk_header_of(model);
+    uint32_t constant_bytes = header->image_bytes - header->head_bytes;
+    return step_is_sound(&step, iterations, header->arena_bytes, constant_bytes) && mpk_check_layout(&step);
 }
 
 /* The loops take each layer once. `layer` starts at 0, and stops at the layer that is at fault. */

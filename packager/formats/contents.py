@@ -30,7 +30,8 @@ class Contents:
 
 def contents_of(graph: Graph) -> Contents:
     """Lists each operator as a layer."""
-    layers = [_listed(op) for op in graph.operators]
+    read = {*graph.outputs, *(tensor for op in graph.operators for tensor in op.operands)}
+    layers = [_listed(op, read) for op in graph.operators]
     weights = {weight for layer in layers for weight in layer.weights}
     return Contents(
         inputs=graph.inputs,
@@ -42,12 +43,16 @@ def contents_of(graph: Graph) -> Contents:
     )
 
 
-def _listed(op: Operator) -> ListedLayer:
+def _listed(op: Operator, read: set[Tensor]) -> ListedLayer:
     in_subgraphs = [tensor for subgraph in op.subgraphs for tensor in subgraph.tensors()]
-    weights = [tensor for tensor in dict.fromkeys([*op.operands, *in_subgraphs]) if _is_weight(tensor)]
+    # A loop's operands only start its variables, and the single numbers in its body count steps or scale a gate.
+    candidates = [tensor for tensor in in_subgraphs if tensor.size > 1] if op.subgraphs else op.operands
+    weights = [tensor for tensor in dict.fromkeys(candidates) if _is_weight(tensor)]
     if not op.outputs:
         return ListedLayer(op.name, op.kind, output_shape=None, weights=weights)
-    return ListedLayer(op.name, op.kind, op.output.shape, weights, output_name=op.output.name)
+    # Of a loop's variables, most are of no use afterwards.
+    output = next((tensor for tensor in op.outputs if tensor in read), op.output) if op.subgraphs else op.output
+    return ListedLayer(op.name, op.kind, output.shape, weights, output_name=output.name)
 
 
 def _is_weight(tensor: Tensor) -> bool:

@@ -55,6 +55,19 @@ class Emitter:
             self._in_scope = in_outer_scope
 
     @contextmanager
+    def apart(self) -> Iterator[list[Operator]]:
+        """The operators emitted within go to a list of their own, such as a subgraph's."""
+        outer_operators = self.operators
+        in_outer_scope = self._in_scope
+        self.operators = []
+        self._in_scope = []
+        try:
+            yield self.operators
+        finally:
+            self.operators = outer_operators
+            self._in_scope = in_outer_scope
+
+    @contextmanager
     def in_float(self) -> Iterator[None]:
         """The quantizer leaves the operators emitted within in float, as it must for masks and indices."""
         outer = self._needs_float
@@ -86,14 +99,19 @@ class Emitter:
     ) -> list[Tensor]:
         """As `emit`, for an operator with `count` results: several for SPLIT, and none for ASSIGN_VARIABLE."""
         inputs = [None if operand is None else self._as_tensor(operand) for operand in operands]
-        op = Operator(kind, "", inputs, [], options, needs_float=self._needs_float)
+        op = Operator(kind, "", inputs, [], options)
         model = like or op.input(0)
         for _ in range(count):
             op.outputs.append(Tensor("", (), dtype) if dtype else Tensor("", (), model.dtype, model.quantization))
-        self._rename(op, f"{self._scope}/{kind.lower()}_{len(self.operators)}")
+        return self.add(op)
+
+    def add(self, op: Operator) -> list[Tensor]:
+        """Adds an operator that was put together elsewhere. It gets a name, and its results their shapes."""
+        op.needs_float |= self._needs_float
+        self._rename(op, f"{self._scope}/{op.kind.lower()}_{len(self.operators)}")
 
         if found := problems(op):
-            raise UnsupportedError(f"it becomes {kind}, which is refused. {' '.join(found)}")
+            raise UnsupportedError(f"it becomes {op.kind}, which is refused. {' '.join(found)}")
         for result, shape in zip(op.outputs, infer_shapes(op), strict=True):
             check_shape(self._scope, shape)
             result.shape = shape

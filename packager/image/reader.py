@@ -62,7 +62,9 @@ class Image:
 
     @property
     def layouts(self) -> frozenset[str]:
-        return frozenset(self.layer_layouts)
+        """The header also lists those of a scan's inner layers."""
+        mask = int.from_bytes(self.header["layouts"].tobytes(), "little")
+        return frozenset(self.layer_layouts) | {name for name, number in LAYOUT_IDS.items() if mask >> number & 1}
 
     @property
     def streamed(self) -> bool:

@@ -21,7 +21,7 @@ from packager.image.schema import ImageCore, ImageFeature, ImageField
 from packager.image.self_test import SEED, Expectation, blank_expectation, expectation
 from packager.plan.layer import round_up
 from packager.plan.layouts import layout_mask
-from packager.plan.plan import Plan, PlannedLayer
+from packager.plan.plan import Plan
 
 MAX_NAME_CHARACTERS = 64
 _MOST_ALIGNMENT = 256
@@ -115,7 +115,7 @@ def _constants(plan: Plan, alignment: int) -> _ConstantPool:
     offsets = []
     known_offsets: dict[bytes, int] = {}
     for planned in plan.layers:
-        packed = _layer_constants(planned)
+        packed = planned.constants()
         # A page is read in one piece, so a paged image keeps its layers in order and without gaps.
         if not plan.page_bytes and len(packed) >= SHARING_THRESHOLD:
             if packed in known_offsets:
@@ -141,17 +141,6 @@ def _optional_records(meaning: Meaning, writing: Writing, fields: Iterable[Optio
     if meaning.labels:
         writing.constants.extend(bytes(LABELLED_EXTRA_BYTES))  # see has_labels
     return records
-
-
-def _layer_constants(planned: PlannedLayer) -> bytes:
-    """The variant's blocks, and after them the layer's constant operands."""
-    packed = bytearray(planned.variant.pack())
-    for view in planned.layer.inputs:
-        if view.tensor.data is not None:
-            packed += view.tensor.data.tobytes()
-            _pad(packed, 4)
-    assert len(packed) == planned.constant_bytes, "a variant packs the size that it stated"
-    return bytes(packed)
 
 
 def _pad(data: bytearray, unit: int) -> None:

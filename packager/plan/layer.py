@@ -83,10 +83,16 @@ class Variant:
     tile: int = 1
     gathers: bool = False  # it has read all that a tile needs before it writes any of the tile
     elementwise: bool = False  # it goes up through the elements, and reads each before it writes the same one
+    inner_layouts: frozenset[str] = frozenset()  # of the layers that a scan runs
 
     @property
     def layout(self) -> str:
         return self.params.name
+
+    @property
+    def layouts(self) -> frozenset[str]:
+        """All whose kernels it needs."""
+        return self.inner_layouts | {self.layout}
 
 
 @dataclass(frozen=True, eq=False)

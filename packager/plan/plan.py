@@ -59,6 +59,15 @@ class PlannedLayer:
     def constant_bytes(self) -> int:
         return self.layer.constant_bytes(self.variant)
 
+    def constants(self) -> bytes:
+        """The variant's blocks, and after them the layer's constant operands."""
+        packed = self.variant.pack()
+        for view in self.layer.inputs:
+            if view.tensor.data is not None:
+                packed += view.tensor.data.tobytes().ljust(round_up(view.tensor.nbytes, 4), b"\0")
+        assert len(packed) == self.constant_bytes, "a variant packs the size that it stated"
+        return packed
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -89,7 +98,7 @@ class Plan:
 
     @cached_property
     def layouts(self) -> frozenset[str]:
-        return frozenset(planned.variant.layout for planned in self.layers)
+        return frozenset(layout for planned in self.layers for layout in planned.variant.layouts)
 
     @cached_property
     def cost(self) -> float:

@@ -81,7 +81,7 @@ class Planner:
     def possible_layouts(self) -> frozenset[str]:
         """The layouts of all the candidates."""
         segments = (segment for schedule in self._schedules for segment in schedule.segments)
-        return frozenset(variant.layout for segment in segments for variant in segment.variants)
+        return frozenset().union(*(variant.layouts for segment in segments for variant in segment.variants))
 
     def choose(self, goal: str, ram_bytes: RamBytes, fits: PlanTest) -> Plan:
         """For "speed", the smallest plan within 3% of the fastest that fits. Otherwise the smallest of all.

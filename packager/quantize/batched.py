@@ -10,6 +10,7 @@ from packager.graph.model import Array, Graph, Operator, Tensor
 from packager.graph.operators import keeps_apart, traits
 from packager.quantize.start_states import state_tensors
 from packager.reference.execute import evaluate
+from packager.reference.scan import scan
 
 Stacks = dict[Tensor, Array]
 
@@ -38,6 +39,9 @@ def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
     if traits(op).only_reshapes and op.input(0) in stacks and not op.input(0).is_state:
         return {op.output: stacks[op.input(0)].reshape(count, *op.output.shape)}
 
+    if op.kind == "SCAN":
+        return _run_scan(op, stacks, count)
+
     results = {tensor: np.empty((count, *tensor.shape), tensor.dtype) for tensor in op.outputs}
     merges = _merges_samples(op)
     chunk = _samples_at_once(op) if merges else 1
@@ -56,6 +60,23 @@ def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
         for stack, result in zip(results.values(), computed, strict=True):
             stack[start : start + chunk] = result.reshape(-1, *stack.shape[1:])
     return results
+
+
+def _run_scan(op: Operator, stacks: Mapping[Tensor, Array], count: int) -> Stacks:
+    """All samples take each step together."""
+    (step,) = op.subgraphs
+
+    def stack(tensor: Tensor, known: Mapping[Tensor, Array]) -> Array:
+        return np.broadcast_to(tensor.values, (count, *tensor.shape)) if tensor.is_constant else known[tensor]
+
+    def run_step(inputs: list[Array]) -> list[Array]:
+        inner = dict(zip(step.inputs, inputs, strict=True))
+        for inner_op in step.operators:
+            inner.update(run_operator(inner_op, inner))
+        return [stack(tensor, inner) for tensor in step.outputs]
+
+    results = scan(op, [stack(tensor, stacks) for tensor in op.operands], run_step, leading=(count,))
+    return dict(zip(op.outputs, results, strict=True))
 
 
 def _samples_at_once(op: Operator) -> int:

@@ -4,12 +4,12 @@ from packager.formats.tflite.writer import write_tflite
 from packager.graph.editing import copy_graph
 from packager.graph.model import Graph
 from packager.quantize.estimate import LABEL
-from packager.simplify.unroll import unroll_recurrent
+from packager.simplify.loops.export import in_standard_operators
 
 
 def export_tflite(graph: Graph) -> bytes:
     assert LABEL not in graph.notes, "a size estimate computes nothing of use"
-    return write_tflite(_with_layer_names(unroll_recurrent(graph)))
+    return write_tflite(_with_layer_names(in_standard_operators(graph)))
 
 
 def _with_layer_names(graph: Graph) -> Graph:

@@ -19,12 +19,18 @@ from packager.reference import (
     movement,
     recurrent,
     reduction,
+    scan,
     sigmoids,
     softmax,
     state,
     stream,
 )
 from packager.reference.samples import split_samples, stack_samples
+
+
+def _run_scan(op: Operator, *operands: Array) -> list[Array]:
+    return scan.scan(op, operands, Reference(op.subgraphs[0]).invoke)
+
 
 # A kernel takes the operator and then each operand's value. It returns its output, or a list of them.
 KERNELS: dict[str, Any] = {
@@ -40,6 +46,7 @@ KERNELS: dict[str, Any] = {
     **sigmoids.KERNELS,
     **softmax.KERNELS,
     **state.KERNELS,
+    "SCAN": _run_scan,
     **stream.KERNELS,
 }
 

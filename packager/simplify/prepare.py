@@ -12,14 +12,13 @@ from packager.graph.passes import condition, graph_pass, remove_dead_operators
 from packager.simplify.dilation import restore_dilation
 from packager.simplify.inputs import fix_input_shapes
 from packager.simplify.legacy_uint8 import convert_uint8
+from packager.simplify.loops.idle_states import drop_idle_states
 from packager.simplify.number_formats import (
     dequantize_weights,
     narrow_positions,
     replace_zero_scales,
     widen_initial_states,
 )
-from packager.simplify.recurrent_loops import recognise_loops
-from packager.simplify.recurrent_states import drop_idle_states
 from packager.simplify.reshapes import merge_reshapes
 from packager.simplify.shapes import infer_and_fold
 from packager.simplify.support import find_problems
@@ -47,14 +46,16 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
 
     # Types come first, as the rules know only those that a device has.
     narrow_positions(graph)
-    recognise_loops(graph)
     remove_dead_operators(graph)
     widen_initial_states(graph)
     dequantize_weights(graph)
     convert_uint8(graph)
     replace_zero_scales(graph)
 
-    infer_and_fold(graph)
+    if any(op.kind in ("WHILE", "SCAN") for op in graph.operators):
+        _infer_with_loops(graph)
+    else:
+        infer_and_fold(graph)
 
     # These need shapes, and the constants that folding has left.
     replace_zero_scales(graph)  # once more, for the new constants
@@ -64,6 +65,15 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
     drop_idle_states(graph)
     _produce_each_output(graph)
     return graph, problems + find_problems(graph)
+
+
+def _infer_with_loops(graph: Graph) -> None:
+    """A loop needs its operands' shapes, and gives the shapes after it. Its body is prepared as a graph of its own."""
+    from packager.simplify.loops.restate import LoopRestater
+    from packager.simplify.loops.tidy import tidy_scans
+
+    infer_and_fold(graph, LoopRestater(graph, try_prepare).operators_for)
+    tidy_scans(graph)
 
 
 @graph_pass()

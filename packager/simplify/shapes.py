@@ -4,11 +4,17 @@ Each needs the other: converters compute a RESHAPE's target from a SHAPE, so a s
 next shape. Operators that no kernel runs are rewritten on the way, as that needs both too.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
 from packager.errors import InputError
-from packager.graph.editing import reshape
+from packager.graph.editing import integer_constant, reshape
 from packager.graph.limits import MAX_CONSTANT_BYTES, MAX_FOLDED_MACS, check_limit, check_operator_count, check_shape
 from packager.graph.model import DYNAMIC, Graph, Operator
 from packager.graph.operators import can_evaluate, infer_shapes, macs, traits
+from packager.graph.operators.movement import split_sizes
 from packager.graph.operators.signatures import TENSOR_TYPES
 from packager.graph.passes import graph_pass
 from packager.reference.departures import OPEN_SIZE
@@ -17,13 +23,16 @@ from packager.simplify.rewrites.rewriter import Rewriter
 
 
 @graph_pass()
-def infer_and_fold(graph: Graph) -> None:
-    """Afterwards, what does not depend on the inputs' values is a constant, and every kind of reshape is RESHAPE."""
+def infer_and_fold(graph: Graph, restate: Callable[[Operator], list[Operator]] = lambda op: [op]) -> None:
+    """Afterwards, what does not depend on the inputs' values is a constant, and every kind of reshape is RESHAPE.
+
+    `restate` may put others in an operator's place. It is asked once all operators before that one are done.
+    """
     rewriter = Rewriter(graph)
     folder = _Folder(graph)
     remaining = []
     count = 0
-    for original in graph.operators:
+    for original in (op for stored in graph.operators for op in restate(stored)):
         declared = [tensor.shape for tensor in original.outputs]
         may_need_rewriting = has_static_inputs(original) and not _can_fold(original)
         steps = rewriter.steps_for(original) if may_need_rewriting else [original]
@@ -38,12 +47,26 @@ def infer_and_fold(graph: Graph) -> None:
             elif traits(op).only_reshapes:
                 remaining.append(reshape(op.name, op.input(0), op.output))
             else:
-                remaining.append(op)
+                remaining.append(_without_empty_parts(op) if op.kind == "SPLIT_V" else op)
 
         for before, tensor in zip(declared, original.outputs, strict=True):
             if any(was == DYNAMIC and size > 1 for was, size in zip(before, tensor.shape, strict=False)):
                 OPEN_SIZE.record(graph, original)
     graph.operators = remaining
+
+
+def _without_empty_parts(split: Operator) -> Operator:
+    """Keras 2's GRU splits off a third part that may be empty. No device holds such a tensor, so it is a constant."""
+    axis, sizes = split_sizes(split)
+    if all(sizes) or not any(sizes):
+        return split
+    for part in split.outputs:
+        if part.size == 0 and part.dtype in TENSOR_TYPES:
+            part.data = np.zeros(part.shape, part.dtype)
+    parts = [part for part in split.outputs if not part.is_constant]
+    sizes_left = integer_constant(f"{split.name}/sizes", [part.shape[axis] for part in parts])
+    inputs = [split.inputs[0], sizes_left, split.inputs[2]]
+    return replace(split, inputs=inputs, outputs=parts, options=split.options | {"num_splits": len(parts)})
 
 
 def has_static_inputs(op: Operator) -> bool:

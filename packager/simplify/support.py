@@ -8,6 +8,7 @@ from packager.graph.operators.signatures import TENSOR_TYPES
 from packager.simplify.rewrites.rewriter import rewrites_of
 from packager.simplify.shapes import has_static_inputs
 
+REFUSAL = "refusal"  # the option in which a pass leaves its reason for not restating an operator
 _NOT_A_DILATION = "It is supported only in a pair around a 1D or 2D convolution, where it stands for dilation."
 
 
@@ -22,6 +23,10 @@ def find_problems(graph: Graph) -> list[str]:
 
 
 def _operator_problems(op: Operator) -> list[str]:
+    if REFUSAL in op.options:
+        return [op.options[REFUSAL]]
+    if op.kind == "WHILE" and not has_static_inputs(op):  # whatever left a shape dynamic has a sentence of its own
+        return []
     has_kernel = op.kind in RULES and bool(RULES[op.kind].types)
     rewrites = rewrites_of(op.kind)
     if rewrites and not has_kernel:

@@ -14,7 +14,9 @@ PUBLIC_FUNCTIONS = tuple(
 
 _KERNEL_PREFIX = "mpk_run_"
 _DISPATCHER = "mpk_run_layout"
+_INNER_DISPATCHER = "mpk_call_inner_layout"
 _NO_LAYOUT = ""
+_SCAN = "scan"
 _SCRIPT = """
 ENTRY(mcupack_run)
 SECTIONS {
@@ -53,7 +55,10 @@ def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
     """The most stack that mcupack_run or these calls take with these layouts, in a trimmed build or a full one."""
     bounds = cached_measurement(core, ("stack", _functions(calls)), lambda: _stack_by_layout(core, calls))
     deepest = 0
-    for layout in (_NO_LAYOUT, *layouts):
+    names = list(layouts)
+    if _SCAN in names:  # any of the others may be that of one of its inner layers
+        names += [f"{_SCAN}/{name}" for name in names if name != _SCAN]
+    for layout in (_NO_LAYOUT, *names):
         if layout not in bounds:
             raise BuildError(f"{core.name} has no kernel for the layout {layout}.")
         if isinstance(bounds[layout], str):
@@ -63,7 +68,7 @@ def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
 
 
 def _stack_by_layout(core: Core, calls: Sequence[Call]) -> dict[str, int | str]:
-    """A bound, or the reason why there is none, for each layout alone and for the schedule with no kernel."""
+    """A bound, or the reason why there is none, for each layout alone or in a scan, and with no kernel."""
     from packager.toolchain.elf import read_program
     from packager.toolchain.stack import CallGraph
 
@@ -74,10 +79,14 @@ def _stack_by_layout(core: Core, calls: Sequence[Call]) -> dict[str, int | str]:
         for name, address in program.symbols.items()
         if name.startswith(_KERNEL_PREFIX) and name != _DISPATCHER
     }
+
+    def all_but(layout: str) -> set[int]:
+        return {address for address in kernels.values() if address != kernels.get(layout)}
+
     bounds: dict[str, int | str] = {}
-    for layout in (_NO_LAYOUT, *kernels):
-        other_kernels = {address for address in kernels.values() if address != kernels.get(layout)}
-        never_calls = {program.symbols[_DISPATCHER]: other_kernels}
+    for layout in (_NO_LAYOUT, *kernels, *(f"{_SCAN}/{name}" for name in kernels)):
+        outer, _, inner = layout.partition("/")
+        never_calls = {program.symbols[_DISPATCHER]: all_but(outer), program.symbols[_INNER_DISPATCHER]: all_but(inner)}
         try:
             bounds[layout] = max(graph.bound(function, never_calls) for function in ("mcupack_run", *_functions(calls)))
         except BuildError as error:

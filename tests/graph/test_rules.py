@@ -79,7 +79,7 @@ def test_a_problem_names_its_cause(name, damage, words):
 @pytest.mark.parametrize(
     ("kind", "advice"),
     [
-        ("WHILE", "Keras file"),
+        ("IF", "Export the model without it"),
         ("CUSTOM:ethos-u", "Vela"),
         ("CUSTOM:edgetpu-custom-op", "edgetpu_compiler"),
         ("CUSTOM:TFLite_Detection_PostProcess", "decode boxes"),

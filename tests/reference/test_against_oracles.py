@@ -32,9 +32,9 @@ def test_random_graphs(name):
 
 def test_every_rule_has_a_generator_for_each_activation_type():
     covered = {(kind, dtype) for _, kind, dtype, _ in GENERATORS.values()}
-    # RECURRENT is no TFLite operator, and is tested against Keras. A stream's are tested against whole windows.
+    # RECURRENT and SCAN are tested against Keras and loops. A stream's are tested against whole windows.
     # Those for audio have their oracles in tests/audio/.
-    own_kinds = {"RECURRENT", "INTAKE", "SLIDE", "GATE", "MICROFRONTEND", "SPECTROGRAM", "WAKE_WORD"}
+    own_kinds = {"RECURRENT", "SCAN", "INTAKE", "SLIDE", "GATE", "MICROFRONTEND", "SPECTROGRAM", "WAKE_WORD"}
     for rule in (rule for rule in RULES.values() if rule.types and rule.kind not in own_kinds):
         outputs = {signature.split()[-1] for signature in rule.types} & {"int8", "int16", "float32"}
         needed = {"int8"} if rule.kind == "DEQUANTIZE" else outputs or {"int8"}

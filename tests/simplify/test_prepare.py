@@ -148,7 +148,7 @@ def test_each_output_gets_a_layer_of_its_own():
 
 
 def test_everything_unsupported_is_listed_at_once():
-    steps = ["CUSTOM:edgetpu-custom-op", "RFFT2D", "WHILE", "RFFT2D", "POW", "RELU"]
+    steps = ["CUSTOM:edgetpu-custom-op", "RFFT2D", "IF", "RFFT2D", "POW", "RELU"]
     tensors = [Tensor(f"layer{index}", (DYNAMIC, 4), "float32") for index in range(len(steps) + 1)]
     operators = [Operator(kind, "", [a], [b]) for kind, a, b in zip(steps, tensors, tensors[1:], strict=False)]
     tensors[-1].dtype = "float64"

@@ -1,18 +1,14 @@
 """What to tell the owner of a model with an operator that has no rule."""
 
 CONTROL_FLOW = ("IF", "WHILE", "CALL", "CALL_ONCE", "STABLEHLO_WHILE")
-_WITHOUT_A_LOOP = (
-    "If it comes from an LSTM, GRU or SimpleRNN, give mcupack the Keras file (.keras or .h5) instead, "
-    "or build the layer with unroll=True and convert again."
-)
 
 
 def refusal(kind: str) -> str:
     name = kind.removeprefix("CUSTOM:")
     if kind in CONTROL_FLOW:
-        return f"Control flow is not supported. {_WITHOUT_A_LOOP}"
-    if name.startswith("FlexTensorList"):
-        return f"{name} belongs to a loop, which is not supported. {_WITHOUT_A_LOOP}"
+        return "Control flow is not supported, except for a WHILE of a fixed length. Export the model without it."
+    if name.startswith(("FlexTensorList", "TensorList")):
+        return f"{name} is supported only for the rows that a supported WHILE loop reads or writes."
     if name == "ethos-u":
         return "The model is compiled for an Ethos-U NPU. Use the .tflite file from before Vela compiled it."
     if name.startswith("edgetpu"):

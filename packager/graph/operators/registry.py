@@ -12,6 +12,7 @@ from packager.graph.operators import (
     movement,
     recurrent,
     reduction,
+    scan,
     state,
     stream,
 )
@@ -26,7 +27,7 @@ FAMILIES = {
     "Activations": activation.RULES,
     "Reductions": reduction.RULES,
     "Movement": movement.RULES,
-    "Keras's recurrent layers": recurrent.RULES,
+    "Recurrent layers and loops": (*recurrent.RULES, *scan.RULES),
     "Audio": audio.RULES,
     "Conversion": conversion.RULES,
     "State": state.RULES,
@@ -92,6 +93,8 @@ def can_evaluate(op: Operator) -> bool:
 
 def macs(op: Operator) -> int:
     """Multiply-accumulates in one inference; 0 for an operator that is unknown or malformed."""
+    if op.kind == "SCAN":
+        return op.options["steps"] * sum(map(macs, op.subgraphs[0].operators))
     count = RULES[op.kind].macs if op.kind in RULES else None
     return count(op) if count and has_valid_shapes(op) else 0
 

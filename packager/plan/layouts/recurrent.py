@@ -1,5 +1,6 @@
-"""Layers with a memory. Ids 68 to 79."""
+"""Layers with a memory. Ids 46 to 50, and 68 to 71."""
 
+import struct
 from enum import IntEnum
 
 from packager.plan.layouts.definition import Layout, Params, Unsigned
@@ -93,3 +94,28 @@ class IntegerSvdfLayout(Layout, id=71, name="integer_svdf"):
     output_zero: int
     state_factor: Factor  # from a feature's sum to the state
     output_factor: Factor
+
+
+class ScanLayout(Layout, id=46, name="scan"):
+    """Runs a list of *inner layers* once for each time step. They may have any layout but this one.
+
+    The inputs are sequences, with a row for each step, and then the first values of states, as one row each. An output
+    has a row for each step, or one row for the last. The inner layers' arena starts 48 bytes before the scratch, so
+    that their offsets begin where a model's do. Before a step, a row of each sequence and each state are copied to
+    their places in it; after the step, the results are copied out.
+
+    The program is the offset of each operand's place, then the offset of each state's next value, and then the inner
+    layers. Each is a Layer of image.fbs, followed by its operands and its params. Its constants count from the start
+    of the scan's one block, and it runs all its rows and blocks in one step.
+    """
+
+    steps: Unsigned
+    backwards: bool  # reads the sequences from their last rows to their first
+    sequence_count: Unsigned
+    program: tuple[Unsigned, ...]
+
+
+# The structs Layer and Operand of image.fbs, and its Type. An inner layer leaves out the fields marked x.
+INNER_LAYER = struct.Struct("<5I 12x 8H H 2x H x 3B 2x")
+INNER_OPERAND = struct.Struct("<2I 3H 2B")
+INNER_TYPES = ("int8", "uint8", "bool", "int16", "int32", "float32", "int64")

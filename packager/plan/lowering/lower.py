@@ -45,6 +45,10 @@ def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
 
 
 def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
+    if op.kind == "SCAN":
+        from packager.plan.lowering.scan import scan_layer
+
+        return [scan_layer(op, isa, lower)]
     # A state or a computed shape has kept it from being folded, and its blocks are taken by its weights.
     has_own_weights = traits(op).weighted or any(tensor.is_state for tensor in op.operands)
     if has_own_weights and op.input(0).is_constant:

@@ -99,13 +99,23 @@ def _select(draft: Draft) -> Tensor:
     if op.kind == "SELECT":
         condition = draft.reshape(condition, leading_condition(op))
     shape = broadcast(condition.shape, chosen.shape, otherwise.shape)
+    # Where one truth value decides a whole row, as a mask does, the rows are what is paired.
+    row_size = 1
+    for own, size in zip(reversed((1,) * len(shape) + condition.shape), reversed(shape), strict=False):
+        if own > 1:
+            break
+        row_size *= size
+    count = math.prod(shape) // row_size
+    if condition.size < count:
+        row_size = 1
+        count = math.prod(shape)
+        condition = draft.broadcast(condition, shape)
 
-    def column(x: Tensor) -> Tensor:
-        return draft.reshape(draft.broadcast(x, shape), (math.prod(shape), 1))
+    def rows(x: Tensor) -> Tensor:
+        return draft.reshape(draft.broadcast(x, shape), (count, 1, row_size) if row_size > 1 else (count, 1))
 
-    sides = [column(draft.convert(side, op.output)) for side in (otherwise, chosen)]
-    pairs = draft.join(sides, axis=1)
-    index = draft.emit("CAST", column(condition), dtype="int32")
+    pairs = draft.join([rows(draft.convert(side, op.output)) for side in (otherwise, chosen)], axis=1)
+    index = draft.emit("CAST", draft.reshape(condition, (count, 1)), dtype="int32")
     return draft.reshape(draft.emit("GATHER", pairs, index, axis=1, batch_dims=1), shape)
 
 

@@ -14,10 +14,12 @@ from typing import NamedTuple
 from packager.errors import UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.recurrent import ScanLayout
 from packager.toolchain.mpy.file import ENTRY, NativeCode
 
 SECTIONS_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
 KERNEL_TABLE = "mpk_kernels"  # see dispatch_table.c
+INNER_KERNEL_TABLE = "mpk_inner_kernels"
 ABSENT_CALL = "mpk_call_absent"  # see native.h
 
 _WORD = struct.Struct("<I")
@@ -61,7 +63,9 @@ def read_sections() -> dict[str, XtensaSection]:
 @lru_cache(maxsize=64)
 def link_kernels(layouts: tuple[str, ...], absent_calls: tuple[str, ...] = ()) -> NativeCode:
     """The runtime with these layouts' kernels, and without the functions of these calls."""
-    sections = read_sections() | {KERNEL_TABLE: _kernel_table(layouts)}
+    inner_layouts = tuple(layout for layout in layouts if layout != ScanLayout.name)
+    tables = {KERNEL_TABLE: _kernel_table(layouts), INNER_KERNEL_TABLE: _kernel_table(inner_layouts)}
+    sections = read_sections() | tables
     for name, section in sections.items():
         if any(word.section in absent_calls for word in section.addresses):
             absent = AddressWord(0, ABSENT_CALL, sections[ABSENT_CALL].start)

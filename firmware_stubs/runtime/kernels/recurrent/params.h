@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/recurrent.py by tools/generate_layouts.py. */
-/* Layers with a memory. Ids 68 to 79. */
+/* Layers with a memory. Ids 46 to 50, and 68 to 71. */
 #ifndef MPK_RECURRENT_PARAMS_H
 #define MPK_RECURRENT_PARAMS_H
 
@@ -90,5 +90,23 @@ typedef struct __attribute__((may_alias)) {
     mpk_factor state_factor; /* from a feature's sum to the state */
     mpk_factor output_factor;
 } mpk_integer_svdf_params;
+
+/* Layout 46, scan.
+   Runs a list of *inner layers* once for each time step. They may have any layout but this one.
+
+   The inputs are sequences, with a row for each step, and then the first values of states, as one row each. An output
+   has a row for each step, or one row for the last. The inner layers' arena starts 48 bytes before the scratch, so
+   that their offsets begin where a model's do. Before a step, a row of each sequence and each state are copied to
+   their places in it; after the step, the results are copied out.
+
+   The program is the offset of each operand's place, then the offset of each state's next value, and then the inner
+   layers. Each is a Layer of image.fbs, followed by its operands and its params. Its constants count from the start
+   of the scan's one block, and it runs all its rows and blocks in one step. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t steps;
+    int32_t backwards; /* reads the sequences from their last rows to their first */
+    uint32_t sequence_count;
+    uint32_t program[];
+} mpk_scan_params;
 
 #endif
