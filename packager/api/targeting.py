@@ -9,7 +9,7 @@ from typing import Literal, Unpack
 from packager.arguments import PathLike, as_path, check_number
 from packager.deploy.way import PackedFile
 from packager.deploy.ways import TargetLike, as_target, serial_way, target_for, way_for
-from packager.errors import InputError, MismatchError
+from packager.errors import InputError, MismatchError, UnsupportedError
 from packager.files import refuse_to_overwrite, write_whole
 from packager.fit.summary import Fit, summarise
 from packager.fit.survey import BoardFit, survey
@@ -21,6 +21,7 @@ from packager.model.model import Model, ModelLike, as_model
 from packager.model.options import Options
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
+from packager.stages.audio import front_end_of
 from packager.target.catalog import builtin_targets
 
 Via = Literal["loader", "export"]
@@ -66,8 +67,25 @@ def pack(model: ModelLike, target: TargetLike | None, output: PathLike, **option
     if suffix == ".tflite":
         from packager.deploy.tflite_micro import planned_tflite
 
-        return _write(path, PackedFile(planned_tflite(model.source)))
+        notes = _front_end_notes(model)
+        return _write(path, PackedFile(planned_tflite(model.source)), notes)
     return _write(path, serial_way(target_for(model, board)).packed_file(model, suffix))
+
+
+def _front_end_notes(model: Model) -> list[str]:
+    """For a .tflite file, which can hold none."""
+    if model.source.image:
+        return []
+    network = model.source.network
+    for op in network.operators:
+        if op.kind == "SPECTROGRAM":
+            raise UnsupportedError(
+                f"The layer {op.name!r} runs as an FFT, which a .tflite file cannot hold. Give --calibration to "
+                "`flash`, `pack` or `export`, and measure the accuracy with `validate`."
+            )
+    if front_end_of(network, model.source.stages):
+        return ["A .tflite file holds the network alone. Give the front end again wherever you use this one."]
+    return []
 
 
 def export(

@@ -91,6 +91,7 @@ def quantize(source: flags.ModelFlags, test: tuple[Path, ...], output: Path, as_
             evaluation = api.evaluate(model, test, progress=progress)
         note(evaluation.notes)
     written = api.pack(model, None, output)
+    note(written.notes)
     if as_json:
         found = dataclasses.asdict(evaluation) if evaluation else {}
         print_json(found, path=written.path, bytes=written.bytes, notes=model.notes + found.get("notes", []))

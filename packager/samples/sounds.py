@@ -15,7 +15,7 @@ from packager.graph.model import Array, Graph
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays
 from packager.samples.recordings import Recording, cut_into_windows
-from packager.samples.wav import open_wav
+from packager.samples.wav import as_int16, open_wav
 from packager.stream.windows import WindowShape
 
 _SAMPLES_READ_AT_A_TIME = 2**16
@@ -56,6 +56,24 @@ def read_wav(path: Path, listener: Listener) -> SampleArrays:
             "second, as these recordings have."
         )
     return replace(found, notes=notes)
+
+
+def as_sound(array: LazyArray, listener: Listener) -> LazyArray | None:
+    """As int16, if the array is one recording: it has one axis, of int16 or of floats from -1 to 1."""
+    if not listener.takes_sound or len(array.shape) != 1 or len(array) == 0:
+        return None
+    if array.dtype == np.int16:
+        return array
+    is_one_input = listener.graph.meaning.stream is None and len(array) == listener.graph.inputs[0].size
+    if array.dtype.kind != "f" or is_one_input:
+        return None
+    if not all(np.all(np.abs(chunk) <= 1) for chunk in array.chunks(_SAMPLES_READ_AT_A_TIME)):
+        return None
+
+    def chunks(size: int) -> Iterator[Array]:
+        return (as_int16(chunk * np.float64(FULL_SCALE)) for chunk in array.chunks(size))
+
+    return LazyArray(array.shape, np.dtype(np.int16), chunks)
 
 
 def read_sound(sound: LazyArray, origin: str, listener: Listener) -> SampleArrays:

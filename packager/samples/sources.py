@@ -20,7 +20,7 @@ from packager.samples.images import IMAGE_SUFFIXES, read_images
 from packager.samples.named_arrays import read_named_arrays
 from packager.samples.recording_folders import read_recordings, with_classes
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
-from packager.samples.sounds import Listener, read_sound, read_wav
+from packager.samples.sounds import Listener, as_sound, read_sound, read_wav
 from packager.samples.wav import OTHER_AUDIO_SUFFIXES, WAV_SUFFIXES, is_wav
 
 # A file or folder, an array, a list with an array for each input, a mapping like a .npz file, or a list of sources.
@@ -139,8 +139,9 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
 def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
     """An array of (steps, features), or of one feature's steps, is a recording unless its rows are whole samples."""
     steps = found.inputs[0] if len(found.inputs) == 1 else None
-    if steps is not None and rules.listener.takes_sound and _is_one_sound(steps, found):
-        return replace(read_sound(steps, found.origin, rules.listener), outputs=found.outputs)
+    sound = None if steps is None or found.labels is not None else as_sound(steps, rules.listener)
+    if sound is not None:
+        return replace(read_sound(sound, found.origin, rules.listener), outputs=found.outputs)
     if steps is None or len(steps.shape) not in (1, 2) or not rules.cutting.is_asked_for:
         return found
     if steps.dtype.kind not in "fiub" or 0 in steps.shape:
@@ -156,7 +157,3 @@ def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
         labels = StepLabels(*np.unique(found.labels.whole(), return_inverse=True))
     windows = cut_into_windows(Recording(found.origin, steps, labels), rules.graph, window, rules.cutting.hop)
     return replace(windows, outputs=found.outputs)
-
-
-def _is_one_sound(array: LazyArray, found: SampleArrays) -> bool:
-    return array.dtype == np.int16 and len(array.shape) == 1 and len(array) > 0 and found.labels is None

@@ -59,8 +59,7 @@ class WavFile:
             file.seek(self.start)
             for done in range(0, self.length, size):
                 data = file.read(min(size, self.length - done) * self.channels * self.width)
-                mono = self._in_16_bit_steps(data).reshape(-1, self.channels).mean(axis=1)
-                yield np.clip(np.rint(mono), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+                yield as_int16(self._in_16_bit_steps(data).reshape(-1, self.channels).mean(axis=1))
 
     def _in_16_bit_steps(self, data: bytes) -> Array:
         if self.is_float:
@@ -76,6 +75,10 @@ class WavFile:
         # Each becomes the high bytes of an int32.
         words = np.pad(np.frombuffer(data, np.uint8).reshape(-1, self.width), [(0, 0), (4 - self.width, 0)])
         return words.view("<i4") / 2**16
+
+
+def as_int16(steps: Array) -> Array:
+    return np.clip(np.rint(steps), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
 def is_wav(head: bytes) -> bool:

@@ -1,14 +1,18 @@
 """A front end as a user gives it: its settings, its samples, and what the host and the board make of them."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
 
 from packager import api
 from packager.audio.features import FeatureMaker
+from packager.audio.settings import LogMel
 from packager.audio.table import as_front_end
 from packager.errors import InputError, UnsupportedError
+from packager.graph.microfrontend import Microfrontend
 from tests.audio.models import LIBRARY_FEATURES, echo_model, loudness_model, wake_word_model
-from tests.support.command import mcupack
+from tests.support.command import ROOT, mcupack
 from tests.support.sounds import frames_of, speech_like, write_wav
 
 SOUND = speech_like(9000)
@@ -162,3 +166,25 @@ def test_a_packed_image_knows_its_sample_rate(tmp_path):
         assert len(board.run(write_wav(tmp_path / "right.wav", SOUND[:800], 8000))[0]) == 2
         with pytest.raises(InputError, match="the model takes 8,000"):
             board.run(write_wav(tmp_path / "wrong.wav", SOUND))
+
+
+def test_floats_from_minus_one_to_one_are_sound_too(tmp_path):
+    model = api.load(echo_model(tmp_path / "echo.tflite", (5, 8)), front_end=SMALL)
+    np.testing.assert_array_equal(api.run(model, SOUND / 32768), api.run(model, SOUND))
+
+
+def test_a_tflite_file_is_said_to_lack_the_front_end(tmp_path, clips):
+    model = loudness_model(tmp_path / "model.tflite", frames=5, features=40)
+    result = mcupack(
+        "quantize", model, "--front-end", "micro-speech", "--calibration", clips, "-o", tmp_path / "q.tflite"
+    )
+    assert "holds the network alone" in result.err
+
+
+def test_the_manuals_recipe_and_table_of_settings(tmp_path):
+    page = (ROOT / "docs" / "audio.md").read_text("utf-8")
+    (tmp_path / "words.toml").write_text(page.split("```toml")[1].split("```")[0])
+    echo_model(tmp_path / "words.tflite", (13, 63))
+    assert api.run(tmp_path / "words.toml", SOUND)[0].shape == (1, 13 * 63)
+    settings = {field.name for kind in (LogMel, Microfrontend) for field in fields(kind)} - {"library"}
+    assert not {name for name in settings if f"`{name}`" not in page}

@@ -38,6 +38,11 @@ def test_angles_are_refused_by_name(folder):
         api.run(folder / "angle.keras", folder / "angle.npz")
 
 
+def test_a_tflite_file_is_refused_with_the_remedy(folder, tmp_path):
+    with pytest.raises(UnsupportedError, match=r"'spectra' runs as an FFT.*Give --calibration"):
+        api.pack(folder / "mel.keras", None, tmp_path / "mel.tflite")
+
+
 def test_a_wav_file_is_a_clip_from_minus_one_to_one(folder, tmp_path):
     (result,) = api.run(folder / "mel.keras", write_wav(tmp_path / "clip.wav", CLIP))
     np.testing.assert_allclose(result, np.load(folder / "mel.npz")["output_0"], atol=1e-3)

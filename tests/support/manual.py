@@ -5,8 +5,10 @@ import shutil
 import numpy as np
 
 from packager.formats.tflite.writer import write_tflite
+from tests.audio.models import loudness_model, wake_word_manifest
 from tests.stream.models import gesture_case
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, ROOT, SAMPLES, TEST
+from tests.support.sounds import speech_like, write_wav
 
 # A Keras file is recognised by its content, and a whole model can stand for a checkpoint.
 FILES = {
@@ -31,10 +33,20 @@ def _write_gesture_files(folder):
         np.savetxt(path, case.recording(20, seed), "%.3f", ",", header="ax,ay,az", comments="")
 
 
+def _write_audio_files(folder):
+    """A wake word, and a classifier of two words with a clip of each."""
+    wake_word_manifest(folder).rename(folder / "okay_nabu.json")
+    loudness_model(folder / "speech.tflite", frames=49, features=40)
+    (folder / "words.txt").write_text("no\nyes\n")
+    for seed, name in enumerate(("clip.wav", "clips/no/0.wav", "clips/yes/0.wav")):
+        write_wav(folder / name, speech_like(16000, seed))
+
+
 def copy_files_of_the_manual(folder):
     for name, source in FILES.items():
         shutil.copy(source, folder / name)
     _write_gesture_files(folder)
+    _write_audio_files(folder)
     numbers = ", ".join(map(hex, MODEL.read_bytes()))
     for name in ("model_data.cc", "models.h"):
         (folder / name).write_text(f"const unsigned char g_wake_word[] = {{{numbers}}};\n")
