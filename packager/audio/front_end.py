@@ -17,15 +17,11 @@ from packager.errors import InputError, UnsupportedError
 from packager.graph.audio import PCM
 from packager.graph.editing import copy_graph
 from packager.graph.emitter import Emitter
-from packager.graph.microfrontend import Microfrontend
+from packager.graph.microfrontend import LIBRARY_FACTOR, LIBRARY_RANGE, Microfrontend
 from packager.graph.model import Graph, Tensor
 from packager.reference.samples import is_streaming, sample_shape
 from packager.stream.graphs import FrameStage
 from packager.stream.windows import WindowShape, find_window
-
-# TFLite Micro's examples and ESPHome store the features from 0 to 666 as the int8 values from -128 to 128.
-_LIBRARY_RANGE = 666
-_LIBRARY_FACTOR = 256 / _LIBRARY_RANGE
 
 
 def takes_clips(front_end: FrontEnd) -> TypeGuard[LogMel]:
@@ -99,7 +95,7 @@ def _storing_factor(settings: Microfrontend, like: Tensor) -> float:
     """The library's own, wherever that is within a step of the model's scale, so that the results are the library's."""
     factor = settings.feature_scale / like.scale
     is_like_library = (like.dtype, like.zero_point) == ("int8", -128)
-    return _LIBRARY_FACTOR if is_like_library and abs(factor - _LIBRARY_FACTOR) * _LIBRARY_RANGE <= 1 else factor
+    return LIBRARY_FACTOR if is_like_library and abs(factor - LIBRARY_FACTOR) * LIBRARY_RANGE <= 1 else factor
 
 
 def window_part(network: Graph, front_end: FrontEnd) -> Graph | None:

@@ -17,6 +17,9 @@ SNR_BITS = 12  # the fraction bits of a band's ratio to its noise
 LOG_SEGMENTS = 128
 SHORTEST_FRAME = 9  # so that the transform has a stage of radix 4 after its first
 LONGEST_FRAME = 4096
+# TFLite Micro's examples and ESPHome store the features from 0 to 666 as the int8 values from -128 to 128.
+LIBRARY_RANGE = 666
+LIBRARY_FACTOR = 256 / LIBRARY_RANGE
 
 _f32 = np.float32
 _UNIT = 32767  # the length of a twiddle factor

@@ -38,16 +38,16 @@ def loudness_model(path, frames, features):
     return _saved(builder, path)
 
 
-def wake_word_model(path, frames=3):
+def wake_word_model(path, frames=3, encoding=LIBRARY_FEATURES):
     """As an ESPHome model: it remembers its last frames, and its uint8 score is the loudest feature among them."""
     builder = GraphBuilder()
-    source = builder.input((1, frames, 40), "int8", LIBRARY_FEATURES)
-    state = builder.state((1, frames, 40), "int8", LIBRARY_FEATURES)
+    source = builder.input((1, frames, 40), "int8", encoding)
+    state = builder.state((1, frames, 40), "int8", encoding)
     both = builder.add("CONCATENATION", [builder.add("READ_VARIABLE", [state]), source], axis=1)
     builder.add("ASSIGN_VARIABLE", [state, source], outputs=0)
     row = builder.add("RESHAPE", [both, builder.constant([1, both.size])])
     loudest = builder.add("REDUCE_MAX", [row, builder.constant([1])], keep_dims=True)
-    builder.add("QUANTIZE", [loudest], "uint8", (LIBRARY_FEATURES[0], 0))
+    builder.add("QUANTIZE", [loudest], "uint8", (encoding[0], 0))
     return _saved(builder, path)
 
 

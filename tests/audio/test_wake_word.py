@@ -1,6 +1,7 @@
 """An ESPHome manifest as a model, and the call that says that its word was heard."""
 
 import ast
+import subprocess
 from ctypes import c_void_p
 
 import numpy as np
@@ -15,10 +16,11 @@ from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.target.instruction_sets import PORTABLE
 from tests.answers.c_api import open_in_c
-from tests.audio.models import echo_model, wake_word_manifest
+from tests.audio.models import echo_model, wake_word_manifest, wake_word_model
 from tests.support.command import mcupack
 from tests.support.host import fuzz_on_host
 from tests.support.micropython import Board, request_for
+from tests.support.outside import require_program
 from tests.support.sounds import write_wav
 
 
@@ -66,6 +68,22 @@ def test_a_wrong_manifest_is_refused_by_name(tmp_path, changes, words):
     echo_model(tmp_path / "echo.tflite", (3, 40))
     with pytest.raises(InputError, match=words):
         api.run(wake_word_manifest(tmp_path, **changes), bursts())
+
+
+def test_features_are_stored_as_esphome_stores_them_whatever_the_models_scale(tmp_path):
+    manifest = wake_word_manifest(tmp_path)
+    usual = api.run(manifest, bursts(0, seconds=1))
+    wake_word_model(tmp_path / "hello.tflite", encoding=(0.11, -128))
+    np.testing.assert_array_equal(api.run(manifest, bursts(0, seconds=1)), usual)
+
+
+def test_an_exported_starter_program_compiles(tmp_path):
+    written = api.export(wake_word_manifest(tmp_path), "generic-m4", tmp_path / "sources")
+    (tmp_path / "main.c").write_text(written.snippet)
+    headers = {f"-I{path.parent}" for path in (tmp_path / "sources").rglob("*.h")}
+    command = [require_program("gcc"), "-std=c99", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *headers, "main.c"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert 'if (mcupack_heard(model)) puts("Hello");' in written.snippet
 
 
 def test_an_address_stands_for_the_file_beside_the_manifest(tmp_path):

@@ -3,6 +3,7 @@
 import ast
 import io
 import lzma
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -22,12 +23,15 @@ from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM, X64
+from tests.audio.graphs import microfrontend_case, spectrogram_case, wake_word_case
+from tests.audio.models import wake_word_manifest
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
 from tests.support.micropython import Board, dense_model, request_for
 from tests.support.networks import tower
 from tests.support.plans import random_plan, variant_count
+from tests.support.sounds import speech_like
 
 STORED = Path(__file__).with_name("stored")
 IMAGE_CORES = ("cortex-m4", "cortex-m0plus", "cortex-m55", "rv32imc", "x64", "xtensa")
@@ -117,6 +121,24 @@ def add_streams():
         add(f"streams/{name}+cortex-m4.npz", content.getvalue)
 
 
+def add_audio():
+    for name, (graph, (samples,)) in {
+        "microfrontend": microfrontend_case(0),
+        "spectrogram": spectrogram_case(6),
+        "wake_word": wake_word_case(2),
+    }.items():
+        add_image(name, "cortex-m4", Planner(graph, ARMV7EM).default(), [samples[:8]])
+
+    with tempfile.TemporaryDirectory() as folder:
+        model = api.load(wake_word_manifest(Path(folder)))
+        image = write_image(Planner(model.source.graph, ARMV7EM).default())
+    sound = speech_like(3200)
+    content = io.BytesIO()
+    stored = {"readings": sound.reshape(-1, 160), "results": api.run(model, sound)[0]}
+    np.savez_compressed(content, image=np.frombuffer(image.data, np.uint8), **stored)
+    add("streams/wake_word+cortex-m4.npz", content.getvalue)
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -143,6 +165,7 @@ def main():
     add_plain_addition()
     add_layouts()
     add_streams()
+    add_audio()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
     if not (STORED / "baseline.json").exists():

@@ -6,15 +6,18 @@ import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packager.errors import InputError
-from packager.formats.esphome.manifest import WakeWordManifest, read_manifest
 from packager.formats.model_file import ModelFile
 from packager.formats.tflite.file import TfliteFile
 from packager.graph.audio import Audio, WakeWordRule
 from packager.graph.limits import check_file_size
-from packager.graph.microfrontend import Microfrontend
+from packager.graph.microfrontend import LIBRARY_FACTOR, Microfrontend
 from packager.graph.model import Graph
+
+if TYPE_CHECKING:
+    from packager.formats.esphome.manifest import WakeWordManifest
 
 _IGNORED_FRAMES = 74  # after a start or a detection
 _HIGHEST_SCORE = 255
@@ -34,11 +37,15 @@ class EsphomeFile(ModelFile):
     def graph(self) -> Graph:
         manifest = self._manifest
         graph = self._network.graph()
-        front_end = Microfrontend(frame_step=manifest.step_milliseconds * Microfrontend.sample_rate // 1000)
+        frames = self._frames_in_a_run(graph)
+        front_end = Microfrontend(
+            frame_step=manifest.step_milliseconds * Microfrontend.sample_rate // 1000,
+            feature_scale=LIBRARY_FACTOR * graph.inputs[0].scale,  # ESPHome stores features alike for every scale
+        )
         rule = WakeWordRule(
             length=manifest.window_size,
             threshold=manifest.window_size * int(_HIGHEST_SCORE * manifest.cutoff),
-            pause=math.ceil(_IGNORED_FRAMES / self._frames_in_a_run(graph, front_end)),
+            pause=math.ceil(_IGNORED_FRAMES / frames),
         )
         audio = Audio(front_end.sample_rate, rule, front_end)
         return replace(graph, meaning=replace(graph.meaning, labels=(manifest.word,), audio=audio))
@@ -51,7 +58,9 @@ class EsphomeFile(ModelFile):
         return [self._manifest.model]
 
     @cached_property
-    def _manifest(self) -> WakeWordManifest:
+    def _manifest(self) -> "WakeWordManifest":
+        from packager.formats.esphome.manifest import read_manifest
+
         return read_manifest(self.path, self.read_bytes())
 
     @cached_property
@@ -63,11 +72,13 @@ class EsphomeFile(ModelFile):
             raise InputError(f"{path}, which {self.path} names, is not a .tflite model. Download the raw file again.")
         return network
 
-    def _frames_in_a_run(self, graph: Graph, front_end: Microfrontend) -> int:
+    def _frames_in_a_run(self, graph: Graph) -> int:
         match [(tensor.dtype, tensor.shape) for tensor in (*graph.inputs, *graph.outputs)]:
-            case [("int8", (1, frames, front_end.bands)), ("uint8", (1, 1))] if frames > 0 and len(graph.inputs) == 1:
+            case [("int8", (1, frames, Microfrontend.bands)), ("uint8", (1, 1))] if (
+                frames > 0 and len(graph.inputs) == 1
+            ):
                 return frames
         raise InputError(
-            f"{self._manifest.model} is no wake word model for ESPHome, which takes int8 frames of {front_end.bands} "
-            "features and gives one uint8 score. Check the manifest's model."
+            f"{self._manifest.model} is no wake word model for ESPHome, which takes int8 frames of "
+            f"{Microfrontend.bands} features and gives one uint8 score. Check the manifest's model."
         )
