@@ -21,12 +21,12 @@ from packager.samples.named_arrays import read_named_arrays
 from packager.samples.recording_folders import read_recordings, with_classes
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
 from packager.samples.sounds import Listener, as_sound, read_sound, read_wav
-from packager.samples.wav import OTHER_AUDIO_SUFFIXES, WAV_SUFFIXES, is_wav
+from packager.samples.wav import SOUND_SUFFIXES, is_wav
 
 # A file or folder, an array, a list with an array for each input, a mapping like a .npz file, or a list of sources.
 SampleSource = str | os.PathLike[str] | Array | Mapping[str, Array] | Sequence[Any]
 
-RECORDING_SUFFIXES = (".csv", ".tsv", ".npy", *WAV_SUFFIXES)  # of the files that count in a folder
+RECORDING_SUFFIXES = (".csv", ".tsv", ".npy")  # of the files that count in a folder
 
 _MAGIC_BYTES = 12
 _NPY_MAGIC = b"\x93NUMPY"
@@ -108,10 +108,12 @@ def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
 
 
 def _recordings_below(root: Path, rules: ReadRules) -> list[Path]:
-    """Beside sound, a CSV file is more likely a list of it. Sound of another format must not be left out unseen."""
-    if rules.listener.takes_sound and (sounds := files_below(root, (*WAV_SUFFIXES, *OTHER_AUDIO_SUFFIXES))):
-        return sounds
-    return files_below(root, RECORDING_SUFFIXES)
+    """The model decides for a folder that holds both kinds. Sound that is not .wav is listed too, to be refused."""
+    sounds = files_below(root, SOUND_SUFFIXES)
+    readings = files_below(root, RECORDING_SUFFIXES)
+    if rules.listener.takes_sound:
+        return sounds or readings
+    return readings or sounds
 
 
 def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
@@ -122,7 +124,7 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
         raise InputError(f"{path} is a pipe or a device. Save the samples to a file and give that.")
     with path.open("rb") as file:
         magic = file.read(_MAGIC_BYTES)
-    if is_wav(magic) or path.suffix.lower() in (*WAV_SUFFIXES, *OTHER_AUDIO_SUFFIXES):
+    if is_wav(magic) or path.suffix.lower() in SOUND_SUFFIXES:
         return read_wav(path, rules.listener)
     if magic.startswith(_NPY_MAGIC):
         return _cut_if_recording(SampleArrays(str(path), [read_npy(path)]), rules)

@@ -23,8 +23,7 @@ from packager.errors import InputError
 from packager.graph.audio import FULL_SCALE
 from packager.graph.model import Array
 
-WAV_SUFFIXES = (".wav", ".wave")
-OTHER_AUDIO_SUFFIXES = (".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".webm")
+SOUND_SUFFIXES = (".wav", ".wave", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".webm")
 
 _INTEGER = 1
 _FLOAT = 3

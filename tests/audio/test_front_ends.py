@@ -188,3 +188,9 @@ def test_the_manuals_recipe_and_table_of_settings(tmp_path):
     assert api.run(tmp_path / "words.toml", SOUND)[0].shape == (1, 13 * 63)
     settings = {field.name for kind in (LogMel, Microfrontend) for field in fields(kind)} - {"library"}
     assert not {name for name in settings if f"`{name}`" not in page}
+
+
+def test_a_model_that_takes_no_sound_reads_the_other_recordings_of_a_folder(tmp_path):
+    write_wav(tmp_path / "walk" / "microphone.wav", SOUND)
+    np.save(tmp_path / "walk" / "steps.npy", np.ones((10, 3), np.float32))
+    assert api.run(echo_model(tmp_path / "echo.tflite", (5, 3)), tmp_path / "walk")[0].shape == (2, 15)
