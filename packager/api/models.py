@@ -16,7 +16,7 @@ from packager.model import description
 from packager.model.description import Description
 from packager.model.model import Model, ModelLike, as_model, with_steps_of
 from packager.model.options import Options
-from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, samples_for
+from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, quantized_by_training, samples_for
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
 from packager.samples.loader import Samples
@@ -40,11 +40,17 @@ def tensor_values(model: ModelLike, name: str, **options: Any) -> Array:
 def quantize(
     model: ModelLike, calibration: SamplesLike | None = None, *, progress: Progress = silent, **options: Any
 ) -> Model:
-    """An int8 model, with int8 inputs and outputs. `pack` writes it as a standard .tflite file."""
+    """An int8 model, with int8 inputs and outputs. `pack` writes it as a standard .tflite file.
+
+    A quantization-aware model needs no `calibration`.
+    """
     result = as_model(model, {**options, "calibration": calibration}, progress)
+    source = result.source
     if result.options.calibration is None:
-        raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
-    return dataclasses.replace(result, source=as_int8_model(result.source))
+        if not source.is_aware:
+            raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
+        source = quantized_by_training(source)
+    return dataclasses.replace(result, source=as_int8_model(source))
 
 
 def evaluate(

@@ -1,5 +1,6 @@
 """Reads zip archives, so that damage to one is always reported as that."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,14 +14,15 @@ from packager.errors import InputError, UnsupportedError
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
-def member_names(path: Path) -> list[str]:
-    with _opened(path) as archive:
+def member_names(path: Path, content: bytes | None = None) -> list[str]:
+    """Here and below, `content` is read in place of the file where it is given."""
+    with _opened(path, content) as archive:
         return archive.namelist()
 
 
-def read_member(path: Path, name: str, limit: int) -> bytes:
+def read_member(path: Path, name: str, limit: int, content: bytes | None = None) -> bytes:
     """One of `member_names`, which may unpack to `limit` bytes at most."""
-    with _opened(path) as archive:
+    with _opened(path, content) as archive:
         member = archive.getinfo(name)
         if member.file_size > limit:
             raise UnsupportedError(
@@ -37,9 +39,9 @@ def read_member(path: Path, name: str, limit: int) -> bytes:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _opened(path: Path, content: bytes | None) -> Iterator[zipfile.ZipFile]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path if content is None else io.BytesIO(content)) as archive:
             yield archive
     except _DAMAGE as error:
         raise InputError(

@@ -37,6 +37,16 @@ UNSUITABLE_OPTION = {
 }
 
 
+@dataclass(frozen=True)
+class LabelFile:
+    """A list of class names that is packed in a model's file."""
+
+    name: str
+    content: bytes
+    names_values: bool  # an output's values are the classes, as in a detector; otherwise it has a score for each
+    others: list[str]  # the names of further lists, such as translations
+
+
 class ModelFile(ABC):
     """A file of one format. Each format has a subclass, in its folder's `file.py`.
 
@@ -67,6 +77,9 @@ class ModelFile(ABC):
 
     def tflite_bytes(self) -> bytes | None:
         """A .tflite file that TFLite Micro would run as this graph, if the format holds one."""
+        return None
+
+    def label_file(self) -> LabelFile | None:
         return None
 
     @property

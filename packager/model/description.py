@@ -9,8 +9,11 @@ from packager.formats.contents import ListedLayer
 from packager.graph.limits import planning_excesses
 from packager.graph.model import DYNAMIC, Array, Graph, Operator
 from packager.graph.operators import macs, problems
-from packager.model.source import Source, TensorInfo, tensor_info
+from packager.model.packed_labels import with_packed_labels
+from packager.model.source import Source, TensorInfo, tensor_info, with_learned_ranges
+from packager.quantize.aware import simulates_integers
 from packager.reference.departures import departures
+from packager.simplify.fuse import fuse
 from packager.simplify.prepare import try_prepare
 
 _MAX_SUGGESTIONS = 8
@@ -49,6 +52,10 @@ def describe(source: Source) -> Description:
     else:
         prepared, unsupported = try_prepare(contents.graph, source.file.options.input_shapes)
     can_run = contents.graph is not None and not unsupported
+    if can_run and simulates_integers(prepared):
+        prepared = with_learned_ranges(fuse(prepared))
+    if can_run:
+        prepared = with_packed_labels(prepared, source.file)
     weights = {weight for layer in contents.layers for weight in layer.weights}
     return Description(
         format=source.file.format,

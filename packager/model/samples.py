@@ -7,8 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packager.errors import InputError
+from packager.graph.editing import copy_graph
 from packager.graph.model import Graph
 from packager.model.source import Source
 from packager.progress import Progress
@@ -20,7 +22,11 @@ from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
 from packager.stages.audio import front_end_of
 from packager.stages.descriptions import check_labels
+from packager.stages.integer_io import with_integer_edges
 from packager.stream.windows import WindowShape, find_window
+
+if TYPE_CHECKING:
+    from packager.quantize.quantizer import Quantized
 
 SamplesLike = SampleSource | Samples
 Labels = Sequence[str] | str | os.PathLike[str] | None
@@ -111,10 +117,15 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
     from packager.quantize.quantizer import calibrate
     from packager.quantize.restate import is_quantized
 
-    if is_quantized(source.network):
+    if is_quantized(source.as_stored) and not source.is_aware:
         raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
     samples = _load(source, source.network, calibration, image_scale, None, _cutting_for_the_network(source))
-    result = calibrate(source.network, samples, progress)
+    if source.is_aware:
+        from packager.quantize.aware.calibration import calibrated_integers
+
+        result = _as_quantized(source, calibrated_integers(source.as_stored, samples, progress))
+    else:
+        result = calibrate(source.network, samples, progress)
     # Later files are matched with the calibration's columns by name. Both graphs are the quantizer's own copies.
     result.graph.inputs[0].feature_names = samples.feature_names
     result.float_graph.inputs[0].feature_names = samples.feature_names
@@ -125,6 +136,21 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
         calibration_types=samples.input_types,
         recorded_features=samples.step_values,
     )
+
+
+def quantized_by_training(source: Source) -> Source:
+    """A quantization-aware model in the form that calibration gives a float one."""
+    return replace(source, quantized=_as_quantized(source, source.network))
+
+
+def _as_quantized(source: Source, integer: Graph) -> "Quantized":
+    """Its inputs and outputs become int8. Only they have twins: the float layers are not yet rounded and clamped."""
+    from packager.quantize.quantizer import Quantized
+
+    simulated = copy_graph(source.as_stored)
+    graph = with_integer_edges(integer)
+    twins = dict(zip(simulated.inputs + simulated.outputs, graph.inputs + graph.outputs, strict=True))
+    return Quantized(graph, warnings=[], float_graph=simulated, twins=twins, input_ranges={})
 
 
 def as_int8_model(source: Source) -> Source:

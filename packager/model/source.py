@@ -12,8 +12,10 @@ from packager.graph.model import Graph, Tensor
 from packager.image.reader import Image
 from packager.image.writer import with_meaning
 from packager.model.image_file import ImageFile
+from packager.model.packed_labels import with_packed_labels
+from packager.quantize.aware import simulates_integers
 from packager.simplify.fuse import fuse
-from packager.simplify.prepare import prepare
+from packager.simplify.prepare import prepare, try_prepare
 from packager.stages import deployed_graph, described_interface
 from packager.stages.options import StageOptions
 
@@ -79,7 +81,18 @@ class Source:
         """The model with static shapes and supported operators."""
         if self.quantized:
             return prepare(self.quantized.graph)
-        return fuse(prepare(self.file.graph(), self.file.options.input_shapes))
+        return with_learned_ranges(self.as_stored)
+
+    @cached_property
+    def as_stored(self) -> Graph:
+        """The network as its file computes it. For a quantization-aware one, that is in floats."""
+        prepared = prepare(self.file.graph(), self.file.options.input_shapes)
+        return with_packed_labels(fuse(prepared), self.file)
+
+    @property
+    def is_aware(self) -> bool:
+        """Whether the file's model is quantization-aware."""
+        return self.image is None and simulates_integers(self.as_stored)
 
     @cached_property
     def graph(self) -> Graph:
@@ -126,7 +139,22 @@ class Source:
         """The .tflite file that the model was read from, unless it has since been quantized or given other shapes."""
         if self.quantized or self.file.options.input_shapes:
             return None
-        return self.file.tflite_bytes()
+        content = self.file.tflite_bytes()
+        return None if content and self._needs_restating() else content
+
+    def _needs_restating(self) -> bool:
+        """TFLite Micro cannot run a quantization-aware model as it is stored. One that we refuse may run there."""
+        prepared, problems = try_prepare(self.file.graph())
+        return not problems and simulates_integers(prepared)
+
+
+def with_learned_ranges(fused: Graph) -> Graph:
+    """A quantization-aware model as integer layers, and any other as it is."""
+    if not simulates_integers(fused):
+        return fused
+    from packager.quantize.aware.integers import as_integers
+
+    return prepare(as_integers(fused))
 
 
 def open_source(path: Path, options: ReadOptions) -> Source:

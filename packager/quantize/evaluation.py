@@ -36,7 +36,7 @@ def evaluate(
     answers = _Answers(test)
     scored = quantized.float_graph.outputs[test.scoring.output] if test.scoring else None
     spans: dict[Tensor, Span] = {}
-    values_per_sample = sum(tensor.size for tensor in quantized.twins)
+    values_per_sample = sum(tensor.size for tensor in quantized.float_graph.tensors() if not tensor.is_constant)
     batch_size = min(max(_BATCH_VALUES // values_per_sample, 1), _MOST_SAMPLES_IN_A_BATCH)
     float_states = StartStates(quantized.float_graph, keep_state)
     int8_states = StartStates(quantized.graph, keep_state)
@@ -45,7 +45,9 @@ def evaluate(
         int8_arrays = int8_states.with_inputs(_stored_inputs(quantized, batch), batch)
         stored = dict(trace(quantized.graph, int8_arrays))
         for tensor, exact in trace(quantized.float_graph, float_states.with_inputs(batch.inputs, batch)):
-            twin = quantized.twins[tensor]
+            twin = quantized.twins.get(tensor)
+            if twin is None:
+                continue
             approximate = dequantize(stored[twin], twin)
             noise.add(tensor, exact, approximate)
             if tensor in quantized.input_ranges:
@@ -148,6 +150,9 @@ class _Noise:
         return _Energy(sum(it.signal for it in energies), sum(it.noise for it in energies)).decibels()
 
     def of_layers(self) -> list[LayerLoss]:
+        """Nothing, for a model in which not every layer has a twin."""
+        if not all(op.output in self._energies for op in self._graph.operators if floats(op.outputs)):
+            return []
         sqnr = {tensor: self._energies[judge].decibels() for tensor, judge in self._judges().items()}
         losses = []
         for op in self._graph.operators:

@@ -53,7 +53,7 @@ def calibrate(prepared: Graph, calibration: Samples, progress: Progress = silent
     held_inputs = dict(zip(graph.inputs, held, strict=False))  # the states follow them
     equalize(graph, _measure_channels(graph, held, progress))
 
-    seen = _observe(graph, calibration, progress)
+    seen = observe(graph, calibration, progress)
     integer = integer_operators(graph, unsafe=seen.near_poles())
     encodings = assign_encodings(graph, integer, lambda members: seen.choose(members, held_inputs), seen.spans())
     weights = fit_weights(graph, integer, encodings, held, progress)
@@ -106,7 +106,7 @@ def _measure_channels(graph: Graph, held: list[Array], progress: Progress) -> di
     return peaks
 
 
-def _observe(graph: Graph, samples: Samples, progress: Progress) -> Observations:
+def observe(graph: Graph, samples: Samples, progress: Progress) -> Observations:
     seen = Observations(graph, samples.count)
     done = 0
     for arrays in batches_with_states(graph, samples, _batch_size(graph)):

@@ -112,6 +112,11 @@ DYNAMIC_RANGE = KnownDifference(
     theirs="has no kernel, and LiteRT rounds the layer's input to int8",
     ours="computes in float32",
 )
+SIMULATED_INTEGERS = KnownDifference(
+    "A float layer between ranges that quantization-aware training has learned",
+    theirs="computes in float32, if it takes the model at all",
+    ours="computes in int8, which can differ by a few steps",
+)
 MIXED_SCALES = KnownDifference(
     "A pool, join, padding, minimum or maximum whose values differ in scale or zero point",
     theirs="stops, or ignores the difference",
@@ -133,6 +138,7 @@ KNOWN_DIFFERENCES = (
     PADDED_BLOCKS,
     LEGACY_UINT8,
     DYNAMIC_RANGE,
+    SIMULATED_INTEGERS,
     KnownDifference(
         "CONV_2D or DEPTHWISE_CONV_2D whose int8 weights have a zero point",
         theirs="ignores the zero point",

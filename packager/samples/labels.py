@@ -25,27 +25,32 @@ _NUMBER_AND_SPACE = re.compile(r"(\d{1,9}) +(\S.*)")
 
 
 def read_labels(path: Path) -> list[str]:
-    remedy = "Save it as UTF-8 text, with one class name a line."
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} is too large for a list of class names. {remedy}")
-        text = content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return parse_labels(content, origin=str(path))
+
+
+def parse_labels(content: bytes, origin: str) -> list[str]:
+    remedy = "Save it as UTF-8 text, with one class name a line."
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{origin} is too large for a list of class names. {remedy}")
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. {remedy}") from error
+        raise InputError(f"{origin} is not UTF-8 text. {remedy}") from error
     # A spreadsheet ends a line with a separator for each empty column.
     lines = [line.strip().rstrip(",; \t") for line in unicodedata.normalize("NFC", text).splitlines()]
     lines = [line for line in lines if line]
     if not lines or "\0" in text:
-        raise InputError(f"{path} holds no class names. {remedy}")
-    names = _without_numbering([_unquoted(line) for line in lines], path)
+        raise InputError(f"{origin} holds no class names. {remedy}")
+    names = _without_numbering([_unquoted(line) for line in lines], origin)
     return [_unquoted(name) for name in names]
 
 
-def _without_numbering(lines: list[str], path: Path) -> list[str]:
+def _without_numbering(lines: list[str], origin: str) -> list[str]:
     for first in (0, 1):
         marked = _in_numbered_order(lines, _NUMBER_AND_MARK, first)
         if marked:
@@ -58,7 +63,7 @@ def _without_numbering(lines: list[str], path: Path) -> list[str]:
         numbers = [int(line.split()[0]) for line in lines]
         if numbers != sorted(numbers):
             raise InputError(
-                f"The numbers in {path} may give the order of the classes, or be part of their names. "
+                f"The numbers in {origin} may give the order of the classes, or be part of their names. "
                 "Number each line from 0 with a colon, as in '0: cat' or '0: 2 fingers'."
             )
     return lines

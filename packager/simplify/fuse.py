@@ -19,6 +19,7 @@ from packager.graph.model import Array, Graph, Operator, Tensor
 from packager.graph.operators import traits
 from packager.graph.passes import all_supported, graph_pass, remove_dead_operators
 from packager.graph.window import window
+from packager.simplify.channel_orders import fold_channel_orders
 from packager.simplify.float_weights import input_channels, scale_inputs, scale_outputs
 from packager.simplify.reshapes import merge_reshapes
 
@@ -28,6 +29,8 @@ _MAX_SPREAD = 16
 
 def fuse(prepared: Graph) -> Graph:
     graph = copy_graph(prepared)
+    fold_channel_orders(graph)
+    remove_dead_operators(graph)
     _fold_backward(graph)
     _fold_forward(graph)
     _multiply_in_place_of_dividing(graph)

@@ -29,7 +29,7 @@ def convert_uint8(graph: Graph) -> None:
     for tensor in graph.outputs:
         converter.make_unsigned(tensor)
     graph.operators = converter.operators
-    if converter.twins:
+    if converter.twins and any(map(_is_legacy, (*graph.inputs, *graph.outputs))):
         graph.add_note("This uint8 model runs in int8 and still takes and gives uint8.")
 
 

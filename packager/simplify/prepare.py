@@ -10,6 +10,7 @@ from packager.graph.model import Graph, Shape
 from packager.graph.operators import has_valid_shapes
 from packager.graph.passes import condition, graph_pass, remove_dead_operators
 from packager.simplify.dilation import restore_dilation
+from packager.simplify.fake_quant import restate_roundings
 from packager.simplify.inputs import fix_input_shapes
 from packager.simplify.legacy_uint8 import convert_uint8
 from packager.simplify.loops.idle_states import drop_idle_states
@@ -20,6 +21,7 @@ from packager.simplify.number_formats import (
     widen_initial_states,
 )
 from packager.simplify.reshapes import merge_reshapes
+from packager.simplify.settled_variables import drop_unread_variables, fold_settled_variables
 from packager.simplify.shapes import infer_and_fold
 from packager.simplify.support import find_problems
 
@@ -46,7 +48,10 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
 
     # Types come first, as the rules know only those that a device has.
     narrow_positions(graph)
+    drop_unread_variables(graph)
     remove_dead_operators(graph)
+    fold_settled_variables(graph)
+    restate_roundings(graph)
     widen_initial_states(graph)
     dequantize_weights(graph)
     convert_uint8(graph)

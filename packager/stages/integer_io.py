@@ -19,7 +19,7 @@ def drop_float_edges(graph: Graph, options: StageOptions) -> Graph:
         raise InputError(
             "--integer-io is for an integer model, and this one computes in floats. Quantize it with --calibration."
         )
-    result = _with_integer_edges(graph)
+    result = with_integer_edges(graph)
     if remaining := _floats_among_edges(result):
         result.add_note(f"Warning: --integer-io leaves {listing(remaining)} as float, since float layers use that.")
     return result
@@ -29,14 +29,14 @@ def has_float_edges(graph: Graph) -> bool:
     """Whether --integer-io would change it."""
     floats = _floats_among_edges(graph)
     converts = any(op.kind in ("QUANTIZE", "DEQUANTIZE") for op in graph.operators)
-    return bool(floats) and converts and _floats_among_edges(_with_integer_edges(graph)) != floats
+    return bool(floats) and converts and _floats_among_edges(with_integer_edges(graph)) != floats
 
 
 def _floats_among_edges(graph: Graph) -> list[str]:
     return [tensor.name for tensor in (*graph.inputs, *graph.outputs) if tensor.dtype == "float32"]
 
 
-def _with_integer_edges(graph: Graph) -> Graph:
+def with_integer_edges(graph: Graph) -> Graph:
     """Inputs and outputs keep their names, shapes and order."""
     result = copy_graph(graph)
     with GraphEditor(result) as editor:

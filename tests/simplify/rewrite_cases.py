@@ -53,6 +53,12 @@ def built(name, seed):
     return net
 
 
+@case(EXACT, "FAKE_QUANT")
+def learned_ranges(net, kind, dtype):
+    ends = {"min": net.pick(-1.3, 0.0, 0.2), "max": net.pick(0.7, 2.9)}
+    net.put(kind, [net.source((2, 7), dtype)], num_bits=net.pick(2, 4, 8, 9), narrow_range=False, **ends)
+
+
 @case(EXACT, " ".join(COMPARISONS), "float32 int8 int32")
 def comparison(net, kind, dtype):
     shape = net.shape()

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from packager.formats.model_file import ModelFile
+from packager.formats.model_file import LabelFile, ModelFile
 from packager.graph.limits import MIB, check_limit
 from packager.graph.model import Graph
 
@@ -39,6 +39,11 @@ class CArrayFile(ModelFile):
         from packager.formats.tflite.reader import parse_tflite
 
         return parse_tflite(self._model, self.options.signature)
+
+    def label_file(self) -> LabelFile | None:
+        from packager.formats.tflite.metadata import packed_label_file
+
+        return packed_label_file(self._model, self.path, self.options.signature)
 
     def tflite_bytes(self) -> bytes | None:
         from packager.formats.tflite.reader import is_first_subgraph

@@ -19,7 +19,6 @@ import numpy as np
 
 from packager.errors import UnsupportedError
 from packager.formats.onnx.integer_weights import in_int8, weighted_in_int8
-from packager.formats.onnx.operators.quantization import UINT8_OFFSET
 from packager.graph.editing import GraphEditor, live_operators, reshape
 from packager.graph.emitter import Emitter
 from packager.graph.fixed_point import ACTIVATION_BOUNDS, dequantize, quantize, type_range
@@ -27,6 +26,7 @@ from packager.graph.model import Graph, Operator, Quantization, Tensor, listing
 from packager.graph.operators import int8_form, problems, selects, sums_products, traits
 from packager.graph.operators.trait_types import Scaling
 
+UINT8_OFFSET = 128
 _SOFTMAX_OUTPUT = Tensor("", (), "int8", Quantization.per_tensor(1 / 256, -128))
 _FINE_SOFTMAX_OUTPUT = Tensor("", (), "int16", Quantization.per_tensor(1 / 65536, -32768))
 
@@ -78,7 +78,7 @@ def _has_kernel(op: Operator) -> bool:
     return not problems(op)
 
 
-def _wanted_scales(graph: Graph) -> dict[Tensor, Tensor | None]:
+def wanted_scales(graph: Graph) -> dict[Tensor, Tensor | None]:
     """Going back from the outputs. None marks a tensor that is needed as it is, or in several scales."""
     wanted: dict[Tensor, Tensor | None] = dict.fromkeys(graph.outputs)
     for op in reversed(graph.operators):
@@ -101,7 +101,7 @@ class _Conversion:
         self.operators: list[Operator] = []
         self._graph = graph
         self._stored_as = stored_as
-        self._wanted = _wanted_scales(graph)
+        self._wanted = wanted_scales(graph)
         self._readers = graph.consumers()
         self._twins: dict[Tensor, Tensor] = {}
         self._only_twin: set[Tensor] = set()  # so far, nothing writes these but only their twins

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from packager.formats.model_file import ModelFile
+from packager.formats.model_file import LabelFile, ModelFile
 from packager.graph.model import Graph
 
 IDENTIFIER = b"TFL3"
@@ -27,6 +27,11 @@ class TfliteFile(ModelFile):
         from packager.formats.tflite.reader import read_tflite
 
         return read_tflite(self.path, self.options.signature)
+
+    def label_file(self) -> LabelFile | None:
+        from packager.formats.tflite.metadata import packed_label_file
+
+        return packed_label_file(self.read_bytes(), self.path, self.options.signature)
 
     def tflite_bytes(self) -> bytes | None:
         from packager.formats.tflite.reader import is_first_subgraph

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from packager.graph.fake_quant import LearnedRange
 from packager.graph.fixed_point import ACTIVATION_BOUNDS
 from packager.graph.model import Tensor
 from packager.graph.operators.rule import axis_within, integers, require, shape_of
@@ -100,7 +101,24 @@ def _computed_weights(draft: Draft) -> Tensor:
     return draft.reshape(result, (*x.shape[:-1], units)) if op.options.get("keep_num_dims") else result
 
 
+def _fake_quant(draft: Draft) -> Tensor:
+    (x,) = draft.operands(1)
+    require(x.dtype == draft.original.output.dtype == "float32", "It is not float32.")
+    options = draft.original.options
+    bits = options.get("num_bits", 0)
+    learned = LearnedRange.between(
+        options.get("min", 0), options.get("max", 0), bits=bits, is_narrow=options.get("narrow_range", False)
+    )
+    return learned.emit(draft, x)
+
+
 REWRITES = (
+    Rewrite(
+        "FAKE_QUANT",
+        "The input must be float32, the range not empty, and num_bits from 2 to 16.",
+        _fake_quant,
+        quantizable=True,
+    ),
     Rewrite(
         "POW", f"The input must be float32, and the exponent one constant, not 0, within {_LARGEST_POWER}.", _power
     ),

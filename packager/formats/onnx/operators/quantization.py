@@ -1,7 +1,7 @@
 """Quantized files, in both of their forms.
 
 In the QDQ form every operator is a float one, between a DequantizeLinear and a QuantizeLinear. An operator of the
-QOperator form means the same three steps, so it is read as them. `integer_layers` then joins the steps again.
+QOperator form means the same three steps, so it is read as them. `graph.integer_layers` then joins the steps again.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ import numpy as np
 from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.constants import computed_type, type_name
 from packager.formats.onnx.elementwise import affine, cast
+from packager.formats.onnx.integer_layers import UINT8_OFFSET
 from packager.formats.onnx.node import OnnxNode, axis_of, require
 from packager.formats.onnx.operators.registry import CONVERTERS, converts
 from packager.formats.onnx.operators.windows import WINDOW_ATTRIBUTES
 from packager.graph.fixed_point import type_range
 from packager.graph.model import QUANTIZED_TYPES, Array, Quantization, Tensor
 
-UINT8_OFFSET = 128
 _SCALE_LIMITS = (
     "The scale and the zero point must be constant. A tensor that is computed at run time must have one of each, "
     "and be int8, uint8 or int16."
