@@ -15,8 +15,8 @@ ORDER = [
         "progress",
         "target",
         "graph",
-        "formats",
         "reference",
+        "formats",
         "stream",
         "audio",
         "samples",
@@ -38,7 +38,7 @@ ORDER = [
     ),
     *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]
-ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "tests", "tools"}
+ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "torch", "onnxruntime", "sklearn", "tests", "tools"}
 
 
 def imports(path):
