@@ -23,8 +23,9 @@ from packager.graph.limits import (
     check_shape,
 )
 from packager.graph.model import Array, Operator, Quantization, Shape, Tensor
-from packager.graph.operators import can_evaluate, infer_shapes, macs
+from packager.graph.operators import can_evaluate, infer_shapes, macs, traits
 from packager.graph.operators.registry import MAX_RANK
+from packager.graph.operators.signatures import INDEX_TYPES
 from packager.reference.execute import evaluate
 
 _MAX_FOLDED_OPERATORS = 200_000
@@ -38,6 +39,8 @@ class OnnxBuilder(Emitter):
         # For a float constant that the file stores as integers, the scales and zero points that give those back.
         self.stored_as: dict[Tensor, Quantization] = {}
         self.erf_arguments: dict[Tensor, Tensor] = {}  # by the result of the Erf
+        self.magnitudes: dict[Tensor, float] = {}  # see `magnitude`
+        self.in_floats: dict[Tensor, Tensor] = {}  # for integers that were computed in float32, those floats
         self._producers: dict[Tensor, Operator] = {}
         self._flat: dict[Tensor, Tensor] = {}  # see `reshape`
         self._folded_operators = 0
@@ -51,6 +54,19 @@ class OnnxBuilder(Emitter):
     def is_unread_input(self, tensor: Tensor) -> bool:
         """Whether it is an input of the model that no operator has read so far."""
         return tensor in self.inputs and not any(tensor in op.inputs for op in self.operators)
+
+    def magnitude(self, x: Tensor) -> float:
+        """A bound on the size of a tensor's integers, as far as the operators that lead to it give one."""
+        if x.is_constant:
+            return float(np.abs(x.values.astype(np.float64)).max(initial=0))
+        return 256**x.itemsize if x.itemsize <= 2 else self.magnitudes.get(x, math.inf)
+
+    def _follow(self, op: Operator) -> None:
+        self.count_uses([tensor for tensor in op.operands if tensor.is_constant])
+        for result in op.outputs:
+            self._producers[result] = op
+            if result.dtype in INDEX_TYPES:
+                self.magnitudes[result] = traits(op).integer_bound(op, [self.magnitude(each) for each in op.operands])
 
     # Constants.
 
@@ -77,15 +93,18 @@ class OnnxBuilder(Emitter):
     def _constant_name(self) -> str:
         return f"{self._scope}/constant_{self._folded_operators}"
 
+    def count_uses(self, constants: Sequence[Tensor]) -> None:
+        self._bytes_read += sum(tensor.nbytes for tensor in constants)
+        check_limit("bytes of constants, counting each use", self._bytes_read, MAX_CONSTANT_USE_BYTES)
+
     def _count_work(self, sources: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         """A small file can ask for any amount of work on constants."""
         for result in results:
             self.check_shape(result.shape)
         self._folded_operators += 1
-        self._bytes_read += sum(tensor.nbytes for tensor in sources)
+        self.count_uses(sources)
         self._bytes_computed += sum(tensor.nbytes for tensor in results)
         check_limit("operations on constants", self._folded_operators, _MAX_FOLDED_OPERATORS)
-        check_limit("bytes of constants, counting each use", self._bytes_read, MAX_CONSTANT_USE_BYTES)
         check_limit("bytes of computed constants", self._bytes_computed, MAX_CONSTANT_BYTES)
 
     # Operators.
@@ -100,7 +119,7 @@ class OnnxBuilder(Emitter):
         require(self._flat.keys().isdisjoint(op.operands), f"its input has more than {MAX_RANK} dimensions")
         self.operators.append(op)
         self._in_scope.append(op)
-        self._producers[op.output] = op
+        self._follow(op)
         check_operator_count(len(self.operators))
         return op.output
 
@@ -122,7 +141,7 @@ class OnnxBuilder(Emitter):
                 self._fold(op)
                 return op.outputs
         results = super().emit_many(kind, *operands, count=count, like=like, dtype=dtype, **options)
-        self._producers |= dict.fromkeys(results, self.operators[-1])
+        self._follow(self.operators[-1])
         return results
 
     def _fold(self, op: Operator) -> None:

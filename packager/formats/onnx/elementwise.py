@@ -1,5 +1,6 @@
 """Arithmetic, logic and casts on each element, with broadcasting, for constants and computed tensors of any type."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from packager.formats.onnx.builder import OnnxBuilder, broadcast_shape
 from packager.formats.onnx.node import require
 from packager.graph.model import Tensor
 from packager.graph.operators.host import COMPARISONS
+from packager.graph.operators.signatures import INDEX_TYPES
 
 Number = Tensor | float
 
@@ -39,7 +41,11 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
 }
 _LOGIC = ("LOGICAL_AND", "LOGICAL_OR", "LOGICAL_NOT")
 _RESTATED_FOR_FLOATS = ("FLOOR_DIV", "SIGN", "SIN", "COS")
-_EXACT_IN_FLOAT = 2**24
+EXACT_IN_FLOAT = 2**23
+_MAY_BE_LARGE = (
+    "it computes on integers that may be larger than 2^23, which float32 would not hold. Cast them to float first, "
+    "or do that step in your code"
+)
 _LARGEST_POWER = 64
 
 
@@ -56,29 +62,41 @@ def apply(build: OnnxBuilder, kind: str, *operands: Number) -> Tensor:
 
     if all(tensor.is_constant for tensor in tensors):
         return build.computed(shape, result_type, lambda: _ON_CONSTANTS[kind](*(t.values for t in tensors)), *tensors)
-    if kind in COMPARISONS:
-        return build.emit_restated(kind, *_comparable(build, tensors), shape=shape, dtype="bool")
-    if dtype == "bool" or (dtype == "float32" and kind in _RESTATED_FOR_FLOATS):
-        return build.emit_restated(kind, *tensors, shape=shape, dtype=dtype)
-    if dtype == "float32":
+    if dtype == "float32" or kind in _LOGIC:
+        if kind in COMPARISONS or kind in _LOGIC or kind in _RESTATED_FOR_FLOATS:
+            return build.emit_restated(kind, *tensors, shape=shape, dtype=result_type)
         return build.emit(kind, *tensors)
-    # `prepare` works out whether int32 values are small enough for a float32 kernel to compute them exactly.
-    narrowed = [_as_int32(build, tensor) for tensor in tensors]
-    return cast(build, build.emit_restated(kind, *narrowed, shape=shape, dtype="int32"), dtype)
+    return _on_integers(build, kind, tensors)
 
 
-def _as_int32(build: OnnxBuilder, x: Tensor) -> Tensor:
-    narrowed = cast(build, x, "int32")
-    require(not x.is_constant or np.array_equal(x.values, narrowed.values), "its integers need more than 32 bits")
-    return narrowed
+def _on_integers(build: OnnxBuilder, kind: str, tensors: list[Tensor]) -> Tensor:
+    """No kernel computes on plain integers. float32 does it exactly, as long as they are known to be small."""
+    magnitudes = [build.magnitude(tensor) for tensor in tensors]
+    with build.in_float():
+        floats = [cast(build, tensor, "float32") for tensor in tensors]
+        if kind in COMPARISONS:
+            # Rounding keeps any integer on its side of one that is held exactly.
+            require(min(magnitudes) < EXACT_IN_FLOAT, _MAY_BE_LARGE)
+            return apply(build, kind, *floats)
+        if kind == "FLOOR_MOD":
+            dividend, divisor = floats
+            multiple = apply(build, "MUL", apply(build, "FLOOR_DIV", dividend, divisor), divisor)
+            result = apply(build, "SUB", dividend, multiple)
+        else:
+            result = apply(build, kind, *floats)
+    largest = {"ADD": sum, "SUB": sum, "MUL": math.prod}.get(kind, max)
+    return as_integers(build, result, tensors[0].dtype, magnitude=max(largest(magnitudes), *magnitudes))
 
 
-def _comparable(build: OnnxBuilder, tensors: list[Tensor]) -> list[Tensor]:
-    """Rounding to float32 keeps any integer on its side of one that is held exactly."""
-    has_exact_side = any(x.is_constant and np.all(np.abs(x.values.astype(float)) < _EXACT_IN_FLOAT) for x in tensors)
-    if tensors[0].dtype in ("int32", "int64") and not has_exact_side:
-        return [_as_int32(build, tensor) for tensor in tensors]
-    return [cast(build, tensor, "float32") for tensor in tensors]
+def as_integers(build: OnnxBuilder, whole_floats: Tensor, dtype: str, *, magnitude: float) -> Tensor:
+    """`magnitude` bounds the floats, and all that they were computed from."""
+    require(magnitude < EXACT_IN_FLOAT, _MAY_BE_LARGE)
+    with build.in_float():
+        integers = cast(build, whole_floats, dtype)
+    if dtype in INDEX_TYPES:  # a narrower type may have wrapped
+        build.magnitudes[integers] = magnitude
+        build.in_floats[integers] = whole_floats
+    return integers
 
 
 def single_number(x: Tensor) -> float | None:
@@ -122,7 +140,9 @@ def cast(build: OnnxBuilder, x: Tensor, dtype: str) -> Tensor:
     if x.is_constant:
         return build.computed(x.shape, dtype, lambda: x.values.astype(dtype), x)
 
-    # Few kernels take int64, so what was widened to it is taken from where it came from.
+    if x in build.in_floats:
+        return cast(build, build.in_floats[x], dtype)
+    # TFLite Micro casts no int64, so what was widened to it is taken from where it came from.
     source = build.producer(x)
     if x.dtype == "int64" and source is not None:
         if source.kind == "CAST" and source.input(0).dtype != "float32":

@@ -22,7 +22,9 @@ def declared_tensor(declaration: ValueInfoProto) -> Tensor:
     if not declaration.type.HasField("tensor_type"):
         return Tensor(name, (), (declaration.type.WhichOneof("value") or "unknown").removesuffix("_type"))
     declared = declaration.type.tensor_type
-    shape = tuple(size.dim_value if size.dim_value > 0 else DYNAMIC for size in declared.shape.dim)
+    shape = tuple(
+        max(size.dim_value, DYNAMIC) if size.HasField("dim_value") else DYNAMIC for size in declared.shape.dim
+    )
     check_shape(name, shape)
     try:
         return Tensor(name, shape, computed_type(declared.elem_type))

@@ -16,7 +16,7 @@ from packager.formats.onnx.interface import declared_tensor, input_tensors
 from packager.formats.onnx.messages import damaged, parse_model, text
 from packager.formats.onnx.node import require
 from packager.graph.editing import live_operators
-from packager.graph.limits import MAX_TENSORS, check_constant_uses, check_limit
+from packager.graph.limits import MAX_TENSORS, check_limit
 from packager.graph.model import Graph, Tensor, listing
 from packager.graph.operators.registry import MAX_RANK
 from packager.graph.operators.signatures import TENSOR_TYPES
@@ -76,6 +76,8 @@ def _declared_inputs(model: ModelProto) -> list[ValueInfoProto]:
 def _input_objection(tensor: Tensor) -> str | None:
     if tensor.dtype not in TENSOR_TYPES:
         return f"The input {tensor.name!r} is of the type {tensor.dtype}, which is not supported."
+    if 0 in tensor.shape:
+        return f"The input {tensor.name!r} is empty."
     if len(tensor.shape) > MAX_RANK:
         return f"The input {tensor.name!r} has more than {MAX_RANK} dimensions."
     return None
@@ -115,7 +117,6 @@ def _own_tensor(build: OnnxBuilder, result: Known, taken: set[Tensor]) -> Tensor
 def _finished(build: OnnxBuilder, inputs: list[Tensor], outputs: list[Tensor]) -> Graph:
     graph = build.graph(inputs, outputs)
     graph.operators = live_operators(graph)
-    check_constant_uses(graph)
     make_integer_layers(graph, build.stored_as)
     for note in build.notes:
         graph.add_note(note)

@@ -6,14 +6,14 @@ from functools import reduce
 import numpy as np
 
 from packager.formats.onnx.builder import OnnxBuilder, broadcast_shape
-from packager.formats.onnx.elementwise import affine, apply, cast, power, single_number
+from packager.formats.onnx.elementwise import affine, apply, as_integers, cast, power, single_number
 from packager.formats.onnx.gates import divide, multiply
 from packager.formats.onnx.node import OnnxNode, axis_of, require
 from packager.formats.onnx.operators.activations import clamp
 from packager.formats.onnx.operators.registry import converts
 from packager.graph.model import Array, Tensor
 
-_INTEGERS = "Integers that are computed at run time must be narrower than 32 bits, or come from ArgMax or ArgMin."
+_INTEGERS = "[Integers](#integers) must be known to be small."
 _FOR_ANY_NUMBERS = {"Abs": "ABS", "Neg": "NEG", "Sign": "SIGN"}
 _FOR_FLOATS = {"Exp": "EXP", "Log": "LOG", "Sqrt": "SQRT", "Floor": "FLOOR", "Ceil": "CEIL", "Round": "ROUND"}
 _JOINS = {"Min": "MINIMUM", "Max": "MAXIMUM", "Sum": "ADD", "Mean": "ADD"}
@@ -68,9 +68,10 @@ def _integer_quotient(build: OnnxBuilder, dividend: Tensor, divisor: Tensor) -> 
     size = apply(build, "FLOOR_DIV", apply(build, "ABS", dividend), apply(build, "ABS", divisor))
     if size.is_constant:
         return apply(build, "MUL", size, apply(build, "MUL", *(apply(build, "SIGN", x) for x in (dividend, divisor))))
-    sign = apply(build, "SIGN", apply(build, "MUL", *(cast(build, x, "float32") for x in (dividend, divisor))))
     with build.in_float():
-        return cast(build, apply(build, "MUL", cast(build, size, "float32"), sign), dividend.dtype)
+        sign = apply(build, "SIGN", apply(build, "MUL", *(cast(build, x, "float32") for x in (dividend, divisor))))
+        quotient = apply(build, "MUL", cast(build, size, "float32"), sign)
+    return as_integers(build, quotient, dividend.dtype, magnitude=build.magnitude(size))
 
 
 @converts("Mod", "fmod", limits=f"Floats, and any inputs with `fmod`, must be constant. {_INTEGERS}")
@@ -131,16 +132,6 @@ def _reciprocal(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     return apply(build, "DIV", 1, x)
 
 
-@converts("Log1p")
-def _log1p(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    return build.emit("LOG", affine(build, node.float_input(), offset=1))
-
-
-@converts("Expm1")
-def _expm1(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    return affine(build, build.emit("EXP", node.float_input()), offset=-1)
-
-
 @converts("Sin Cos")
 def _wave(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     return apply(build, node.kind.upper(), node.float_input())
@@ -170,7 +161,7 @@ def _erf(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     return result
 
 
-@converts("CumSum", "exclusive reverse", limits="The axis must be constant, and so must an input of integers.")
+@converts("CumSum", "exclusive reverse", limits=f"The axis must be constant. {_INTEGERS}")
 def _running_sum(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     x = node.input()
     axis = axis_of(node.constant_integer(1, "axis"), len(x.shape))
@@ -181,8 +172,10 @@ def _running_sum(build: OnnxBuilder, node: OnnxNode) -> Tensor:
         return build.computed(
             x.shape, x.dtype, lambda: _summed(x.values, axis, exclusive=exclusive, reverse=reverse), x
         )
-    x = node.float_input()
-    return build.emit_restated("CUMSUM", x, [axis], shape=x.shape, dtype=x.dtype, exclusive=exclusive, reverse=reverse)
+    terms = cast(build, x, "float32")
+    options = {"exclusive": exclusive, "reverse": reverse}
+    sums = build.emit_restated("CUMSUM", terms, [axis], shape=x.shape, dtype="float32", **options)
+    return sums if terms is x else as_integers(build, sums, x.dtype, magnitude=build.magnitude(x) * x.shape[axis])
 
 
 def _summed(values: Array, axis: int, *, exclusive: bool, reverse: bool) -> Array:

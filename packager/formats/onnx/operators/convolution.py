@@ -7,7 +7,6 @@ from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.node import OnnxNode, require
 from packager.formats.onnx.operators.registry import converts
 from packager.formats.onnx.operators.windows import (
-    ONE_OR_TWO_AXES,
     WINDOW_ATTRIBUTES,
     WindowAxis,
     auto_pad,
@@ -20,7 +19,7 @@ from packager.formats.onnx.operators.windows import (
 )
 from packager.graph.model import Tensor
 
-_LIMITS = f"{ONE_OR_TWO_AXES} The weights and the bias must be constant."
+_LIMITS = "One or two spatial axes. The weights and the bias must be constant."
 
 
 def convolve(build: OnnxBuilder, image: Tensor, filters: Tensor, bias: Tensor, axes: Sequence[WindowAxis]) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from packager.formats.onnx.builder import OnnxBuilder
-from packager.formats.onnx.elementwise import apply, cast, stored_numbers
+from packager.formats.onnx.elementwise import EXACT_IN_FLOAT, apply, cast, stored_numbers
 from packager.formats.onnx.node import OnnxNode, axes_of, axis_of, require
 from packager.formats.onnx.operators.activations import clamp
 from packager.formats.onnx.operators.registry import converts
@@ -17,7 +17,6 @@ from packager.graph.limits import MAX_OPERATORS, check_limit
 from packager.graph.model import Array, Tensor
 
 _CLAMPED = "An index that is computed at run time and lies outside the input is clamped to it."
-_EXACT_IN_FLOAT = 2**24
 
 
 def take(build: OnnxBuilder, x: Tensor, indices: Array, axis: int) -> Tensor:
@@ -47,7 +46,7 @@ def _computed_indices(build: OnnxBuilder, indices: Tensor, size: int) -> Tensor:
     require(indices.dtype in ("int32", "int64"), "its indices must be integers")
     if _are_positions(build, indices):
         return cast(build, indices, "int32")
-    require(size < _EXACT_IN_FLOAT, f"it must choose among fewer than {_EXACT_IN_FLOAT:,} entries")
+    require(size < EXACT_IN_FLOAT, f"it must choose among fewer than {EXACT_IN_FLOAT:,} entries")
     with build.in_float():
         numbers = cast(build, indices, "float32")
         # For whole numbers, this is `size` below zero, and 0 from there on.
@@ -232,17 +231,19 @@ def _pad(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     axes = axes_of(node.optional_integers(3, "axes") or range(rank), rank)
     require(len(amounts) == 2 * len(axes), "its pads must have two numbers for each axis")
     margins = [(0, 0)] * rank
+    cuts = [slice(None)] * rank
     for axis, before, after in zip(axes, amounts, amounts[len(axes) :], strict=False):
-        kept = slice(max(-before, 0), x.shape[axis] + min(after, 0))
-        require(kept.start <= kept.stop, "it cuts off more than its input has")
-        x = build.slice_axis(x, axis, kept)
         margins[axis] = (max(before, 0), max(after, 0))
+        cuts[axis] = slice(max(-before, 0), after if after < 0 else None)
     shape = [size + sum(pair) for size, pair in zip(x.shape, margins, strict=True)]
     build.check_shape(shape)
 
     if mode == "constant":
         value = _padding_value(node)
-        return build.pad(x, margins, value) if x.size else build.filled(shape, value, x.dtype)
+        return build.strided_slice(
+            build.pad(x, margins, value) if x.size else build.filled(shape, value, x.dtype), cuts
+        )
+    x = build.strided_slice(x, cuts)
     require(x.size > 0, "its input is empty")
     if mode == "reflect" and all(max(pair) < size for size, pair in zip(x.shape, margins, strict=True)):
         return build.emit("MIRROR_PAD", x, margins, mode="REFLECT") if any(map(any, margins)) else x

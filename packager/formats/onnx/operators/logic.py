@@ -22,7 +22,7 @@ _CONNECTIVES = {"And": "LOGICAL_AND", "Or": "LOGICAL_OR", "Xor": "NOT_EQUAL"}
 _CAST_LIMITS = "Floats of 16 and 64 bits are computed in float32. Strings and narrower floats are refused."
 
 
-@converts(" ".join(_COMPARISONS), limits="Of two integers of 32 or 64 bits, one must be a constant or a position.")
+@converts(" ".join(_COMPARISONS), limits="Of two [integers](#integers), one must be known to be small.")
 def _compare(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     return apply(build, _COMPARISONS[node.kind], node.input(0), node.input(1))
 
@@ -86,6 +86,7 @@ def _cast(build: OnnxBuilder, node: OnnxNode) -> Tensor:
 
 @converts("CastLike", "saturate round_mode", limits=_CAST_LIMITS)
 def _cast_like(build: OnnxBuilder, node: OnnxNode) -> Tensor:
+    require(not node.constants.has_four_bits(node.input(1)), "it casts to 4 bits")
     return cast(build, node.input(0), node.input(1).dtype)
 
 

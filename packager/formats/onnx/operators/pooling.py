@@ -1,8 +1,9 @@
 """Pools."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,38 +13,61 @@ from packager.formats.onnx.node import OnnxNode, require
 from packager.formats.onnx.operators.convolution import convolve
 from packager.formats.onnx.operators.registry import converts
 from packager.formats.onnx.operators.windows import (
-    ONE_OR_TWO_AXES,
     WINDOW_ATTRIBUTES,
     WindowAxis,
     auto_pad,
     on_image,
     padded,
     per_axis,
-    spatial_rank,
     window_axes,
 )
 from packager.graph.model import Array, Quantization, Tensor
 
 _ATTRIBUTES = f"{WINDOW_ATTRIBUTES} ceil_mode"
+_LIMITS = "Up to three spatial axes."
 
 
-def _stated_axes(node: OnnxNode, x: Tensor) -> list[WindowAxis]:
+@dataclass(frozen=True)
+class _PoolAxis:
+    stated: WindowAxis
+    windows: WindowAxis  # with the further padding that `ceil_mode` needs
+
+
+def _axes(build: OnnxBuilder, node: OnnxNode) -> list[_PoolAxis]:
+    x = node.input()
+    rank = len(x.shape) - 2
+    require(rank in (1, 2, 3) and x.size > 0, "its input must have one to three spatial axes")
     require("kernel_shape" in node.attributes, "it lacks the attribute kernel_shape")
-    return window_axes(node, x, per_axis(node, "kernel_shape", spatial_rank(x), default=1))
+    stated = window_axes(node, x, per_axis(node, "kernel_shape", rank, default=1))
+    adds_windows = node.flag("ceil_mode") and not auto_pad(node).startswith("SAME")
+    axes = [_PoolAxis(axis, _with_last_window(axis) if adds_windows else axis) for axis in stated]
+    require(all(axis.windows.count > 0 for axis in axes), "its window is larger than its padded input")
+    build.check_shape([axis.windows.count for axis in axes])
+    return axes
 
 
-def _with_last_windows(node: OnnxNode, axes: Sequence[WindowAxis]) -> list[WindowAxis]:
+def _with_last_window(axis: WindowAxis) -> WindowAxis:
     """`ceil_mode` adds a window that reaches past the padding, unless it would start beyond the input."""
-    if not node.flag("ceil_mode") or auto_pad(node).startswith("SAME"):
-        return list(axes)
-    extended = []
-    for axis in axes:
-        count = math.ceil((axis.before + axis.size + axis.after - axis.span) / axis.stride) + 1
-        if (count - 1) * axis.stride >= axis.before + axis.size:
-            count -= 1
-        require(count > 0, "its window is larger than its padded input")
-        extended.append(axis.with_count(count))
-    return extended
+    count = math.ceil((axis.before + axis.size + axis.after - axis.span) / axis.stride) + 1
+    if (count - 1) * axis.stride >= axis.before + axis.size:
+        count -= 1
+    return axis.with_count(count)
+
+
+def _in_planes(
+    build: OnnxBuilder, x: Tensor, axes: Sequence[_PoolAxis], pool: Callable[[Tensor, Sequence[_PoolAxis]], Tensor]
+) -> Tensor:
+    """`pool` takes an image with its two axes. A volume is pooled within each plane, and then across the planes."""
+    if all(axis.windows == WindowAxis(axis.windows.size) for axis in axes):
+        return x
+    if len(axes) == 2:
+        return on_image(build, x, lambda image: pool(image, axes))
+    batch, channels, depth, height, width = x.shape
+    planes = _in_planes(build, build.reshape(x, (batch, channels * depth, height, width)), axes[1:], pool)
+    cells = WindowAxis(size=math.prod(planes.shape[2:]))
+    rows = build.reshape(planes, (batch, channels, depth, cells.size))
+    pooled = _in_planes(build, rows, [axes[0], _PoolAxis(cells, cells)], pool)
+    return build.reshape(pooled, (*pooled.shape[:3], *planes.shape[2:]))
 
 
 def _pool(build: OnnxBuilder, kind: str, image: Tensor, axes: Sequence[WindowAxis], fill: float) -> Tensor:
@@ -56,22 +80,19 @@ def _is_dilated(axes: Sequence[WindowAxis]) -> bool:
     return any(axis.span > axis.taps for axis in axes)
 
 
-@converts("MaxPool", f"{_ATTRIBUTES} storage_order", limits=f"{ONE_OR_TWO_AXES} Its indices must not be used.")
+@converts("MaxPool", f"{_ATTRIBUTES} storage_order", limits=f"{_LIMITS} Its indices must not be used.")
 def _max_pool(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    x = node.input()
-    axes = _with_last_windows(node, _stated_axes(node, x))
+    def maximum(image: Tensor, axes: Sequence[_PoolAxis]) -> Tensor:
+        windows = [axis.windows for axis in axes]
+        if _is_dilated(windows):
+            return _dilated_maximum(build, image, windows)
+        return _pool(build, "MAX_POOL_2D", image, windows, fill=-math.inf)
 
-    def compute(image: Tensor) -> Tensor:
-        if _is_dilated(axes):
-            return _dilated_maximum(build, image, axes)
-        return _pool(build, "MAX_POOL_2D", image, axes, fill=-math.inf)
-
-    return on_real_values(build, x, lambda real: on_image(build, real, compute))
+    return on_real_values(build, node.input(), lambda real: _in_planes(build, real, _axes(build, node), maximum))
 
 
 def _dilated_maximum(build: OnnxBuilder, image: Tensor, axes: Sequence[WindowAxis]) -> Tensor:
     """Along each axis in turn, the maximum of one slice for each tap."""
-    require(all(axis.count > 0 for axis in axes), "its window is larger than its padded input")
     image = build.pad(image, [(0, 0), *((axis.before, axis.after) for axis in axes), (0, 0)], -math.inf)
     for index, axis in enumerate(axes, start=1):
         reach = (axis.count - 1) * axis.stride + 1
@@ -100,42 +121,39 @@ def _window_sums(build: OnnxBuilder, image: Tensor, axes: Sequence[WindowAxis], 
     return convolve(build, image, filters, build.filled((channels,), 0), axes)
 
 
-@converts("AveragePool", f"{_ATTRIBUTES} count_include_pad", limits=ONE_OR_TWO_AXES)
+@converts("AveragePool", f"{_ATTRIBUTES} count_include_pad", limits=_LIMITS)
 def _average_pool(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    x = node.float_input()
-    stated = _stated_axes(node, x)
-    axes = _with_last_windows(node, stated)
-    require(all(axis.count > 0 for axis in axes), "its window is larger than its padded input")
-    build.check_shape([axis.count for axis in axes])
-    area = math.prod(axis.taps for axis in axes)
+    average = partial(_average, build, counts_padding=node.flag("count_include_pad"))
+    return _in_planes(build, node.float_input(), _axes(build, node), average)
 
-    # What each sum is divided by. The cells that only `ceil_mode` adds never count.
-    counted = stated if node.flag("count_include_pad") else [replace(axis, before=0, after=0) for axis in stated]
-    pairs = zip(axes, counted, strict=True)
-    divisors = np.outer(*(_taps_between(axis, -own.before, own.size + own.after) for axis, own in pairs))
-    inside = np.outer(*(_taps_between(axis, 0, axis.size) for axis in axes))
+
+def _average(build: OnnxBuilder, image: Tensor, axes: Sequence[_PoolAxis], *, counts_padding: bool) -> Tensor:
+    windows = [axis.windows for axis in axes]
+    area = math.prod(axis.taps for axis in windows)
+    inside = np.outer(*(_taps_between(axis, 0, axis.size) for axis in windows))
+    divisors = inside
+    if counts_padding:  # but never the cells that only `ceil_mode` adds
+        divisors = np.outer(*(_taps_between(a.windows, -a.stated.before, a.stated.size + a.stated.after) for a in axes))
     require(divisors.all(), "one of its windows covers only padding")
 
-    def compute(image: Tensor) -> Tensor:
-        # TFLite's pool divides by the cells inside its input, and has no padding but SAME.
-        has_its_padding = (inside == area).all() or all(axis.is_same for axis in axes)
-        if has_its_padding and (divisors == inside).all() and not _is_dilated(axes):
-            return _pool(build, "AVERAGE_POOL_2D", image, axes, fill=0)
-        means = _window_sums(build, image, axes, 1 / area)
-        if (divisors == area).all():
-            return means
-        return apply(build, "MUL", means, build.constant((area / divisors)[None, :, :, None], "float32"))
-
-    return on_image(build, x, compute)
+    # TFLite's pool divides by the cells inside its input, and has no padding but SAME.
+    has_its_padding = (inside == area).all() or all(axis.is_same for axis in windows)
+    if has_its_padding and (divisors == inside).all() and not _is_dilated(windows):
+        return _pool(build, "AVERAGE_POOL_2D", image, windows, fill=0)
+    means = _window_sums(build, image, windows, 1 / area)
+    if (divisors == area).all():
+        return means
+    return apply(build, "MUL", means, build.constant((area / divisors)[None, :, :, None], "float32"))
 
 
-@converts("LpPool", f"{_ATTRIBUTES} p", limits=ONE_OR_TWO_AXES)
+@converts("LpPool", f"{_ATTRIBUTES} p", limits=_LIMITS)
 def _lp_pool(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    x = node.float_input()
-    axes = _with_last_windows(node, _stated_axes(node, x))
+    def total(image: Tensor, axes: Sequence[_PoolAxis]) -> Tensor:
+        return _window_sums(build, image, [axis.windows for axis in axes], 1.0)
+
     order = node.integer("p", 2)
-    powers = power(build, apply(build, "ABS", x), order)
-    return norm_root(build, on_image(build, powers, lambda image: _window_sums(build, image, axes, 1.0)), order)
+    powers = power(build, apply(build, "ABS", node.float_input()), order)
+    return norm_root(build, _in_planes(build, powers, _axes(build, node), total), order)
 
 
 def _over_all_positions(build: OnnxBuilder, kind: str, x: Tensor) -> Tensor:

@@ -51,17 +51,18 @@ def _matmul(build: OnnxBuilder, node: OnnxNode) -> Tensor:
 
 @converts("Gemm", "alpha beta transA transB", limits="Floats only.")
 def _gemm(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    """alpha A B + beta C."""
+    """alpha A B + beta C. From opset 29, A may have any number of axes before its last."""
     left = node.float_input(0)
     right = node.float_input(1)
-    require(len(left.shape) == len(right.shape) == 2, "it multiplies something other than matrices")
-    if node.flag("transA"):
-        left = build.transpose(left, (1, 0))
+    require(left.shape and len(right.shape) == 2, "it multiplies something other than matrices")
+    if node.flag("transA") and len(left.shape) > 1:
+        left = build.move_axis(left, -2, -1)
     depth, units = reversed(right.shape) if node.flag("transB") else right.shape
-    require(left.shape[1] == depth, f"it cannot multiply rows of {left.shape[1]} values by columns of {depth}")
+    require(left.shape[-1] == depth, f"it cannot multiply rows of {left.shape[-1]} values by columns of {depth}")
     alpha = node.number("alpha", 1.0)
-    addend = node.optional(2) and affine(build, node.float_input(2), scale=node.number("beta", 1.0))
-    shape = (left.shape[0], units)
+    beta = node.number("beta", 1.0)
+    addend = affine(build, node.float_input(2), scale=beta) if node.optional(2) and beta != 0 else None
+    shape = (*left.shape[:-1], units)
     require(not addend or broadcast_shape(addend.shape, shape) == shape, "its third input does not suit the product")
 
     if right.is_constant:
@@ -70,8 +71,9 @@ def _gemm(build: OnnxBuilder, node: OnnxNode) -> Tensor:
             return dense(build, left, weights, build.broadcast(build.reshape(addend, (addend.size,)), (units,)))
         product = dense(build, left, weights)
     else:
-        product = build.emit("BATCH_MATMUL", left, right, adj_x=False, adj_y=node.flag("transB"))
-        product = affine(build, product, scale=alpha)
+        rows = build.reshape(left, (math.prod(shape[:-1]), depth))
+        product = build.emit("BATCH_MATMUL", rows, right, adj_x=False, adj_y=node.flag("transB"))
+        product = affine(build, build.reshape(product, shape), scale=alpha)
     return apply(build, "ADD", product, addend) if addend else product
 
 

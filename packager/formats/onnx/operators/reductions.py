@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from packager.formats.onnx.builder import OnnxBuilder
-from packager.formats.onnx.elementwise import apply, on_real_values
+from packager.formats.onnx.elementwise import apply, as_integers, cast, on_real_values
 from packager.formats.onnx.node import OnnxNode, axes_of, axis_of, require
 from packager.formats.onnx.operators.registry import converts
 from packager.graph.fixed_point import type_range
 from packager.graph.model import Array, Shape, Tensor
+from packager.graph.operators.signatures import INDEX_TYPES
 
 _ATTRIBUTES = "axes keepdims noop_with_empty_axes"
-_LIMITS = "The axes must be constant, and so must an input of integers."
+_LIMITS = "The axes must be constant. [Integers](#integers) have only sums and extremes, and must be known to be small."
 _PLAIN = {"ReduceMean": "MEAN", "ReduceSum": "SUM", "ReduceMax": "REDUCE_MAX", "ReduceMin": "REDUCE_MIN"}
 
 
@@ -24,6 +25,11 @@ def reduced(build: OnnxBuilder, kind: str, x: Tensor, axes: Sequence[int], *, ke
         return build.reshape(x, shape)
     if x.is_constant:
         return build.computed(shape, x.dtype, lambda: _on_constant(kind, x.values, tuple(axes)), x)
+    if x.dtype in INDEX_TYPES and kind in ("SUM", "REDUCE_MAX", "REDUCE_MIN"):
+        with build.in_float():
+            floats = reduced(build, kind, cast(build, x, "float32"), axes, keep_dims=keep_dims)
+        terms = x.size // floats.size if kind == "SUM" else 1
+        return as_integers(build, floats, x.dtype, magnitude=build.magnitude(x) * terms)
     if kind in ("REDUCE_MAX", "REDUCE_MIN"):
         return on_real_values(build, x, lambda real: build.emit(kind, real, axes, keep_dims=keep_dims))
     require(x.dtype == "float32", f"its input is {x.dtype}, and must be a float or a constant")

@@ -16,7 +16,6 @@ from packager.graph.operators.convolution import MAX_WINDOW
 from packager.graph.window import same_pads
 
 WINDOW_ATTRIBUTES = "auto_pad dilations kernel_shape pads strides"
-ONE_OR_TWO_AXES = "One or two spatial axes."
 
 
 @dataclass(frozen=True)
@@ -95,9 +94,9 @@ def auto_pad(node: OnnxNode) -> str:
 
 
 def window_axes(node: OnnxNode, x: Tensor, kernel: Sequence[int]) -> list[WindowAxis]:
-    """The height and the width."""
+    """One for each spatial axis, and before them a height of 1 for a sequence."""
     axes = [_auto_padded(axis, auto_pad(node)) for axis in stated_axes(node, x.shape[2:], kernel)]
-    return axes if len(axes) == 2 else [WindowAxis(size=1), *axes]
+    return axes if len(axes) > 1 else [WindowAxis(size=1), *axes]
 
 
 def _auto_padded(axis: WindowAxis, mode: str) -> WindowAxis:
