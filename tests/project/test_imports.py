@@ -38,7 +38,8 @@ ORDER = [
     ),
     *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]
-ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "torch", "onnxruntime", "sklearn", "tests", "tools"}
+ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "torch", "onnxruntime", "sklearn"}
+NOT_SHIPPED = {*ORACLES, "tests", "tools"}
 
 
 def imports(path):
@@ -68,7 +69,7 @@ def test_nothing_imports_from_its_right():
 
 
 def test_product_imports_no_oracle():
-    assert not [(path, name) for _, path in modules() for name in imports(path) if name.split(".")[0] in ORACLES]
+    assert not [(path, name) for _, path in modules() for name in imports(path) if name.split(".")[0] in NOT_SHIPPED]
 
 
 def test_architecture_page_lists_the_parts_in_this_order():
