@@ -84,8 +84,12 @@ def _on_integers(build: OnnxBuilder, kind: str, tensors: list[Tensor]) -> Tensor
             result = apply(build, "SUB", dividend, multiple)
         else:
             result = apply(build, kind, *floats)
-    largest = {"ADD": sum, "SUB": sum, "MUL": math.prod}.get(kind, max)
-    return as_integers(build, result, tensors[0].dtype, magnitude=max(largest(magnitudes), *magnitudes))
+    largest = max(magnitudes)
+    if kind in ("ADD", "SUB"):
+        largest = sum(magnitudes)
+    elif kind == "MUL":
+        largest = math.prod(max(magnitude, 1) for magnitude in magnitudes)
+    return as_integers(build, result, tensors[0].dtype, magnitude=largest)
 
 
 def as_integers(build: OnnxBuilder, whole_floats: Tensor, dtype: str, *, magnitude: float) -> Tensor:
