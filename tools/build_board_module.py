@@ -12,10 +12,16 @@ from itertools import combinations
 from pathlib import Path
 
 from packager.deploy.micropython.files import MODULE_PATH
-from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeFailure, NativeOperation, PushPhase
+from packager.deploy.micropython.native_interface import (
+    SESSION_BYTES,
+    FramePhase,
+    NativeFailure,
+    NativeOperation,
+    PushPhase,
+)
 from packager.files import FIRMWARE_DIR, write_whole
 from packager.image import schema
-from packager.image.calls import NATIVE_CALLS, Call
+from packager.image.calls import NATIVE_CALLS, Call, can_serve_one_model
 from packager.toolchain.mpy.calls import BYTECODE_PATH, combination_name
 from packager.toolchain.mpy.file import HEADER_BYTES
 
@@ -25,7 +31,7 @@ _EMPTY_FUNCTION_BYTES = (6, 7)  # the number of its name takes one byte or two
 
 
 def native_constants() -> dict[str, int]:
-    members = [*NativeOperation, *NativeFailure, *PushPhase]
+    members = [*NativeOperation, *NativeFailure, *PushPhase, *FramePhase]
     calls = {f"CALL_{call.name.upper()}": call.operation for call in NATIVE_CALLS if call.operation}
     return {"SESSION_BYTES": SESSION_BYTES} | {member.name: member.value for member in members} | calls
 
@@ -100,7 +106,7 @@ def compile_calls() -> str:
     """The bytecode of each combination of calls, as JSON."""
     compiled = {}
     for count in range(1, len(NATIVE_CALLS) + 1):
-        for calls in combinations(NATIVE_CALLS, count):
+        for calls in filter(can_serve_one_model, combinations(NATIVE_CALLS, count)):
             content = _compile(calls_source(calls))
             # The empty function ends the file. Its first byte is the length of the rest, times 8.
             length = next(length for length in _EMPTY_FUNCTION_BYTES if content[-length] == (length - 1) << 3)

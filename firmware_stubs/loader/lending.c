@@ -1,6 +1,7 @@
 /* The host's use of the arena. There is one arena, so the host and the board's own program take turns, and each gets
    the model with fresh state. While the arena is lent, the host may open a *guest* in place of the active model: the
    previous model, a trial, or an update that failed its self-test. */
+#include "frames/feed.h"
 #include "loader.h"
 #include "push.h"
 
@@ -92,6 +93,19 @@ uint32_t mpk_push_readings(mpk_loan *loan, mcupack_model *model, const mpk_paylo
     mpk_rewind(&loan->cursor);
     uint32_t started = mcupack_port_ticks();
     int32_t results = mpk_push_if_held(model, readings, count, are_int16 ? MPK_TYPE_INT16 : MPK_TYPE_FLOAT32);
+    reply->ticks = mcupack_port_ticks() - started;
+    if (results < 0) return (uint32_t)-results;
+    reply->results = (uint32_t)results;
+    return MCUPACK_OK;
+}
+
+uint32_t mpk_feed_values(mpk_loan *loan, mcupack_model *model, const mpk_payload *payload, uint32_t bytes,
+                         mpk_readings_reply *reply) {
+    const uint8_t *values = payload->bytes + sizeof(mpk_feed_request);
+    mpk_rewind(&loan->cursor);
+    uint32_t started = mcupack_port_ticks();
+    int32_t results =
+        mpk_feed_stored_if_held(model, payload->feed_request.begins, values, bytes - sizeof(mpk_feed_request));
     reply->ticks = mcupack_port_ticks() - started;
     if (results < 0) return (uint32_t)-results;
     reply->results = (uint32_t)results;

@@ -27,7 +27,7 @@ static void take_the_arena_back(void) {
     mpk_end_loan(&loader.loan, &loader.slots);
 }
 
-/* READ, WRITE, RESET, RUN, STEP and PUSH act on whichever model is open, and lend the arena to the host. */
+/* READ, WRITE, RESET, RUN, STEP, PUSH and FEED act on whichever model is open, and lend the arena to the host. */
 static uint32_t lend_the_open_model(void) {
     if (!loader.slots.model) return MPK_NO_MODEL;
     mpk_lend(&loader.loan, &loader.slots);
@@ -77,6 +77,8 @@ static uint32_t use_the_model(uint32_t command, const mpk_payload *payload, uint
         return mpk_run_whole(&loader.loan, model, &result->run_reply);
     case MPK_COMMAND_STEP:
         return mpk_run_steps(&loader.loan, model, &payload->step_request, &result->run_reply);
+    case MPK_COMMAND_FEED:
+        return mpk_feed_values(&loader.loan, model, payload, bytes, &result->readings_reply);
     case MPK_COMMAND_PUSH:
         return mpk_push_readings(&loader.loan, model, payload, bytes, &result->readings_reply);
     default:
@@ -128,6 +130,7 @@ static uint32_t carry_out(uint32_t command, mpk_payload *payload, uint32_t bytes
     case MPK_COMMAND_RUN:
     case MPK_COMMAND_STEP:
     case MPK_COMMAND_PUSH:
+    case MPK_COMMAND_FEED:
         return use_the_model(command, payload, bytes, result);
     case MPK_COMMAND_BORROW:
         return mpk_borrow(&loader.loan, &loader.slots, payload->borrow_request.image_checksum);

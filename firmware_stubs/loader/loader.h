@@ -146,6 +146,8 @@ uint32_t mpk_run_whole(mpk_loan *loan, mcupack_model *model, mpk_run_reply *repl
 uint32_t mpk_run_steps(mpk_loan *loan, mcupack_model *model, const mpk_step_request *request, mpk_run_reply *reply);
 uint32_t mpk_push_readings(mpk_loan *loan, mcupack_model *model, const mpk_payload *payload, uint32_t bytes,
                            mpk_readings_reply *reply);
+uint32_t mpk_feed_values(mpk_loan *loan, mcupack_model *model, const mpk_payload *payload, uint32_t bytes,
+                         mpk_readings_reply *reply);
 
 /* trial.c */
 

@@ -33,6 +33,7 @@ enum {
     MPK_COMMAND_RELEASE = 20, /* Gives the active model back to the board's own program */
     MPK_COMMAND_BORROW = 21, /* Opens the image of either slot, sealed or not, as a guest */
     MPK_COMMAND_PUSH = 22, /* Pushes up to 512 bytes of readings to a stream. Needs the ability PUSH */
+    MPK_COMMAND_FEED = 23, /* Feeds up to 512 bytes of an input's rows. Needs the feature Rows */
     MPK_COMMAND_BEGIN = 32, /* Starts an update, or resumes an interrupted one */
     MPK_COMMAND_ERASE = 33, /* Erases part of what the image needs. The host repeats it until all is erased */
     MPK_COMMAND_PROGRAM = 34, /* Adds the bytes that follow, up to 512, to the image */
@@ -133,6 +134,11 @@ typedef struct {
     uint32_t are_int16;
 } mpk_readings_request;
 
+/* Stored values follow it. Where `begins` is not 0, they are an input's first. */
+typedef struct {
+    uint32_t begins;
+} mpk_feed_request;
+
 typedef struct {
     uint32_t image_checksum;
 } mpk_borrow_request;
@@ -200,6 +206,7 @@ typedef union {
     mpk_step_request step_request;
     mpk_borrow_request borrow_request;
     mpk_readings_request readings_request;
+    mpk_feed_request feed_request;
     mpk_begin_request begin_request;
     mpk_copy_request copy_request;
     mpk_discard_request discard_request;
@@ -250,6 +257,7 @@ static inline uint32_t mpk_request_bytes(uint32_t command) {
     case MPK_COMMAND_RELEASE: return 0;
     case MPK_COMMAND_BORROW: return sizeof(mpk_borrow_request);
     case MPK_COMMAND_PUSH: return sizeof(mpk_readings_request);
+    case MPK_COMMAND_FEED: return sizeof(mpk_feed_request);
     case MPK_COMMAND_BEGIN: return sizeof(mpk_begin_request);
     case MPK_COMMAND_ERASE: return 0;
     case MPK_COMMAND_PROGRAM: return sizeof(mpk_at_offset);
@@ -273,6 +281,7 @@ MPK_STATIC_ASSERT(size_of_read_request, sizeof(mpk_read_request) == 8);
 MPK_STATIC_ASSERT(size_of_excerpt_request, sizeof(mpk_excerpt_request) == 8);
 MPK_STATIC_ASSERT(size_of_step_request, sizeof(mpk_step_request) == 8);
 MPK_STATIC_ASSERT(size_of_readings_request, sizeof(mpk_readings_request) == 4);
+MPK_STATIC_ASSERT(size_of_feed_request, sizeof(mpk_feed_request) == 4);
 MPK_STATIC_ASSERT(size_of_borrow_request, sizeof(mpk_borrow_request) == 4);
 MPK_STATIC_ASSERT(size_of_begin_request, sizeof(mpk_begin_request) == 60);
 MPK_STATIC_ASSERT(size_of_copy_request, sizeof(mpk_copy_request) == 12);

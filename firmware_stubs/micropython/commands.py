@@ -309,6 +309,14 @@ def push_readings(typecode, data):
     return model.push(array(typecode, data))
 
 
+def write_arena(start, data):
+    model._held[1][start : start + len(data)] = data
+
+
+def feed_bytes(phase, data):
+    return model._feed(model, phase, data)
+
+
 def time_steps(operation, count):
     """Runs the next steps. Returns their microseconds, with those of reading their pages."""
     from time import ticks_diff, ticks_us

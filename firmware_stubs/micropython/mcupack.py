@@ -329,6 +329,10 @@ class Model:
     def predict_real(self, *inputs):
         return self._predict(inputs, Tensor.set_real, Tensor.get_real)
 
+    def predict_frame(self, *frame):
+        """The native module of a model that takes frames replaces this."""
+        raise ValueError("frames need --image-scale, and an input with a picture's shape")
+
     def reset(self):
         """Returns a recurrent or streaming model to its fresh state."""
         self._call(_RESET)

@@ -19,16 +19,35 @@ enum {
     NOT_READINGS = -4,
     NOT_AUDIO = -5,
     OUT_OF_RANGE = -6,
+    NO_BUFFER = -7,
+    NOT_STORED_VALUES = -8,
+    MORE_ROWS = -9,
+    NEEDS_IMAGE_SCALE = -17,
+    WRONG_SIZE = -20,
+    NO_FRAME = -21,
+    TOO_MANY_ROWS = -22,
+    MID_FRAME = -23,
     PUSH_VALUES = 0,
     PUSH_BYTES = 1,
     PUSH_ON = 2,
     PUSH_RESULTS = 3,
+    SET_FRAME = 0,
+    FRAME_SELF_TEST = 1,
+    BEGIN_FRAME = 2,
+    BEGIN_WHOLE_FRAME = 3,
+    BEGIN_INPUT = 4,
+    FEED_ROWS = 5,
+    FEED_BYTES = 6,
     CALL_TOP = 32,
     CALL_PUSH = 36,
-    CALL_AUDIO = 40
+    CALL_AUDIO = 40,
+    CALL_FRAME = 44,
+    CALL_FEED = 45
 };
 
 #define MPK_CALLS \
     MPK_CALL(CALL_TOP, mpk_call_top) \
     MPK_CALL(CALL_PUSH, mpk_call_push) \
-    MPK_CALL(CALL_AUDIO, mpk_call_audio)
+    MPK_CALL(CALL_AUDIO, mpk_call_audio) \
+    MPK_CALL(CALL_FRAME, mpk_call_frame) \
+    MPK_CALL(CALL_FEED, mpk_call_feed)

@@ -31,6 +31,12 @@
 #define MPK_LAYOUTS_1 0xFFFFFFFFu
 #define MPK_LAYOUTS_2 0xFFFFFFFFu
 #define MPK_LAYOUTS_3 0xFFFFFFFFu
+#define MPK_TESTS_FRAMES 1
+#endif
+
+/* A trimmed build for a model that takes frames defines this too, so that its self-test covers their conversion. */
+#ifndef MPK_TESTS_FRAMES
+#define MPK_TESTS_FRAMES 0
 #endif
 
 #endif

@@ -1,4 +1,6 @@
 /* From a layout's id to its kernel. The linker drops the kernels that a trimmed build does not name here. */
+#include "frames/converter.h"
+#include "frames/feed.h"
 #include "push.h"
 
 /* Whether this build holds a layout: bit id % 32 of MPK_LAYOUTS_n, where n is id / 32. It is a constant expression, so
@@ -65,4 +67,25 @@ void mpk_call_inner_layout(const mpk_step *inner) {
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
     }
+}
+
+int32_t mpk_feed_stored_if_held(mcupack_model *model, bool begins, const uint8_t *values, uint32_t bytes) {
+    return HELD(MPK_ID_OF_feed) ? mpk_feed_stored(model, begins, values, bytes) : -MCUPACK_NEEDS_FEED_ROWS;
+}
+
+bool mpk_awaits_rows(const mcupack_model *model) {
+    return HELD(MPK_ID_OF_feed) && mpk_feeding_source(model) != MPK_NO_SOURCE;
+}
+
+mcupack_status mpk_begin_whole_frame_if_held(mcupack_model *model, uint32_t bytes, uint32_t width, uint32_t height,
+                                             uint32_t format) {
+    return HELD(MPK_ID_OF_feed) ? mpk_begin_whole_frame(model, bytes, width, height, format) : MCUPACK_MALFORMED;
+}
+
+int32_t mpk_feed_rows_if_held(mcupack_model *model, const void *rows, uint32_t bytes) {
+    return HELD(MPK_ID_OF_feed) ? mcupack_feed_rows(model, rows, bytes) : -MCUPACK_MALFORMED;
+}
+
+bool mpk_frames_pass_if_held(const mcupack_model *model) {
+    return !MPK_TESTS_FRAMES || mpk_frame_probes_hold(model);
 }

@@ -44,6 +44,7 @@ enum {
     MPK_FEATURE_STATE,
     MPK_FEATURE_PAGING,
     MPK_FEATURE_PUSH,
+    MPK_FEATURE_ROWS,
     MPK_FEATURE_COUNT,
 };
 
@@ -70,6 +71,7 @@ enum {
     MPK_FIELD_IMAGE_SCALE,
     MPK_FIELD_ANSWER,
     MPK_FIELD_AUDIO,
+    MPK_FIELD_FRAME_PROBES,
     MPK_FIELD_COUNT,
 };
 
@@ -186,11 +188,22 @@ typedef struct {
     uint32_t pause;
 } mpk_listening;
 
+typedef struct {
+    uint16_t row;
+    uint16_t column;
+    uint8_t channel;
+    uint8_t format;
+    uint16_t reserved;
+    int32_t low;
+    int32_t high;
+} mpk_frame_probe;
+
 #define MPK_OPTIONAL_FIELDS \
     MPK_OPTIONAL_FIELD(MPK_FIELD_LABELS, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_FEATURE_NAMES, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_ANSWER, mpk_answer) \
-    MPK_OPTIONAL_FIELD(MPK_FIELD_AUDIO, mpk_listening)
+    MPK_OPTIONAL_FIELD(MPK_FIELD_AUDIO, mpk_listening) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_FRAME_PROBES, mpk_frame_probe)
 
 #endif

@@ -119,7 +119,9 @@ void mpk_mark_inputs(mcupack_model *model) {
 }
 
 mcupack_status mcupack_check_inputs(const mcupack_model *model) {
-    if (mpk_has_bit(mpk_header_of(model)->features, MPK_FEATURE_PUSH)) return MCUPACK_NEEDS_PUSH;
+    uint32_t features = mpk_header_of(model)->features;
+    if (features & (1u << MPK_FEATURE_PUSH | 1u << MPK_FEATURE_ROWS))
+        return mpk_has_bit(features, MPK_FEATURE_PUSH) ? MCUPACK_NEEDS_PUSH : MCUPACK_NEEDS_ROWS;
     const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
     for (uint32_t ends = model->marked_ends; ends; ends >>= BITS_PER_INPUT, input++) {
         if (ends & FRONT && mark_stands(input, first_word(model, input), FORWARDS)) return MCUPACK_NO_NEW_INPUT;

@@ -27,7 +27,15 @@ typedef enum {
     MCUPACK_WRONG_TENSOR = 12, /* there is no such input or output, or it has another size or holds no real values */
     MCUPACK_OUT_OF_RANGE = 13, /* most values lie outside the input's range, or one is NaN */
     MCUPACK_NO_ANSWER = 14,    /* the model gives no class */
-    MCUPACK_NEEDS_PUSH = 15    /* from mcupack_check_inputs: the model is a stream, which only mcupack_push runs */
+    MCUPACK_NEEDS_PUSH = 15,   /* from mcupack_check_inputs: the model is a stream, which only mcupack_push runs */
+    MCUPACK_NEEDS_ROWS = 16,   /* from mcupack_check_inputs: the model takes rows, by mcupack_feed_rows */
+    MCUPACK_NEEDS_IMAGE_SCALE = 17, /* frames need --image-scale, and an input with a picture's shape */
+    MCUPACK_NEEDS_FEED_ROWS = 18,   /* pack the model with --feed-rows, or give the frame whole */
+    MCUPACK_UNKNOWN_FORMAT = 19,    /* give one of mcupack_format */
+    MCUPACK_WRONG_SIZE = 20,        /* give whole rows, sides from 1 to 65,535 and, for YUV422, an even width */
+    MCUPACK_NO_FRAME = 21,          /* call mcupack_begin_frame or mcupack_begin_input before each frame */
+    MCUPACK_TOO_MANY_ROWS = 22,     /* check the frame's height, and begin again */
+    MCUPACK_MID_FRAME = 23          /* feed the rest of the frame first, or call mcupack_reset */
 } mcupack_status;
 
 typedef struct {
@@ -47,7 +55,8 @@ mcupack_status mcupack_validate(const void *image, uint32_t available, mcupack_i
 mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, uint32_t arena_bytes,
                             mcupack_model **model);
 
-/* Where an input or output lies in the arena, or NULL past the last one. `bytes` may be NULL. */
+/* Where an input or output lies in the arena. NULL past the last one, and for an input that is fed by rows. `bytes` may
+   be NULL. */
 void *mcupack_input(mcupack_model *model, uint32_t index, uint32_t *bytes);
 const void *mcupack_output(const mcupack_model *model, uint32_t index, uint32_t *bytes);
 
@@ -69,7 +78,29 @@ int32_t mcupack_push_int16(mcupack_model *model, const int16_t *readings, uint32
 /* For a wake word: how many times it has been said since the last call or reset. 0 for any other model. */
 uint32_t mcupack_heard(mcupack_model *model);
 
-/* Returns a recurrent or streaming model to its fresh state, and empties a stream's window. */
+typedef enum {
+    MCUPACK_GRAY,      /* one byte a pixel */
+    MCUPACK_RGB565,    /* two, the low one first */
+    MCUPACK_RGB565_BE, /* two, the one with red first */
+    MCUPACK_RGB888,    /* red, green, blue */
+    MCUPACK_YUV422     /* Y, U, Y, V for two pixels */
+} mcupack_format;
+
+/* One inference on a camera's frame of any size, for a model that was packed with --image-scale. The frame is converted
+   and stretched to the input's size. Its rows have no gaps between them, and it lies outside the arena. */
+mcupack_status mcupack_predict_frame(mcupack_model *model, const void *frame, uint32_t bytes, uint32_t width,
+                                     uint32_t height, mcupack_format format);
+
+/* For a model that was packed with --feed-rows. Each inference begins with one of the first two: for a camera's rows,
+   or for rows of the input's stored values. A frame that was under way is dropped.
+
+   mcupack_feed_rows takes any number of whole rows. It returns 1 when they were the last and the outputs hold the
+   result, and 0 before. A failure is a negative mcupack_status, and drops the frame. */
+mcupack_status mcupack_begin_frame(mcupack_model *model, uint32_t width, uint32_t height, mcupack_format format);
+mcupack_status mcupack_begin_input(mcupack_model *model);
+int32_t mcupack_feed_rows(mcupack_model *model, const void *rows, uint32_t bytes);
+
+/* Returns a recurrent or streaming model to its fresh state, empties a stream's window, and drops a frame. */
 void mcupack_reset(mcupack_model *model);
 
 /* Runs a generated input and compares every layer with what the host computed. It overwrites the inputs and
@@ -93,7 +124,7 @@ typedef struct {
     mcupack_type type;
     uint32_t rank;
     const uint32_t *shape; /* in the image; the last dimension is the innermost */
-    uint32_t elements;
+    uint32_t elements;     /* 0 for an input that is fed by rows */
     float scale;
     int32_t zero_point;
 } mcupack_tensor;

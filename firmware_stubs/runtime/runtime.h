@@ -85,6 +85,9 @@ void mpk_self_test_begin(mcupack_model *model);
 uint32_t mpk_step_checksum(const mcupack_model *model, const mpk_step *step);
 mcupack_status mpk_self_test_end(mcupack_model *model, uint32_t checksum);
 
+/* The part of it that converts frames, in a build that holds that. */
+bool mpk_frames_pass_if_held(const mcupack_model *model);
+
 /* An inference on a model opened from its head alone. Start with all zeros but `checking`. */
 typedef struct {
     uint32_t offset, bytes; /* the part of the image that the page must hold at the next call */

@@ -1,22 +1,9 @@
 /* A known-answer test: runs generated inputs, and compares with what the host's reference gave for them.
    packager/image/self_test.py is the host's side, and docs/image.md has the specification. */
 #include "runtime.h"
+#include "test_words.h"
 
 #define FLOAT_SIGN 0x80000000u
-#define FLOAT_SIGN_AND_LOW_25_BITS 0x81FFFFFFu /* the fraction, and two bits of the exponent */
-#define FLOAT_ONE_SIXTEENTH 0x3D800000u
-
-/* Four bytes of input. It hashes a counter by multiplying and xor-shifting, so the host can make all words at once. */
-static uint32_t test_word(uint32_t counter, uint32_t type) {
-    uint32_t word = counter * 0x9E3779B1u;
-    word ^= word >> 15;
-    word *= 0x85EBCA6Bu;
-    word ^= word >> 13;
-    if (type == MPK_TYPE_FLOAT32) return (word & FLOAT_SIGN_AND_LOW_25_BITS) + FLOAT_ONE_SIXTEENTH; /* under 1 */
-    if (type == MPK_TYPE_BOOL) return word & 0x01010101u;
-    if (type == MPK_TYPE_INT32 || type == MPK_TYPE_INT64) return 0; /* these are indices */
-    return word;
-}
 
 MPK_SMALL void mpk_self_test_begin(mcupack_model *model) {
     const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
@@ -25,7 +12,7 @@ MPK_SMALL void mpk_self_test_begin(mcupack_model *model) {
     mcupack_reset(model);
     for (uint32_t count = mpk_length(model, MPK_FIELD_INPUTS); count--; input++)
         for (uint32_t byte = 0; byte < input->bytes; byte++) {
-            if (byte % 4 == 0) word = test_word(counter++, input->type);
+            if (byte % 4 == 0) word = mpk_test_word(counter++, input->type);
             ((uint8_t *)model)[input->offset + byte] = (uint8_t)word;
             word >>= 8;
         }
@@ -83,5 +70,6 @@ mcupack_status mcupack_self_test(mcupack_model *model) {
         mpk_run_layout(&step);
         checksum += mpk_step_checksum(model, &step);
     }
-    return mpk_self_test_end(model, checksum);
+    mcupack_status status = mpk_self_test_end(model, checksum);
+    return mpk_frames_pass_if_held(model) ? status : MCUPACK_SELF_TEST_FAILED;
 }

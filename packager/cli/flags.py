@@ -46,6 +46,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
         "--features", type=int, metavar="N", help="The values in one step, where the model does not show it."
     ),
     "integer_io": _switch("integer-io", "Drop an integer model's float conversions at its inputs and outputs."),
+    "feed_rows": _switch("feed-rows", "Take the input a few rows at a time, so that it is never whole in RAM."),
     "image_scale": click.option("--image-scale", metavar="LOW..HIGH", help="What black and white are to the model."),
     "labels": click.option("--labels", type=FILE, help="A text file with one class name a line."),
     "scored_output": click.option(
@@ -75,7 +76,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
 READING = ("architecture", "input_shape", "array", "signature")
 PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
-SAVING_RAM = ("integer_io",)
+SAVING_RAM = ("integer_io", "feed_rows")
 BUDGET = ("ram", "flash", "optimize", "keep_input")
 PLANNING = (*PREPARING, *SAVING_RAM, *BUDGET)
 PLACING = ("replace", "romfs")

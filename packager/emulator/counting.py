@@ -18,7 +18,7 @@ from packager.target.cores import Core
 from packager.toolchain.decode import riscv, thumb
 from packager.toolchain.decode.effect import halfword
 
-COUNTED_FUNCTIONS = ("mcupack_run", "mpk_push")  # a trimmed loader may lack the second
+COUNTED_FUNCTIONS = ("mcupack_run", "mpk_push", "mpk_feed_stored")  # a trimmed loader may have only the first
 
 _PAINT = 0xC5A7D3B9
 _TRACE_LENGTH = 1 << 16

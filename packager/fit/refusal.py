@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from packager.fit.verdict import Budget, Judge, Memory, Verdict
 from packager.model.model import Model
+from packager.stages.frames import CannotFeed
 from packager.stages.integer_io import has_float_edges
+from packager.stages.options import StageOptions
 
 _MEMORY_NAMES: dict[Memory, str] = {"ram": "RAM", "flash": "flash"}
 
@@ -16,6 +18,8 @@ def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
             lines.append(_shortfall(verdict, memory))
             lines += _advice(verdict, memory)
     lines += _other_forms(model, judge)
+    if verdict.binding("ram").margin < 0:
+        lines += _ways_to_save_ram(model, judge)
     return "\n".join(lines)
 
 
@@ -75,7 +79,28 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
         return ["It fits with --optimize speed."]
     if budget.keep_input and judge.assess(model.subject, replace(budget, keep_input=False)).fits:
         return ["It fits without --keep-input."]
-    integer = with_integer_io(model, judge)
-    if integer and integer.fits:
-        return [f"With --integer-io it would fit, in {integer.ram_bytes:,} bytes of RAM."]
     return []
+
+
+def _ways_to_save_ram(model: Model, judge: Judge) -> list[str]:
+    """Each flag that would do alone or, where neither would, both."""
+    integer = with_integer_io(model, judge)
+    stages = model.source.stages
+    verdicts = {"--integer-io": integer, "--feed-rows": _fed_by_rows(model, judge, stages)}
+    if integer and not any(verdict and verdict.fits for verdict in verdicts.values()):
+        verdicts["--integer-io and --feed-rows"] = _fed_by_rows(model, judge, replace(stages, integer_io=True))
+    return [
+        f"With {flags} it would fit, in {verdict.ram_bytes:,} bytes of RAM."
+        for flags, verdict in verdicts.items()
+        if verdict and verdict.fits
+    ]
+
+
+def _fed_by_rows(model: Model, judge: Judge, stages: StageOptions) -> Verdict | None:
+    """None where it is fed already, or cannot be."""
+    if model.source.image or stages.feed_rows or model.options.keep_input:
+        return None
+    try:
+        return judge.assess(model.source.graph_with(replace(stages, feed_rows=True)), Budget.of(model.options))
+    except CannotFeed:
+        return None

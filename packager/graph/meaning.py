@@ -59,6 +59,7 @@ class Meaning:
     answer: ClassOutput | None = None  # None where the outputs show it by their types and shapes
     stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers
     audio: "Audio | None" = None  # the input is sound
+    feeds_rows: bool = False  # the input arrives a few rows at a time, and is never whole
 
     def described_as(self, other: "Meaning") -> "Meaning":
         """This, with the other's *descriptions*: the fields that change no layer."""

@@ -29,7 +29,9 @@ from packager.image.optional.field import OptionalField
 from packager.image.optional.texts import first_text
 from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.feed import FeedLayout
 from packager.plan.layouts.stream import IntakeLayout
+from packager.samples.frames import takes_frames
 
 CHECKSUM_BYTES = 4
 LABELLED_EXTRA_BYTES = 4
@@ -71,8 +73,20 @@ class Image:
         return bool((self.records["loops"]["iterations"] > 1).any())
 
     @property
+    def has_state(self) -> bool:
+        """Whether an inference leaves something for the next. How far a frame has come does not count."""
+        feeding_states = 1 if self.meaning.feeds_rows else 0
+        return len(self.records["states"]) > feeding_states
+
+    @property
+    def takes_frames(self) -> bool:
+        return takes_frames(self.meaning, self.inputs)
+
+    @property
     def keeps_input(self) -> bool:
         """Whether no layer's outputs or scratch share a byte with an input."""
+        if self.meaning.feeds_rows:
+            return False
         inputs = [range(start, start + size) for start, size in self.records["inputs"][["offset", "bytes"]].tolist()]
         return not any(
             max(written.start, kept.start) < min(written.stop, kept.stop)
@@ -121,7 +135,7 @@ def read_descriptions(read: Callable[[int, int], bytes], image_bytes: int) -> Me
     try:
         start = read(0, min(_FIRST_READ_BYTES, image_bytes))
         head_bytes = int(np.frombuffer(start, schema.HEADER, count=1, offset=header_offset(start))[0]["head_bytes"])
-        records = {each.field.name.lower(): _vector(start, each.field) for each in DESCRIPTIONS}
+        records = {each.field.name.lower(): _vector(start, each.field) for each in DESCRIPTIONS if each.read}
         records["constants"] = np.zeros(image_bytes - head_bytes, np.uint8)
         if (first := first_text(records)) is not None:
             texts = read(head_bytes + first, image_bytes - head_bytes - first)
@@ -186,12 +200,16 @@ def _records(data: bytes) -> dict[str, Array]:
 
 def _optional_values(records: dict[str, Array], optional_fields: tuple[OptionalField, ...]) -> dict[str, Any]:
     """By their attributes of Meaning."""
-    present = [each for each in optional_fields if len(records[each.field.name.lower()])]
-    return {each.attribute: each.read(records[each.field.name.lower()], records) for each in present}
+    return {
+        each.attribute: each.read(records[each.field.name.lower()], records)
+        for each in optional_fields
+        if each.read and len(records[each.field.name.lower()])
+    }
 
 
 def _meaning(records: dict[str, Array]) -> Meaning:
-    meaning = Meaning(**_optional_values(records, OPTIONAL_FIELDS), stream=_stream(records))
+    feeds_rows = records["layers"]["layout"][:1].tolist() == [FeedLayout.id]
+    meaning = Meaning(**_optional_values(records, OPTIONAL_FIELDS), stream=_stream(records), feeds_rows=feeds_rows)
     if meaning.answer and meaning.answer.output >= len(records["outputs"]):
         raise ValueError("the answer lies in no output")
     return meaning

@@ -65,7 +65,8 @@ def plan_records(plan: Plan, constant_offsets: list[int], expected: Expectation)
         layer["flags"] = _flags(planned, is_checked=index in checked)
         layers.append(layer)
         operands += _operands(plan, planned)
-    states = [tensor for tensor in plan.graph.tensors() if tensor.is_state and tensor in plan.placements]
+    tensors = dict.fromkeys([*plan.graph.tensors(), *plan.placements])  # lowering adds the state of feeding
+    states = [tensor for tensor in tensors if tensor.is_state and tensor in plan.placements]
     rows: dict[ImageField, Sequence[Record]] = {
         ImageField.LOOPS: [{"layer_count": len(loop.layers), "iterations": loop.iterations} for loop in plan.loops],
         ImageField.LAYERS: layers,
@@ -138,9 +139,10 @@ def _operand(view: View, offset: int, ring_rows: int) -> Record:
 
 
 def _interface_tensor(plan: Plan, tensor: Tensor, params: _ParamPool) -> Record:
+    placement = plan.placements[tensor]
     return {
-        "offset": plan.placements[tensor].offset,
-        "bytes": tensor.nbytes,
+        "offset": placement.offset,
+        "bytes": 0 if placement.ring_rows else tensor.nbytes,
         "scale": tensor.scale if tensor.quantization else 0,
         "zero_point": tensor.zero_point,
         "first_dimension": params.add(tensor.shape),

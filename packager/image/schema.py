@@ -45,6 +45,7 @@ class ImageFeature(IntEnum):
     STATE = 1
     PAGING = 2
     PUSH = 3
+    ROWS = 4
 
 
 class ImageFlag(IntEnum):
@@ -69,6 +70,7 @@ class ImageField(IntEnum):
     IMAGE_SCALE = 13
     ANSWER = 14
     AUDIO = 15
+    FRAME_PROBES = 16
 
 
 HEADER = np.dtype(
@@ -220,6 +222,19 @@ LISTENING = np.dtype(
     align=True,
 )
 
+FRAME_PROBE = np.dtype(
+    [
+        ("row", "<u2"),
+        ("column", "<u2"),
+        ("channel", "|u1"),
+        ("format", "|u1"),
+        ("reserved", "<u2"),
+        ("low", "<i4"),
+        ("high", "<i4"),
+    ],
+    align=True,
+)
+
 # The elements of each field of the root table, but for the strings.
 FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.HEADER: np.dtype(HEADER),
@@ -237,4 +252,5 @@ FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.IMAGE_SCALE: np.dtype(PIXEL_SCALE),
     ImageField.ANSWER: np.dtype(ANSWER),
     ImageField.AUDIO: np.dtype(LISTENING),
+    ImageField.FRAME_PROBES: np.dtype(FRAME_PROBE),
 }

@@ -14,6 +14,7 @@ from packager.graph.model import Array, Tensor
 from packager.plan.layer import round_up
 from packager.plan.plan import Placement, Plan
 from packager.reference.execute import Reference
+from packager.samples.frames import from_fed
 
 SEED = 0x6D70
 PROBES_PER_OUTPUT = 8
@@ -29,7 +30,7 @@ _FLOAT_ONE_SIXTEENTH = 0x3D800000
 class Probe:
     offset: int  # in the arena
     dtype: str
-    low: int  # for a float, as `_ordered_bits` gives it
+    low: int  # for a float, as `ordered_bits` gives it
     high: int
 
 
@@ -103,8 +104,11 @@ def blank_expectation(plan: Plan) -> Expectation:
 
 
 def expectation(plan: Plan) -> Expectation:
+    inputs = generated_inputs(plan.graph.inputs)
+    if plan.graph.meaning.feeds_rows:  # the board generates them in the order of its rows
+        inputs = [from_fed(inputs[0], plan.graph.inputs[0])]
     with np.errstate(all="ignore"):
-        values = Reference(plan.graph).trace(generated_inputs(plan.graph.inputs))
+        values = Reference(plan.graph).trace(inputs)
     checksum = 0
     for index in checked_layers(plan):
         view = plan.layers[index].layer.outputs[0]
@@ -144,10 +148,10 @@ def _float_bounds(values: Array, pick: int) -> tuple[int, int]:
     if not np.isfinite(value):  # the generated input lies outside what the model can take
         return -(2**31), 2**31 - 1
     margin = FLOAT_TOLERANCE * float(np.abs(values[np.isfinite(values)]).max()) + 1e-6
-    return _ordered_bits(value - margin), _ordered_bits(value + margin)
+    return ordered_bits(value - margin), ordered_bits(value + margin)
 
 
-def _ordered_bits(value: float) -> int:
+def ordered_bits(value: float) -> int:
     """An integer that sorts as the float does: its magnitude's bits, negated where it is negative."""
     magnitude = np.float32(min(abs(value), float(np.finfo(np.float32).max)))
     bits = int(magnitude.view(np.int32))

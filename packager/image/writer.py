@@ -66,7 +66,7 @@ def with_meaning(image: Image, meaning: Meaning) -> Image:
     replaced = {each.field for each in DESCRIPTIONS} | {ImageField.CONSTANTS, ImageField.HEADER}
     kept = {field: image.records[field.name.lower()] for field in schema.FIELD_TYPES if field not in replaced}
     vectors = {field: rows for field, rows in kept.items() if field < ImageField.CONSTANTS or len(rows)}
-    vectors |= _optional_records(meaning, Writing(pool, None), DESCRIPTIONS)
+    vectors |= _optional_records(meaning, Writing(pool, image.inputs, None), DESCRIPTIONS)
     data = _serialise(vectors, [*image.inputs, *image.outputs], bytes(pool), alignment)
     return _with_header(data, dict(zip(schema.HEADER.names or (), image.header.tolist(), strict=True)), bytes(pool))
 
@@ -105,6 +105,7 @@ def _features(plan: Plan) -> list[ImageFeature]:
         ImageFeature.STATE: any(tensor.is_state for tensor in plan.placements),
         ImageFeature.PAGING: plan.page_bytes > 0,
         ImageFeature.PUSH: plan.graph.meaning.stream is not None,
+        ImageFeature.ROWS: plan.graph.meaning.feeds_rows,
     }
     return [feature for feature, is_used in features.items() if is_used]
 
@@ -126,7 +127,7 @@ def _constants(plan: Plan, alignment: int) -> _ConstantPool:
         offsets.append(len(pool))
         pool += packed
     _pad(pool, alignment)
-    optional = _optional_records(plan.graph.meaning, Writing(pool, plan), OPTIONAL_FIELDS)
+    optional = _optional_records(plan.graph.meaning, Writing(pool, plan.graph.inputs, plan), OPTIONAL_FIELDS)
     return _ConstantPool(bytes(pool), offsets, optional)
 
 
@@ -135,8 +136,9 @@ def _optional_records(meaning: Meaning, writing: Writing, fields: Iterable[Optio
     records = {}
     for optional in fields:
         value = getattr(meaning, optional.attribute)
-        if value != getattr(Meaning(), optional.attribute):
-            records[optional.field] = record_array(optional.field, optional.write(value, writing))
+        rows = [] if value == getattr(Meaning(), optional.attribute) else optional.write(value, writing)
+        if rows:
+            records[optional.field] = record_array(optional.field, rows)
     _pad(writing.constants, 8)
     if meaning.labels:
         writing.constants.extend(bytes(LABELLED_EXTRA_BYTES))  # see has_labels

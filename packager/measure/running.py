@@ -118,7 +118,7 @@ def _run(
 
 def _has_state(source: Source) -> bool:
     if source.image:
-        return len(source.image.records["states"]) > 0
+        return source.image.has_state
     return any(tensor.is_state for tensor in source.graph.tensors())
 
 

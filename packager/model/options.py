@@ -54,6 +54,7 @@ class Options(SampleOptions, total=False):
     hop: int | None
     features: int | None
     integer_io: bool | None
+    feed_rows: bool | None
     name: str | None
     ram: Size
     flash: Size
@@ -135,6 +136,7 @@ class ModelOptions:
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")
     integer_io: bool = _option(False, as_switch, "using")
+    feed_rows: bool = _option(False, as_switch, "using")
     image_scale: str | None = _option(None, as_text, "using")
     labels: Labels = _option(None, _as_given, "using", names_files=True)
     scored_output: str | int | None = _option(None, _as_given, "using")
@@ -148,6 +150,10 @@ class ModelOptions:
     replace: bool = _option(False, as_switch, "using")
     romfs: bool = _option(False, as_switch, "using")
     drop_labels: bool = _option(False, as_switch, "using")
+
+    def __post_init__(self) -> None:
+        if self.feed_rows and self.keep_input:
+            raise InputError("--feed-rows never holds the whole input, and --keep-input keeps it. Give one of them.")
 
     def overruled_by(self, given: Mapping[str, object]) -> "ModelOptions":
         """These options, with each given value in place of its own. None changes nothing."""
@@ -170,6 +176,7 @@ class ModelOptions:
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
             scoring=self.scoring,
             integer_io=self.integer_io,
+            feed_rows=self.feed_rows,
             front_end=self.front_end,
             hop=self.hop,
             features=self.features,

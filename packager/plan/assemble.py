@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from packager.graph.model import Tensor
 from packager.plan.arena import Buffer, place_buffers
-from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, padded_bytes
+from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, padded_bytes, whole_inputs
 from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.marks import possible_marks
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
@@ -90,7 +90,7 @@ def _spare_buried_inputs(flow: Dataflow, tensors: dict[Tensor, Buffer], offsets:
         return any(offsets[it] < start + len(mark) and start < offsets[it] + it.nbytes for it in outputs)
 
     found = False
-    for position, tensor in enumerate(flow.graph.inputs):
+    for position, tensor in enumerate(whole_inputs(flow.graph)):
         if not flow.may_consume(tensor):
             continue
         source = tensors[flow.buffer(tensor)]

@@ -23,6 +23,11 @@ def padded_bytes(tensor: Tensor) -> int:
     return round_up(tensor.nbytes, 4)
 
 
+def whole_inputs(graph: Graph) -> list[Tensor]:
+    """Those that a program writes before a run. One that is fed by rows is the output of a layer instead."""
+    return [] if graph.meaning.feeds_rows else graph.inputs
+
+
 class Dataflow:
     """Time is a layer's index. Inputs are born before the run, outputs die after it, and state does both.
 
@@ -38,7 +43,7 @@ class Dataflow:
         self.aliases = aliases
         self.writers: dict[Tensor, list[int]] = defaultdict(list)
         self.reads: dict[Tensor, list[Read]] = defaultdict(list)  # in the order of the layers
-        self.born = {self.buffer(tensor): BEFORE_THE_RUN for tensor in graph.inputs}
+        self.born = {self.buffer(tensor): BEFORE_THE_RUN for tensor in whole_inputs(graph)}
         self.dies = dict(self.born)  # the last layer that needs it
         for index, layer in enumerate(layers):
             self._note_uses(index, layer)
@@ -101,10 +106,10 @@ class Dataflow:
     def _kept_inputs(self, keep_input: bool) -> list[Tensor]:
         """All of them on request, and otherwise those that the runtime could not mark as consumed."""
         if keep_input:
-            return self.graph.inputs
+            return whole_inputs(self.graph)
         return [
             tensor
-            for position, tensor in enumerate(self.graph.inputs)
+            for position, tensor in enumerate(whole_inputs(self.graph))
             if self.reads[self.buffer(tensor)] and not possible_marks(tensor, position)
         ]
 

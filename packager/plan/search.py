@@ -13,12 +13,13 @@ so a few paths are kept at each boundary, and not only the cheapest.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
+from packager.plan.feeding import feeding_segments
 from packager.plan.segment import Segment, overlap_saving
 from packager.plan.whole import whole_segments
 
@@ -51,7 +52,7 @@ class _Path(NamedTuple):
 
 def frontier(flow: Dataflow, page_bytes: int) -> list[Schedule]:
     """Schedules for ever lower peaks: down in even steps until a cap is too low, and then by bisection."""
-    edges = [_edges_ending_with(flow, index, page_bytes) for index in range(len(flow.layers))]
+    edges = [_edges_ending_with(flow, index, segments) for index, segments in enumerate(_segments(flow, page_bytes))]
     input_bytes = flow.bytes_before[0]
     fastest = _fastest(edges, math.inf, input_bytes)
     assert fastest is not None, "every layer can run whole"
@@ -77,9 +78,19 @@ def unbeaten(schedules: Iterable[Schedule]) -> list[Schedule]:
     return kept
 
 
-def _edges_ending_with(flow: Dataflow, index: int, page_bytes: int) -> list[_Edge]:
+def _segments(flow: Dataflow, page_bytes: int) -> Iterator[list[Segment]]:
+    """For each layer, those that end with it."""
+    feeding = feeding_segments(flow, page_bytes) if flow.graph.meaning.feeds_rows else None
+    for index in range(len(flow.layers)):
+        segments = [*whole_segments(flow, index, page_bytes), *chain_segments(flow, index, page_bytes)]
+        if feeding is not None:
+            segments = [segment for segment in segments if segment.start > 0]
+            segments += [segment for segment in feeding if segment.end == index + 1]
+        yield segments
+
+
+def _edges_ending_with(flow: Dataflow, index: int, segments: list[Segment]) -> list[_Edge]:
     """Smallest first, without those that another over the same layers beats in peak, cost and lead alike."""
-    segments = [*whole_segments(flow, index, page_bytes), *chain_segments(flow, index, page_bytes)]
     output_bytes = flow.output_bytes(index)
     edges = []
     smaller_by_start: dict[int, list[_Edge]] = defaultdict(list)

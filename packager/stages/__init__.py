@@ -13,6 +13,7 @@ from packager.errors import InputError
 from packager.graph.model import Graph
 from packager.stages.audio import add_audio
 from packager.stages.descriptions import add_descriptions
+from packager.stages.frames import add_row_feeding, check_image_scale
 from packager.stages.integer_io import drop_float_edges
 from packager.stages.options import StageOptions
 from packager.stages.streams import add_stream
@@ -22,7 +23,14 @@ from packager.stages.streams import add_stream
 Stage = Callable[[Graph, StageOptions], Graph]
 
 # From the network outwards: each stage sees the inputs and outputs that those above it have left.
-STAGES: tuple[Stage, ...] = (drop_float_edges, add_descriptions, add_audio, add_stream)
+STAGES: tuple[Stage, ...] = (
+    drop_float_edges,
+    add_descriptions,
+    add_audio,
+    add_stream,
+    check_image_scale,
+    add_row_feeding,
+)
 
 
 def described_interface(interface: Graph, options: StageOptions) -> Graph:

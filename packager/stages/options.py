@@ -15,6 +15,7 @@ class StageOptions:
     image_scale: ImageScale | None = None
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
     integer_io: bool = False
+    feed_rows: bool = False
     front_end: FrontEnd | None = None
     hop: int | None = None
     features: int | None = None  # the values in one step

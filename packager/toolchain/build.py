@@ -28,9 +28,10 @@ def support_sources() -> list[Path]:
     return _sources_under(SUPPORT_DIR)
 
 
-def layout_defines(layouts: Iterable[str]) -> dict[str, str]:
-    """The macros that trim the runtime to these layouts' kernels."""
-    return {f"MPK_LAYOUTS_{index}": f"0x{word:08X}u" for index, word in enumerate(layout_mask(frozenset(layouts)))}
+def layout_defines(layouts: Iterable[str], takes_frames: bool) -> dict[str, str]:
+    """The macros that trim the runtime to these layouts' kernels, and its self-test to what the model uses."""
+    masks = {f"MPK_LAYOUTS_{index}": f"0x{word:08X}u" for index, word in enumerate(layout_mask(frozenset(layouts)))}
+    return masks | {"MPK_TESTS_FRAMES": "1"} if takes_frames else masks
 
 
 def link(
@@ -51,8 +52,9 @@ def link(
     """
     own_flags = ("-Oz" if core.family == "x86" else "-Os", *_define_flags(defines or {}))
     program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
+    trimming = {} if layouts is None else layout_defines(layouts, takes_frames="mcupack_predict_frame" in keep)
     for source in runtime_sources():
-        program.append(Compilation(core, source, _runtime_flags(core, source, layouts), (RUNTIME_DIR,)))
+        program.append(Compilation(core, source, _runtime_flags(core, source, trimming), (RUNTIME_DIR,)))
     library = [Compilation(core, source, ("-Os",), (RUNTIME_DIR,)) for source in support_sources()]
     options = ["--gc-sections", "--nmagic", "--fatal-warnings", *(f"--undefined={name}" for name in keep)]
 
@@ -90,7 +92,7 @@ def _sources_under(folder: Path) -> list[Path]:
     return sorted((path for path in folder.rglob("*") if path.suffix in (".c", ".S")), key=Path.as_posix)
 
 
-def _runtime_flags(core: Core, source: Path, layouts: Iterable[str] | None) -> tuple[str, ...]:
+def _runtime_flags(core: Core, source: Path, trimming: Mapping[str, str]) -> tuple[str, ...]:
     """Kernels are built for speed, and the rest for size."""
     if core.family == "x86":  # a PC has time to spare, and its code counts against an emulated board's heap
         level = "-Oz"
@@ -98,8 +100,8 @@ def _runtime_flags(core: Core, source: Path, layouts: Iterable[str] | None) -> t
         level = "-Os"
     else:
         level = "-O2"
-    if source == RUNTIME_DIR / "dispatch.c" and layouts is not None:
-        return (level, *_define_flags(layout_defines(layouts)))
+    if source == RUNTIME_DIR / "dispatch.c":
+        return (level, *_define_flags(trimming))
     return (level,)
 
 

@@ -58,6 +58,22 @@ static bool read_inputs(mcupack_model *model) {
     return true;
 }
 
+/* Feeds the next sample, in pieces of any number of rows. Only MicroPython feeds a paged model. */
+static bool feed_input(mcupack_model *model) {
+    const mpk_operand *ring = MPK_FIELD(model, MPK_FIELD_OPERANDS, mpk_operand);
+    require(mcupack_begin_input(model) == MCUPACK_OK, "not begun", 0);
+    for (uint32_t rows_left = ring->height; rows_left;) {
+        uint32_t rows = random_below(2) ? 1 : random_below(rows_left + 1);
+        uint32_t bytes = rows * mpk_row_bytes(ring);
+        void *piece = malloc(bytes);
+        if (fread(piece, 1, bytes, stdin) != bytes) return false;
+        rows_left -= rows;
+        require(mcupack_feed_rows(model, piece, bytes) == (rows_left == 0), "not fed", rows_left);
+        free(piece);
+    }
+    return true;
+}
+
 static void run(const uint8_t *image, uint32_t bytes, bool keep_state, uint32_t page_bytes) {
     mcupack_model parsed, *model;
     mcupack_info info;
@@ -67,7 +83,9 @@ static void run(const uint8_t *image, uint32_t bytes, bool keep_state, uint32_t 
     uint32_t held = page_bytes ? mpk_header_of(&parsed)->head_bytes : bytes;
     status = mpk_open(copy_of(image, held), held, page_bytes, noise(info.arena_bytes), info.arena_bytes, &model);
     require(status == MCUPACK_OK, "not opened", status);
-    while (read_inputs(model)) {
+    bool is_fed = mcupack_check_inputs(model) == MCUPACK_NEEDS_ROWS;
+    while (is_fed ? feed_input(model) : read_inputs(model)) {
+        /* That must not disturb a model that is fed by rows. */
         page_bytes ? (void)run_paged(model, image, page_bytes) : mcupack_run(model);
         const void *output;
         for (uint32_t index = 0, size; (output = mcupack_output(model, index, &size)); index++)
@@ -118,6 +136,37 @@ static void push_noise(mcupack_model *model) {
     free(values);
 }
 
+static void scramble_arena(mcupack_model *model) {
+    uint8_t *arena = (uint8_t *)model;
+    for (uint32_t at = MPK_CONTEXT_BYTES; at < mpk_header_of(model)->arena_bytes; at++)
+        if (random_below(8) == 0) arena[at] = (uint8_t)random_below(random_below(2) ? 4 : 256);
+}
+
+/* A frame of any size and format: whole, and then by rows, with damage to the arena in between. */
+static void give_frames(mcupack_model *model) {
+    if (!mpk_optional(model, MPK_FIELD_IMAGE_SCALE) && mcupack_check_inputs(model) != MCUPACK_NEEDS_ROWS) return;
+    mcupack_format format = (mcupack_format)random_below(6);
+    uint32_t width = random_below(40);
+    uint32_t height = random_below(40);
+    uint32_t row_bytes = width * (format == MCUPACK_GRAY ? 1 : format == MCUPACK_RGB888 ? 3 : 2);
+    void *frame = noise(row_bytes * height);
+    mcupack_predict_frame(model, frame, row_bytes * height, width, height, format);
+    free(frame);
+    if (random_below(2)) {
+        mcupack_begin_frame(model, width, height, format);
+    } else if (mcupack_begin_input(model) == MCUPACK_OK) {
+        const mpk_layer *feed = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer);
+        row_bytes = mpk_row_bytes(MPK_FIELD(model, MPK_FIELD_OPERANDS, mpk_operand) + feed->first_operand);
+    }
+    for (uint32_t pieces = 12; pieces--;) {
+        uint32_t bytes = random_below(6) * row_bytes;
+        void *rows = noise(bytes);
+        if (random_below(8) == 0) scramble_arena(model);
+        mcupack_feed_rows(model, rows, bytes);
+        free(rows);
+    }
+}
+
 static void damage(uint8_t *image, uint32_t head_bytes, uint32_t bytes) {
     static const uint32_t edges[] = {0, 1, 2, 4, 31, 32, 255, 0x7FFF, 0xFFFF, 0x10000, 0x7FFFFFFF, 0x80000000, ~0u};
     uint32_t size = 1u << random_below(3), at = random_below((random_below(8) ? head_bytes : bytes) / size) * size;
@@ -166,6 +215,7 @@ static void fuzz(const uint8_t *sound, uint32_t bytes, uint32_t count) {
             void *arena = noise(info.arena_bytes);
             require(mcupack_open(image, held, arena, info.arena_bytes, &model) == MCUPACK_OK, "not opened", count);
             self_test(model, image, mpk_header_of(model)->page_bytes);
+            give_frames(model);
             push_noise(model);
             free(arena);
             ran++;

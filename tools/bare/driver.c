@@ -4,7 +4,7 @@
 
 #define PAINT 0xC5A7D3B9u
 
-enum { KEEP_STATE = 1, TIME = 2 };
+enum { KEEP_STATE = 1, TIME = 2, FRAMES = 4 };
 enum { WAITING, OPENING, RUNNING, SELF_TESTING, DONE };
 
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     uint8_t *outputs;
     layer_time *layers;
     uint32_t samples, flags;
+    uint32_t sample_bytes, width, height, format; /* the last three with FRAMES */
     uint32_t stage, status, detail, instructions, stack_used;
 } job;
 
@@ -53,11 +54,10 @@ MPK_NOINLINE uint32_t time_call(function call, void *argument, uint32_t *stack_u
     return (uint32_t)(((uint64_t)elapsed * 1000 + TICKS_PER_1000 / 2) / TICKS_PER_1000);
 }
 
-static const uint8_t *write_inputs(mcupack_model *model, const uint8_t *next) {
+static void write_inputs(mcupack_model *model, const uint8_t *next) {
     void *input;
     for (uint32_t index = 0, bytes; (input = mcupack_input(model, index, &bytes)); index++, next += bytes)
         __builtin_memcpy(input, next, bytes);
-    return next;
 }
 
 static uint8_t *read_outputs(mcupack_model *model, uint8_t *next) {
@@ -72,12 +72,42 @@ static void time_layers(job *job, mcupack_model *model) {
     mpk_cursor cursor = {0, 0, 0, 0};
     mpk_step step;
     mcupack_reset(model);
-    write_inputs(model, job->inputs);
+    if (!(job->flags & FRAMES)) write_inputs(model, job->inputs); /* else any values will do */
     while (mpk_next_step(model, &cursor, &step)) {
         layer_time *layer = job->layers + (step.layer - MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer));
         layer->instructions += time_call((function)mpk_run_layout, &step, NULL);
         layer->steps++;
     }
+}
+
+/* A sample that the runtime takes from where it lies: a camera's frame, or the rows of an input that is fed. */
+typedef struct {
+    mcupack_model *model;
+    const job *job;
+    const uint8_t *data;
+} handover;
+
+static void hand_over(handover *sample) {
+    const job *job = sample->job;
+    if (job->flags & FRAMES) {
+        mcupack_predict_frame(sample->model, sample->data, job->sample_bytes, job->width, job->height, job->format);
+    } else {
+        mcupack_begin_input(sample->model);
+        mcupack_feed_rows(sample->model, sample->data, job->sample_bytes);
+    }
+}
+
+static void run_sample(job *job, mcupack_model *model, uint32_t number) {
+    handover sample = {model, job, job->inputs + number * job->sample_bytes};
+    function call = (function)hand_over;
+    void *argument = &sample;
+    if (!(job->flags & FRAMES) && mcupack_check_inputs(model) != MCUPACK_NEEDS_ROWS) {
+        write_inputs(model, sample.data);
+        call = (function)mcupack_run;
+        argument = model;
+    }
+    if (number == 0 && job->flags & TIME) job->instructions = time_call(call, argument, &job->stack_used);
+    else call(argument);
 }
 
 static void run_job(job *job) {
@@ -91,14 +121,9 @@ static void run_job(job *job) {
         return;
     }
     job->stage = RUNNING;
-    const uint8_t *inputs = job->inputs;
     uint8_t *outputs = job->outputs;
     for (uint32_t sample = 0; sample < job->samples; sample++) {
-        inputs = write_inputs(model, inputs);
-        if (sample == 0 && job->flags & TIME)
-            job->instructions = time_call((function)mcupack_run, model, &job->stack_used);
-        else
-            mcupack_run(model);
+        run_sample(job, model, sample);
         outputs = read_outputs(model, outputs);
         if (!(job->flags & KEEP_STATE)) mcupack_reset(model);
     }

@@ -1,7 +1,7 @@
 """Lays images, samples and fenced arenas out in memory for driver.c, and reads back what it left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from packager.emulator.counting import Count
 from packager.graph.model import Array
 from packager.image.reader import Image
 from packager.reference.samples import split_samples, stack_samples
+from packager.samples.frames import CameraMode, as_fed
 from packager.toolchain.elf import Program
 from tools.bare.machines import MEMORY_BYTES, STACK_BYTES
 
 GUARD_BYTES = 256
 _KEEP_STATE = 1  # the flags of a job
 _TIME = 2
+_FRAMES = 4
 
 
 def _words(names: str) -> np.dtype[np.void]:
@@ -32,7 +34,7 @@ def _record(kind: np.dtype[np.void], **values: int) -> Array:
 # The structs and the stages of driver.c.
 _HEADER = _words("bytes job_count fault_address idle_instructions spin_instructions")
 _JOB = _words(
-    "image image_bytes arena arena_bytes inputs outputs layers samples flags"
+    "image image_bytes arena arena_bytes inputs outputs layers samples flags sample_bytes width height format"
     " stage status detail instructions stack_used"
 )
 _LAYER_TIME = _words("instructions steps")
@@ -48,6 +50,15 @@ class Job:
     image: Image
     inputs: Sequence[Array]  # one array for each of the model's inputs, with samples on the first axis
     keep_state: bool = False
+    camera: CameraMode | None = None  # with this, the one array holds the bytes of frames
+
+    def sample_bytes(self) -> list[bytes]:
+        if self.camera:
+            return [frame.tobytes() for frame in self.inputs[0]]
+        samples = split_samples(self.image.inputs, self.inputs)
+        if self.image.meaning.feeds_rows:
+            return [as_fed(values, self.image.inputs[0]).tobytes() for (values,) in samples]
+        return [b"".join(array.tobytes() for array in sample) for sample in samples]
 
 
 @dataclass(frozen=True)
@@ -85,19 +96,21 @@ class JobBatch:
     def _place(self, job: Job, timed: bool) -> Array:
         """Adds all that the job needs to the memory, and returns its record."""
         image = job.image
-        samples = split_samples(image.inputs, job.inputs)
-        flags = (_KEEP_STATE if job.keep_state else 0) | (_TIME if timed else 0)
+        samples = job.sample_bytes()
+        flags = (_KEEP_STATE if job.keep_state else 0) | (_TIME if timed else 0) | (_FRAMES if job.camera else 0)
         return _record(
             _JOB,
             image=self._add(image.data),
             image_bytes=len(image.data),
             arena=self._add(self._noise.bytes(image.arena_bytes), writable=True),
             arena_bytes=image.arena_bytes,
-            inputs=self._add(b"".join(array.tobytes() for sample in samples for array in sample)),
+            inputs=self._add(b"".join(samples)),
             outputs=self._add(bytes(len(samples) * _output_record(image).itemsize), writable=True),
             layers=self._add(bytes(len(image.layer_layouts) * _LAYER_TIME.itemsize), writable=True),
             samples=len(samples),
             flags=flags,
+            sample_bytes=len(samples[0]),
+            **(asdict(job.camera) if job.camera else {}),
         )
 
     def check(self, after: bytes, program: Program, stopped_at: int | None = None) -> None:

@@ -63,6 +63,9 @@ MPK_LAYOUT(11, slide)
 MPK_LAYOUT(12, gate)
 MPK_LAYOUT(13, intake)
 
+/* feed/params.h */
+MPK_LAYOUT(51, feed)
+
 /* armv7em/params.h */
 #if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ANY)
 MPK_LAYOUT(80, armv7em_convolution)

@@ -85,12 +85,13 @@ def _config(image: Image, target: Target, with_loader: bool) -> str:
     if with_loader:
         arena_bytes = max(image.arena_bytes, min(2 * image.arena_bytes, target.memory.ram.size // 2))
         settings = _fill("loader_settings.h", {}, loader_arena_bytes=arena_bytes)
+    trimming = layout_defines(image.layouts, takes_frames=image.takes_frames)
     return _fill(
         "mcupack_config.h",
         {},
         layouts=", ".join(sorted(image.layouts)) or "none",
         all_kernels=int(with_loader),
-        masks="\n".join(f"#define {macro} {mask}" for macro, mask in layout_defines(image.layouts).items()),
+        masks="\n".join(f"#define {macro} {mask}" for macro, mask in trimming.items()),
         loader_settings=settings,
     )
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from packager.deploy.fed_steps import FedSteps, fed_bytes
 from packager.deploy.loader.channel import LoaderChannel
 from packager.deploy.loader.identity import LoaderIdentity
 from packager.deploy.loader.protocol import (
     AtOffset,
     BorrowRequest,
     Command,
+    FeedRequest,
     ReadingsReply,
     ReadingsRequest,
     ReadRequest,
@@ -15,7 +17,7 @@ from packager.deploy.loader.protocol import (
     StepRequest,
 )
 from packager.device import timing
-from packager.errors import InputError
+from packager.errors import InputError, MismatchError
 from packager.graph.model import Array
 from packager.image.reader import Image
 
@@ -31,6 +33,7 @@ class RemoteArena:
         self._channel = channel
         self._board = board
         self._inference_seconds = timing.cycle_seconds(board.target, timing.inference_cycles(image))
+        self._fed_steps: FedSteps | None = None
 
     def reset_state(self) -> None:
         self._channel.request(Command.RESET, busy=timing.scan_seconds(self._board.target, self.image.arena_bytes))
@@ -51,6 +54,26 @@ class RemoteArena:
         """One inference on the inputs in the arena. Returns seconds by the board's own timer."""
         return self._timed(Command.RUN, b"")
 
+    def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
+        if self.image.meaning.feeds_rows:
+            self._feed(fed_bytes(self.image, inputs))
+        else:
+            self.write_inputs(inputs)
+            self.run()
+        return self.read_outputs()
+
+    def _feed(self, values: bytes) -> None:
+        results = 0
+        sent = 0
+        while sent < len(values):
+            block = values[sent : sent + self._channel.block_bytes]
+            request = bytes(FeedRequest(begins=sent == 0)) + block
+            reply = self._channel.request(Command.FEED, request, busy=self._inference_seconds)
+            results += ReadingsReply.parse(reply).results
+            sent += len(block)
+        if results != 1:
+            raise MismatchError(f"The board gave {results} results for the rows of one input.")
+
     def push_readings(self, readings: Array) -> int:
         """Float32 or int16, for a stream. Returns how many results they gave."""
         stream = self.image.meaning.stream
@@ -65,6 +88,17 @@ class RemoteArena:
             results += ReadingsReply.parse(reply).results
             readings = readings[count:]
         return results
+
+    def step_through(self, inputs: Sequence[bytes] | None, steps: int) -> float:
+        """As `Link.run_steps`."""
+        if inputs is not None and self.image.meaning.feeds_rows:
+            self.run_steps(0, from_start=True)
+            self._fed_steps = FedSteps(self.image, inputs, lambda: self.run_steps(1, from_start=False), self._write)
+        elif inputs is not None:
+            self.write_inputs(inputs)
+        if self._fed_steps:
+            return self._fed_steps.run(steps)
+        return self.run_steps(steps, from_start=inputs is not None)
 
     def run_steps(self, steps: int, from_start: bool) -> float:
         request = StepRequest(steps=min(steps, _MOST_STEPS), from_start=from_start)

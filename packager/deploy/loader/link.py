@@ -162,9 +162,7 @@ class LoaderLink:
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
         with self._arena() as arena:
-            arena.write_inputs(inputs)
-            arena.run()
-            return arena.read_outputs()
+            return arena.infer(inputs)
 
     def push_readings(self, readings: Array) -> int:
         with self._arena() as arena:
@@ -172,9 +170,7 @@ class LoaderLink:
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
         with self._arena() as arena:
-            if inputs is not None:
-                arena.write_inputs(inputs)
-            return arena.run_steps(steps, from_start=inputs is not None)
+            return arena.step_through(inputs, steps)
 
     def read_arena(self, offset: int, count: int) -> bytes:
         with self._arena() as arena:

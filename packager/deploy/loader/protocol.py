@@ -95,6 +95,12 @@ class ReadingsRequest(WireRecord):
     _fields_ = _words("are_int16")
 
 
+class FeedRequest(WireRecord):
+    """Stored values follow it. Where `begins` is not 0, they are an input's first."""
+
+    _fields_ = _words("begins")
+
+
 class BorrowRequest(WireRecord):
     _fields_ = _words("image_checksum")
 
@@ -186,6 +192,7 @@ class Command(IntEnum):
     RELEASE = 20, None, None, "Gives the active model back to the board's own program"
     BORROW = 21, BorrowRequest, None, "Opens the image of either slot, sealed or not, as a guest"
     PUSH = 22, ReadingsRequest, ReadingsReply, "Pushes up to 512 bytes of readings to a stream. Needs the ability PUSH"
+    FEED = 23, FeedRequest, ReadingsReply, "Feeds up to 512 bytes of an input's rows. Needs the feature Rows"
 
     BEGIN = 32, BeginRequest, BeginReply, "Starts an update, or resumes an interrupted one"
     ERASE = 33, None, EraseReply, "Erases part of what the image needs. The host repeats it until all is erased"

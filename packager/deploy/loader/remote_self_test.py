@@ -5,26 +5,17 @@ checked layer writes, and compare the sum and the probes with what the image exp
 """
 
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from packager.deploy.loader.arena import RemoteArena
 from packager.image import schema
-from packager.image.reader import Image
 from packager.image.self_test import generated_inputs
+from packager.image.steps import scheduled_rows
+from packager.plan.plan import Step
 from packager.progress import Progress
 
 _SIGN_BIT = 1 << 31
-
-
-@dataclass(frozen=True)
-class _ScheduledRows:
-    """One step of the schedule."""
-
-    layer: int
-    rows: range
 
 
 def passes_self_test(arena: RemoteArena, progress: Progress) -> bool:
@@ -33,7 +24,7 @@ def passes_self_test(arena: RemoteArena, progress: Progress) -> bool:
     header = image.header
     arena.reset_state()
     arena.write_inputs([values.tobytes() for values in generated_inputs(image.inputs, int(header["self_test_seed"]))])
-    steps = list(_schedule(image))
+    steps = list(scheduled_rows(image))
     checksum = 0
     for done, step in enumerate(steps):
         arena.run_steps(1, from_start=done == 0)
@@ -44,26 +35,7 @@ def passes_self_test(arena: RemoteArena, progress: Progress) -> bool:
     return probes_hold and checksum % 2**32 == int(header["self_test_checksum"])
 
 
-def _schedule(image: Image) -> Iterator[_ScheduledRows]:
-    """The steps in the order of mpk_next_step, which skips those with no rows."""
-    first_layer = 0
-    for loop in image.records["loops"]:
-        indices = range(first_layer, first_layer + int(loop["layer_count"]))
-        for iteration in range(int(loop["iterations"])):
-            for index in indices:
-                layer = image.records["layers"][index]
-                rows = range(_rows_done(layer, iteration), _rows_done(layer, iteration + 1))
-                if rows:
-                    yield _ScheduledRows(index, rows)
-        first_layer = indices.stop
-
-
-def _rows_done(layer: np.void, iteration: int) -> int:
-    rows = (iteration * int(layer["rate"]) - int(layer["lag"])) >> int(layer["rate_shift"])
-    return min(max(rows, 0), int(layer["rows"]))
-
-
-def _step_checksum(arena: RemoteArena, step: _ScheduledRows) -> int:
+def _step_checksum(arena: RemoteArena, step: Step) -> int:
     layer = arena.image.records["layers"][step.layer]
     if not layer["flags"] & (1 << schema.ImageFlag.CHECKED):
         return 0

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from packager.deploy.fed_steps import FedSteps, fed_bytes
 from packager.deploy.micropython.channel import BoardError
-from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation
+from packager.deploy.micropython.native_interface import SESSION_BYTES, FramePhase, NativeOperation
 from packager.deploy.micropython.remote import Remote, Result
-from packager.errors import DeviceError, InputError
+from packager.errors import DeviceError, InputError, MismatchError
 from packager.graph.model import Array
+from packager.image.calls import FRAME
 from packager.image.reader import Image
 
 _INFERENCE_SECONDS = 600.0  # a float model of many layers, on a core without an FPU
@@ -27,12 +29,16 @@ class LoadedModel:
         self.load = load
         self._history: list[Callable[[], object]] = []
         self._loaded_at_boot = -1
+        self._fed_steps: FedSteps | None = None
         remote.restart()  # the model gets the heap as a program would find it
         self._restore()
 
     def self_test(self) -> None:
         self._remote.evaluate(f"model._run({NativeOperation.START_SELF_TEST})", _INFERENCE_SECONDS)
-        if self._remote.evaluate(f"model._call({NativeOperation.END_SELF_TEST})"):
+        failed = self._remote.evaluate(f"model._call({NativeOperation.END_SELF_TEST})")
+        if self._image.takes_frames:
+            failed |= self._remote.evaluate(f"model._call({FRAME.operation},{FramePhase.FRAME_SELF_TEST})")
+        if failed:
             raise SelfTestError(
                 "The model gives other results on the board than on the host. Report this, with the model."
             )
@@ -42,8 +48,12 @@ class LoadedModel:
         self._perform(lambda: self._remote.evaluate("model.reset()"))
 
     def infer(self, inputs: Sequence[bytes]) -> list[bytes]:
-        self._start_inference(inputs)
-        self._record(lambda: self._remote.evaluate("model.run()", _INFERENCE_SECONDS))
+        if self._image.meaning.feeds_rows:
+            self._forget_earlier_inferences()
+            self._record(partial(self._feed, fed_bytes(self._image, inputs)))
+        else:
+            self._start_inference(inputs)
+            self._record(lambda: self._remote.evaluate("model.run()", _INFERENCE_SECONDS))
         outputs = self._image.records["outputs"]
         return [self.read_arena(int(output["offset"]), int(output["bytes"])) for output in outputs]
 
@@ -58,13 +68,33 @@ class LoadedModel:
         return results
 
     def run_steps(self, inputs: Sequence[bytes] | None, steps: int) -> float:
-        remote = self._remote
         if inputs is not None:
-            self._start_inference(inputs)
-            self._record(lambda: remote.evaluate(f"model._call({NativeOperation.REWIND})"))
+            if self._image.meaning.feeds_rows:
+                self._fed_steps = FedSteps(self._image, inputs, lambda: self._time_steps(1), self._write_arena)
+            else:
+                self._start_inference(inputs)
+            self._record(lambda: self._remote.evaluate(f"model._call({NativeOperation.REWIND})"))
+        return self._fed_steps.run(steps) if self._fed_steps else self._time_steps(steps)
+
+    def _time_steps(self, steps: int) -> float:
         step = NativeOperation.STEP.value
-        microseconds = self._record(lambda: remote.call("time_steps", step, steps, seconds=_INFERENCE_SECONDS))
+        microseconds = self._record(lambda: self._remote.call("time_steps", step, steps, seconds=_INFERENCE_SECONDS))
         return microseconds / 1e6
+
+    def _feed(self, values: bytes) -> None:
+        remote = self._remote
+        remote.evaluate("model.begin_input()")
+        feed = partial(remote.call, "feed_bytes", FramePhase.FEED_BYTES.value, seconds=_INFERENCE_SECONDS)
+        piece_bytes = remote.piece_bytes
+        results = sum(feed(data=values[start : start + piece_bytes]) for start in range(0, len(values), piece_bytes))
+        if results != 1:
+            raise MismatchError(f"The board gave {results} results for the rows of one input.")
+
+    def _write_arena(self, offset: int, data: bytes) -> None:
+        piece_bytes = self._remote.piece_bytes
+        for start in range(0, len(data), piece_bytes):
+            piece = data[start : start + piece_bytes]
+            self._record(partial(self._remote.call, "write_arena", SESSION_BYTES + offset + start, data=piece))
 
     def read_arena(self, offset: int, count: int) -> bytes:
         if not 0 <= offset <= offset + count <= self._image.arena_bytes:
@@ -85,9 +115,13 @@ class LoadedModel:
         expected = self._image.records["inputs"]["bytes"].tolist()
         if sizes != expected:
             raise InputError(f"The model takes inputs of {expected} bytes, not {sizes}.")
-        if not len(self._image.records["states"]):
-            self._history.clear()  # earlier inferences have left nothing behind
+        self._forget_earlier_inferences()
         self._record(lambda: self._write_inputs(given))
+
+    def _forget_earlier_inferences(self) -> None:
+        """Where they have left nothing behind."""
+        if not self._image.has_state:
+            self._history.clear()
 
     def _write_inputs(self, inputs: Sequence[bytes]) -> None:
         piece_bytes = self._remote.piece_bytes

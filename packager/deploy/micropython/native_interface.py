@@ -34,6 +34,15 @@ class NativeFailure(IntEnum):
     NOT_READINGS = -4  # what was pushed
     NOT_AUDIO = -5
     OUT_OF_RANGE = -6
+    NO_BUFFER = -7  # what was given as a frame or as rows
+    NOT_STORED_VALUES = -8
+    MORE_ROWS = -9  # no failure: the frame is not yet complete
+    # These are values of mcupack_status, negated.
+    NEEDS_IMAGE_SCALE = -17
+    WRONG_SIZE = -20
+    NO_FRAME = -21
+    TOO_MANY_ROWS = -22
+    MID_FRAME = -23
 
 
 class PushPhase(IntEnum):
@@ -43,3 +52,17 @@ class PushPhase(IntEnum):
     PUSH_BYTES = 1  # the sequence is bytes or a bytearray, which only audio may be
     PUSH_ON = 2  # once the page has been read
     PUSH_RESULTS = 3  # returns how many the push gave
+
+
+class FramePhase(IntEnum):
+    """The argument of the calls `frame` and `feed`."""
+
+    SET_FRAME = 0  # writes the input
+    FRAME_SELF_TEST = 1  # returns 0 where it passes
+    # These return how many bytes the page must hold while the rows come.
+    BEGIN_FRAME = 2
+    BEGIN_WHOLE_FRAME = 3
+    BEGIN_INPUT = 4
+    # After the last row these return as an operation that runs layers does, and MORE_ROWS before.
+    FEED_ROWS = 5
+    FEED_BYTES = 6  # stored values from the host, in pieces that may end anywhere

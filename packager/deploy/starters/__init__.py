@@ -4,16 +4,18 @@ To add one for another kind of input, define its `Starter` in a module here, and
 """
 
 from packager.deploy.starters.audio import AUDIO
+from packager.deploy.starters.frames import CAMERA_ROWS, FRAMES, STORED_ROWS
 from packager.deploy.starters.starter import Starter, indented
 from packager.deploy.starters.streams import STREAMS
 from packager.deploy.starters.tensors import TENSORS
 from packager.image.reader import Image
 
-STARTERS: tuple[Starter, ...] = (AUDIO, STREAMS, TENSORS)  # the first that suits the model is taken
+# The first that suits the model is taken.
+STARTERS: tuple[Starter, ...] = (AUDIO, STREAMS, CAMERA_ROWS, STORED_ROWS, FRAMES, TENSORS)
 
 
 def _starter_for(image: Image) -> Starter:
-    return next(starter for starter in STARTERS if starter.suits(image.meaning))
+    return next(starter for starter in STARTERS if starter.suits(image))
 
 
 def micropython_program(image: Image, name: str) -> str:

@@ -5,15 +5,14 @@ import math
 from packager.audio.wake_word import word_of
 from packager.deploy.starters.results import result_in_c, result_in_micropython
 from packager.deploy.starters.starter import Starter, indented
-from packager.graph.meaning import Meaning
 from packager.image.containers_c import c_string
 from packager.image.reader import Image
 
 _BLOCK_SAMPLES = 160
 
 
-def _suits(meaning: Meaning) -> bool:
-    return meaning.audio is not None and meaning.stream is not None
+def _suits(image: Image) -> bool:
+    return image.meaning.audio is not None and image.meaning.stream is not None
 
 
 def _wake_word(image: Image) -> str | None:

@@ -6,7 +6,6 @@ Users' text, such as a label or a column's name, goes in only through `ascii` or
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from packager.graph.meaning import Meaning
 from packager.image.reader import Image
 
 
@@ -14,7 +13,7 @@ from packager.image.reader import Image
 class Starter:
     """Its lines feed `model`, which is open, and then show the result with those of `results.py`."""
 
-    suits: Callable[[Meaning], bool]
+    suits: Callable[[Image], bool]
     micropython: Callable[[Image], list[str]]  # they may take no more heap than the verdict leaves a short program
     c: Callable[[Image], list[str]]  # the body of a function, which returns 1 where it fails
 

@@ -2,14 +2,13 @@
 
 from packager.deploy.starters.results import result_in_c, result_in_micropython
 from packager.deploy.starters.starter import Starter, indented
-from packager.graph.meaning import Meaning
 from packager.graph.stream import Stream
 from packager.image.containers_c import c_string
 from packager.image.reader import Image
 
 
-def _suits(meaning: Meaning) -> bool:
-    return meaning.stream is not None
+def _suits(image: Image) -> bool:
+    return image.meaning.stream is not None
 
 
 def _stream_of(image: Image) -> Stream:

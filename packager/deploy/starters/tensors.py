@@ -55,4 +55,4 @@ def _in_c(image: Image) -> list[str]:
     return [*lines, "mcupack_run(model);", *result_in_c(image)]
 
 
-TENSORS = Starter(suits=lambda meaning: True, micropython=_in_micropython, c=_in_c)
+TENSORS = Starter(suits=lambda image: True, micropython=_in_micropython, c=_in_c)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from packager.graph.model import Array
+from packager.graph.model import Array, Tensor
 from packager.image.schema import ImageField
 from packager.plan.plan import Plan
 
@@ -16,6 +16,7 @@ class Writing:
     """What a field may refer to while it is written."""
 
     constants: bytearray  # so far. What is long is appended here, since a paged model holds its whole head in RAM
+    inputs: Sequence[Tensor]
     plan: Plan | None  # None where a packed image gets other descriptions
 
 
@@ -24,4 +25,5 @@ class OptionalField:
     field: ImageField
     attribute: str  # of Meaning
     write: Callable[[Any, Writing], Sequence[Record]]  # takes the attribute's value, which is not its default
-    read: Callable[[Array, Mapping[str, Array]], Any]  # takes the field's structs, and all of Image.records
+    # Takes the field's structs, and all of Image.records. None for a field that only follows from the attribute.
+    read: Callable[[Array, Mapping[str, Array]], Any] | None

@@ -5,10 +5,22 @@ This is their one home. There is a module for each folder of firmware_stubs/runt
 different params or blocks take a new id.
 """
 
-from packager.plan.layouts import armv7em, armv81m, audio, elementwise, int8, movement, recurrent, scalar, stream, wide
+from packager.plan.layouts import (
+    armv7em,
+    armv81m,
+    audio,
+    elementwise,
+    feed,
+    int8,
+    movement,
+    recurrent,
+    scalar,
+    stream,
+    wide,
+)
 from packager.plan.layouts.definition import Layout
 
-FOLDERS = (int8, elementwise, movement, wide, audio, recurrent, stream, armv7em, armv81m, scalar)
+FOLDERS = (int8, elementwise, movement, wide, audio, recurrent, stream, feed, armv7em, armv81m, scalar)
 
 LAYOUTS = sorted(Layout.__subclasses__(), key=lambda layout: layout.id)
 LAYOUT_IDS = {layout.name: layout.id for layout in LAYOUTS}

@@ -10,6 +10,7 @@ from packager.plan.layer import Layer
 from packager.plan.lowering import audio, int8, matmul, movement, recurrent, resize, stream, svdf, wide
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
+from packager.plan.lowering.feed import fed_tensor, feed_layer
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
 from packager.target.instruction_sets import InstructionSet
 
@@ -34,7 +35,13 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
 def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
     layers: list[Layer] = []
     aliases = shared_buffers(graph)
-    for op in graph.operators:
+    operators = graph.operators
+    if graph.meaning.feeds_rows:
+        layers.append(feed_layer(graph))
+        if fed_tensor(graph) is not graph.inputs[0]:  # feeding stands in for the first operator
+            aliases[graph.inputs[0]] = fed_tensor(graph)
+            operators = operators[1:]
+    for op in operators:
         if op.kind not in COPIES:
             layers += _lower_operator(matmul.as_fully_connected(op), isa)
             continue

@@ -1,0 +1,55 @@
+"""Runs a model whose input is fed by rows a step at a time, to time its layers or to look for a wrong one.
+
+A step of the feed layer makes rows of the self-test's input. The host then writes the real ones over them.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from packager.errors import InputError
+from packager.image.reader import Image
+from packager.image.steps import scheduled_rows
+from packager.samples.frames import as_fed
+
+
+def fed_bytes(image: Image, inputs: Sequence[bytes]) -> bytes:
+    """The one input, in the order in which a board takes it."""
+    (tensor,) = image.inputs
+    sizes = [len(data) for data in inputs]
+    if sizes != [tensor.nbytes]:
+        raise InputError(f"The model takes inputs of {[tensor.nbytes]} bytes, not {sizes}.")
+    return as_fed(np.frombuffer(inputs[0], tensor.dtype), tensor).tobytes()
+
+
+class FedSteps:
+    """One inference. `run_step` runs the board's next step and returns its seconds; `write` takes an arena offset."""
+
+    def __init__(
+        self,
+        image: Image,
+        inputs: Sequence[bytes],
+        run_step: Callable[[], float],
+        write: Callable[[int, bytes], None],
+    ) -> None:
+        self._values = fed_bytes(image, inputs)
+        self._ring = image.records["operands"][image.records["layers"][0]["first_operand"]]
+        self._steps = scheduled_rows(image)
+        self._run_step = run_step
+        self._write = write
+
+    def run(self, count: int) -> float:
+        seconds = 0.0
+        for _, step in zip(range(count), self._steps, strict=False):
+            step_seconds = self._run_step()
+            if step.layer == 0:
+                self._write_rows(step.rows)
+            else:
+                seconds += step_seconds
+        return seconds
+
+    def _write_rows(self, rows: range) -> None:
+        row_bytes = len(self._values) // int(self._ring["height"])
+        for row in rows:
+            offset = int(self._ring["offset"]) + row % int(self._ring["ring_rows"]) * row_bytes
+            self._write(offset, self._values[row * row_bytes : (row + 1) * row_bytes])
