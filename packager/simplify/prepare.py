@@ -24,6 +24,7 @@ from packager.simplify.reshapes import merge_reshapes
 from packager.simplify.settled_variables import drop_unread_variables, fold_settled_variables
 from packager.simplify.shapes import infer_and_fold
 from packager.simplify.support import find_problems
+from packager.simplify.transposes import remove_transposes
 
 InputShapes = Mapping[str | int, Shape]
 
@@ -69,7 +70,10 @@ def try_prepare(graph: Graph, input_shapes: InputShapes | None = None) -> tuple[
     _remove_replaced_operators(graph)
     drop_idle_states(graph)
     _produce_each_output(graph)
-    return graph, problems + find_problems(graph)
+    problems += find_problems(graph)
+    if not problems:
+        remove_transposes(graph)
+    return graph, problems
 
 
 def _infer_with_loops(graph: Graph) -> None:
