@@ -14,11 +14,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from packager.arguments import PathLike, as_path, as_switch, as_text
-from packager.audio.settings import FrontEnd
-from packager.audio.table import as_front_end
 from packager.errors import InputError
 from packager.graph.model import Shape
 from packager.model.samples import Labels, SamplesLike, listed_labels
@@ -26,6 +24,9 @@ from packager.samples.pixels import parse_image_scale
 from packager.samples.scoring import ScoreKind, ScoringOptions
 from packager.stages.options import StageOptions
 from packager.target.sizes import parse_size
+
+if TYPE_CHECKING:
+    from packager.audio.settings import FrontEnd
 
 Optimize = Literal["speed", "ram"]
 Size = int | str | None  # bytes, or text such as "64K"
@@ -72,6 +73,12 @@ def as_size(value: object, what: str) -> int:
 def _as_given(value: object, what: str) -> object:
     """For values that only their reader can judge, such as samples."""
     return value
+
+
+def _as_front_end(value: object, what: str) -> "FrontEnd":
+    from packager.audio.table import as_front_end
+
+    return as_front_end(value, what)
 
 
 def _as_goal(value: object, what: str) -> str:
@@ -132,7 +139,7 @@ class ModelOptions:
     array: str | None = _option(None, as_text, "reading")
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
-    front_end: FrontEnd | None = _option(None, as_front_end, "quantizing")
+    front_end: "FrontEnd | None" = _option(None, _as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")
     integer_io: bool = _option(False, as_switch, "using")

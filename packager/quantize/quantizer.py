@@ -62,7 +62,8 @@ def calibrate(prepared: Graph, calibration: Samples, progress: Progress = silent
     assembly.graph.notes += [*calibration.notes, f"Quantized to int8 with {calibration.count:,} calibration samples."]
     return Quantized(
         graph=assembly.graph,
-        warnings=calibration_warnings(calibration.count, held_inputs),
+        # The warnings about an input are about int8, and sound gets 16 bits.
+        warnings=calibration_warnings(calibration.count, {} if graph.meaning.audio else held_inputs),
         float_graph=graph,
         twins=assembly.twins,
         input_ranges={

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from packager.audio.settings import FrontEnd
 from packager.errors import InputError
 from packager.graph.model import Array, Graph, Shape
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory
 from packager.stream.windows import AmbiguousWindow, WindowShape, find_window, is_flattened
+
+if TYPE_CHECKING:
+    from packager.audio.settings import FrontEnd
 
 # A flattened input of fewer steps is more likely a plain row of features, from which the file lacks some.
 _FEWEST_FLATTENED_STEPS = 8
@@ -30,7 +33,7 @@ class Cutting:
     window: WindowShape | None = None  # where that is settled already, as for a stream
     # Without this or a hop, a file must hold whole samples, since a row too few would shift all later ones.
     takes_any_length: bool = False
-    front_end: FrontEnd | None = None  # for a bare network: what turns sound into its steps
+    front_end: "FrontEnd | None" = None  # for a bare network: what turns sound into its steps
 
     @property
     def is_asked_for(self) -> bool:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from packager.audio.features import FeatureMaker, sliding
-from packager.audio.settings import PRESETS, FrontEnd
 from packager.errors import InputError
 from packager.graph.audio import FULL_SCALE
 from packager.graph.model import Array, Graph
@@ -18,6 +17,10 @@ from packager.samples.recordings import Recording, cut_into_windows
 from packager.samples.wav import as_int16, open_wav
 from packager.stream.windows import WindowShape
 
+if TYPE_CHECKING:
+    from packager.audio.features import FeatureMaker
+    from packager.audio.settings import FrontEnd
+
 _SAMPLES_READ_AT_A_TIME = 2**16
 
 
@@ -26,7 +29,7 @@ class Listener:
     """A graph that is given sound."""
 
     graph: Graph  # for a stream, with a whole window as its input
-    front_end: FrontEnd | None  # where the graph is a bare network, which takes this one's features
+    front_end: "FrontEnd | None"  # where the graph is a bare network, which takes this one's features
     hop: int | None  # in the graph's steps
 
     @property
@@ -43,7 +46,7 @@ def read_wav(path: Path, listener: Listener) -> SampleArrays:
     if not listener.takes_sound:
         raise InputError(
             f"{path} is sound, and nothing says how the model wants it. Give the front end that it was trained with: "
-            f"--front-end takes {', '.join(PRESETS)}, and a recipe's [front_end] table states any other."
+            "--front-end names a preset, and a recipe's [front_end] table states any other."
         )
     file = open_wav(path, listener.sample_rate)
     found = read_sound(LazyArray((file.length,), np.dtype(np.int16), file.chunks), str(path), listener)
@@ -78,6 +81,8 @@ def as_sound(array: LazyArray, listener: Listener) -> LazyArray | None:
 
 def read_sound(sound: LazyArray, origin: str, listener: Listener) -> SampleArrays:
     """`sound` is one recording's int16 samples."""
+    from packager.audio.features import FeatureMaker
+
     graph = listener.graph
     maker = FeatureMaker(graph, listener.front_end) if listener.front_end else None
     window_samples = maker.window_samples if maker else graph.inputs[0].size
@@ -101,6 +106,8 @@ def read_sound(sound: LazyArray, origin: str, listener: Listener) -> SampleArray
 
 def _gaps(sound: LazyArray, window_samples: int, hop: int) -> LazyArray:
     """The samples before each window that no window holds. The first has none, and gets zeros."""
+    from packager.audio.features import sliding
+
     gap_samples = hop - window_samples
 
     def chunks(size: int) -> Iterator[Array]:
@@ -129,7 +136,7 @@ def _as_real_values(sound: LazyArray) -> LazyArray:
     return LazyArray(sound.shape, np.dtype(np.float32), chunks)
 
 
-def _features(sound: LazyArray, maker: FeatureMaker, network: Graph, hop: int | None) -> LazyArray:
+def _features(sound: LazyArray, maker: "FeatureMaker", network: Graph, hop: int | None) -> LazyArray:
     (tensor,) = network.inputs
     shape = sample_shape(tensor.shape)
 

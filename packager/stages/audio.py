@@ -1,10 +1,8 @@
 """The front end of a model that listens, and a wake word's decision. `packager/audio/` does the work."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from packager.audio.front_end import clip_part, feature_window, frame_part, joined, takes_clips, window_part
-from packager.audio.own_spectrogram import split_spectrogram
-from packager.audio.settings import FrontEnd
 from packager.audio.wake_word import with_decision
 from packager.errors import InputError, UnsupportedError
 from packager.graph.audio import Audio
@@ -12,8 +10,11 @@ from packager.graph.model import Graph
 from packager.stages.options import StageOptions
 from packager.stream.graphs import streamed
 
+if TYPE_CHECKING:
+    from packager.audio.settings import FrontEnd
 
-def front_end_of(network: Graph, options: StageOptions) -> FrontEnd | None:
+
+def front_end_of(network: Graph, options: StageOptions) -> "FrontEnd | None":
     """The option overrules the one that the model's file names."""
     audio = network.meaning.audio
     if options.front_end and audio and not audio.front_end:
@@ -30,6 +31,8 @@ def add_audio(network: Graph, options: StageOptions) -> Graph:
         graph = _with_front_end(network, front_end, options)
         audio = Audio(front_end.sample_rate, stated.wake_word if stated else None)
     elif stated and options.hop:
+        from packager.audio.own_spectrogram import split_spectrogram
+
         stage, rest = split_spectrogram(network)
         graph = streamed(rest, options.hop, stage, keep_state=options.keep_state)
         audio = stated
@@ -40,7 +43,9 @@ def add_audio(network: Graph, options: StageOptions) -> Graph:
     return replace(graph, meaning=replace(graph.meaning, audio=audio))
 
 
-def _with_front_end(network: Graph, front_end: FrontEnd, options: StageOptions) -> Graph:
+def _with_front_end(network: Graph, front_end: "FrontEnd", options: StageOptions) -> Graph:
+    from packager.audio.front_end import clip_part, feature_window, frame_part, joined, takes_clips, window_part
+
     feature_window(network, front_end)  # which refuses a network that the front end does not suit
     if takes_clips(front_end):
         if options.hop:

@@ -1,10 +1,13 @@
 """The part of a model's options that changes what is deployed."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from packager.audio.settings import FrontEnd
 from packager.graph.meaning import ImageScale
 from packager.samples.scoring import ScoringOptions
+
+if TYPE_CHECKING:
+    from packager.audio.settings import FrontEnd
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class StageOptions:
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
     integer_io: bool = False
     feed_rows: bool = False
-    front_end: FrontEnd | None = None
+    front_end: "FrontEnd | None" = None
     hop: int | None = None
     features: int | None = None  # the values in one step
     keep_state: bool | None = None  # only for a stream, whose image resets its own state or does not
