@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from onnx import SparseTensorProto, TensorProto
+from onnx import ModelProto, SparseTensorProto, TensorProto
 
 from packager.errors import InputError, UnsupportedError
 from packager.formats.onnx.messages import damaged, text
@@ -62,6 +62,13 @@ def computed_type(code: int) -> str:
 
 def _unsupported_type(name: str) -> UnsupportedError:
     return UnsupportedError(f"the type {name} is not supported")
+
+
+def external_files(model: ModelProto, path: Path) -> list[Path]:
+    """Those that the weights of the model at `path` lie in."""
+    entries = [entry for tensor in model.graph.initializer for entry in tensor.external_data]
+    locations = dict.fromkeys(text(entry.value) for entry in entries if entry.key == "location")
+    return [path.parent / location for location in locations if location.isprintable()]
 
 
 class ConstantReader:

@@ -28,6 +28,13 @@ class OnnxFile(ModelFile):
 
         return read_onnx(self.read_bytes(), self.path, self.options.input_shapes)
 
+    @property
+    def other_paths(self) -> list[Path]:
+        from packager.formats.onnx.constants import external_files
+        from packager.formats.onnx.messages import parse_model
+
+        return external_files(parse_model(self.read_bytes()), self.path)
+
     def contents(self) -> Contents:
         from packager.formats.onnx.reader import describe_onnx
 

@@ -89,6 +89,8 @@ def _lines(build: OnnxBuilder, y: Tensor) -> Iterator[_Line]:
 
 def _last_step(build: OnnxBuilder, y: Tensor) -> _Line | None:
     op = build.producer(y)
+    if op is not None and op.kind == "NEG":
+        return _Line(op.input(0), scale=-1)
     if op is None or op.kind not in ("ADD", "MUL", "DIV") or len(op.variable_operands) != 1:
         return None
     (x,) = op.variable_operands

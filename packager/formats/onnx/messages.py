@@ -1,5 +1,7 @@
 """Parses the protocol buffer that an ONNX file is. onnx.proto, in the `onnx` package, is its specification."""
 
+import re
+
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
@@ -7,7 +9,7 @@ from onnx import ModelProto
 from packager.errors import InputError
 from packager.graph.limits import check_limit
 
-MAX_FIELDS = 2_000_000
+MAX_FIELDS = 1_000_000  # a run of numbers counts as one
 _SMALLEST_FIELD_BYTES = 2
 _NO_PROTOCOL_BUFFER = "it is cut off, or is no valid protocol buffer"
 
@@ -42,6 +44,8 @@ _WITH_LENGTH = 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _LONGEST_VARINT = 10
 _HIGHEST_FIELD_NUMBER = 2**29 - 1
+# The fields 7 and 8 of an attribute, its floats and its integers. A forest of trees has millions of them.
+_LISTED_NUMBERS = re.compile(rb"(?:\x3d....|\x40[\x80-\xff]{0,9}[\x00-\x7f])++", re.DOTALL)
 
 
 def _check_field_count(content: bytes) -> None:
@@ -53,6 +57,9 @@ def _check_field_count(content: bytes) -> None:
         while position < end:
             count += 1
             check_limit("fields in its file", count, MAX_FIELDS)
+            if numbers := _LISTED_NUMBERS.match(content, position, end):
+                position = numbers.end()
+                continue
             key, position = _varint(content, position)
             number, wire_type = divmod(key, 8)
             if wire_type in _FIXED_BYTES:
@@ -71,6 +78,8 @@ def _check_field_count(content: bytes) -> None:
 
 def _varint(content: bytes, start: int) -> tuple[int, int]:
     """Its value, and the position after it."""
+    if start < len(content) and content[start] < 128:
+        return content[start], start + 1
     value = 0
     for index, byte in enumerate(content[start : start + _LONGEST_VARINT]):
         value += (byte % 128) << (7 * index)

@@ -146,8 +146,16 @@ def _hyperbolic(build: OnnxBuilder, node: OnnxNode) -> Tensor:
 
 
 @converts("Erf", limits="Where it spells out a GELU, that runs in its place.")
-def _erf(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    argument = node.float_input()
+def _erf_node(build: OnnxBuilder, node: OnnxNode) -> Tensor:
+    return _erf(build, node.float_input())
+
+
+@converts("Erfc", limits="It is no standard operator, but tf2onnx writes it for a GELU.")
+def _complementary_erf(build: OnnxBuilder, node: OnnxNode) -> Tensor:
+    return affine(build, _erf(build, affine(build, node.float_input(), scale=-1)), offset=1)
+
+
+def _erf(build: OnnxBuilder, argument: Tensor) -> Tensor:
     with build.in_float():
         x = clamp(build, argument, -_ERF_SATURATES, _ERF_SATURATES)
         square = apply(build, "MUL", x, x)

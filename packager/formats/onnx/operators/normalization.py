@@ -36,7 +36,7 @@ def _scaled_and_shifted(build: OnnxBuilder, x: Tensor, scale: Tensor, offset: Te
 @converts(
     "BatchNormalization",
     "epsilon momentum spatial training_mode",
-    limits="It must not be in training mode, and its weights must be constant.",
+    limits="It must not be in training mode.",
 )
 def _batch_normalization(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     # Before opset 14, further outputs are the sign of training.
@@ -44,17 +44,19 @@ def _batch_normalization(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     require(not is_training, "it is in training mode. Call model.eval() before the export")
     require(node.flag("spatial", default=True), "its attribute spatial=0 is not supported")
     x = node.float_input(least_rank=2)
-    gamma, beta, mean, variance = (node.constant(index, "weights").astype(np.float64) for index in range(1, 5))
-    are_by_channel = all(each.shape == x.shape[1:2] for each in (gamma, beta, mean, variance))
-    require(are_by_channel, "its weights must have one value for each channel")
-    scale = gamma / np.sqrt(variance + node.number("epsilon", _DEFAULT_EPSILON))
-    offset = beta - mean * scale
+    gamma, beta, mean, variance = (_along_channels(build, node.float_input(index), x) for index in range(1, 5))
+    # All this is folded, unless tf2onnx has made it from a layer normalization, with statistics that are computed.
+    factor = build.emit("RSQRT", affine(build, variance, offset=node.number("epsilon", _DEFAULT_EPSILON)))
+    scale = apply(build, "MUL", gamma, factor)
+    if not mean.is_constant:
+        return _scaled_and_shifted(build, apply(build, "SUB", x, mean), scale, beta)
+    offset = apply(build, "SUB", beta, apply(build, "MUL", mean, scale))
 
     source = build.producer(x)
-    if source is not None and source.kind == "DEQUANTIZE" and np.isfinite(scale).all() and scale.all():
-        return _as_convolution(build, x, scale, offset)
-    factors, addends = (_along_channels(build, build.constant(each, "float32"), x) for each in (scale, offset))
-    return _scaled_and_shifted(build, x, factors, addends)
+    is_quantized = source is not None and source.kind == "DEQUANTIZE"
+    if is_quantized and offset.is_constant and np.isfinite(scale.values).all() and scale.values.all():
+        return _as_convolution(build, x, scale.values.ravel(), offset.values.ravel())
+    return _scaled_and_shifted(build, x, scale, offset)
 
 
 def _as_convolution(build: OnnxBuilder, x: Tensor, scale: Array, offset: Array) -> Tensor:
