@@ -2,8 +2,8 @@
 
     python -m tools.check_package OLDEST_PYTHON NEWEST_PYTHON
 
-Each Python gets a fresh environment with no TensorFlow, and installs a wheel built here and then the checkout's last
-commit from a git URL.
+Each Python gets a fresh environment, and installs a wheel built here and then the checkout's last commit from a git
+URL. Neither may bring a framework with it.
 """
 
 import os
@@ -21,7 +21,18 @@ JOBS = (
     "flash int8.tflite --port emu --target pico-micropython",
     "check int8.tflite --target esp32-micropython",
     "export int8.tflite --target microbit-v1 -o exported",
+    "check relu.onnx --target microbit-v1",
 )
+FRAMEWORKS = ("tensorflow", "keras", "torch", "onnxruntime")
+FIND_FRAMEWORKS = f"""
+import importlib.util, sys
+sys.exit([name for name in {FRAMEWORKS} if importlib.util.find_spec(name)] or None)
+"""
+WRITE_ONNX_FILE = """
+import onnx.parser
+text = '<ir_version: 8, opset_import: ["" : 17]> relu (float[1, 4] x) => (float[1, 4] y) { y = Relu(x) }'
+onnx.save(onnx.parser.parse_model(text), "relu.onnx")
+"""
 
 
 def call(*command: object, folder: Path) -> None:
@@ -41,6 +52,8 @@ def try_python(python: str, wheel: Path, folder: Path) -> None:
     }
     for origin, arguments in installs.items():
         call(programs / "pip", "install", *arguments, folder=folder)
+        call(programs / "python", "-c", FIND_FRAMEWORKS, folder=folder)
+        call(programs / "python", "-c", WRITE_ONNX_FILE, folder=examples / "shapes")
         for job in JOBS:
             call(programs / "mcupack", *job.split(), folder=examples / "shapes")
         call(programs / "pytest", folder=examples / "ci")

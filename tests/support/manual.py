@@ -6,6 +6,7 @@ import numpy as np
 
 from packager.formats.tflite.writer import write_tflite
 from tests.audio.models import loudness_model, wake_word_manifest
+from tests.onnx.models import OnnxNet, saved
 from tests.stream.models import gesture_case
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, ROOT, SAMPLES, TEST
 from tests.support.sounds import speech_like, write_wav
@@ -42,11 +43,21 @@ def _write_audio_files(folder):
         write_wav(folder / name, speech_like(16000, seed))
 
 
+def _write_onnx_files(folder):
+    """A network for images of any size, and samples for it."""
+    net = OnnxNet()
+    x = net.input((1, 3, 32, 32), declared=["batch", 3, "height", "width"])
+    features = net.GlobalAveragePool(net.Relu(net.Conv(x, net.weights(4, 3, 3, 3), strides=[2, 2])))
+    saved(net.model(net.Gemm(net.Flatten(features), net.weights(4, 2))), folder / "model.onnx")
+    np.save(folder / "images.npy", net.weights(20, 3, 32, 32))
+
+
 def copy_files_of_the_manual(folder):
     for name, source in FILES.items():
         shutil.copy(source, folder / name)
     _write_gesture_files(folder)
     _write_audio_files(folder)
+    _write_onnx_files(folder)
     numbers = ", ".join(map(hex, MODEL.read_bytes()))
     for name in ("model_data.cc", "models.h"):
         (folder / name).write_text(f"const unsigned char g_wake_word[] = {{{numbers}}};\n")
