@@ -1,5 +1,6 @@
 """Quantizes five models with mcupack and with TensorFlow's converter, and scores both in TFLite Micro.
 
+A PyTorch model in an ONNX file is also quantized with mcupack, and with several settings of onnxruntime's quantizer.
 It needs trained models and their test sets, so it runs only on the corpus. Exits with 1 where a goal is missed.
 """
 
@@ -8,15 +9,17 @@ import os
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from packager.formats.keras.reader import read_keras
+from packager.formats.onnx.reader import read_onnx
 from packager.formats.tflite.reader import read_tflite
 from packager.graph.fixed_point import dequantize, quantize
-from packager.graph.model import Array
+from packager.graph.model import Array, Graph
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from tools.benchmarks.cases import corpus_in
@@ -31,6 +34,10 @@ RECORDED_SQNR_DB = {
     "mnist_resnet_h5": 41.82,
     "resnet_h5": 20.84,
 }
+ONNX_CASE = "onnx_dscnn"
+RECORDED_ONNXRUNTIME_DB = 34.6  # the best of onnxruntime 1.32's settings in an earlier run
+# The settings: for which part of a layer its weights have a scale, and how the activations' ranges are found.
+ONNXRUNTIME_SETTINGS = [("tensor", "MinMax"), ("channel", "MinMax"), ("channel", "Percentile"), ("channel", "Entropy")]
 LEAST_MEAN_GAIN_DB = 5.0
 LEAST_GAIN_DB = 1.0
 ACCURACY_SLACK = 0.005
@@ -49,6 +56,22 @@ converter.target_spec.supported_ops = [tensorflow.lite.OpsSet.TFLITE_BUILTINS_IN
 converter.inference_input_type = converter.inference_output_type = tensorflow.int8
 with open(output, "wb") as file:
     file.write(converter.convert())
+"""
+
+ONNXRUNTIME_QUANTIZER = """
+import sys, numpy, onnx
+from onnxruntime import quantization
+model, calibration, output, scale_per, method = sys.argv[1:]
+# A scale for each channel needs opset 13.
+onnx.save(onnx.version_converter.convert_version(onnx.load(model), 13), output)
+quantization.quant_pre_process(output, output, skip_symbolic_shape=True)
+name = onnx.load(output).graph.input[0].name
+feeds = ({name: x[None].astype("float32")} for x in numpy.load(calibration)["x"])
+class Reader(quantization.CalibrationDataReader):
+    def get_next(self):
+        return next(feeds, None)
+method = quantization.CalibrationMethod[method]
+quantization.quantize_static(output, output, Reader(), per_channel=scale_per == "channel", calibrate_method=method)
 """
 
 
@@ -72,39 +95,82 @@ def run_in_wheel(model: Path, samples: Array) -> Array:
     return dequantize(np.array(outputs), graph.outputs[0])
 
 
+def run_in_onnxruntime(model: Path, samples: Array) -> Array:
+    """Without the optimizations, whose fused int8 kernels cost up to 20 dB on some processors."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options)
+    return np.concatenate([session.run(None, {session.get_inputs()[0].name: x[None]})[0] for x in samples])
+
+
+@dataclass(frozen=True)
+class HeldOutSet:
+    samples: Array
+    labels: Array
+    exact: Array  # the float model's outputs
+
+    @classmethod
+    def of(cls, case: Path, model: Graph) -> "HeldOutSet":
+        with np.load(case / "test.npz") as test:
+            samples = test["x"].astype(np.float32)
+            return cls(samples, test["y"], exact=run(prepare(model), [samples])[0].astype(np.float64))
+
+    def score(self, command: list[str | Path], output: Path, runner: Callable[[Path, Array], Array]) -> QuantizerResult:
+        """Of the model that Python writes to `output` when it is given `command`."""
+        cost = time_process([sys.executable, *command])
+        scores = runner(output, self.samples)
+        sqnr = 10 * float(np.log10((self.exact**2).sum() / ((self.exact - scores) ** 2).sum()))
+        return QuantizerResult(sqnr, accuracy=(scores.argmax(axis=1) == self.labels).mean(), cost=cost)
+
+
+def our_command(model: Path, output: Path) -> list[str | Path]:
+    return ["-m", "packager", "quantize", model, "--calibration", model.with_name("calibration.npz"), "-o", output]
+
+
 def compare(case: Path, output: Path) -> list[QuantizerResult]:
     """mcupack's result, and the converter's."""
     model = case / "model.h5"
-    calibration = case / "calibration.npz"
-    with np.load(case / "test.npz") as test:
-        samples = test["x"].astype(np.float32)
-        labels = test["y"]
-    exact = run(prepare(read_keras(model)), [samples])[0].astype(np.float64)
+    test = HeldOutSet.of(case, read_keras(model))
     commands: list[list[str | Path]] = [
-        ["-m", "packager", "quantize", model, "--calibration", calibration, "-o", output],
-        ["-c", CONVERTER, model, calibration, output],
+        our_command(model, output),
+        ["-c", CONVERTER, model, case / "calibration.npz", output],
     ]
-    results = []
-    for command in commands:
-        cost = time_process([sys.executable, *command])
-        scores = run_in_wheel(output, samples)
-        sqnr = 10 * float(np.log10((exact**2).sum() / ((exact - scores) ** 2).sum()))
-        accuracy = (scores.argmax(axis=1) == labels).mean()
-        results.append(QuantizerResult(sqnr, accuracy, cost))
-    return results
+    return [test.score(command, output, run_in_wheel) for command in commands]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=corpus_in, metavar="FOLDER", help="holds the trained models, in corpus/")
-    parser.add_argument("--case", action="append", choices=RECORDED_SQNR_DB, help="only these rows; may be repeated")
-    options = parser.parse_args()
+def compare_with_onnxruntime(case: Path, folder: Path, goals: Goals) -> None:
+    model = case / "model.onnx"
+    test = HeldOutSet.of(case, read_onnx(model.read_bytes(), model))
+    ours = test.score(our_command(model, folder / "model.tflite"), folder / "model.tflite", run_in_wheel)
+    results = {"mcupack": ours}
+    for scale_per, method in ONNXRUNTIME_SETTINGS:
+        output = folder / "model.onnx"
+        command: list[str | Path] = [
+            "-c",
+            ONNXRUNTIME_QUANTIZER,
+            model,
+            case / "calibration.npz",
+            output,
+            scale_per,
+            method,
+        ]
+        results[f"onnxruntime, per {scale_per}, {method}"] = test.score(command, output, run_in_onnxruntime)
+
+    table = MarkdownTable([f"Quantizer of `{case.name}`", "SQNR in dB", "Accuracy in %"])
+    for name, result in results.items():
+        table.row(name, f"{result.sqnr_db:.1f}", f"{100 * result.accuracy:.2f}")
+    best = max(RECORDED_ONNXRUNTIME_DB, *(result.sqnr_db for result in results.values() if result is not ours))
+    goals.at_least(f"The gain on {case.name}", ours.sqnr_db - best, LEAST_GAIN_DB)
+
+
+def compare_with_tensorflow(corpus: Path, cases: list[str], goals: Goals) -> None:
     table = MarkdownTable(["Case", "SQNR in dB", "Accuracy in %", "Seconds", "Peak MB"])
-    goals = Goals()
     gains = {}
-    for case in options.case or RECORDED_SQNR_DB:
+    for case in cases:
         with tempfile.TemporaryDirectory() as folder:
-            ours, theirs = compare(options.corpus / case, Path(folder) / "model.tflite")
+            ours, theirs = compare(corpus / case, Path(folder) / "model.tflite")
         gains[case] = ours.sqnr_db - max(theirs.sqnr_db, RECORDED_SQNR_DB[case])
         table.row(
             f"`{case}`",
@@ -122,6 +188,21 @@ def main() -> None:
         mean_gain = statistics.mean(gains.values())
         table.row("Mean gain", f"**{mean_gain:+.1f}**")
         goals.at_least("The mean gain", mean_gain, LEAST_MEAN_GAIN_DB)
+
+
+def main() -> None:
+    all_cases = [*RECORDED_SQNR_DB, ONNX_CASE]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=corpus_in, metavar="FOLDER", help="holds the trained models, in corpus/")
+    parser.add_argument("--case", action="append", choices=all_cases, help="only these rows; may be repeated")
+    options = parser.parse_args()
+    cases = options.case or all_cases
+    goals = Goals()
+    if keras_cases := [case for case in cases if case != ONNX_CASE]:
+        compare_with_tensorflow(options.corpus, keras_cases, goals)
+    if ONNX_CASE in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            compare_with_onnxruntime(options.corpus.with_name("imports") / ONNX_CASE, Path(folder), goals)
     goals.conclude()
 
 
