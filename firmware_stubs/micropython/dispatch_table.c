@@ -39,3 +39,11 @@ bool mpk_check_inner_layout(const mpk_step *inner) {
 void mpk_call_inner_layout(const mpk_step *inner) {
     find_kernel(mpk_inner_kernels, inner->layer->layout)->run(inner);
 }
+
+const void *mpk_optional(const mcupack_model *model, uint32_t field) {
+    return mpk_find_optional(model, field);
+}
+
+bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only) {
+    return mpk_optional_fields_are_sound(model, head_only);
+}

@@ -39,6 +39,7 @@ enum {
     FEED_ROWS = 5,
     FEED_BYTES = 6,
     CALL_TOP = 32,
+    CALL_OBJECTS = 33,
     CALL_PUSH = 36,
     CALL_AUDIO = 40,
     CALL_FRAME = 44,
@@ -47,6 +48,7 @@ enum {
 
 #define MPK_CALLS \
     MPK_CALL(CALL_TOP, mpk_call_top) \
+    MPK_CALL(CALL_OBJECTS, mpk_call_objects) \
     MPK_CALL(CALL_PUSH, mpk_call_push) \
     MPK_CALL(CALL_AUDIO, mpk_call_audio) \
     MPK_CALL(CALL_FRAME, mpk_call_frame) \

@@ -39,4 +39,9 @@
 #define MPK_TESTS_FRAMES 0
 #endif
 
+/* A build for a model that has no use for optional fields defines this as 0, and then neither checks nor reads any. */
+#ifndef MPK_READS_OPTIONAL_FIELDS
+#define MPK_READS_OPTIONAL_FIELDS 1
+#endif
+
 #endif

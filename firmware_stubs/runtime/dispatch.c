@@ -40,6 +40,14 @@ void mpk_run_layout(const mpk_step *step) {
     }
 }
 
+const void *mpk_optional(const mcupack_model *model, uint32_t field) {
+    return MPK_READS_OPTIONAL_FIELDS ? mpk_find_optional(model, field) : NULL;
+}
+
+bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only) {
+    return !MPK_READS_OPTIONAL_FIELDS || mpk_optional_fields_are_sound(model, head_only);
+}
+
 int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t count, uint32_t type) {
     return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
 }

@@ -72,6 +72,7 @@ enum {
     MPK_FIELD_ANSWER,
     MPK_FIELD_AUDIO,
     MPK_FIELD_FRAME_PROBES,
+    MPK_FIELD_OBJECTS,
     MPK_FIELD_COUNT,
 };
 
@@ -198,12 +199,31 @@ typedef struct {
     int32_t high;
 } mpk_frame_probe;
 
+typedef struct {
+    uint16_t output;
+    uint8_t first;
+    uint8_t stride;
+} mpk_object_column;
+
+typedef struct {
+    mpk_object_column columns[6];
+    float min_score;
+    uint16_t rows;
+    uint16_t width;
+    uint16_t height;
+    uint16_t classes;
+    uint8_t has_background;
+    uint8_t is_added;
+    uint16_t reserved;
+} mpk_object_table;
+
 #define MPK_OPTIONAL_FIELDS \
     MPK_OPTIONAL_FIELD(MPK_FIELD_LABELS, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_FEATURE_NAMES, mpk_text_list) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_IMAGE_SCALE, mpk_pixel_scale) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_ANSWER, mpk_answer) \
     MPK_OPTIONAL_FIELD(MPK_FIELD_AUDIO, mpk_listening) \
-    MPK_OPTIONAL_FIELD(MPK_FIELD_FRAME_PROBES, mpk_frame_probe)
+    MPK_OPTIONAL_FIELD(MPK_FIELD_FRAME_PROBES, mpk_frame_probe) \
+    MPK_OPTIONAL_FIELD(MPK_FIELD_OBJECTS, mpk_object_table)
 
 #endif

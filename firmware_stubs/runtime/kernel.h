@@ -25,7 +25,11 @@
 
 #include "config.h"
 
+#ifdef __x86_64__ /* a PC has time to spare, and its code has to cross an emulated board's line */
+#define MPK_INLINE static inline
+#else
 #define MPK_INLINE static inline __attribute__((always_inline))
+#endif
 #define MPK_NOINLINE __attribute__((noinline))
 #ifdef __clang__
 #define MPK_SMALL __attribute__((minsize)) /* for checks and other code that seldom runs */

@@ -146,6 +146,21 @@ typedef struct {
 /* The best class of the last result. Ask before writing the next inputs. */
 mcupack_status mcupack_top(const mcupack_model *model, mcupack_class *best);
 
+typedef struct {
+    uint32_t index;    /* of its class */
+    const char *label; /* NULL where the image has none */
+    float score;
+    uint16_t x, y; /* of its top left corner */
+    uint16_t width, height;
+} mcupack_object;
+
+/* What a detector's last result found, the best first, in the pixels of a frame of this size. 0 by 0 stands for the
+   size of the model's input. Returns how many it wrote, up to `most`. Ask before writing the next inputs.
+
+   A failure is a negative mcupack_status: -MCUPACK_NO_ANSWER for a model that is no detector, or -MCUPACK_MID_FRAME. */
+int32_t mcupack_objects(const mcupack_model *model, uint16_t width, uint16_t height, mcupack_object *objects,
+                        uint32_t most);
+
 /* The samples a second that an audio model takes. 0 where the image does not say. */
 uint32_t mcupack_sample_rate(const mcupack_model *model);
 

@@ -45,6 +45,10 @@ bool mpk_aligned_within(uint32_t start, uint32_t bytes, uint32_t end);
 bool mpk_in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes);
 bool mpk_optional_field_fits(const mcupack_model *model, uint32_t field, uint32_t element_bytes);
 bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only);
+const void *mpk_find_optional(const mcupack_model *model, uint32_t field);
+
+/* Whether the optional fields are sound, or this build ignores them. */
+bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only);
 
 /* Decides, once, where the inputs get the marks that mcupack_check_inputs looks for. */
 void mpk_choose_marks(mcupack_model *model);

@@ -63,7 +63,7 @@ static MPK_SMALL bool find_vector(mcupack_model *model, uint32_t field, uint32_t
     return model->fields[field] != NOT_FOUND;
 }
 
-MPK_SMALL const void *mpk_optional(const mcupack_model *model, uint32_t field) {
+MPK_SMALL const void *mpk_find_optional(const mcupack_model *model, uint32_t field) {
     uint32_t start = find_elements(model, field, 0);
     return start == NOT_FOUND ? NULL : model->image + start;
 }
@@ -273,7 +273,7 @@ MPK_SMALL mcupack_status mpk_parse(const uint8_t *image, uint32_t available, boo
     bool sound = header->arena_bytes >= MPK_CONTEXT_BYTES && find_vectors(model) &&
                  interface_is_sound(model, MPK_FIELD_INPUTS) && interface_is_sound(model, MPK_FIELD_OUTPUTS) &&
                  states_are_sound(model) && probes_are_sound(model) && schedule_is_sound(model, &info->detail) &&
-                 mpk_optional_fields_are_sound(model, head_only);
+                 mpk_can_read_optional_fields(model, head_only);
     return sound ? MCUPACK_OK : MCUPACK_MALFORMED;
 }
 

@@ -1,5 +1,5 @@
 /* Checks the optional fields of an image. The rest of it has passed validate.c by then. */
-#include "runtime.h"
+#include "real.h"
 
 /* packager/image/optional/texts.py has the format. Each text must start inside the list, which must end in a zero. */
 static MPK_SMALL bool texts_are_sound(const mcupack_model *model, uint32_t field, bool head_only) {
@@ -19,6 +19,18 @@ static bool counter_is_sound(const mcupack_model *model, uint32_t offset) {
     return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, 4, mpk_header_of(model)->arena_bytes);
 }
 
+/* Each column's last element lies in its output. */
+static MPK_SMALL bool objects_are_sound(const mcupack_model *model) {
+    const mpk_object_table *table = mpk_optional(model, MPK_FIELD_OBJECTS);
+    for (uint32_t index = 0; table && index < sizeof table->columns / sizeof *table->columns; index++) {
+        const mpk_object_column *column = table->columns + index;
+        const mpk_interface_tensor *output = mpk_tensor_at(model, MPK_FIELD_OUTPUTS, column->output);
+        if (!output || table->rows == 0) return false;
+        if (column->first + (table->rows - 1u) * column->stride >= mpk_element_count(output)) return false;
+    }
+    return true;
+}
+
 MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only) {
 #define MPK_OPTIONAL_FIELD(field, type) \
     if (!mpk_optional_field_fits(model, field, sizeof(type))) return false;
@@ -28,6 +40,7 @@ MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool he
     if (answer && answer->output >= mpk_length(model, MPK_FIELD_OUTPUTS)) return false;
     const mpk_listening *audio = mpk_optional(model, MPK_FIELD_AUDIO);
     if (audio && audio->detections && !counter_is_sound(model, audio->detections)) return false;
+    if (!objects_are_sound(model)) return false;
     /* Any bits are safe as an image scale. */
     if (!texts_are_sound(model, MPK_FIELD_LABELS, head_only)) return false;
     if (!texts_are_sound(model, MPK_FIELD_FEATURE_NAMES, head_only)) return false;

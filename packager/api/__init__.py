@@ -11,12 +11,14 @@ from packager.api.models import (
     inspect,
     load,
     load_samples,
+    objects,
     quantize,
     real_values,
     run,
     save_outputs,
     state_notes,
     tensor_values,
+    top,
 )
 from packager.api.targeting import Written, check, check_boards, export, firmware, gate, pack, report
 from packager.board.flashing import Flashed
@@ -35,6 +37,8 @@ from packager.model.model import Model, with_steps_of
 from packager.model.options import ModelOptions
 from packager.model.source import TensorInfo
 from packager.quantize.findings import Evaluation, LayerLoss
+from packager.reference.answers import TopClass
+from packager.reference.objects import FoundObject
 from packager.samples.loader import Samples
 
 __all__ = [
@@ -52,6 +56,7 @@ __all__ = [
     "Fit",
     "FlashUse",
     "Flashed",
+    "FoundObject",
     "Heard",
     "InUse",
     "InputError",
@@ -69,6 +74,7 @@ __all__ = [
     "StoredModel",
     "TargetInfo",
     "TensorInfo",
+    "TopClass",
     "UnsupportedError",
     "Validation",
     "Written",
@@ -84,6 +90,7 @@ __all__ = [
     "inspect",
     "load",
     "load_samples",
+    "objects",
     "pack",
     "ports",
     "quantize",
@@ -94,5 +101,6 @@ __all__ = [
     "state_notes",
     "targets",
     "tensor_values",
+    "top",
     "with_steps_of",
 ]

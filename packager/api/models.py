@@ -10,6 +10,7 @@ from packager.arguments import PathLike, as_path, as_text
 from packager.errors import InputError
 from packager.files import write_whole
 from packager.graph.model import Array
+from packager.measure import answers as results
 from packager.measure import running
 from packager.measure.detections import Heard, find_detections
 from packager.model import description
@@ -19,6 +20,8 @@ from packager.model.options import Options
 from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, quantized_by_training, samples_for
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
+from packager.reference.answers import TopClass
+from packager.reference.objects import FoundObject
 from packager.samples.loader import Samples
 
 
@@ -110,6 +113,19 @@ def heard(model: Model, samples: SamplesLike, outputs: list[Array]) -> list[Hear
     if len(outputs[0]) != loaded.count:
         raise InputError(f"There are {len(outputs[0]):,} results for {loaded.count:,} samples. Give those of one run.")
     return find_detections(model.source.interface.meaning, loaded, outputs[0])
+
+
+def top(model: Model, outputs: list[Array]) -> list[TopClass | None]:
+    """The best class of each result that `run` returned, as a board gives it. None for a class number below 0."""
+    return results.top_classes(model.source.interface, outputs)
+
+
+def objects(model: Model, outputs: list[Array], samples: Samples | None = None) -> list[list[FoundObject]]:
+    """What each result that `run` returned has found, as a board gives it.
+
+    Positions are in the pixels of the model's input or, for `samples` that are picture files, in those of each file.
+    """
+    return results.objects_in(model.source.interface, outputs, samples.frame_sizes() if samples else None)
 
 
 def save_outputs(outputs: list[Array], path: PathLike) -> None:

@@ -26,7 +26,7 @@ class Connection:
     @property
     def way(self) -> SerialWay:
         """For what the board says that it is, checked against what the user stated."""
-        return serial_way(self.link.target(self.stated))
+        return serial_way(self.link.target(self.stated), self.link.layouts)
 
     def close(self) -> None:
         self.resources.close()

@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from packager.cli import flags
+from packager.cli import answers, flags
 from packager.cli.command import command
 from packager.cli.output import complain, note, print_json, progress_bar, say, table
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from packager.api import Board, Heard, LayerCost, Model, Profile, Validation
-
-_MOST_VALUES_SHOWN = 64
 
 
 @contextmanager
@@ -48,10 +44,9 @@ def run(
 
     if output and output.suffix.lower() != ".npz":
         raise click.BadParameter("End the name in .npz.", param_hint="--output")
-    if output or as_json:
-        source.warn_unused("with --output or --json", "labels")
+    if output and not as_json:
+        source.warn_unused("with --output", "labels")
     model = source.ready(samples)
-    labels = model.labels
     loaded = api.load_samples(model, samples, answers=False)
     notes = loaded.notes + api.state_notes(model, loaded)
     note(notes)
@@ -68,6 +63,7 @@ def run(
         with _board_with(model, source, line) as board:
             with progress_bar() as progress:
                 results = board.run(loaded, progress=progress)
+            model = board.model  # which has the labels of the board's own copy
             if as_json and line.is_emulated:
                 counted = board.profile(loaded)
                 facts.update(instructions=counted.instructions, cycles=counted.cycles, stack_used=counted.stack_used)
@@ -75,6 +71,8 @@ def run(
     heard = api.heard(model, loaded, results)
     if heard is not None:
         facts["heard"] = [dataclasses.asdict(each) for each in heard]
+    if as_json:
+        facts |= answers.as_json(model, loaded, results)
     if output:
         api.save_outputs(results, output)
     if output and as_json:
@@ -84,8 +82,7 @@ def run(
     elif as_json:
         print_json(facts, outputs=[values.tolist() for values in api.real_values(model, results)])
     else:
-        for tensor, values in zip(model.outputs, api.real_values(model, results), strict=True):
-            _print_output(tensor.name, values, labels if heard is None else ())
+        answers.print_results(model, loaded, results, with_classes=heard is None)
     if heard is not None and not as_json:
         _print_heard(heard)
 
@@ -95,18 +92,6 @@ def _print_heard(heard: "list[Heard]") -> None:
         say(f"Heard {each.word!r} at {each.seconds:.2f} s in {each.recording}.")
     if not heard:
         say("The wake word was not heard.")
-
-
-def _print_output(name: str, values: "NDArray[Any]", labels: tuple[str, ...]) -> None:
-    say(f"{name}:")
-    label_width = max(map(len, labels), default=0)
-    for sample, row in enumerate(values.reshape(len(values), -1)):
-        text = " ".join(f"{value:.4g}" for value in row[:_MOST_VALUES_SHOWN].tolist())
-        if len(row) > _MOST_VALUES_SHOWN:
-            text += f" ... (--output saves all {len(row):,})"
-        if len(labels) == len(row):
-            text = f"{labels[row.argmax()]:<{label_width}}  {text}"
-        say(f"{sample:>4}  {text}")
 
 
 @command("validate model.tflite --port emu --target generic-m4 --input test.npz --min-accuracy 0.9")

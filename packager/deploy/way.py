@@ -43,8 +43,10 @@ class Way(ABC):
     ram_is_the_heap = False  # whether --ram states what the board has, and not only what the model may take
     emulator_counts = False  # whether the emulated board runs the target's own code, and counts its instructions
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, layouts: frozenset[str] | None = None) -> None:
+        """`layouts` are those that a board has kernels for, where it is known to lack some."""
         self.target = target
+        self.layouts = layouts
 
     # The verdict
 
@@ -123,4 +125,5 @@ class SerialWay(Way):
             checksum=stored.checksum,
             page_sizes=self.page_sizes,
             descriptions=descriptions,
+            layouts=self.layouts,
         )

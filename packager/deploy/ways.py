@@ -24,14 +24,14 @@ def target_for(model: Model, target: TargetLike | None) -> Target:
     return as_target(chosen)
 
 
-def serial_way(target: Target) -> SerialWay:
+def serial_way(target: Target, layouts: frozenset[str] | None = None) -> SerialWay:
     if target.micropython:
         from packager.deploy.micropython.way import MicroPythonWay
 
         return MicroPythonWay(target)
     from packager.deploy.loader.way import LoaderWay
 
-    return LoaderWay(target)
+    return LoaderWay(target, layouts)
 
 
 def way_for(target: Target, via: str) -> Way:

@@ -56,6 +56,7 @@ class Link(Protocol):
     # True where this computer runs the target's image in its own machine code, so that the link's timer says nothing
     # about the target.
     stands_in: bool
+    layouts: frozenset[str] | None  # those that the board has kernels for. None where it has or is sent any
 
     @property
     def bytes_sent(self) -> int:

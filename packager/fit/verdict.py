@@ -24,6 +24,7 @@ class Budget:
     replace: bool = False  # the model may take the room of the one before it
     romfs: bool = False  # on MicroPython, it may go to a ROMFS that holds the owner's files
     keep_input: bool = False
+    layouts: frozenset[str] | None = None  # those that the board has kernels for, where that is not all
 
     @staticmethod
     def of(options: ModelOptions) -> "Budget":
@@ -38,7 +39,7 @@ class Budget:
 
     def request(self, page_bytes: int = 0) -> PlanRequest:
         """The part of it that the planner's search needs."""
-        return PlanRequest(page_bytes=page_bytes, keep_input=self.keep_input)
+        return PlanRequest(page_bytes=page_bytes, keep_input=self.keep_input, layouts=self.layouts)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from packager.graph.objects import ObjectTable
 from packager.graph.stream import Stream
 
 if TYPE_CHECKING:  # it needs the graph's classes, which need this module
@@ -57,6 +58,7 @@ class Meaning:
     feature_names: tuple[str, ...] = ()  # of the first input's columns
     image_scale: ImageScale | None = None  # the input is a picture
     answer: ClassOutput | None = None  # None where the outputs show it by their types and shapes
+    objects: ObjectTable | None = None  # the model is a detector
     stream: Stream | None = None  # the input is the new steps of one run, which `push` gathers
     audio: "Audio | None" = None  # the input is sound
     feeds_rows: bool = False  # the input arrives a few rows at a time, and is never whole

@@ -30,6 +30,8 @@ FRAME = Call("frame", lambda meaning: meaning.image_scale is not None or meaning
 CALLS: tuple[Call, ...] = (
     Call("label", lambda meaning: bool(meaning.labels), ("mcupack_label", "mcupack_top", "mcupack_set_real")),
     Call("top", lambda meaning: bool(meaning.labels or meaning.answer), (), operation=32),
+    Call("columns", lambda meaning: bool(meaning.feature_names), ("mcupack_feature_name",)),
+    Call("objects", lambda meaning: meaning.objects is not None, ("mcupack_objects",), operation=33),
     Call("push", lambda meaning: meaning.stream is not None, ("mcupack_push", "mcupack_push_int16"), operation=36),
     Call("audio", lambda meaning: meaning.audio is not None, ("mcupack_heard", "mcupack_sample_rate"), operation=40),
     Call("predict_frame", lambda meaning: meaning.image_scale is not None, ("mcupack_predict_frame",)),

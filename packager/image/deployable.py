@@ -175,11 +175,12 @@ def find_copy(
     checksum: int,
     page_sizes: Iterable[int] = (0,),
     descriptions: Sequence[Meaning] = (),
+    layouts: frozenset[str] | None = None,
 ) -> Deployable | None:
     """The plan of this graph that an image of this size and checksum was written from, whatever flags chose it.
 
     Planning is deterministic, so it is among the candidates of some request. Only those of the right size are written.
-    The image may have the graph's own descriptions, or any of `descriptions`.
+    The image may have the graph's own descriptions, or any of `descriptions`. `layouts` are the board's.
     """
 
     def forms(plan: Plan) -> list[Deployable]:
@@ -189,7 +190,7 @@ def find_copy(
         return any(form.size.total == image_bytes for form in forms(plan))
 
     for page_bytes in page_sizes:
-        for request in every_request(page_bytes):
+        for request in every_request(page_bytes, layouts):
             for plan in planner_for(graph, isa, request).candidates(has_the_size):
                 for form in forms(plan):
                     if form.is_stored_as(image_bytes, checksum):

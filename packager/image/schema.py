@@ -71,6 +71,7 @@ class ImageField(IntEnum):
     ANSWER = 14
     AUDIO = 15
     FRAME_PROBES = 16
+    OBJECTS = 17
 
 
 HEADER = np.dtype(
@@ -235,6 +236,30 @@ FRAME_PROBE = np.dtype(
     align=True,
 )
 
+OBJECT_COLUMN = np.dtype(
+    [
+        ("output", "<u2"),
+        ("first", "|u1"),
+        ("stride", "|u1"),
+    ],
+    align=True,
+)
+
+OBJECT_TABLE = np.dtype(
+    [
+        ("columns", OBJECT_COLUMN, (6,)),
+        ("min_score", "<f4"),
+        ("rows", "<u2"),
+        ("width", "<u2"),
+        ("height", "<u2"),
+        ("classes", "<u2"),
+        ("has_background", "|u1"),
+        ("is_added", "|u1"),
+        ("reserved", "<u2"),
+    ],
+    align=True,
+)
+
 # The elements of each field of the root table, but for the strings.
 FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.HEADER: np.dtype(HEADER),
@@ -253,4 +278,5 @@ FIELD_TYPES: dict[ImageField, np.dtype[Any]] = {
     ImageField.ANSWER: np.dtype(ANSWER),
     ImageField.AUDIO: np.dtype(LISTENING),
     ImageField.FRAME_PROBES: np.dtype(FRAME_PROBE),
+    ImageField.OBJECTS: np.dtype(OBJECT_TABLE),
 }

@@ -78,6 +78,18 @@ def inexact_tensors(plan: Plan) -> set[Tensor]:
     return {tensor for tensor, placement in plan.placements.items() if placement in tainted}
 
 
+def unsteady_tensors(plan: Plan) -> set[Tensor]:
+    """Those that depend on a ranking of inexact values, such as a float model's objects. No bounds would be safe."""
+    inexact = inexact_tensors(plan)
+    tainted: set[Placement] = set()
+    for planned in plan.layers:
+        layer = planned.layer
+        inputs = [view.tensor for view in layer.inputs if not view.tensor.is_constant]
+        if any(plan.placements[tensor] in tainted or (layer.chooses and tensor in inexact) for tensor in inputs):
+            tainted.update(plan.placements[view.tensor] for view in layer.outputs)
+    return {tensor for tensor, placement in plan.placements.items() if placement in tainted}
+
+
 def finishing_layers(plan: Plan) -> list[int]:
     """The layers after which their first output is a whole tensor of the graph."""
     known = {tensor for tensor in plan.graph.tensors() if not tensor.is_state}
@@ -91,15 +103,24 @@ def checked_layers(plan: Plan) -> list[int]:
     return [index for index in finishing_layers(plan) if plan.layers[index].layer.outputs[0].tensor not in inexact]
 
 
-def probed_outputs(plan: Plan) -> list[Tensor]:
-    """Outputs that no checksum covers."""
+def probe_counts(plan: Plan) -> dict[Tensor, int]:
+    """For each output that no checksum covers, how many of its elements are probed."""
     inexact = inexact_tensors(plan)
-    return [tensor for tensor in dict.fromkeys(plan.graph.outputs) if tensor in inexact]
+    unsteady = unsteady_tensors(plan)
+    choosers = [planned.layer for planned in plan.layers if planned.layer.chooses]
+    best_scores = {layer.outputs[0].tensor for layer in choosers if len(layer.outputs) > 1}
+    counts = {}
+    for tensor in plan.graph.outputs:
+        if tensor in inexact and tensor not in unsteady:
+            counts[tensor] = min(tensor.size, PROBES_PER_OUTPUT)
+        elif tensor in best_scores:
+            counts[tensor] = 1
+    return counts
 
 
 def blank_expectation(plan: Plan) -> Expectation:
     """As large as the real one, without running the model."""
-    count = sum(min(tensor.size, PROBES_PER_OUTPUT) for tensor in probed_outputs(plan))
+    count = sum(probe_counts(plan).values())
     return Expectation(0, [Probe(0, "int8", 0, 0)] * count)
 
 
@@ -113,7 +134,9 @@ def expectation(plan: Plan) -> Expectation:
     for index in checked_layers(plan):
         view = plan.layers[index].layer.outputs[0]
         checksum += _layer_checksum(index, np.ascontiguousarray(values[view.tensor]).reshape(view.height, -1))
-    probes = [probe for tensor in probed_outputs(plan) for probe in _probes(plan, tensor, values[tensor].ravel())]
+    probes = []
+    for tensor, count in probe_counts(plan).items():
+        probes += _probes(plan, tensor, values[tensor].ravel(), count)
     return Expectation(checksum & _WORD_MASK, probes)
 
 
@@ -122,9 +145,8 @@ def _layer_checksum(index: int, rows: Array) -> int:
     return sum(zlib.crc32(row.tobytes(), (index << 16 | y) & _WORD_MASK) for y, row in enumerate(rows))
 
 
-def _probes(plan: Plan, tensor: Tensor, values: Array) -> list[Probe]:
+def _probes(plan: Plan, tensor: Tensor, values: Array, count: int) -> list[Probe]:
     """Evenly spaced elements, and the largest, since the rest of a softmax says little."""
-    count = min(tensor.size, PROBES_PER_OUTPUT)
     picks = np.linspace(0, tensor.size - 1, count).astype(int).tolist()
     largest = int(np.argmax(values))
     if largest not in picks:

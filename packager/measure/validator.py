@@ -23,6 +23,7 @@ from packager.model.samples import sampled_graph, stream_window
 from packager.model.source import Source
 from packager.progress import Progress
 from packager.reference.departures import departures
+from packager.reference.execute import evaluate
 from packager.reference.samples import sample_shape
 from packager.samples.loader import Samples, load_samples
 from packager.samples.recordings import Cutting
@@ -146,11 +147,20 @@ class Validator:
         if self._reference is None:
             return None
         computed = self._reference.invoke(self._history[-1])
+        self._decode_again(computed, actual)
         for tensor, got, wanted in zip(self._outputs, actual, computed, strict=True):
             wrong = first_wrong(got, wanted, allowed_error(tensor, wanted, self._inexact))
             if wrong:
                 return self._first_wrong_layer(number) or wrong.located("reference", number, tensor.name)
         return None
+
+    def _decode_again(self, computed: list[Array], actual: list[Array]) -> None:
+        """Scores that differ in their last bits may rank otherwise, so objects must follow from the board's own."""
+        graph = self._session.source.graph
+        if graph.meaning.objects and graph.meaning.objects.is_added:
+            decoder = graph.producers()[graph.outputs[-1]]
+            if decoder.input(0) in graph.outputs:
+                (computed[-1],) = evaluate(decoder, [actual[graph.outputs.index(decoder.input(0))]])
 
     def _first_wrong_layer(self, number: int) -> Difference | None:
         if self._session.image.meaning.stream:
@@ -161,7 +171,7 @@ class Validator:
     def _against_expected(self, number: int, actual: list[Array], expected: list[Array]) -> Difference | None:
         if not expected:
             return None
-        for tensor, got, wanted in zip(self._outputs, actual, expected, strict=True):
+        for tensor, got, wanted in zip(self._outputs, actual, expected, strict=False):  # they may lack the objects
             if wanted.dtype.kind == "f" and tensor.is_quantized:
                 wanted = quantize(wanted, tensor)
             allowed = allowed_error(tensor, wanted, self._inexact) if self._tolerance is None else self._tolerance

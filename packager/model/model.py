@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packager.arguments import PathLike, as_path
 from packager.formats.model_file import ReadOptions
+from packager.graph.meaning import Reading
 from packager.graph.model import Graph
 from packager.image.reader import Image
 from packager.model.options import ModelOptions
@@ -13,6 +14,7 @@ from packager.model.recipe import Recipe, is_recipe, read_recipe
 from packager.model.samples import SamplesLike, class_names, features_recorded_in, quantized
 from packager.model.source import Source, TensorInfo, open_source, tensor_info
 from packager.progress import Progress, silent
+from packager.reference.answers import answer_of
 from packager.stream.windows import AmbiguousWindow
 
 
@@ -45,6 +47,16 @@ class Model:
     def labels(self) -> tuple[str, ...]:
         """The names of its classes, or nothing."""
         return class_names(self.source, self.options.labels)
+
+    @property
+    def gives_classes(self) -> bool:
+        """Whether `top` has an answer for it."""
+        interface = self.source.interface
+        return answer_of(interface.meaning, interface.outputs).reading is not Reading.VALUE
+
+    @property
+    def gives_objects(self) -> bool:
+        return self.source.interface.meaning.objects is not None
 
     @property
     def target(self) -> str | None:

@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -22,7 +22,7 @@ from packager.graph.model import Shape
 from packager.model.samples import Labels, SamplesLike, listed_labels
 from packager.samples.pixels import parse_image_scale
 from packager.samples.scoring import ScoreKind, ScoringOptions
-from packager.stages.options import StageOptions
+from packager.stages.options import Decoder, StageOptions
 from packager.target.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -52,6 +52,10 @@ class Options(SampleOptions, total=False):
     signature: str | None
     calibration: SamplesLike | None
     front_end: str | Mapping[str, object] | None
+    decode: Decoder | None
+    min_score: float | None
+    max_overlap: float | None
+    max_objects: int | None
     hop: int | None
     features: int | None
     integer_io: bool | None
@@ -85,6 +89,18 @@ def _as_goal(value: object, what: str) -> str:
     if not isinstance(value, str) or value.lower() not in ("speed", "ram"):
         raise InputError(f"{what} is 'speed' or 'ram', not {value!r:.40}.")
     return value.lower()
+
+
+def _as_decoder(value: object, what: str) -> str:
+    if not isinstance(value, str) or value.lower() not in ("fomo", "yolo"):
+        raise InputError(f"{what} is 'fomo' or 'yolo', not {value!r:.40}. An SSD model needs none.")
+    return value.lower()
+
+
+def _as_share(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{what} is a number from 0 to 1, not {value!r:.40}.")
+    return float(value)
 
 
 def _as_count(value: Any, what: str) -> int:
@@ -149,6 +165,10 @@ class ModelOptions:
     scored_output: str | int | None = _option(None, _as_given, "using")
     score_kind: ScoreKind | None = _option(None, _as_given, "using")
     keep_state: bool | None = _option(None, as_switch, "using")
+    decode: Decoder | None = _option(None, _as_decoder, "using")
+    min_score: float | None = _option(None, _as_share, "using")
+    max_overlap: float | None = _option(None, _as_share, "using")
+    max_objects: int | None = _option(None, _as_count, "using")
     name: str | None = _option(None, as_text, "using")
     ram: int | None = _option(None, as_size, "using")
     flash: int | None = _option(None, as_size, "using")
@@ -182,6 +202,10 @@ class ModelOptions:
             labels=listed_labels(self.labels),
             image_scale=None if self.image_scale is None else parse_image_scale(self.image_scale),
             scoring=self.scoring,
+            decode=self.decode,
+            min_score=self.min_score,
+            max_overlap=self.max_overlap,
+            max_objects=self.max_objects,
             integer_io=self.integer_io,
             feed_rows=self.feed_rows,
             front_end=self.front_end,

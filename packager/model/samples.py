@@ -21,7 +21,7 @@ from packager.samples.recordings import Cutting
 from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
 from packager.stages.audio import front_end_of
-from packager.stages.descriptions import check_labels
+from packager.stages.descriptions import fitted_labels
 from packager.stages.integer_io import with_integer_edges
 from packager.stream.windows import WindowShape, find_window
 
@@ -45,9 +45,7 @@ def listed_labels(labels: Labels) -> tuple[str, ...]:
 
 def class_names(source: Source, labels: Labels) -> tuple[str, ...]:
     """Those given, checked against the model's outputs, or else the model's own."""
-    names = listed_labels(labels)
-    check_labels(names, source.interface.outputs)
-    return names or source.interface.meaning.labels
+    return fitted_labels(listed_labels(labels), source.interface) or source.interface.meaning.labels
 
 
 def samples_for(

@@ -112,7 +112,7 @@ class Source:
         """A float model with the operators and sizes that it would have in int8. Its values mean nothing."""
         from packager.quantize.estimate import estimate_int8
 
-        return deployed_graph(prepare(estimate_int8(self.network).uncalibrated), self.stages)
+        return deployed_graph(prepare(estimate_int8(self.network).uncalibrated), replace(self.stages, is_estimate=True))
 
     @property
     def interface(self) -> Graph:

@@ -113,6 +113,9 @@ class Layer:
     # last row. Its window is the default one.
     accumulates: bool = False
     exact: bool = True  # false where float arithmetic may differ from the reference's in the last bits
+    # It ranks its inputs' values, so a change in their last bits may change all of its outputs. Its first output starts
+    # with the best score, unless it has only one.
+    chooses: bool = False
     macs: int = 0
 
     @property

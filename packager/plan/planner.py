@@ -44,8 +44,8 @@ class Planner:
         self._isa = isa
         self._request = request
         self._flows: dict[Schedule, Dataflow] = {}
-        for form in _forms(graph):
-            flow = lower(form, isa)
+        flows = [lower(form, isa, request.layouts) for form in _forms(graph)]
+        for flow in [flow for flow in flows if _keeps_to(flow, request.layouts)] or flows:
             if request.keep_input:
                 flow = flow.keeping_inputs()
             for schedule in frontier(flow, request.page_bytes):
@@ -116,6 +116,10 @@ class Planner:
             verify(plan)
             self._verified.add(plan)
         return plan
+
+
+def _keeps_to(flow: Dataflow, layouts: frozenset[str] | None) -> bool:
+    return layouts is None or all(variant.layouts <= layouts for layer in flow.layers for variant in layer.variants)
 
 
 def _forms(graph: Graph) -> list[Graph]:

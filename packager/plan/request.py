@@ -1,6 +1,6 @@
 """What a plan is asked for, beyond the graph and the instruction set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -11,11 +11,15 @@ class PlanRequest:
     # a larger layer may be split by blocks.
     page_bytes: int = 0
     keep_input: bool = False  # a run leaves its inputs as they were
+    layouts: frozenset[str] | None = None  # those that a board has kernels for, where that is not all
 
 
 PLAIN_REQUEST = PlanRequest()
 
 
-def every_request(page_bytes: int) -> list[PlanRequest]:
+def every_request(page_bytes: int, layouts: frozenset[str] | None = None) -> list[PlanRequest]:
     """All that users can ask for with this size of page, the most usual first."""
-    return [PlanRequest(page_bytes, keep_input) for keep_input in (False, True)]
+    requests = [PlanRequest(page_bytes, keep_input) for keep_input in (False, True)]
+    if layouts is None:
+        return requests
+    return requests + [replace(request, layouts=layouts) for request in requests]

@@ -47,6 +47,7 @@ class SampleArrays:
     class_folders: tuple[str, ...] = ()  # each is a class, even if it holds no sample
     feature_names: tuple[str, ...] = ()  # the names of a CSV file's columns, in the order in which the input has them
     are_pixels: bool = False  # whether the values are known to run from 0 for black to 255 for white
+    picture_files: tuple[Path, ...] = ()  # one for each sample, where they are such files
     is_recording: bool = False  # whether its samples follow each other in time, as a CSV file's rows do
     step_values: int | None = None  # where its samples are windows that were cut from one recording
     gaps: LazyArray | None = None  # the sound before each window, where those do not touch; a front end hears it too

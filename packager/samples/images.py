@@ -66,8 +66,20 @@ def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArr
         labels=in_memory(np.array(classes, object)) if classes else None,
         class_folders=class_folders(path) if classes else (),
         are_pixels=True,
+        picture_files=tuple(files),
         notes=[f"Images are read as {colour}, and stretched to {picture.width}x{picture.height} where they differ."],
     )
+
+
+def picture_size(file: Path) -> tuple[int, int]:
+    """The width and height of a file that has been read as a sample."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
+            return image.size
+    except OSError as error:
+        raise InputError(f"Cannot read the image {file} ({error}). Replace or remove it.") from error
 
 
 def _read_picture(file: Path, picture: PictureShape) -> Array:

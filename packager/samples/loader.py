@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from packager.errors import InputError
 from packager.graph.model import Array, Graph, Tensor
 from packager.samples.arrays import LazyArray, SampleArrays
+from packager.samples.images import picture_size
 from packager.samples.pixels import parse_image_scale
 from packager.samples.recordings import Cutting
 from packager.samples.scoring import Score, Scoring, ScoringOptions
@@ -146,6 +147,14 @@ class Samples:
                 yield part.found.origin, range(first, first + part.count)
             first += part.count
 
+    def frame_sizes(self) -> list[tuple[int, int] | None]:
+        """For each sample that is a picture file, its width and height there."""
+        sizes: list[tuple[int, int] | None] = []
+        for part in self._parts:
+            files = part.found.picture_files
+            sizes += map(picture_size, files) if files else [None] * part.count
+        return sizes
+
     def new_score(self) -> Score | None:
         """An empty tally for a model's results on the labels, if there are any."""
         return Score(self.scoring) if self.scoring and self.has_labels else None
@@ -179,7 +188,7 @@ class _Part:
                 f"Give a .npz file with the arrays {arrays}."
             )
         input_stacks = self._stacks(found.inputs, graph.inputs)
-        self._outputs = self._stacks(found.outputs, graph.outputs) if found.outputs else []
+        self._outputs = self._stacks(found.outputs, graph.outputs[: len(found.outputs)])
         self.count = self._common_count(input_stacks)
         self._inputs = [InputValues(stack, found, graph, rules) for stack in input_stacks]
         self.notes = [*found.notes, *(note for values in self._inputs for note in values.notes)]

@@ -26,7 +26,7 @@ def read_named_arrays(
     others = [name for name in names if name not in input_names]
     output_names = []
     if _matching(others, _OUTPUT):
-        output_names = _numbered(others, "output", len(graph.outputs), origin)
+        output_names = _numbered(others, "output", _expected_outputs(graph, len(_matching(others, _OUTPUT))), origin)
     label_name = _called(others, _LABELS, origin)
     ignored = [name for name in others if name not in (*output_names, label_name)]
     notes = []
@@ -39,6 +39,13 @@ def read_named_arrays(
         labels=arrays[label_name]() if label_name else None,
         notes=notes,
     )
+
+
+def _expected_outputs(graph: Graph, found: int) -> int:
+    """Outputs that came from elsewhere lack the one that --decode adds."""
+    objects = graph.meaning.objects
+    lacks_objects = objects and objects.is_added and found == len(graph.outputs) - 1
+    return found if lacks_objects else len(graph.outputs)
 
 
 def _input_names(names: Sequence[str], origin: str, graph: Graph) -> list[str]:

@@ -15,6 +15,7 @@ from packager.stages.audio import add_audio
 from packager.stages.descriptions import add_descriptions
 from packager.stages.frames import add_row_feeding, check_image_scale
 from packager.stages.integer_io import drop_float_edges
+from packager.stages.objects import add_objects
 from packager.stages.options import StageOptions
 from packager.stages.streams import add_stream
 
@@ -25,6 +26,7 @@ Stage = Callable[[Graph, StageOptions], Graph]
 # From the network outwards: each stage sees the inputs and outputs that those above it have left.
 STAGES: tuple[Stage, ...] = (
     drop_float_edges,
+    add_objects,
     add_descriptions,
     add_audio,
     add_stream,

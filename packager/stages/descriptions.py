@@ -1,24 +1,30 @@
 """Labels, feature names, the image scale and which output gives the class. They change nothing that is computed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from packager.errors import InputError
 from packager.graph.meaning import ClassOutput, Reading
 from packager.graph.model import Graph, Tensor
+from packager.graph.objects import ObjectTable
 from packager.reference.answers import NO_ANSWER, guessed_answer, is_probability_encoded
 from packager.samples.outputs import class_count, is_row, likeliest_outputs
 from packager.samples.scoring import ScoringOptions
 from packager.samples.scoring_rules import named_output, stated_reading
 from packager.stages.options import StageOptions
 
+_BACKGROUND = re.compile(r"[\W_]*(background|bg|unlabell?ed|none|unknown)?[\W_]*", re.IGNORECASE)  # also "???"
+
 
 def add_descriptions(graph: Graph, options: StageOptions) -> Graph:
     """An option overrules what the model's file says."""
     stated = graph.meaning
     columns = graph.inputs[0].feature_names if graph.inputs else ()
-    check_labels(options.labels, graph.outputs)
-    labels = options.labels or stated.labels
+    if options.labels or stated.objects:
+        labels = fitted_labels(options.labels or stated.labels, graph)
+    else:
+        labels = stated.labels
     meaning = replace(
         stated,
         labels=labels,
@@ -29,13 +35,32 @@ def add_descriptions(graph: Graph, options: StageOptions) -> Graph:
     return graph if meaning == stated else replace(graph, meaning=meaning)
 
 
-def check_labels(labels: Sequence[str], outputs: Sequence[Tensor]) -> None:
-    if labels and not labels_suit(labels, outputs):
-        scores = " or ".join(str(output.shape[-1]) for output in outputs)
+def fitted_labels(labels: tuple[str, ...], graph: Graph) -> tuple[str, ...]:
+    """One for each of the model's classes, or none."""
+    if labels and graph.meaning.objects:
+        return _object_labels(labels, graph.meaning.objects)
+    if labels and not labels_suit(labels, graph.outputs):
+        scores = " or ".join(str(output.shape[-1]) for output in graph.outputs)
         raise InputError(
             f"There are {len(labels)} labels, and the model gives {scores} scores. Give one for each; "
             "a file has one name a line, and no heading."
         )
+    return labels
+
+
+def _object_labels(labels: tuple[str, ...], table: ObjectTable) -> tuple[str, ...]:
+    """Some tools list the background and some do not, whether or not the model numbers it."""
+    if len(labels) == table.classes:
+        return labels
+    if table.has_background and len(labels) == table.classes - 1:
+        return ("background", *labels)
+    if not table.has_background and len(labels) == table.classes + 1 and _BACKGROUND.fullmatch(labels[0]):
+        return labels[1:]
+    kinds = table.classes - int(table.has_background)
+    raise InputError(
+        f"There are {len(labels)} labels, and the model finds {kinds} kinds of object. Give one for each; "
+        "a file has one name a line, and no heading."
+    )
 
 
 def labels_suit(labels: Sequence[str], outputs: Sequence[Tensor]) -> bool:
@@ -45,6 +70,8 @@ def labels_suit(labels: Sequence[str], outputs: Sequence[Tensor]) -> bool:
 
 def _stored_answer(graph: Graph, labels: Sequence[str], options: ScoringOptions) -> ClassOutput | None:
     """The image says which output gives the class only where a board would not guess it."""
+    if graph.meaning.objects:
+        return None if guessed_answer(graph.outputs) == NO_ANSWER else NO_ANSWER
     is_left_open = options == ScoringOptions() and labels == graph.meaning.labels
     if graph.meaning.answer and is_left_open:
         return graph.meaning.answer

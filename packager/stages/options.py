@@ -1,13 +1,15 @@
 """The part of a model's options that changes what is deployed."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from packager.graph.meaning import ImageScale
 from packager.samples.scoring import ScoringOptions
 
 if TYPE_CHECKING:
     from packager.audio.settings import FrontEnd
+
+Decoder = Literal["fomo", "yolo"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class StageOptions:
     labels: tuple[str, ...] = ()
     image_scale: ImageScale | None = None
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    decode: Decoder | None = None
+    min_score: float | None = None
+    max_overlap: float | None = None
+    max_objects: int | None = None
+    is_estimate: bool = False  # the network has the right sizes, but its values mean nothing
     integer_io: bool = False
     feed_rows: bool = False
     front_end: "FrontEnd | None" = None

@@ -28,10 +28,14 @@ def support_sources() -> list[Path]:
     return _sources_under(SUPPORT_DIR)
 
 
-def layout_defines(layouts: Iterable[str], takes_frames: bool) -> dict[str, str]:
-    """The macros that trim the runtime to these layouts' kernels, and its self-test to what the model uses."""
-    masks = {f"MPK_LAYOUTS_{index}": f"0x{word:08X}u" for index, word in enumerate(layout_mask(frozenset(layouts)))}
-    return masks | {"MPK_TESTS_FRAMES": "1"} if takes_frames else masks
+def layout_defines(layouts: Iterable[str], takes_frames: bool, optional_fields: bool = True) -> dict[str, str]:
+    """The macros that trim the runtime to these layouts' kernels, and the rest of it to what the model uses."""
+    defines = {f"MPK_LAYOUTS_{index}": f"0x{word:08X}u" for index, word in enumerate(layout_mask(frozenset(layouts)))}
+    if takes_frames:
+        defines["MPK_TESTS_FRAMES"] = "1"
+    if not optional_fields:
+        defines["MPK_READS_OPTIONAL_FIELDS"] = "0"
+    return defines
 
 
 def link(
@@ -42,6 +46,7 @@ def link(
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[Path] = (),
     layouts: Iterable[str] | None = None,
+    optional_fields: bool = True,
     keep: Sequence[str] = (),
 ) -> Path:
     """Builds the runtime and `sources`, and links them with the linker script whose text is `script`.
@@ -52,7 +57,8 @@ def link(
     """
     own_flags = ("-Oz" if core.family == "x86" else "-Os", *_define_flags(defines or {}))
     program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
-    trimming = {} if layouts is None else layout_defines(layouts, takes_frames="mcupack_predict_frame" in keep)
+    takes_frames = "mcupack_predict_frame" in keep
+    trimming = {} if layouts is None else layout_defines(layouts, takes_frames, optional_fields)
     for source in runtime_sources():
         program.append(Compilation(core, source, _runtime_flags(core, source, trimming), (RUNTIME_DIR,)))
     library = [Compilation(core, source, ("-Os",), (RUNTIME_DIR,)) for source in support_sources()]

@@ -32,7 +32,13 @@ def link_runtime(
     core: Core, layouts: Iterable[str] | None = None, address: int = 0, calls: Sequence[Call] = ()
 ) -> Path:
     """What every model needs of mcupack.h, and these calls, as one run of code and constants."""
-    return link(core, _SCRIPT % address, layouts=layouts, keep=[*PUBLIC_FUNCTIONS, *_functions(calls)])
+    return link(
+        core,
+        _SCRIPT % address,
+        layouts=layouts,
+        optional_fields=bool(calls),
+        keep=[*PUBLIC_FUNCTIONS, *_functions(calls)],
+    )
 
 
 def _functions(calls: Sequence[Call]) -> list[str]:
@@ -48,7 +54,7 @@ def runtime_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()
 
         return len(read_program(link_runtime(core, names, calls=calls)).binary)
 
-    return cached_measurement(core, ("bytes", names, _functions(calls)), measure)
+    return cached_measurement(core, ("bytes", names, bool(calls), _functions(calls)), measure)
 
 
 def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) -> int:

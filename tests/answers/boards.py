@@ -8,6 +8,7 @@ import numpy as np
 from packager import api
 from packager.board.connection import Connection
 from packager.formats.tflite.writer import write_tflite
+from packager.image.reader import read_image
 from tests.answers.c_api import CModel
 from tests.loader.host_board import HostBoard
 from tests.support.micropython import Board, dense_model, unix_with
@@ -22,16 +23,20 @@ class LoaderBoard:
     """The real loader, compiled for this machine."""
 
     def __init__(self, released=False):
-        self.host = HostBoard(released=released, arena_bytes=32768)
+        self.host = HostBoard(released=released, arena_bytes=65536)
+        self.line = self.host
 
     def connect(self):
-        link = self.host.link()
+        link = self.host.link(self.line)
         resources = ExitStack()
         resources.callback(link.close)
         return api.Board(Connection(link, None, None, resources))
 
     def stored_bytes(self):
         return self.host.save()
+
+    def active_image(self):
+        return read_image(self.host.active_image())
 
     def programs_model(self):
         library = self.host.library

@@ -1,13 +1,14 @@
 """What mcupack.h says about a model and its answers, through ctypes."""
 
 import ctypes
-from ctypes import POINTER, Structure, byref, c_char_p, c_float, c_int, c_int32, c_uint32, c_void_p
+from ctypes import POINTER, Structure, byref, c_char_p, c_float, c_int, c_int32, c_uint16, c_uint32, c_void_p
 
 import numpy as np
 
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.answers import TopClass
+from packager.reference.objects import FoundObject
 from packager.simplify.prepare import prepare
 from packager.stages import deployed_graph
 from packager.stages.options import StageOptions
@@ -33,6 +34,10 @@ class CTensor(Structure):
 
 class CClass(Structure):
     _fields_ = (("index", c_uint32), ("label", c_char_p), ("score", c_float))
+
+
+class CObject(Structure):
+    _fields_ = (*CClass._fields_, *((name, c_uint16) for name in ("x", "y", "width", "height")))
 
 
 class CModel:
@@ -90,6 +95,13 @@ class CModel:
         if self._call("top", byref(best)) == NO_ANSWER:
             return None
         return TopClass(best.index, best.label and best.label.decode(), best.score)
+
+    def objects(self, width=0, height=0, most=50):
+        found = (CObject * most)()
+        return [
+            FoundObject(it.index, it.label and it.label.decode(), it.score, it.x, it.y, it.width, it.height)
+            for it in found[: self._call("objects", width, height, found, most)]
+        ]
 
 
 def try_opening(data, arena_bytes):

@@ -82,7 +82,6 @@ def test_a_problem_names_its_cause(name, damage, words):
         ("IF", "Export the model without it"),
         ("CUSTOM:ethos-u", "Vela"),
         ("CUSTOM:edgetpu-custom-op", "edgetpu_compiler"),
-        ("CUSTOM:TFLite_Detection_PostProcess", "decode boxes"),
         ("CUSTOM:FlexErf", "builtin operators only"),
         ("CUSTOM:Mine", "custom operator Mine"),
         ("TOPK_V2", "TOPK_V2 is not supported"),

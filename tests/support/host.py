@@ -50,12 +50,18 @@ def shared_library():
 
 
 @functools.cache
-def driver():
+def driver_objects():
+    """The driver's own, and then the runtime's."""
     folder = _build_folder()
     headers = sorted(RUNTIME.rglob("*.h"))
     sources = [Path(__file__).with_name("host_driver.c"), *sorted(RUNTIME.rglob("*.c"))]
-    objects = [_build(folder / f"{_digest([source, *headers])}.o", ["-c", source]) for source in sources]
-    return _build(folder / _digest([*sources, *headers]), objects)
+    return [_build(folder / f"{_digest([source, *headers])}.o", ["-c", source]) for source in sources]
+
+
+@functools.cache
+def driver():
+    objects = driver_objects()
+    return _build(_build_folder() / _digest(objects), objects)
 
 
 class HostFailure(AssertionError):

@@ -199,6 +199,32 @@ static bool is_quick(const mcupack_model *model) {
     return quick;
 }
 
+/* Asks all that an image says about itself. Texts lie in the constants, so those are held. */
+static void ask_everything(mcupack_model *model) {
+    volatile size_t sum = 0;
+    const char *text;
+    for (uint32_t index = 0; (text = mcupack_label(model, index)); index++) sum += strlen(text);
+    for (uint32_t index = 0; (text = mcupack_feature_name(model, index)); index++) sum += strlen(text);
+    mcupack_class best;
+    if (mcupack_top(model, &best) == MCUPACK_OK && best.label) sum += strlen(best.label);
+    mcupack_object objects[8];
+    for (int32_t count = mcupack_objects(model, 320, 240, objects, 8); count-- > 0;)
+        if (objects[count].label) sum += strlen(objects[count].label);
+    mcupack_tensor tensor;
+    for (uint32_t index = 0; mcupack_describe_output(model, index, &tensor) == MCUPACK_OK; index++) {
+        float *values = malloc(4 * tensor.elements);
+        for (uint32_t axis = 0; axis < tensor.rank; axis++) sum += tensor.shape[axis];
+        mcupack_get_real(model, index, values, tensor.elements);
+        free(values);
+    }
+    for (uint32_t index = 0; mcupack_describe_input(model, index, &tensor) == MCUPACK_OK; index++) {
+        float *values = malloc(4 * tensor.elements);
+        for (uint32_t at = 0; at < tensor.elements; at++) ((uint32_t *)(void *)values)[at] = random_below(~0u);
+        mcupack_set_real(model, index, values, tensor.elements);
+        free(values);
+    }
+}
+
 static void fuzz(const uint8_t *sound, uint32_t bytes, uint32_t count) {
     mcupack_model original, parsed, *model;
     mcupack_info info;
@@ -217,6 +243,7 @@ static void fuzz(const uint8_t *sound, uint32_t bytes, uint32_t count) {
             self_test(model, image, mpk_header_of(model)->page_bytes);
             give_frames(model);
             push_noise(model);
+            ask_everything(model);
             free(arena);
             ran++;
         }

@@ -46,6 +46,11 @@ MPK_LAYOUT(55, int16_pool)
 MPK_LAYOUT(56, float_matmul)
 MPK_LAYOUT(57, integer_matmul)
 
+/* detection/params.h */
+MPK_LAYOUT(7, fomo)
+MPK_LAYOUT(8, yolo)
+MPK_LAYOUT(9, ssd)
+
 /* audio/params.h */
 MPK_LAYOUT(58, microfrontend)
 MPK_LAYOUT(59, spectrogram)

@@ -9,6 +9,7 @@ from packager.deploy.export.header import port_definitions
 from packager.deploy.export.update import update_folder
 from packager.errors import InputError
 from packager.files import FIRMWARE_DIR
+from packager.image.calls import calls_for
 from packager.image.containers import check_core
 from packager.image.containers_c import c_identifier, image_source
 from packager.image.reader import Image
@@ -85,7 +86,7 @@ def _config(image: Image, target: Target, with_loader: bool) -> str:
     if with_loader:
         arena_bytes = max(image.arena_bytes, min(2 * image.arena_bytes, target.memory.ram.size // 2))
         settings = _fill("loader_settings.h", {}, loader_arena_bytes=arena_bytes)
-    trimming = layout_defines(image.layouts, takes_frames=image.takes_frames)
+    trimming = layout_defines(image.layouts, takes_frames=image.takes_frames, optional_fields=bool(calls_for(image)))
     return _fill(
         "mcupack_config.h",
         {},

@@ -20,6 +20,7 @@ from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.image.reader import Image, read_descriptions
 from packager.image.slot import stored_name
+from packager.plan.layouts import LAYOUT_IDS
 from packager.progress import Progress, silent
 from packager.target.model import Region, Target
 from packager.toolchain.firmware import arena_capacity
@@ -43,6 +44,7 @@ class LoaderLink:
         if greeting is None:
             raise DeviceError(f"No loader answers on {port.name}. Check the baud rate, or install `mcupack firmware`.")
         self.identity = identify(self._channel, greeting)
+        self.layouts = None if self.identity.layouts == LAYOUT_IDS.keys() else self.identity.layouts
         self._selected: RemoteArena | None = None
         self._slots_beside_guest: SlotUse | None = None  # None unless a guest is selected
         self._trial: Trial | None = None

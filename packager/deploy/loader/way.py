@@ -26,6 +26,20 @@ if TYPE_CHECKING:
 class LoaderWay(BareMetalWay, SerialWay):
     emulator_counts = True
 
+    def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
+        """The plan of `check` where the board can run it, and else the best with the kernels that it has."""
+        verdict = super().assess_graph(graph, budget)
+        if self.layouts is None or verdict.deployable.layouts <= self.layouts:
+            return verdict
+        within = super().assess_graph(graph, replace(budget, layouts=self.layouts))
+        if not within.deployable.layouts <= self.layouts:
+            return within
+        note = (
+            "The board's loader lacks some kernels, so the model is planned with others, which may be slower. "
+            f"`mcupack firmware --target {self.target.name}` builds one that has them all."
+        )
+        return replace(within, notes=(*within.notes, note))
+
     def ram_limit(self, arena_bytes: int, stack_bytes: int) -> Limit:
         # The loader's own stack has room for any kernel, so the board limits only the arena.
         return Limit("the RAM that the loader leaves", "ram", arena_bytes, arena_capacity(self.target))

@@ -32,6 +32,7 @@ class MicroPythonLink:
     """Made by `open_link`. Only `push` and `remove` change what the board stores."""
 
     stands_in = False
+    layouts: frozenset[str] | None = None
 
     def __init__(self, remote: Remote, firmware: Firmware, romfs: bool = False) -> None:
         """`romfs` lets `target` count on a ROMFS with the owner's files."""

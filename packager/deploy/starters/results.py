@@ -16,6 +16,8 @@ def _is_classifier(image: Image) -> bool:
 
 
 def result_in_micropython(image: Image) -> list[str]:
+    if image.meaning.objects:
+        return ["print(model.objects())"]
     if _is_classifier(image):
         return ["print(model.top())"]
     lines = []
@@ -28,6 +30,15 @@ def result_in_micropython(image: Image) -> list[str]:
 
 
 def result_in_c(image: Image) -> list[str]:
+    if table := image.meaning.objects:
+        return [
+            f"static mcupack_object objects[{table.rows}];",
+            f"int32_t found = mcupack_objects(model, 0, 0, objects, {table.rows}); /* or the frame's size */",
+            "if (found < 0) return 1;",
+            "for (mcupack_object *it = objects; it < objects + found; it++)",
+            '    printf("%u %s %.3f at %d, %d: %d x %d\\n", (unsigned)it->index, it->label ? it->label : "",',
+            "           (double)it->score, it->x, it->y, it->width, it->height);",
+        ]
     if _is_classifier(image):
         return [
             "mcupack_class best;",

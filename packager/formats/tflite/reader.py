@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from packager.errors import InputError, UnsupportedError
+from packager.formats.tflite.custom_options import has_custom_options, read_custom_options
 from packager.formats.tflite.feature_names import read_feature_names
 from packager.formats.tflite.flatbuffer import FlatTable, damaged, model_table, pick
 from packager.formats.tflite.names import name_layers
@@ -114,12 +115,16 @@ class _SubgraphReader:
     def _operator(self, table: FlatTable, tensors: list[Tensor]) -> Operator:
         kind = pick(self._kinds, table.scalar("opcode_index"), "operator code")
         inputs = [None if index == ABSENT else pick(tensors, index, "tensor") for index in table.numbers("inputs")]
+        if has_custom_options(kind):
+            options = read_custom_options(kind, bytes(table.numbers("custom_options")))
+        else:
+            options = read_options(table, kind)
         return Operator(
             kind,
             name="",
             inputs=in_graph_order(kind, inputs),
             outputs=_listed(table, "outputs", tensors),
-            options=read_options(table, kind),
+            options=options,
             intermediates=_listed(table, "intermediates", tensors),
         )
 
@@ -130,7 +135,7 @@ class _SubgraphReader:
             tensor.data = None
         for op in graph.operators:
             # Operators for an accelerator list their scratch memory as inputs.
-            if not op.kind.startswith("CUSTOM:"):
+            if has_custom_options(op.kind) or not op.kind.startswith("CUSTOM:"):
                 self._require_values(op.operands, written)
             for tensor in op.outputs:
                 if tensor in written:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from packager.errors import UnsupportedError
+from packager.formats.tflite.custom_options import has_custom_options, write_custom_options
 from packager.formats.tflite.feature_names import METADATA_NAME, encode_feature_names
 from packager.formats.tflite.operand_order import in_file_order
 from packager.formats.tflite.options import WHILE_SUBGRAPHS, build_options
@@ -147,6 +148,7 @@ class _ModelWriter:
             "inputs": [ABSENT if tensor is None else indexes[tensor] for tensor in in_file_order(op.kind, op.inputs)],
             "outputs": [indexes[tensor] for tensor in op.outputs],
             "intermediates": [indexes[tensor] for tensor in op.intermediates] or None,
+            "custom_options": list(write_custom_options(options)) if has_custom_options(op.kind) else None,
         }
         return self._builder.table(OPERATOR, {**values, **build_options(self._builder, op.kind, options)})
 

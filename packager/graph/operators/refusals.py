@@ -13,12 +13,6 @@ def refusal(kind: str) -> str:
         return "The model is compiled for an Ethos-U NPU. Use the .tflite file from before Vela compiled it."
     if name.startswith("edgetpu"):
         return "The model is compiled for an Edge TPU. Use the .tflite file from before edgetpu_compiler."
-    if name == "TFLite_Detection_PostProcess":
-        return (
-            "Detection post-processing is not supported. Export the model so that it ends at this layer's first two "
-            "inputs, the box encodings and class scores, and decode boxes and suppress overlaps in your code. "
-            "For export_tflite_ssd_graph.py, the flag is --add_postprocessing_op=false."
-        )
     if name.startswith("Signal") or name in ("AudioSpectrogram", "Mfcc", "AudioMicrofrontend", "RFFT2D"):
         return f"{name} is not supported. Export the model that takes the audio features, and give it a --front-end."
     if name.startswith("Flex"):

@@ -8,6 +8,7 @@ from packager.graph.operators import (
     audio,
     conversion,
     convolution,
+    detection,
     host,
     movement,
     recurrent,
@@ -29,12 +30,14 @@ FAMILIES = {
     "Movement": movement.RULES,
     "Recurrent layers and loops": (*recurrent.RULES, *scan.RULES),
     "Audio": audio.RULES,
+    "Detection": detection.RULES,
     "Conversion": conversion.RULES,
     "State": state.RULES,
     "Computed on the host": host.RULES,
 }
 RULES = {rule.kind: rule for family in FAMILIES.values() for rule in family}
 RULES |= {rule.kind: rule for rule in stream.RULES}  # no model file holds these, so the manual leaves them out
+RULES |= {rule.kind: rule for rule in detection.DECODERS}
 
 MAX_RANK = 5
 HOST_ONLY = "It runs only on the host, so its operands must be constants."

@@ -9,9 +9,10 @@ from packager.image.optional.audio import AUDIO
 from packager.image.optional.field import OptionalField
 from packager.image.optional.frame_probes import FRAME_PROBES
 from packager.image.optional.image_scale import IMAGE_SCALE
+from packager.image.optional.objects import OBJECTS
 from packager.image.optional.texts import FEATURE_NAMES, LABELS
 
 # These need no plan, so a packed image can be given others. They come last, since the texts end the image.
 DESCRIPTIONS = (FRAME_PROBES, IMAGE_SCALE, ANSWER, FEATURE_NAMES, LABELS)
 
-OPTIONAL_FIELDS: tuple[OptionalField, ...] = (AUDIO, *DESCRIPTIONS)
+OPTIONAL_FIELDS: tuple[OptionalField, ...] = (AUDIO, OBJECTS, *DESCRIPTIONS)

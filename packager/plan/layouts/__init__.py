@@ -9,6 +9,7 @@ from packager.plan.layouts import (
     armv7em,
     armv81m,
     audio,
+    detection,
     elementwise,
     feed,
     int8,
@@ -20,7 +21,7 @@ from packager.plan.layouts import (
 )
 from packager.plan.layouts.definition import Layout
 
-FOLDERS = (int8, elementwise, movement, wide, audio, recurrent, stream, feed, armv7em, armv81m, scalar)
+FOLDERS = (int8, elementwise, movement, wide, detection, audio, recurrent, stream, feed, armv7em, armv81m, scalar)
 
 LAYOUTS = sorted(Layout.__subclasses__(), key=lambda layout: layout.id)
 LAYOUT_IDS = {layout.name: layout.id for layout in LAYOUTS}

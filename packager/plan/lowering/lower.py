@@ -1,13 +1,14 @@
 """Turns a graph's operators into layers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from packager.errors import UnsupportedError
 from packager.graph.model import Graph, Operator
 from packager.graph.operators import traits
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer
-from packager.plan.lowering import audio, int8, matmul, movement, recurrent, resize, stream, svdf, wide
+from packager.plan.lowering import audio, detection, int8, matmul, movement, recurrent, resize, stream, svdf, wide
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
@@ -25,6 +26,7 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     recurrent.lower,
     svdf.lower,
     audio.lower,
+    detection.lower,
     unary.lower,
     arithmetic.lower,
     normalization.lower,
@@ -32,7 +34,8 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
 )
 
 
-def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
+def lower(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None = None) -> Dataflow:
+    """With `layouts`, it keeps to those wherever it can."""
     layers: list[Layer] = []
     aliases = shared_buffers(graph)
     operators = graph.operators
@@ -43,12 +46,28 @@ def lower(graph: Graph, isa: InstructionSet) -> Dataflow:
             operators = operators[1:]
     for op in operators:
         if op.kind not in COPIES:
-            layers += _lower_operator(matmul.as_fully_connected(op), isa)
+            layers += _lower_within(matmul.as_fully_connected(op), isa, layouts)
             continue
         destination, source = copy_ends(op)
         if aliases.get(destination, destination) is not aliases.get(source, source):
             layers.append(copy_layer(op, destination, source))
     return Dataflow(graph, layers, aliases)
+
+
+def _lower_within(op: Operator, isa: InstructionSet, layouts: frozenset[str] | None) -> list[Layer]:
+    """The variants that these layouts allow, or else the plain ones. If neither do, the board refuses by name."""
+    layers = _lower_operator(op, isa)
+    if layouts is None:
+        return layers
+    return _keeping_to(layers, layouts) or _keeping_to(_lower_operator(op, replace(isa, tuned=None)), layouts) or layers
+
+
+def _keeping_to(layers: list[Layer], layouts: frozenset[str]) -> list[Layer]:
+    """Empty where that leaves a layer with no variant."""
+    allowed = [tuple(variant for variant in layer.variants if variant.layouts <= layouts) for layer in layers]
+    if not all(allowed):
+        return []
+    return [replace(layer, variants=variants) for layer, variants in zip(layers, allowed, strict=True)]
 
 
 def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:

@@ -39,7 +39,14 @@ def link_native(
     core: Core, layouts: Iterable[str] | None, address: int = _LINK_ADDRESS, calls: Sequence[Call] = ()
 ) -> Path:
     renamed = dict.fromkeys(_absent_functions(calls), ABSENT_CALL)
-    return link(core, _SCRIPT % address, sources=native_sources(calls), defines=renamed, layouts=layouts)
+    return link(
+        core,
+        _SCRIPT % address,
+        sources=native_sources(calls),
+        defines=renamed,
+        layouts=layouts,
+        optional_fields=bool(calls),
+    )
 
 
 def native_code(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) -> NativeCode:
@@ -56,5 +63,5 @@ def native_code(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
         without_opening = dict.fromkeys(program.functions, (program.symbols["mpk_open"],))
         return program.binary.hex(), CallGraph(program).bound(ENTRY, without_opening)
 
-    code, stack_bytes = cached_measurement(core, ("native", names), build, native_sources(calls))
+    code, stack_bytes = cached_measurement(core, ("native", names, bool(calls)), build, native_sources(calls))
     return NativeCode(bytes.fromhex(code), stack_bytes)

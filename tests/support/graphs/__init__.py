@@ -3,7 +3,7 @@
 `random_case(name, seed)` takes any name in `GENERATORS`, such as "CONV_2D-int8" or "CONV_2D-int8-grouped".
 """
 
-from tests.support.graphs import elementwise, layers, movement, state  # noqa: F401  (they register their generators)
+from tests.support.graphs import detection, elementwise, layers, movement, state  # noqa: F401  (they register their generators)
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import GENERATORS, Case, assert_same_outputs, random_case
 
