@@ -3,6 +3,7 @@
 import numpy as np
 
 from packager.graph.operators.detection import SSD
+from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import generator
 
 
@@ -40,9 +41,14 @@ def _ssd(builder, kind, dtype):
     shapes = (1, count, builder.pick(4, 4, 6)), (1, count, classes + builder.between(0, 1))
     if builder.flag():
         encodings = builder.source(shapes[0], "float32")
-        scores = builder.source(shapes[1], "float32", limits=(0, 1))
-    else:  # with many equal scores
-        encodings = builder.add("DEQUANTIZE", [builder.source(shapes[0], "int8", (0.03, 5))], "float32")
-        quantized = builder.source(shapes[1], "int8", (1 / 16, -128), limits=(-128, -112))
-        scores = builder.add("DEQUANTIZE", [quantized], "float32")
+        add_ssd(builder, encodings, builder.source(shapes[1], "float32", limits=(0, 1)), options)
+        return
+    # Stored values, with many equal scores. TFLite Micro takes only floats.
+    encodings = builder.source(shapes[0], "int8", (0.03, 5))
+    scores = builder.source(shapes[1], "int8", (1 / 16, -128), limits=(-128, -112))
     add_ssd(builder, encodings, scores, options)
+    oracle = GraphBuilder()
+    inputs = [oracle.input(tensor.shape, tensor.dtype, tensor.quantization) for tensor in builder.inputs]
+    floats = [oracle.add("DEQUANTIZE", [tensor], "float32") for tensor in inputs]
+    oracle.add(SSD, [*floats, builder.operators[-1].input(2)], "float32", outputs=4, **options)
+    builder.oracle_graph = oracle.graph()
