@@ -69,7 +69,7 @@ def ssd(op: Operator, encodings: Array, scores: Array, anchors: Array) -> list[A
     def survivors(column: Array, limit: int) -> list[int]:
         return _suppress(_best_first(column, column >= np.float32(options["nms_score_threshold"])), overlaps, limit)
 
-    if options["use_regular_nms"]:
+    if options.get("use_regular_nms"):
         limit = min(options["detections_per_class"], most)
         found = [(anchor, kind) for kind, column in enumerate(scores.T) for anchor in survivors(column, limit)]
         found.sort(key=lambda pair: -scores[pair])

@@ -3,8 +3,10 @@
 import shutil
 
 import numpy as np
+from PIL import Image
 
 from packager.formats.tflite.writer import write_tflite
+from tests.answers.detectors import picture_network
 from tests.audio.models import loudness_model, wake_word_manifest
 from tests.onnx.models import OnnxNet, saved
 from tests.stream.models import gesture_case
@@ -43,6 +45,11 @@ def _write_audio_files(folder):
         write_wav(folder / name, speech_like(16000, seed))
 
 
+def _write_detector_files(folder):
+    (folder / "fomo.tflite").write_bytes(write_tflite(picture_network("fomo")))
+    Image.new("RGB", (80, 60), (200, 30, 90)).save(folder / "photo.png")
+
+
 def _write_onnx_files(folder):
     """A network for images of any size, and samples for it."""
     net = OnnxNet()
@@ -57,6 +64,7 @@ def copy_files_of_the_manual(folder):
         shutil.copy(source, folder / name)
     _write_gesture_files(folder)
     _write_audio_files(folder)
+    _write_detector_files(folder)
     _write_onnx_files(folder)
     numbers = ", ".join(map(hex, MODEL.read_bytes()))
     for name in ("model_data.cc", "models.h"):

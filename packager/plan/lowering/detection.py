@@ -77,7 +77,7 @@ def _ssd(op: Operator) -> Layer:
         encoding_values=encodings.shape[2],
         score_values=scores.shape[2],
         first_class=scores.shape[2] - options["num_classes"],
-        most_of_a_class=min(options["detections_per_class"], most) if options["use_regular_nms"] else 0,
+        most_of_a_class=min(options["detections_per_class"], most) if options.get("use_regular_nms") else 0,
         least_score=_least_score(scores, options["nms_score_threshold"]),
         most_overlap=options["nms_iou_threshold"],
         encoding=ToReal(zero_point=encodings.zero_point, scale=encodings.scale),
