@@ -12,6 +12,7 @@ from packager.graph.fixed_point import channel_axis, dequantize, quantize
 from packager.graph.model import Graph, Operator, Quantization, Tensor
 from packager.graph.operators import int8_form, problems, selects, traits
 from packager.quantize.encodings import Encodings
+from packager.quantize.interface import float_interface
 from packager.quantize.precision import floats
 from packager.quantize.rounding import RoundedWeights
 
@@ -29,22 +30,26 @@ class Assembly:
     ) -> None:
         self._encodings = encodings
         self._operators: list[Operator] = []
-        self._int8 = {tensor: self._new_int8(tensor) for tensor in floats(source.inputs)}
+        stay_float = float_interface(source)
+        self._int8 = {tensor: self._new_int8(tensor) for tensor in floats(source.inputs) if tensor not in stay_float}
         self._plain: dict[Tensor, Tensor] = {}
         if source.meaning.audio:
             self._take_as_pcm(source.inputs[0])
         self.twins: dict[Tensor, Tensor] = {}  # where each of the source's results is first computed
 
-        inputs = [self._as_int8(tensor) for tensor in source.inputs]
+        def at_the_edge(tensor: Tensor) -> Tensor:
+            return self._as_plain(tensor) if tensor in stay_float else self._as_int8(tensor)
+
+        inputs = [at_the_edge(tensor) for tensor in source.inputs]
         for op in source.operators:
             if op in integer:
                 self._add_integer(op, weights.get(op))
             else:
                 self._add_float(op)
-        outputs = [self._as_int8(tensor) for tensor in source.outputs]
+        outputs = [at_the_edge(tensor) for tensor in source.outputs]
         self.twins.update(zip(source.inputs + source.outputs, inputs + outputs, strict=True))
 
-        notes = [*source.notes, *_float_notes(source, integer)]
+        notes = [*source.notes, *_float_notes(source, integer), *stay_float.values()]
         self.graph = Graph(inputs, outputs, self._operators, notes, meaning=source.meaning)
         _require_supported(self.graph)
 

@@ -11,6 +11,7 @@ from packager.graph.operators import selects, traits
 from packager.progress import Progress
 from packager.quantize.batched import releases, run_operator, stack_inputs
 from packager.quantize.encodings import Encodings, scale_of
+from packager.quantize.interface import float_interface
 from packager.quantize.ranges import rounded
 from packager.quantize.rounding import RoundedWeights, round_in_sequence
 from packager.simplify.float_weights import along_output_channels, set_weights_and_bias
@@ -21,8 +22,9 @@ def fit_weights(
 ) -> dict[Operator, RoundedWeights]:
     exact = stack_inputs(graph, held)
     noisy = stack_inputs(graph, held)
+    stay_float = float_interface(graph)
     for tensor in graph.inputs:
-        if tensor in encodings:
+        if tensor in encodings and tensor not in stay_float:
             noisy[tensor] = rounded(noisy[tensor], encodings[tensor])
 
     weights = {}

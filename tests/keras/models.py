@@ -315,7 +315,7 @@ def unsupported(keras, layers):
         layers.Lambda(lambda it: it, name="code"),
         Doubler(name="own"),
         layers.ReLU(threshold=1.0, name="stepped"),
-        layers.LSTM(2, stateful=True, name="remembers"),
+        layers.RNN(layers.GRUCell(2, recurrent_activation=lambda it: it), name="remembers"),
     )
     return keras.Model(x, y)
 

@@ -122,7 +122,7 @@ def test_every_refused_layer_is_named_at_once(saved_models, version, file):
     path = saved_models / version / "unsupported" / file
     with pytest.raises(UnsupportedError) as caught:
         read_keras(path)
-    for part in ("'always'", "training=True", "'code' (Lambda)", "'own' (Doubler)", "threshold=1.0", "stateful=True"):
+    for part in ("'always'", "training=True", "'code' (Lambda)", "'own' (Doubler)", "threshold=1.0", "in its GRUCell"):
         assert part in str(caught.value)
     described = describe_keras(path)
     fine = next(layer for layer in described.layers if layer.name == "fine")

@@ -16,7 +16,7 @@ def written_by_tensorflow(tmp_path_factory, module):
         if importlib.util.find_spec(name) is None:
             missing(f"needs the Python module {name}")
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / module
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"recurrent_{module}"
     with FileLock(f"{folder}.lock"):
         if not (folder / "done").exists():
             folder.mkdir(exist_ok=True)
@@ -30,3 +30,8 @@ def written_by_tensorflow(tmp_path_factory, module):
 @pytest.fixture(scope="session")
 def converted(tmp_path_factory):
     return written_by_tensorflow(tmp_path_factory, "converted")
+
+
+@pytest.fixture(scope="session")
+def keras_models(tmp_path_factory):
+    return written_by_tensorflow(tmp_path_factory, "keras_models")

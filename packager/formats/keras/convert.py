@@ -9,6 +9,7 @@ from packager.errors import UnsupportedError
 from packager.formats.keras.inputs import input_tensors, take_ids_as_integers
 from packager.formats.keras.layers.operations import apply_operation
 from packager.formats.keras.layers.registry import convert_layer, only_input
+from packager.formats.keras.masks import MaskRules, with_explicit_mask
 from packager.formats.keras.toolkit.ranges import convert_aware
 from packager.formats.keras.toolkit.wrappers import roundings
 from packager.formats.keras.topology import KerasCall, KerasLayer, KerasLink, flatten, malformed
@@ -35,6 +36,7 @@ class KerasConversion:
         self._model = model
         self._children = {layer: {child.name: child for child in layer.children} for layer in model.walk()}
         self._build = KerasBuilder()
+        self._masks = MaskRules(self._build, model.keras_release)
         self._call_count = 0
         self._argument_count = 0
 
@@ -120,8 +122,9 @@ class KerasConversion:
         except UnsupportedError as error:
             self.refusals[layer] = str(error)
             return _UNKNOWN
-        if isinstance(result, Value):
-            self.output_shapes.setdefault(layer, result.shape)
+        first = next(iter(flatten(result)), None)
+        if isinstance(first, Value):
+            self.output_shapes.setdefault(layer, first.shape)
         return result
 
     def _count_arguments(self, count: int) -> None:
@@ -129,12 +132,18 @@ class KerasConversion:
         check_limit("arguments in the calls of its layers", self._argument_count, MAX_ARGUMENTS)
 
     def _convert(self, layer: KerasLayer, call: KerasCall) -> Any:
-        if layer.is_operation:
-            return apply_operation(self._build, layer, call)
+        call = with_explicit_mask(self._build, call)
         if layer.is_model:
             return self._run_model(layer, flatten(call.args[:1]))
         if layer.kind == "InputLayer":
             return only_input(call)
+        inputs = [leaf for leaf in call.leaves() if isinstance(leaf, Value)]
+        self._masks.check(layer, inputs)
+        return self._masks.attached(layer, inputs, self._compute(layer, call))
+
+    def _compute(self, layer: KerasLayer, call: KerasCall) -> Any:
+        if layer.is_operation:
+            return apply_operation(self._build, layer, call)
         if layer.kind == "TimeDistributed":
             return self._apply_to_each_step(layer.children[0], only_input(call))
         if roundings(layer):
@@ -145,10 +154,14 @@ class KerasConversion:
         """The steps take the place of the batch."""
         if inner.kind == "Dense":  # works on the last axis anyway
             return self._apply(inner, KerasCall([x]))
+        if isinstance(x.mask, Value) and x.mask.rank > 2:
+            raise UnsupportedError("its mask has more than one value for each step")
         result = self._apply(inner, KerasCall([self._build.reshaped(x, (-1, *x.shape[2:]))]))
         if result is _UNKNOWN:
             return _UNKNOWN
         steps = TENSOR.check("inner layer's result", result)
+        if steps.mask:
+            raise UnsupportedError("its inner layer makes a mask; use that layer without TimeDistributed")
         return self._build.reshaped(steps, (*x.shape[:2], *steps.shape[1:]))
 
 

@@ -1,11 +1,13 @@
 """The inputs of a Keras model: their names, shapes and types."""
 
+from dataclasses import replace
+
 from packager.errors import InputError, UnsupportedError
 from packager.formats.keras.forms import SIZES
 from packager.formats.keras.topology import KerasLayer, malformed
 from packager.formats.model_file import InputShapes
 from packager.graph.limits import check_shape
-from packager.graph.model import Graph, Shape, Tensor
+from packager.graph.model import Graph, Operator, Shape, Tensor
 
 StatedShape = list[int | None]  # None marks a size that the model leaves open
 
@@ -40,21 +42,30 @@ def input_tensors(model: KerasLayer, given: InputShapes) -> list[Tensor]:
 def take_ids_as_integers(graph: Graph) -> None:
     """The ids that an Embedding looks up enter as int32, since quantizing them would change them.
 
-    Each Embedding has emitted a CAST and a GATHER. This drops the CAST, and changes the input's type instead.
+    Each Embedding has emitted a CAST and a GATHER. This drops the CAST, and changes the input's type instead. What
+    works out a mask from the ids gets them as floats again.
     """
     readers = graph.consumers()
-    only_cast = {tensor for tensor in graph.inputs if all(op.kind == "CAST" for op in readers[tensor])}
-    for cast in (op for op in graph.operators if op.kind == "CAST"):
+    casts = dict.fromkeys(op for op in graph.operators if op.kind == "CAST" and op.output.dtype == "int32")
+    for cast in casts:
         ids = cast.input(0)
-        if ids not in only_cast:
+        if ids not in graph.inputs or not all(op in casts or op.needs_float for op in readers[ids]):
             raise UnsupportedError(
                 f"The Embedding at {cast.name!r} must take its ids straight from an input of the model that only "
                 "Embedding layers read. Give the ids an input of their own."
             )
-        ids.dtype = "int32"
         for lookup in readers[cast.output]:
             lookup.inputs[1] = ids
-    graph.operators = [op for op in graph.operators if op.kind != "CAST"]
+
+    conversions = []
+    for ids in dict.fromkeys(cast.input(0) for cast in casts):
+        as_floats = replace(ids, name=f"{ids.name}/float32")
+        ids.dtype = "int32"
+        if masking := [op for op in readers[ids] if op not in casts]:
+            conversions.append(Operator("CAST", as_floats.name, [ids], [as_floats], needs_float=True))
+        for op in masking:
+            op.inputs = [as_floats if tensor is ids else tensor for tensor in op.inputs]
+    graph.operators = conversions + [op for op in graph.operators if op not in casts]
 
 
 def _stated_shape(layer: KerasLayer) -> StatedShape | None:

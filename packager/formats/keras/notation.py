@@ -9,6 +9,7 @@ time that it is called. A tensor is named by its layer, the number of the call a
                      "kwargs": {...}}
 """
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -31,6 +32,8 @@ def parse_model(saved: dict[str, Any], version: str | None) -> KerasLayer:
             f"The model is of the custom class {model.kind}, whose computation is Python code and is not in the file. "
             "Rebuild it as a Sequential or functional model, or convert it to .tflite with TensorFlow."
         )
+    if release := re.match(r"([0-9])\.([0-9]{1,4})", version or ""):
+        model.keras_release = (int(release[1]), int(release[2]))
     name_counts = Counter(layer.name for child in model.children for layer in child.walk())
     check_limit("layers", name_counts.total(), MAX_OPERATORS)
     _label_children(model, "", name_counts)

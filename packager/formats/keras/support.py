@@ -7,19 +7,20 @@ from packager.formats.keras.forms import is_in_use
 from packager.formats.keras.layers.activations import ACTIVATIONS, activation_of
 from packager.formats.keras.layers.attention import ATTENTION_OPERANDS
 from packager.formats.keras.layers.operations import OPERATIONS
-from packager.formats.keras.layers.recurrent import CELLS
 from packager.formats.keras.layers.registry import CONVERTERS
+from packager.formats.keras.masks import TAKE_AN_EXPLICIT_MASK
 from packager.formats.keras.toolkit.wrappers import roundings
 from packager.formats.keras.topology import KerasCall, KerasLayer, flatten
-from packager.formats.keras.weight_names import directions, weight_names
+from packager.formats.keras.weight_names import DENSE_CELLS, RECURRENT_KINDS, cells, directions, weight_names
 
 HALF_POLICIES = ("float16", "bfloat16", "mixed_float16", "mixed_bfloat16")
 _FLOAT_POLICIES = ("float32", "float64", *HALF_POLICIES)
-_NUMERIC_TYPES = ("float", "bfloat", "int", "uint")
+_NUMERIC_TYPES = ("float", "bfloat", "int", "uint", "bool")
 # Settings that any layer may have, and that change nothing in what it computes at inference.
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|seed|batch_input_shape|input_shape|.*_(initializer|regularizer|constraint)"
 )
+_TAKE_STATES = (*RECURRENT_KINDS, "Bidirectional")
 _UNKNOWN_CLASS = "this class is custom or not supported"
 
 
@@ -55,8 +56,9 @@ def objection(layer: KerasLayer) -> str | None:
     return (
         _setting_objection(layer)
         or _wrapper_objection(layer)
-        or _direction_objection(layer)
-        or _activation_objection(layer)
+        or _inner_objection(layer)
+        or _activation_objection(layer, "activation")
+        or _activation_objection(layer, "recurrent_activation")
         or _call_objection(layer)
     )
 
@@ -88,18 +90,25 @@ def _wrapper_objection(layer: KerasLayer) -> str | None:
     return None
 
 
-def _direction_objection(layer: KerasLayer) -> str | None:
-    if layer.kind != "Bidirectional":
+def _inner_objection(layer: KerasLayer) -> str | None:
+    """To the two sides of a Bidirectional, or to the cells of an RNN."""
+    if layer.kind == "Bidirectional":
+        inner_layers = list(directions(layer).values())
+        kinds: tuple[str, ...] = RECURRENT_KINDS
+    elif layer.kind == "RNN":
+        inner_layers = cells(layer)
+        kinds = DENSE_CELLS
+    else:
         return None
-    for inner in directions(layer).values():
-        reason = objection(inner) if inner.kind in CELLS else _UNKNOWN_CLASS
+    for inner in inner_layers:
+        reason = objection(inner) if inner.kind in kinds else _UNKNOWN_CLASS
         if reason:
             return f"in its {inner.kind}, {reason}"
     return None
 
 
-def _activation_objection(layer: KerasLayer) -> str | None:
-    activation = activation_of(layer)
+def _activation_objection(layer: KerasLayer, setting: str) -> str | None:
+    activation = activation_of(layer, setting)
     if isinstance(activation, str):
         return None if activation in ACTIVATIONS else f"the activation {activation} is not supported"
     if activation.kind not in CONVERTERS or activation.is_operation:
@@ -112,10 +121,14 @@ def _activation_objection(layer: KerasLayer) -> str | None:
 
 
 def _call_objection(layer: KerasLayer) -> str | None:
-    understood = (*ATTENTION_OPERANDS, "use_causal_mask") if layer.kind == "MultiHeadAttention" else ()
+    understood = [*ATTENTION_OPERANDS, "use_causal_mask"] if layer.kind == "MultiHeadAttention" else []
+    if layer.kind in TAKE_AN_EXPLICIT_MASK or layer.is_model:
+        understood.append("mask")
+    if layer.kind in _TAKE_STATES:
+        understood.append("initial_state")
     for call in layer.calls:
         if _has_extra_arguments(layer, call):
-            return "it is called with extra arguments, such as an initial state"
+            return "it is called with extra arguments"
         for key, value in call.kwargs.items():
             if key not in understood and any(map(is_in_use, flatten(value))):
                 return f"it is called with {'training=True' if key == 'training' else key}"
@@ -125,6 +138,6 @@ def _call_objection(layer: KerasLayer) -> str | None:
 def _has_extra_arguments(layer: KerasLayer, call: KerasCall) -> bool:
     if layer.kind == "MultiHeadAttention":
         return len(call.args) > len(ATTENTION_OPERANDS)
-    if layer.kind in (*CELLS, "Bidirectional"):  # their initial state may follow the input in one list
-        return len(flatten(call.args)) > 1
+    if layer.kind in _TAKE_STATES and layer.keras_version >= 3:  # where the initial state is the second argument
+        return len(call.args) > 2
     return len(call.args) > 1

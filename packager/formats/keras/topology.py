@@ -72,6 +72,7 @@ class KerasLayer:
     outputs: list[KerasLink] = field(default_factory=list)
     weights: dict[str, Array] = field(default_factory=dict)
     wrapper: ToolkitWrapper | None = None
+    keras_release: tuple[int, int] | None = None  # of the outermost model: the major and minor version, if recorded
 
     @property
     def is_model(self) -> bool:

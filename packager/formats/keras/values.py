@@ -16,13 +16,21 @@ from packager.formats.keras.forms import Form, is_list_of
 from packager.graph.audio import Audio
 from packager.graph.emitter import Emitter, Operand
 from packager.graph.limits import MAX_CONSTANT_BYTES, check_limit, check_shape
-from packager.graph.model import Shape, Tensor
+from packager.graph.model import Array, Shape, Tensor
+
+
+@dataclass(frozen=True)
+class UnknownMask:
+    """Stands for a mask that cannot be worked out. Only a layer that would use it is refused."""
+
+    reason: str
 
 
 @dataclass(frozen=True, repr=False)
 class Value:
     tensor: Tensor
     order: tuple[int, ...]  # for each axis of the tensor, the axis of the Keras value that it holds
+    mask: "Value | UnknownMask | None" = None  # see masks.py
 
     @classmethod
     def plain(cls, tensor: Tensor) -> "Value":
@@ -74,6 +82,7 @@ class KerasBuilder(Emitter):
     def __init__(self) -> None:
         super().__init__()
         self._constant_bytes = 0
+        self._variable_names: set[str] = set()
         self.notes: list[str] = []  # for the graph
         self.audio: Audio | None = None  # once a layer has shown that the input is sound
 
@@ -82,11 +91,26 @@ class KerasBuilder(Emitter):
     ) -> Tensor:
         """Also keeps count of the constants, since each call of a shared layer gets its own copy of the weights."""
         for array in (operand for operand in operands if isinstance(operand, np.ndarray)):
-            if np.isnan(array).any():
-                raise UnsupportedError("its weights and settings give values that are not numbers (NaN)")
-            self._constant_bytes += array.size * np.dtype(np.float32).itemsize
-            check_limit("bytes of constants", self._constant_bytes, MAX_CONSTANT_BYTES)
+            self._count_constant(array)
         return super().emit(kind, *operands, like=like, dtype=dtype, **options)
+
+    def constant(self, name: str, values: Array) -> Tensor:
+        self._count_constant(values)
+        return Tensor.constant(name, np.array(values, np.float32, order="C"))
+
+    def variable(self, name: str, shape: Shape) -> Tensor:
+        """A state that starts at zero, and lasts from one inference to the next."""
+        if name in self._variable_names:
+            raise UnsupportedError("it is stateful, and is called more than once or shares its name with another")
+        self._variable_names.add(name)
+        check_shape(name, shape)
+        return Tensor(name, shape, "float32", is_state=True)
+
+    def _count_constant(self, values: Array) -> None:
+        if np.isnan(values).any():
+            raise UnsupportedError("its weights and settings give values that are not numbers (NaN)")
+        self._constant_bytes += values.size * np.dtype(np.float32).itemsize
+        check_limit("bytes of constants", self._constant_bytes, MAX_CONSTANT_BYTES)
 
     def arranged(self, x: Value, order: Sequence[int] | None = None) -> Tensor:
         """The value's elements with its axes in `order`, by default Keras's own."""

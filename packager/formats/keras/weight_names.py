@@ -2,15 +2,20 @@
 
 from packager.formats.keras.notation import parse_layer
 from packager.formats.keras.topology import KerasLayer, malformed
+from packager.graph.limits import check_limit
 
 ATTENTION_PROJECTIONS = ("query", "key", "value", "output")
+DENSE_CELLS = ("LSTMCell", "GRUCell", "SimpleRNNCell")
+_WITH_THEIR_OWN_CELL = ("LSTM", "GRU", "SimpleRNN", "ConvLSTM1D", "ConvLSTM2D")
+RECURRENT_KINDS = (*_WITH_THEIR_OWN_CELL, "RNN")
 
 _KERNELS = {
     **dict.fromkeys(("Dense", "Conv1D", "Conv2D", "Conv1DTranspose", "Conv2DTranspose"), ("kernel",)),
     **dict.fromkeys(("DepthwiseConv1D", "DepthwiseConv2D"), ("kernel",)),
     **dict.fromkeys(("SeparableConv1D", "SeparableConv2D"), ("depthwise_kernel", "pointwise_kernel")),
-    **dict.fromkeys(("LSTM", "GRU", "SimpleRNN"), ("kernel", "recurrent_kernel")),
+    **dict.fromkeys((*_WITH_THEIR_OWN_CELL, *DENSE_CELLS), ("kernel", "recurrent_kernel")),
 }
+_MAX_CELLS = 100
 _MOVING = ("moving_mean", "moving_variance")
 _RENORM = ("moving_stddev", "renorm_mean", "renorm_stddev")
 _ADAPTED = ("mean", "variance", "count")
@@ -25,6 +30,8 @@ def weight_names(layer: KerasLayer) -> list[str]:
     match layer.kind:
         case "Bidirectional":
             return [f"{side}_{name}" for side, inner in directions(layer).items() for name in weight_names(inner)]
+        case "RNN":
+            return [f"cell_{index}_{name}" for index, cell in enumerate(cells(layer)) for name in weight_names(cell)]
         case "MultiHeadAttention":
             roles = ["kernel", *_bias(layer)]
             return [f"{projection}_{role}" for projection in ATTENTION_PROJECTIONS for role in roles]
@@ -58,11 +65,36 @@ def directions(bidirectional: KerasLayer) -> dict[str, KerasLayer]:
     backward.config["go_backwards"] = not forward.is_on("go_backwards")
     sides = {"forward": forward, "backward": backward}
     for side, inner in sides.items():
-        inner.label = bidirectional.label
-        for name, values in bidirectional.weights.items():
-            if name.startswith(f"{side}_"):
-                inner.weights[name.removeprefix(f"{side}_")] = values
+        inner.name = f"{bidirectional.name}/{side}"
+        # Both sides put out zeros for a masked step, or one would have a step's neighbour in its place.
+        inner.config["zero_output_for_mask"] = inner.is_on("return_sequences")
+        _hand_down(bidirectional, inner, prefix=f"{side}_")
     return sides
+
+
+def cells(layer: KerasLayer) -> list[KerasLayer]:
+    """Those of an RNN, each with the weights that have been loaded for it. Any other recurrent layer is its own."""
+    if layer.kind != "RNN":
+        return [layer]
+    found = [parse_layer(layer.config.get("cell"), layer.keras_version)]
+    if found[0].kind == "StackedRNNCells" and not found[0].is_custom:
+        saved = found[0].config.get("cells")
+        if not isinstance(saved, list) or not saved:
+            raise malformed(f"the RNN '{layer.label}' has no cells")
+        check_limit("cells in one RNN", len(saved), _MAX_CELLS)
+        found = [parse_layer(cell, layer.keras_version) for cell in saved]
+    for index, cell in enumerate(found):
+        if cell.kind in ("RNN", "Bidirectional"):
+            raise malformed(f"the RNN '{layer.label}' has a layer for a cell")
+        _hand_down(layer, cell, prefix=f"cell_{index}_")
+    return found
+
+
+def _hand_down(outer: KerasLayer, inner: KerasLayer, prefix: str) -> None:
+    inner.label = outer.label
+    for name, values in outer.weights.items():
+        if name.startswith(prefix):
+            inner.weights[name.removeprefix(prefix)] = values
 
 
 def _bias(layer: KerasLayer) -> list[str]:

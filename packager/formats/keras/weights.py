@@ -16,7 +16,7 @@ from packager.formats.keras.hdf5 import Hdf5File
 from packager.formats.keras.toolkit.stored import WrappedWeights, assign_wrapped, sorted_by_name
 from packager.formats.keras.toolkit.wrappers import stores_weights
 from packager.formats.keras.topology import WRONG_ARCHITECTURE, KerasLayer
-from packager.formats.keras.weight_names import ATTENTION_PROJECTIONS, NEVER_TRAINED, weight_names
+from packager.formats.keras.weight_names import ATTENTION_PROJECTIONS, NEVER_TRAINED, cells, directions, weight_names
 from packager.graph.model import Array
 
 # Where a layer's own weights may lie in the numbered arrangement, in order.
@@ -224,7 +224,8 @@ class _NumberedWeights:
             own = [_numbers(layer, weight) for weight in self._claim(group)]
             assign_wrapped(layer, WrappedWeights(left, own))
         else:
-            _assign(layer, self._claim(group), self._refused)
+            groups = [group, *_stacked_cell_groups(layer, group)]
+            _assign(layer, [weight for each in groups for weight in self._claim(each)], self._refused)
         self._first_seen.setdefault((layer.name, layer.kind), layer)
 
     def _claim(self, group: str) -> list[_StoredWeight]:
@@ -266,6 +267,15 @@ class _NumberedWeights:
             copy.weights = source.weights
             if copy.wrapper and source.wrapper:
                 copy.wrapper.ranges = source.wrapper.ranges
+
+
+def _stacked_cell_groups(layer: KerasLayer, group: str) -> list[str]:
+    """Stacked cells go by their class and a count, as a model's layers do."""
+    if layer.kind == "Bidirectional":
+        sides = directions(layer).items()
+        return [each for side, inner in sides for each in _stacked_cell_groups(inner, f"{group}/{side}_layer")]
+    kinds = [cell.kind for cell in cells(layer)] if layer.kind == "RNN" else []
+    return [_numbered_group(f"{group}/cell/cells", kind, kinds[:at].count(kind)) for at, kind in enumerate(kinds)]
 
 
 def _saved_class(layer: KerasLayer) -> str:

@@ -6,6 +6,7 @@ from packager.formats.keras.layers import (  # noqa: F401
     audio,
     core,
     cropping,
+    masking,
     merging,
     normalization,
     recurrent,

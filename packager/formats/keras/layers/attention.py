@@ -1,12 +1,14 @@
 """Embeddings and attention."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from packager.errors import UnsupportedError
 from packager.formats.keras.forms import COUNT, COUNTS, INTEGERS, as_list, is_in_use, one_of
 from packager.formats.keras.layers.registry import converts, listed_inputs, whole_call
+from packager.formats.keras.masks import is_nonzero
 from packager.formats.keras.topology import KerasCall, KerasLayer
 from packager.formats.keras.values import TENSOR, KerasBuilder, Value
 from packager.graph.model import Shape, Tensor
@@ -15,11 +17,12 @@ ATTENTION_OPERANDS = ("query", "value", "key")  # in the order of Keras's call
 _MASKED = -1e9  # a score that the softmax turns into 0
 
 
-@converts("Embedding", "input_dim output_dim input_length")
+@converts("Embedding", "input_dim output_dim input_length mask_zero")
 def _embedding(build: KerasBuilder, layer: KerasLayer, ids: Value) -> Value:
     table = layer.weight("embeddings", (layer.setting("input_dim", COUNT), layer.setting("output_dim", COUNT)))
     indices = build.emit("CAST", build.arranged(ids), dtype="int32")  # `take_ids_as_integers` removes it
-    return Value.plain(build.emit("GATHER", table, indices, dtype="float32", axis=0))
+    vectors = Value.plain(build.emit("GATHER", table, indices, dtype="float32", axis=0))
+    return replace(vectors, mask=is_nonzero(build, ids)) if layer.is_on("mask_zero") else vectors
 
 
 def _attend(build: KerasBuilder, query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:

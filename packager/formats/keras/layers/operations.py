@@ -32,6 +32,7 @@ _SPELLINGS = {
     **dict.fromkeys(("x1", "xs", "a", "t", "input", "input_tensor", "tensor", "features", "logits", "values"), "x"),
     "value": "x",
     "x2": "y",
+    "other": "y",
     "newshape": "shape",
     "perm": "axes",
     "pad_width": "paddings",
@@ -40,7 +41,7 @@ _SPELLINGS = {
     "clip_value_min": "x_min",
     "clip_value_max": "x_max",
 }
-_OPERAND: Form[Any] = Form("a tensor or numbers", lambda value: TENSOR.accepts(value) or NUMBERS.accepts(value))
+OPERAND: Form[Any] = Form("a tensor or numbers", lambda value: TENSOR.accepts(value) or NUMBERS.accepts(value))
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _Operation:
 OPERATIONS: dict[str, _Operation] = {}
 
 
-def _define(names: str, function: Callable[..., Any], **forms: Form[Any]) -> None:
+def define(names: str, function: Callable[..., Any], **forms: Form[Any]) -> None:
     """`names` has Keras 3's classes, and then TensorFlow's functions. `x` is one tensor unless `forms` says more."""
     for name in names.split():
         OPERATIONS[name] = _Operation(function, {"x": TENSOR, **forms})
@@ -78,11 +79,11 @@ def _keywords(layer: KerasLayer, call: KerasCall) -> dict[str, Any]:
 
 
 def _define_binary(names: str, kind: str) -> None:
-    _define(names, lambda build, x, y: build.binary(kind, x, y), x=_OPERAND, y=_OPERAND)
+    define(names, lambda build, x, y: build.binary(kind, x, y), x=OPERAND, y=OPERAND)
 
 
 def _define_unary(names: str, kind: str) -> None:
-    _define(names, lambda build, x: build.unary(kind, x))
+    define(names, lambda build, x: build.unary(kind, x))
 
 
 def _define_reduction(names: str, kind: str) -> None:
@@ -90,11 +91,11 @@ def _define_reduction(names: str, kind: str) -> None:
         axes = range(x.rank) if axis is None else as_list(axis)
         return build.reduce(kind, x, axes, keep_dims=is_in_use(keepdims))
 
-    _define(names, reduce, axis=INTEGERS, keepdims=ANYTHING)
+    define(names, reduce, axis=INTEGERS, keepdims=ANYTHING)
 
 
 def _define_along_axis(names: str, kind: str, **options: Any) -> None:
-    _define(names, lambda build, x, axis=-1: build.along_axis(kind, x, axis, **options), axis=INTEGER)
+    define(names, lambda build, x, axis=-1: build.along_axis(kind, x, axis, **options), axis=INTEGER)
 
 
 def _power(build: KerasBuilder, x: Value, y: float) -> Value:
@@ -124,11 +125,11 @@ _define_binary("Divide TrueDivide math.divide math.truediv", "DIV")
 _define_binary("Maximum math.maximum", "MAXIMUM")
 _define_binary("Minimum math.minimum", "MINIMUM")
 _define_binary("math.squared_difference", "SQUARED_DIFFERENCE")
-_define("nn.bias_add", _bias_add, bias=_OPERAND, data_format=TEXT)
-_define("Power math.pow", _power, y=NUMBER)
-_define("Square math.square", lambda build, x: _power(build, x, 2))
-_define("Negative math.negative", lambda build, x: build.affine(x, scale=-1))
-_define("Clip clip_by_value", clip, x_min=_OPERAND, x_max=_OPERAND)
+define("nn.bias_add", _bias_add, bias=OPERAND, data_format=TEXT)
+define("Power math.pow", _power, y=NUMBER)
+define("Square math.square", lambda build, x: _power(build, x, 2))
+define("Negative math.negative", lambda build, x: build.affine(x, scale=-1))
+define("Clip clip_by_value", clip, x_min=OPERAND, x_max=OPERAND)
 _define_unary("Abs Absolute math.abs", "ABS")
 _define_unary("Exp math.exp", "EXP")
 _define_unary("Log math.log", "LOG")
@@ -140,10 +141,10 @@ _define_unary("Relu6 nn.relu6", "RELU6")
 _define_unary("Sigmoid math.sigmoid", "LOGISTIC")
 _define_unary("Tanh math.tanh", "TANH")
 _define_unary("HardSilu", "HARD_SWISH")
-_define("HardSigmoid", lambda build, x: ACTIVATIONS["hard_sigmoid"](build, x))
-_define("Silu nn.silu", ACTIVATIONS["silu"])
-_define("LeakyRelu nn.leaky_relu", _leaky_relu, alpha=NUMBER)
-_define("Elu nn.elu", lambda build, x, alpha=1: elu(build, x, alpha), alpha=NUMBER)
+define("HardSigmoid", lambda build, x: ACTIVATIONS["hard_sigmoid"](build, x))
+define("Silu nn.silu", ACTIVATIONS["silu"])
+define("LeakyRelu nn.leaky_relu", _leaky_relu, alpha=NUMBER)
+define("Elu nn.elu", lambda build, x, alpha=1: elu(build, x, alpha), alpha=NUMBER)
 _define_along_axis("Softmax nn.softmax", "SOFTMAX", beta=1.0)
 _define_along_axis("LogSoftmax nn.log_softmax", "LOG_SOFTMAX")
 
@@ -151,15 +152,15 @@ _define_reduction("Mean math.reduce_mean", "MEAN")
 _define_reduction("Sum math.reduce_sum", "SUM")
 _define_reduction("Max Amax math.reduce_max", "REDUCE_MAX")
 
-_define("Concatenate concat", lambda build, x, axis=0: build.concatenate(x, axis), x=TENSORS, axis=INTEGER)
-_define("Stack stack", indexing.stack, x=TENSORS, axis=INTEGER)
-_define("Split", indexing.split_at, indices_or_sections=INTEGERS, axis=INTEGER)
-_define("split", indexing.split_into, num_or_size_splits=INTEGERS, axis=INTEGER)
-_define("Reshape reshape", lambda build, x, shape: build.reshaped(x, shape), shape=SIZES)
-_define("ExpandDims expand_dims", indexing.expand_dims, axis=INTEGERS)
-_define("Squeeze squeeze compat.v1.squeeze", indexing.squeeze, axis=INTEGERS)
-_define("Transpose transpose compat.v1.transpose", indexing.transpose, axes=INTEGERS, conjugate=ANYTHING)
-_define("Pad pad compat.v1.pad", indexing.pad, paddings=MARGINS, mode=TEXT, constant_values=NUMBER)
-_define("GetItem __operators__.getitem", indexing.get_item, x=_OPERAND, key=ANYTHING)
-_define("Cast cast", lambda build, x, dtype="float32": x, dtype=one_of("float32"))
-_define("shape compat.v1.shape", lambda build, x, out_type=None: np.array(x.shape), out_type=ANYTHING)
+define("Concatenate concat", lambda build, x, axis=0: build.concatenate(x, axis), x=TENSORS, axis=INTEGER)
+define("Stack stack", indexing.stack, x=TENSORS, axis=INTEGER)
+define("Split", indexing.split_at, indices_or_sections=INTEGERS, axis=INTEGER)
+define("split", indexing.split_into, num_or_size_splits=INTEGERS, axis=INTEGER)
+define("Reshape reshape", lambda build, x, shape: build.reshaped(x, shape), shape=SIZES)
+define("ExpandDims expand_dims", indexing.expand_dims, axis=INTEGERS)
+define("Squeeze squeeze compat.v1.squeeze", indexing.squeeze, axis=INTEGERS)
+define("Transpose transpose compat.v1.transpose", indexing.transpose, axes=INTEGERS, conjugate=ANYTHING)
+define("Pad pad compat.v1.pad", indexing.pad, paddings=MARGINS, mode=TEXT, constant_values=NUMBER)
+define("GetItem __operators__.getitem", indexing.get_item, x=OPERAND, key=ANYTHING)
+define("Cast cast", lambda build, x, dtype="float32": x, dtype=one_of("float32"))
+define("shape compat.v1.shape", lambda build, x, out_type=None: np.array(x.shape), out_type=ANYTHING)

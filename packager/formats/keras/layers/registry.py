@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from packager.formats.keras.topology import KerasCall, KerasLayer, flatten
 from packager.formats.keras.values import TENSOR, TENSORS, KerasBuilder, Value
 
-Convert = Callable[[KerasBuilder, KerasLayer, Any], Value]
+Convert = Callable[[KerasBuilder, KerasLayer, Any], Any]  # gives a Value, or a list of them for several outputs
 Function = TypeVar("Function", bound=Convert)
 
 

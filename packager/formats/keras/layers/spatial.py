@@ -9,6 +9,7 @@ from packager.errors import UnsupportedError
 from packager.formats.keras.forms import COUNT, COUNTS, TEXT, as_list, one_of
 from packager.formats.keras.layers.activations import activate
 from packager.formats.keras.layers.registry import converts
+from packager.formats.keras.masks import step_mask
 from packager.formats.keras.topology import KerasLayer
 from packager.formats.keras.values import KerasBuilder, Value
 from packager.graph.limits import check_shape
@@ -164,8 +165,22 @@ def _pooling(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
 
 @converts("GlobalMaxPooling1D GlobalMaxPooling2D GlobalAveragePooling1D GlobalAveragePooling2D", "data_format keepdims")
 def _global_pooling(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    if layer.kind == "GlobalAveragePooling1D" and x.mask:
+        return _masked_average(build, layer, x)
     kind = "REDUCE_MAX" if layer.kind.startswith("GlobalMax") else "MEAN"
     return build.reduce(kind, x, spatial_axes(layer, x), keep_dims=layer.is_on("keepdims"))
+
+
+def _masked_average(build: KerasBuilder, layer: KerasLayer, x: Value) -> Value:
+    """Over the steps that are not masked."""
+    (axis,) = spatial_axes(layer, x)
+    mask = step_mask(x, x.shape[axis])
+    assert mask is not None
+    with build.in_float():
+        weights = build.reshaped(mask, [size if index == axis else 1 for index, size in enumerate(x.shape)])
+        total = build.reduce("SUM", build.binary("MUL", x, weights), [axis], keep_dims=layer.is_on("keepdims"))
+        count = build.reduce("SUM", weights, [axis], keep_dims=layer.is_on("keepdims"))
+        return build.binary("DIV", total, count)
 
 
 def _resize(build: KerasBuilder, image: Tensor, method: str, size: Shape) -> Tensor:
