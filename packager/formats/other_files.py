@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-_SAVED_MODEL = (
-    "is a TensorFlow SavedModel or frozen graph. Convert it to .tflite with tf.lite.TFLiteConverter, "
-    "or save the Keras model with model.save('model.keras')."
-)
+from packager.formats import remedies
+
 _EXPORT_FROM_PYTORCH = (
     "After `pip install onnxscript`, load the model in Python and export it, with `example` a tensor that it takes:\n"
     "  torch.onnx.export(model.eval(), (example,), 'model.onnx')"
@@ -24,6 +22,10 @@ _PICKLE = f"is a Python pickle, such as an old PyTorch checkpoint, which mcupack
 _ARCHIVE = "archive, not a model. Unpack it and give the model file inside."
 _FLASH_FILE = "file for a flash programmer. Give the model that it was made from, or an image packed as .mpk."
 
+# A pickle starts with its protocol or, in the two oldest, with the function that rebuilds an object.
+_PICKLE_START = rb"(\x80[\x02-\x05]|c(copy_?reg|__builtin__)\n)"
+_JSON_START = rb"(\xef\xbb\xbf)?\s*\{\s*(?=\")"
+
 # The first pattern that matches the start of the file gives the message.
 _OTHER_FILES = [
     (rb"\Z", "is empty. Download or export the model again."),
@@ -40,18 +42,24 @@ _OTHER_FILES = [
     (rb"UF2\n", f"is a UF2 {_FLASH_FILE}"),
     (rb"\s*:[0-9A-Fa-f]{10,}\s", f"is an Intel hex {_FLASH_FILE}"),
     (rb"\xd2\xcd\x31", f"is a MicroPython ROMFS {_FLASH_FILE}"),
-    # A pickle starts with its protocol, and an ExecuTorch file is a FlatBuffer with the identifier ETnn.
-    (rb"\x80[\x02-\x05]", _PICKLE),
+    (_PICKLE_START + rb".{0,200}keras", remedies.PICKLED_KERAS),
+    (_PICKLE_START + rb".{0,200}sklearn", remedies.PICKLED_SCIKIT_LEARN),
+    (_PICKLE_START, _PICKLE),
+    (rb"\x78[\x01\x5e\x9c\xda]", remedies.PICKLED_SCIKIT_LEARN),  # zlib, with which joblib compresses
+    # An ExecuTorch file is a FlatBuffer with the identifier ETnn.
     (rb"....ET\d\d", f"is an ExecuTorch program. Start from the PyTorch model. {_EXPORT_FROM_PYTORCH}"),
     # The length of a header in eight bytes, and then that header in JSON.
     (rb"....\0{4}\{\s*\"", f"is a safetensors file, which holds weights and no layers. {_EXPORT_FROM_PYTORCH}"),
     (rb"....ORTM", "is in onnxruntime's own format. Give the .onnx file that it was made from."),
     (rb"\x93NUMPY", "is a NumPy array, not a model. Give the model first, and samples with --input."),
     # Protocol buffers have no signature. These are the first fields of a SavedModel and of a frozen graph.
-    (rb"\x08\x01\x12[\x80-\xff]{0,4}.\x0a|\x0a[\x80-\xff]{0,4}.\x0a.{1,200}\x12.(Placeholder|Const)", _SAVED_MODEL),
+    (rb"\x08\x01\x12[\x80-\xff]{0,4}.\x0a", remedies.SAVED_MODEL),
+    (rb"\x0a[\x80-\xff]{0,4}.\x0a.{1,200}\x12.(Placeholder|Const)", remedies.FROZEN_GRAPH),
+    (_JSON_START + rb'.*"graph-model"', remedies.TFJS_GRAPH),
+    (_JSON_START + rb'.*"(modelTopology|weightsManifest|tfjsVersion)"', remedies.TFJS_LAYERS),
     (rb"\xff\xfe|\xfe\xff", "is text in UTF-16, which PowerShell's > writes. If it is C source, save it as UTF-8."),
     (
-        rb"(\xef\xbb\xbf)?\s*\{\s*\"",
+        _JSON_START,
         "is JSON, which holds no weights. For a Keras architecture, give the weights file as the model "
         "and this file with --architecture.",
     ),
@@ -65,13 +73,29 @@ def explain_file(path: Path, head: bytes, expected: str) -> str:
     for pattern, explanation in _OTHER_FILES:
         if re.match(pattern, head, re.DOTALL):
             return explanation
+    if path.suffix == ".bin" and (path.parent / "model.json").is_file():
+        return remedies.TFJS_LAYERS
+    if _is_in_saved_model(path):
+        return remedies.SAVED_MODEL
     return f"is not {expected}. If it should be, it is cut off or damaged."
 
 
 def explain_folder(path: Path, expected: str) -> str:
-    if (path / "saved_model.pb").exists():
-        return _SAVED_MODEL
+    if _is_saved_model(path):
+        return remedies.SAVED_MODEL
+    if (path / "model.json").is_file() and any(path.glob("*.bin")):
+        return remedies.TFJS_LAYERS
     return f"is a folder. Give {expected}."
+
+
+def _is_saved_model(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt"))
+
+
+def _is_in_saved_model(path: Path) -> bool:
+    if path.name.startswith("variables."):
+        return _is_saved_model(path.absolute().parent.parent)
+    return path.suffix in (".pb", ".pbtxt") and _is_saved_model(path.parent)
 
 
 def _explain_zip(path: Path) -> str:

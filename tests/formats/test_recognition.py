@@ -3,6 +3,7 @@ import io
 import os
 import pickle
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -49,7 +50,12 @@ OTHERS = [
     ("web page", b"\xef\xbb\xbf<HTML>"),
     ("Git LFS", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
     ("SavedModel", b"\x08\x01\x12\xd4\x8e\x03\x0a\xb2\x15"),
-    ("SavedModel", b"\x0a\x3e\x0a\x05input\x12\x0bPlaceholder"),
+    ("TF.js", b'{"format": "layers-model", "modelTopology": {}}'),
+    ("TF.js", b'{"weightsManifest": []}'),
+    ("TF.js.* graph model", b'{"format": "graph-model", "modelTopology": {}}'),
+    ("scikit-learn", b"ccopy_reg\n_reconstructor\np0\n(csklearn.tree\n"),
+    ("joblib", zlib.compress(pickle.dumps([]), 3)),
+    ("frozen TensorFlow graph", b"\x0a\x3e\x0a\x05input\x12\x0bPlaceholder"),
     ("PyTorch", zipped("archive/data.pkl", "archive/version")),
     ("PyTorch", pickle.dumps({"weight": 1})),
     ("UTF-16", "const char model[] = {0x1c};".encode("utf-16")),
@@ -87,6 +93,23 @@ def test_paths_that_are_not_files(tmp_path):
     (tmp_path / "saved_model.pb").touch()
     with pytest.raises(InputError, match="SavedModel"):
         recognise(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("cause", "main", "part"),
+    [
+        ("SavedModel", "saved_model.pb", "keras_metadata.pb"),
+        ("SavedModel", "saved_model.pb", "variables/variables.index"),
+        ("TF.js", "model.json", "group1-shard1of1.bin"),
+    ],
+)
+def test_the_parts_of_a_model_in_a_folder_are_named(tmp_path, cause, main, part):
+    (tmp_path / "variables").mkdir()
+    (tmp_path / main).touch()
+    (tmp_path / part).write_bytes(bytes(40))
+    for path in (tmp_path / part, tmp_path):
+        with pytest.raises(InputError, match=cause):
+            recognise(path)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):

@@ -14,7 +14,7 @@ MAX_MODELS = 100  # in one file
 # For source without a model, the first pattern that is found in it gives the message.
 _OTHER_SOURCES = [
     (
-        rb"\bused_operators_e\b",
+        rb"\bused_operators_e\b|\b(trained_model|tflite_learn_\w{1,40})_invoke\s*\(\s*\)",  # its source or its header
         "is a model that Edge Impulse's EON Compiler, or another, has turned into code. Download the project's "
         "TensorFlow Lite file, or export the library again with the EON Compiler switched off.",
     ),

@@ -13,6 +13,7 @@ from packager.formats.keras.support import HALF_POLICIES, dtype_of, objection
 from packager.formats.keras.topology import KerasLayer
 from packager.formats.keras.weights import load_weights
 from packager.formats.model_file import InputShapes
+from packager.formats.remedies import KERAS_WITH_OWN_CODE
 from packager.graph.model import Graph, Tensor
 
 _GIVE_ARCHITECTURE = "Give --architecture: a file with the text of model.to_json(), or a whole saved model."
@@ -25,7 +26,7 @@ def read_keras(path: Path, architecture: Path | None = None, input_shapes: Input
         lines = [
             f"{path} has layers that mcupack cannot convert:",
             *(f"  {refusal}" for refusal in contents.refusals),
-            "Replace them with supported layers, or convert the model to .tflite with TensorFlow.",
+            KERAS_WITH_OWN_CODE,
         ]
         raise UnsupportedError("\n".join(lines))
     return contents.graph

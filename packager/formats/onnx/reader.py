@@ -11,11 +11,11 @@ from packager.formats.model_file import InputShapes
 from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, type_name
 from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
-from packager.formats.onnx.integer_layers import make_integer_layers
 from packager.formats.onnx.interface import declared_tensor, input_tensors
 from packager.formats.onnx.messages import damaged, parse_model, text
 from packager.formats.onnx.node import require
 from packager.graph.editing import live_operators
+from packager.graph.integer_layers import make_integer_layers
 from packager.graph.limits import MAX_TENSORS, check_limit
 from packager.graph.model import Graph, Tensor, listing
 from packager.graph.operators.registry import MAX_RANK

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from packager.formats.onnx.integer_layers import make_integer_layers, wanted_scales
 from packager.graph.editing import GraphEditor, copy_graph
 from packager.graph.emitter import Emitter
 from packager.graph.fixed_point import channel_axis
+from packager.graph.integer_layers import make_integer_layers, wanted_scales
 from packager.graph.model import Graph, Operator, Quantization, Tensor, listing
 from packager.graph.operators import int8_form, selects, sums_products, traits
 from packager.quantize.aware.grids import grid_scales

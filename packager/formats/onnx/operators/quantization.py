@@ -12,11 +12,11 @@ import numpy as np
 from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.constants import computed_type, type_name
 from packager.formats.onnx.elementwise import affine, cast
-from packager.formats.onnx.integer_layers import UINT8_OFFSET
 from packager.formats.onnx.node import OnnxNode, axis_of, require
 from packager.formats.onnx.operators.registry import CONVERTERS, converts
 from packager.formats.onnx.operators.windows import WINDOW_ATTRIBUTES
 from packager.graph.fixed_point import type_range
+from packager.graph.integer_layers import UINT8_OFFSET
 from packager.graph.model import QUANTIZED_TYPES, Array, Quantization, Tensor
 
 _SCALE_LIMITS = (

@@ -18,10 +18,10 @@ from dataclasses import replace
 import numpy as np
 
 from packager.errors import UnsupportedError
-from packager.formats.onnx.integer_weights import in_int8, weighted_in_int8
 from packager.graph.editing import GraphEditor, live_operators, reshape
 from packager.graph.emitter import Emitter
 from packager.graph.fixed_point import ACTIVATION_BOUNDS, dequantize, quantize, type_range
+from packager.graph.integer_weights import in_int8, weighted_in_int8
 from packager.graph.model import Graph, Operator, Quantization, Tensor, listing
 from packager.graph.operators import int8_form, problems, selects, sums_products, traits
 from packager.graph.operators.trait_types import Scaling
