@@ -9,6 +9,7 @@ from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.lowering.lower import lower
+from packager.plan.lowering.transposition import by_rows_where_inputs_last
 from packager.plan.plan import Plan
 from packager.plan.request import PLAIN_REQUEST, PlanRequest
 from packager.plan.search import Schedule, frontier, unbeaten
@@ -46,6 +47,7 @@ class Planner:
         self._flows: dict[Schedule, Dataflow] = {}
         flows = [lower(form, isa, request.layouts) for form in _forms(graph)]
         for flow in [flow for flow in flows if _keeps_to(flow, request.layouts)] or flows:
+            flow = by_rows_where_inputs_last(flow, request.keep_input)
             if request.keep_input:
                 flow = flow.keeping_inputs()
             for schedule in frontier(flow, request.page_bytes):

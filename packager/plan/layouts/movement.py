@@ -1,4 +1,6 @@
-"""Layouts that move values. Ids 40 to 51."""
+"""Layouts that move values. Ids 36, and 40 to 51."""
+
+from enum import IntEnum
 
 from packager.plan.layouts.definition import Layout, Params, Unsigned
 from packager.plan.layouts.shared import StridedAxis
@@ -12,6 +14,34 @@ class StridedCopy(Params):
     offsets: tuple[Unsigned, Unsigned]  # of the first run, within the rows
     rank: Unsigned  # the number of axes, from 1 to 10
     axes: tuple[StridedAxis, ...]
+
+
+class TransposeMethod(IntEnum):
+    DIRECT = 0
+    BY_SLOTS = 1
+    BY_CYCLES = 2
+
+
+class TransposeLayout(Layout, id=36, name="transpose"):
+    """Interleaves the planes of its input, whose elements have up to 4 bytes, or else takes it apart into planes.
+
+    Each plane has `tiles` runs, and a tile is one run of every plane, interleaved. With the method DIRECT, each row of
+    the output is one tile, or with `to_planes` there is only one. The other two first copy the input to the output,
+    which may be the same memory, and work there.
+
+    BY_SLOTS sees the output as slots of one run each, and the scratch holds `planes` more. The block has two uint16 for
+    each slot of the output: the slot to which its run is cleared before its tile is written, and the slot from which
+    the tile then takes that plane.
+
+    BY_CYCLES only interleaves, bytes, and as one tile. The block has two uint16 for each cycle of the permutation: one
+    of its places, and the number of its others.
+    """
+
+    method: TransposeMethod
+    planes: Unsigned
+    run: Unsigned  # in elements
+    tiles: Unsigned
+    to_planes: bool
 
 
 class RearrangeLayout(Layout, id=40, name="rearrange"):

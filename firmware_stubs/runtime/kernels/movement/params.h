@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/movement.py by tools/generate_layouts.py. */
-/* Layouts that move values. Ids 40 to 51. */
+/* Layouts that move values. Ids 36, and 40 to 51. */
 #ifndef MPK_MOVEMENT_PARAMS_H
 #define MPK_MOVEMENT_PARAMS_H
 
@@ -14,6 +14,33 @@ typedef struct __attribute__((may_alias)) {
     uint32_t rank; /* the number of axes, from 1 to 10 */
     mpk_strided_axis axes[];
 } mpk_strided_copy;
+
+enum {
+    MPK_TRANSPOSE_METHOD_DIRECT = 0,
+    MPK_TRANSPOSE_METHOD_BY_SLOTS = 1,
+    MPK_TRANSPOSE_METHOD_BY_CYCLES = 2,
+};
+
+/* Layout 36, transpose.
+   Interleaves the planes of its input, whose elements have up to 4 bytes, or else takes it apart into planes.
+
+   Each plane has `tiles` runs, and a tile is one run of every plane, interleaved. With the method DIRECT, each row of
+   the output is one tile, or with `to_planes` there is only one. The other two first copy the input to the output,
+   which may be the same memory, and work there.
+
+   BY_SLOTS sees the output as slots of one run each, and the scratch holds `planes` more. The block has two uint16 for
+   each slot of the output: the slot to which its run is cleared before its tile is written, and the slot from which
+   the tile then takes that plane.
+
+   BY_CYCLES only interleaves, bytes, and as one tile. The block has two uint16 for each cycle of the permutation: one
+   of its places, and the number of its others. */
+typedef struct __attribute__((may_alias)) {
+    int32_t method; /* MPK_TRANSPOSE_METHOD_... */
+    uint32_t planes;
+    uint32_t run; /* in elements */
+    uint32_t tiles;
+    int32_t to_planes;
+} mpk_transpose_params;
 
 /* Layout 40, rearrange.
    Builds each output row from strided copies of its inputs' rows, in order; any types.
