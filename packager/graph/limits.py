@@ -21,6 +21,7 @@ MAX_OPERATORS = 20_000
 MAX_TENSORS = 100_000
 MAX_TENSOR_ELEMENTS = 2**25
 MAX_RANK = 8
+MAX_TREE_NODES = 1_000_000  # of one ensemble of decision trees
 
 # To be planned for a board. Tensors count whole, as if nothing streamed or overlapped.
 MAX_PLANNED_OPERATORS = 5_000  # the search takes time for each

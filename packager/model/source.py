@@ -9,6 +9,7 @@ from packager.formats.contents import Contents, contents_of
 from packager.formats.model_file import ModelFile, ReadOptions
 from packager.formats.registry import FORMATS, open_model_file
 from packager.graph.model import Graph, Tensor
+from packager.graph.operators import traits
 from packager.image.reader import Image
 from packager.image.writer import with_meaning
 from packager.model.image_file import ImageFile
@@ -122,7 +123,7 @@ class Source:
     @property
     def is_float(self) -> bool:
         """Whether --calibration could quantize it."""
-        if self.image:
+        if self.image or any(traits(op).takes_missing_values for op in self.network.operators):
             return False
         return not any(tensor.quantization for tensor in self.network.tensors() if tensor.dtype != "float32")
 

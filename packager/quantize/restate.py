@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from packager.errors import InputError
+from packager.errors import InputError, UnsupportedError
 from packager.graph.editing import GraphEditor, activation_like, integer_constant, reshape
 from packager.graph.model import Graph, Operator, Tensor
+from packager.graph.operators import traits
 from packager.graph.passes import all_supported, graph_pass
 from packager.graph.window import window
 from packager.simplify.fuse import fuse
@@ -21,6 +22,17 @@ def restate(prepared: Graph) -> Graph:
     """A fused copy, with the operators that quantize best and no constants shared among them."""
     if is_quantized(prepared):
         raise InputError("The model is quantized already. Use it as it is, or start from the float model.")
+    if trees := [op for op in prepared.operators if traits(op).has_thresholds]:
+        raise UnsupportedError(
+            f"The model has decision trees ({trees[0].kind} {trees[0].name!r}), which cannot be quantized: rounded "
+            "features would choose other leaves. Use it as it is, without --calibration. Its trees compare integers "
+            "already, and need no FPU."
+        )
+    if imputers := [op for op in prepared.operators if traits(op).takes_missing_values]:
+        raise UnsupportedError(
+            f"The model fills in missing values ({imputers[0].kind} {imputers[0].name!r}), and an int8 input cannot "
+            "mark one. Use it as it is, without --calibration, or export it without its imputer."
+        )
     graph = fuse(prepared)
     for tensor in graph.tensors():
         tensor.quantization = None

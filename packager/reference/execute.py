@@ -25,6 +25,7 @@ from packager.reference import (
     softmax,
     state,
     stream,
+    tabular,
 )
 from packager.reference.samples import split_samples, stack_samples
 
@@ -50,6 +51,7 @@ KERNELS: dict[str, Any] = {
     **state.KERNELS,
     "SCAN": _run_scan,
     **stream.KERNELS,
+    **tabular.KERNELS,
 }
 
 

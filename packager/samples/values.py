@@ -14,6 +14,7 @@ from packager.graph.operators.movement import gather_axes
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import SampleArrays
 from packager.samples.images import picture_shape
+from packager.samples.missing import MissingValues
 from packager.samples.pixels import SCALE_REMEDY, holds_pixels
 from packager.samples.stacks import SampleStack
 
@@ -44,6 +45,7 @@ class InputValues:
         self._rules = rules
         self._valid_ids = _valid_ids(graph, self._tensor)
         self._could_be_a_picture = picture_shape(sample_shape(self._tensor.shape)) is not None
+        self._missing = MissingValues(graph, self._tensor)
         self.notes: list[str] = []
         self._meaning = self._find_meaning(found, is_only_input=len(graph.inputs) == 1)
         self._is_to_be_quantized = self._tensor.is_quantized and self._meaning is not _Meaning.STORED
@@ -106,7 +108,8 @@ class InputValues:
         for chunk in self._stack.each_chunk():
             with np.errstate(all="ignore"):
                 real = self._real(chunk)
-                self._refuse(real, ~np.isfinite(real.astype(np.float32)), first, "takes neither NaN nor an infinity")
+                is_faulty = ~np.isfinite(real.astype(np.float32)) & ~self._missing.among(real)
+                self._refuse(real, is_faulty, first, self._missing.what_is_not_taken)
                 if clipping:
                     clipping.add(real)
                 elif self._tensor.dtype != "float32":

@@ -35,7 +35,7 @@ def along_output_channels(op: Operator, per_channel: Array) -> Array:
     return per_channel.reshape(shape)
 
 
-def _along_input_channels(op: Operator, per_channel: Array) -> Array:
+def along_input_channels(op: Operator, per_channel: Array) -> Array:
     """One value for each input channel, shaped so that every weight meets that of the channel which it reads."""
     shape = op.input(1).shape
     if op.kind == "DEPTHWISE_CONV_2D":
@@ -57,5 +57,5 @@ def scale_inputs(op: Operator, scale: Array, offset: Array | None = None) -> Non
     weights, bias = weights_and_bias(op)
     if offset is not None:
         filter_axes = tuple(axis for axis in range(weights.ndim) if axis != channel_axis(op))
-        bias = bias + (weights * _along_input_channels(op, offset)).sum(filter_axes, dtype=np.float64)
-    set_weights_and_bias(op, weights * _along_input_channels(op, scale), bias)
+        bias = bias + (weights * along_input_channels(op, offset)).sum(filter_axes, dtype=np.float64)
+    set_weights_and_bias(op, weights * along_input_channels(op, scale), bias)

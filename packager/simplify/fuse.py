@@ -20,15 +20,21 @@ from packager.graph.operators import traits
 from packager.graph.passes import all_supported, graph_pass, remove_dead_operators
 from packager.graph.window import window
 from packager.simplify.channel_orders import fold_channel_orders
-from packager.simplify.float_weights import input_channels, scale_inputs, scale_outputs
+from packager.simplify.float_weights import along_input_channels, input_channels, scale_inputs, scale_outputs
 from packager.simplify.reshapes import merge_reshapes
 
 # Scaling an operator's inputs more unevenly than this would leave some of its int8 weights with too few steps.
 _MAX_SPREAD = 16
+# An offset that weighs more than this would go into the bias only to cancel against the sums, and take their last
+# digits with it. A pressure of 101,325 Pa, give or take 10, is such a case.
+_MAX_WEIGHTED_OFFSET = 256
 
 
 def fuse(prepared: Graph) -> Graph:
     graph = copy_graph(prepared)
+    # One bit of difference could take a decision tree to another leaf.
+    if any(traits(op).has_thresholds for op in graph.operators):
+        return graph
     fold_channel_orders(graph)
     remove_dead_operators(graph)
     _fold_backward(graph)
@@ -175,6 +181,9 @@ def _take_in_earlier_map(op: Operator, editor: GraphEditor) -> bool:
     # Each filter of a depthwise convolution reads one channel, and has an int8 scale of its own.
     sizes = np.abs(affine.scale)
     if op.kind != "DEPTHWISE_CONV_2D" and sizes.max() > _MAX_SPREAD * np.median(sizes):
+        return False
+
+    if np.abs(along_input_channels(op, affine.offset) * op.input(1).values).max() > _MAX_WEIGHTED_OFFSET:
         return False
 
     scale_inputs(op, affine.scale, affine.offset)

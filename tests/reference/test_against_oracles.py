@@ -36,6 +36,7 @@ def test_every_rule_has_a_generator_for_each_activation_type():
     # Those for audio have their oracles in tests/audio/.
     own_kinds = {"RECURRENT", "SCAN", "INTAKE", "SLIDE", "GATE", "MICROFRONTEND", "SPECTROGRAM", "WAKE_WORD"}
     own_kinds |= {"DECODE_FOMO", "DECODE_YOLO"}  # in tests/answers/
+    own_kinds |= {"TREE_ENSEMBLE", "IMPUTE"}  # against onnxruntime, in tests/scikit_learn/
     for rule in (rule for rule in RULES.values() if rule.types and rule.kind not in own_kinds):
         outputs = {signature.split()[-1] for signature in rule.types} & {"int8", "int16", "float32"}
         needed = {"int8"} if rule.kind == "DEQUANTIZE" else outputs or {"int8"}

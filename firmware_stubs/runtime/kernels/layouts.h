@@ -32,6 +32,7 @@ MPK_LAYOUT(34, reduce)
 MPK_LAYOUT(35, reduce_float)
 
 /* movement/params.h */
+MPK_LAYOUT(36, transpose)
 MPK_LAYOUT(40, rearrange)
 MPK_LAYOUT(41, gather)
 MPK_LAYOUT(42, resize_nearest)
@@ -70,6 +71,10 @@ MPK_LAYOUT(13, intake)
 
 /* feed/params.h */
 MPK_LAYOUT(51, feed)
+
+/* tabular/params.h */
+MPK_LAYOUT(37, trees)
+MPK_LAYOUT(38, impute)
 
 /* armv7em/params.h */
 #if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ANY)

@@ -7,7 +7,7 @@ holds the narrower integers and the bits of 16-bit floats. Two 4-bit integers sh
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -79,11 +79,13 @@ class ConstantReader:
         self._bytes = 0
         self._widened: dict[int, Array] = {}  # by their ids, which stay theirs while they are kept here
 
-    def read(self, tensor: TensorProto) -> Array:
+    def read(self, tensor: TensorProto, *, keeps_doubles: bool = False) -> Array:
         kind = type_name(tensor.data_type)
         if kind not in _ELEMENT_TYPES:
             raise _unsupported_type(kind)
         element = _ELEMENT_TYPES[kind]
+        if keeps_doubles and kind == "DOUBLE":
+            element = replace(element, computed="float64")
         shape = self._reserve(text(tensor.name), tuple(tensor.dims), element.computed)
         size = math.prod(shape)
         stored = self._stored(tensor, element, count=math.ceil(size / 2) if kind in FOUR_BIT_TYPES else size)

@@ -16,6 +16,7 @@ from packager.graph.operators import (
     scan,
     state,
     stream,
+    tabular,
 )
 from packager.graph.operators.refusals import refusal
 from packager.graph.operators.rule import Rule, require
@@ -31,6 +32,7 @@ FAMILIES = {
     "Recurrent layers and loops": (*recurrent.RULES, *scan.RULES),
     "Audio": audio.RULES,
     "Detection": detection.RULES,
+    "Trees and missing values": tabular.RULES,
     "Conversion": conversion.RULES,
     "State": state.RULES,
     "Computed on the host": host.RULES,

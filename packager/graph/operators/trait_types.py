@@ -77,6 +77,10 @@ class Traits:
     only_reshapes: bool = False
     # Its result depends on its operand's shape alone.
     needs_only_shape: bool = False
+    # Its result leaps where an input passes a threshold, so nothing before it may be rounded otherwise.
+    has_thresholds: bool = False
+    # A NaN in its input stands for a missing value, and does not spoil its result.
+    takes_missing_values: bool = False
     # Its results lie between 0 and 1, and so can be probabilities.
     squashes: bool = False
     # Its results lie within the range of its operands' real values: it picks among them, averages or converts them.

@@ -17,11 +17,26 @@ from packager.plan.layouts import (
     recurrent,
     scalar,
     stream,
+    tabular,
     wide,
 )
 from packager.plan.layouts.definition import Layout
 
-FOLDERS = (int8, elementwise, movement, wide, detection, audio, recurrent, stream, feed, armv7em, armv81m, scalar)
+FOLDERS = (
+    int8,
+    elementwise,
+    movement,
+    wide,
+    detection,
+    audio,
+    recurrent,
+    stream,
+    feed,
+    tabular,
+    armv7em,
+    armv81m,
+    scalar,
+)
 
 LAYOUTS = sorted(Layout.__subclasses__(), key=lambda layout: layout.id)
 LAYOUT_IDS = {layout.name: layout.id for layout in LAYOUTS}

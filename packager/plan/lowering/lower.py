@@ -8,7 +8,20 @@ from packager.graph.model import Graph, Operator
 from packager.graph.operators import traits
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer
-from packager.plan.lowering import audio, detection, int8, matmul, movement, recurrent, resize, stream, svdf, wide
+from packager.plan.lowering import (
+    audio,
+    detection,
+    int8,
+    matmul,
+    movement,
+    recurrent,
+    resize,
+    stream,
+    svdf,
+    tabular,
+    transposition,
+    wide,
+)
 from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
@@ -19,12 +32,14 @@ from packager.target.instruction_sets import InstructionSet
 FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] = (
     stream.lower,
     int8.lower,
+    transposition.lower,
     movement.lower,
     resize.lower,
     wide.lower,
     matmul.lower,
     recurrent.lower,
     svdf.lower,
+    tabular.lower,
     audio.lower,
     detection.lower,
     unary.lower,

@@ -7,6 +7,9 @@ from packager.formats.onnx.operators import (
     convolution,
     indexing,
     logic,
+    ml_features,
+    ml_linear,
+    ml_trees,
     normalization,
     pooling,
     products,
@@ -35,4 +38,7 @@ FAMILIES = {
     "Resizing": resizing,
     "Sequences": sequences,
     "Quantization": quantization,
+    "Features, from scikit-learn": ml_features,
+    "Linear models and support vector machines": ml_linear,
+    "Trees": ml_trees,
 }

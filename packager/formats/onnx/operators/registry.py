@@ -15,7 +15,7 @@ ConvertNode = Callable[[OnnxBuilder, OnnxNode], NodeResults]
 Function = TypeVar("Function", bound=ConvertNode)
 
 # By domain, the versions whose operators the converters follow. A later one may change what an operator means.
-OPSETS = {"": range(7, 30), "com.microsoft": range(1, 2)}
+OPSETS = {"": range(7, 30), "com.microsoft": range(1, 2), "ai.onnx.ml": range(1, 6)}
 
 
 @dataclass(frozen=True)
