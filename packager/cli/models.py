@@ -112,6 +112,8 @@ def _print_evaluation(found: "Evaluation") -> None:
     rows += [(what, f"{error:.4g}") for what, error in errors if error is not None]
     table([f"On {found.samples:,} test samples", ">"], [*rows, ("Output SQNR", f"{found.output_sqnr_db:.1f} dB")])
     worst = sorted((layer for layer in found.layers if layer.loss_db > 0), key=lambda layer: -layer.loss_db)
+    if not worst:
+        return
     say()
     table(
         ["Layers that lose most", "Kind", ">Loss", ">SQNR after"],

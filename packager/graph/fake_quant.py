@@ -56,7 +56,8 @@ class LearnedRange:
         dtype = "int8" if highest - lowest < 2**8 else "int16"
         least_stored, most_stored = type_range(dtype)
         zero_point = least_stored - lowest
-        if highest + zero_point < most_stored:
-            x = emitter.emit("MINIMUM", x, highest * scale)
         stored = Tensor("", x.shape, dtype, Quantization.per_tensor(scale, zero_point))
-        return emitter.real(emitter.convert(x, stored))
+        rounded = emitter.real(emitter.convert(x, stored))
+        if highest + zero_point == most_stored:
+            return rounded
+        return emitter.emit("MINIMUM", rounded, highest * scale)

@@ -57,6 +57,15 @@ def test_outputs_equal_those_of_keras(saved_models, version, name, file):
     assert_matches(fuse(graph), folder / "vectors.npz")
 
 
+def test_keras_2_preprocessing_in_caffe_mode(saved_models):
+    assert_matches(fuse(prepare(read_keras(saved_models / "caffe.h5"))), saved_models / "caffe.npz")
+
+
+def test_a_random_crop_that_keras_3_skips_is_warned_of(saved_models):
+    assert any("does nothing at inference" in note for note in read(saved_models / "keras3" / "crops").notes)
+    assert not read(saved_models / "keras2" / "crops").notes
+
+
 @each_version
 def test_unrolled_recurrent_layers_equal_keras_in_tflite_micro(saved_models, version):
     folder = saved_models / version / "recurrent"

@@ -48,6 +48,8 @@ def objection(layer: KerasLayer) -> str | None:
         return "it holds Python code, which mcupack never runs; write the same with built-in layers"
     if layer.kind == "InputLayer":
         return _input_objection(layer)
+    if "3D" in layer.kind and not layer.is_custom and layer.kind not in CONVERTERS:
+        return "3D layers are not supported, also not in a .tflite file; use 2D ones, with the depth as channels"
     if layer.is_custom or layer.kind not in CONVERTERS:
         return _UNKNOWN_CLASS
     # Keras 2 may record the type of a Normalization's input here, though it computes in float.
