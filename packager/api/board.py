@@ -21,6 +21,7 @@ from packager.model.model import Model, ModelLike, as_model
 from packager.model.options import Options, SampleOptions, Size, as_size
 from packager.model.samples import SamplesLike
 from packager.progress import Progress, silent
+from packager.samples.loader import Samples
 
 EMULATED_PORT = "emu"
 
@@ -31,6 +32,7 @@ class Board:
     def __init__(self, connection: Connection) -> None:
         self._open_connection: Connection | None = connection
         self._selection: tuple[Model, Session] | None = None
+        self._lent_labels: tuple[str, ...] = ()  # to the selected model, by the board's copy of it
         self._bytes_reported = 0
         # How an emulated board differs from the real one.
         self.notes = list(connection.emulator.notes) if connection.emulator else []
@@ -67,6 +69,7 @@ class Board:
         self._selection = None
         session, flashed = flash_model(connection, model, verdict, progress, self._bytes_reported)
         self._selection = model, session
+        self._lent_labels = ()
         self._bytes_reported += flashed.bytes_sent
         return flashed
 
@@ -76,8 +79,9 @@ class Board:
         model = as_model(model, options, progress)
         self._selection = None
         session, in_use = use_model(connection, model, progress)
-        if in_use.labels and not model.labels:
-            model = as_model(model, {"labels": in_use.labels})
+        self._lent_labels = () if model.labels else in_use.labels
+        if self._lent_labels:
+            model = as_model(model, {"labels": self._lent_labels})
         self._selection = model, session
         return in_use
 
@@ -106,6 +110,8 @@ class Board:
         check_number(min_accuracy, "--min-accuracy", most=1)
         check_number(tolerance, "--tolerance")
         model, session = self._selected(options)
+        if self._lent_labels and isinstance(samples, Samples):
+            samples = samples.with_class_names(self._lent_labels)
         loaded = load_samples(model, made_up_samples(model.source) if samples is None else samples)
         result = Validator(session, model.options.keep_state, tolerance).validate(loaded, min_accuracy, progress)
         if result.failure and check:

@@ -102,6 +102,7 @@ class Samples:
         graph = reading.graph
         self._hop = reading.cutting.hop
         self._parts = parts
+        self._reading = reading
         self._inputs = graph.inputs
         self._answers = answers
         self._batch_size = chunk_size(sum(tensor.size for tensor in (*graph.inputs, *graph.outputs)))
@@ -118,6 +119,12 @@ class Samples:
         self.scoring: Scoring | None = None  # without labels, how the model shows its class, if it does
         if answers is not None:
             self._plan_scoring(graph, answers)
+
+    def with_class_names(self, names: Sequence[str]) -> "Samples":
+        """Scored by these, if they were loaded with answers and before any names were known."""
+        if self._answers is None or self._answers.class_names:
+            return self
+        return Samples(self._parts, self.origin, self._reading, replace(self._answers, class_names=names))
 
     def require_loaded_for(self, graph: Graph, answers: Answers | None, hop: int | None = None) -> None:
         """Loading fixes how values are converted and labels are scored, so a later job must want the same."""

@@ -68,6 +68,19 @@ def test_on_the_loader_another_name_is_an_update_where_the_labels_suit_it(tmp_pa
         assert connection.use(tmp_path / "v1.tflite").labels == tuple(LABELS)  # the previous model
 
 
+def test_samples_are_scored_by_the_labels_of_the_boards_copy(tmp_path):
+    path = model_file(tmp_path / "net.tflite")
+    names = np.array(list("dcba"))  # so alphabetical order would get each wrong
+    rows = some_rows(12)
+    classes = [*api.run(path, rows)[0].argmax(axis=1)[4:], 0, 1, 2, 3]
+    arrays = {"x": np.roll(rows, -4, axis=0), "y": names[classes]}
+    with LoaderBoard().connect() as connection:
+        connection.flash(path, labels=names)
+        expected = connection.validate(arrays).accuracy
+        connection.use(path)
+        assert connection.validate(api.load_samples(path, arrays)).accuracy == expected >= 8 / 12
+
+
 def test_the_first_loader_runs_an_image_that_describes_itself(tmp_path):
     path = model_file(tmp_path / "net.tflite")
     with LoaderBoard(released=True).connect() as connection:

@@ -39,7 +39,7 @@ def test_labels_as_a_file_a_list_or_an_array(tmp_path):
         api.pack(MODEL, "nrf52840-dk-micropython", tmp_path / "a.romfs", labels=labels)
         packed.add((tmp_path / "a.romfs").read_bytes())
     (content,) = packed
-    assert "\n".join(names).encode() in content
+    assert "\0".join(names).encode() in content
 
 
 def test_a_file_that_went_away(tmp_path):
