@@ -81,11 +81,12 @@ def run_in_onnxruntime(model, inputs):
     runtime = require_module("onnxruntime")
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    if any(node.op_type.startswith(("QLinear", "QGemm")) for node in model.graph.node):
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED  # for the entry above
+    has_integer_operators = any(node.op_type.startswith(("QLinear", "QGemm")) for node in model.graph.node)
+    if has_integer_operators and any(each.data_type == onnx.TensorProto.UINT8 for each in model.graph.initializer):
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     return session.run(None, {each.name: values for each, values in zip(session.get_inputs(), inputs, strict=True)})
 

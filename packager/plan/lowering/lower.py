@@ -26,6 +26,7 @@ from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_aren
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
 from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
+from packager.plan.lowering.tabulated import tabulated_functions
 from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own.
@@ -59,7 +60,12 @@ def lower(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None = No
         if fed_tensor(graph) is not graph.inputs[0]:  # feeding stands in for the first operator
             aliases[graph.inputs[0]] = fed_tensor(graph)
             operators = operators[1:]
+    tabulated = tabulated_functions(replace(graph, operators=operators))
     for op in operators:
+        if op in tabulated:
+            if op is tabulated[op].operators[-1]:
+                layers.append(tabulated[op].layer())
+            continue
         if op.kind not in COPIES:
             layers += _lower_within(matmul.as_fully_connected(op), isa, layouts)
             continue
