@@ -11,6 +11,7 @@ from packager.graph.model import Array, Graph, Operator, Quantization, Tensor
 from packager.graph.operators import int8_form, selects
 from packager.quantize.batched import trace
 from packager.quantize.logits import logit_encoding, row_stride, softmax_inputs
+from packager.quantize.precision import possible_masks
 from packager.quantize.ranges import Bins, Histogram, least_error, on_grid
 
 _NEAREST_TO_POLE = 1 / 32  # of the range: closer to zero, one step changes a reciprocal by over an eighth
@@ -25,11 +26,21 @@ def only_passed_on(graph: Graph) -> set[Tensor]:
     }
 
 
+def _stay_masks(graph: Graph) -> set[Tensor]:
+    """The masks and masked logits that never get a scale, since nothing that computes in int8 reads them."""
+    readers = graph.consumers()
+    return {
+        tensor
+        for tensor in possible_masks(graph).difference(graph.outputs)
+        if all(op.needs_float or selects(op) or op.kind == "SOFTMAX" for op in readers[tensor])
+    }
+
+
 def finite_trace(graph: Graph, arrays: Sequence[Array]) -> Iterator[tuple[Tensor, Array]]:
     """As `trace`, for the float tensors alone, and refusing values that no scale can hold.
 
     An infinity that is only passed on does no harm: PyTorch pads a max pool's input with minus infinity, and in int8
-    the lowest value serves as well. It is reported as 0, which every range holds.
+    the lowest value serves as well. Nor does one in an attention mask. Each is reported as 0, which every range holds.
     """
     passed_on = None
     for tensor, stack in trace(graph, arrays):
@@ -39,7 +50,7 @@ def finite_trace(graph: Graph, arrays: Sequence[Array]) -> Iterator[tuple[Tensor
             yield tensor, stack
             continue
         if passed_on is None:
-            passed_on = only_passed_on(graph)
+            passed_on = only_passed_on(graph) | _stay_masks(graph)
         if tensor not in passed_on or np.isnan(stack).any():
             raise InputError(
                 f"{tensor.name!r} is NaN or infinite for some calibration samples, which int8 cannot hold. "

@@ -12,12 +12,21 @@ def floats(tensors: Iterable[Tensor]) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor.dtype == "float32"]
 
 
+def possible_masks(graph: Graph) -> set[Tensor]:
+    """The results of the operators that need float, and what is only moved on from those."""
+    masks: set[Tensor] = set()
+    for op in graph.operators:
+        if op.needs_float or (selects(op) and op.input(0) in masks):
+            masks.update(op.outputs)
+    return masks
+
+
 def integer_operators(graph: Graph, unsafe: set[Operator]) -> set[Operator]:
     """Those to run in int8. `unsafe` are the ones that calibration has shown to need float."""
     chosen: set[Operator] = set()
     in_float: set[Tensor] = set()
     unsafe = unsafe | _feedback_operators(graph)
-    masks = {tensor for op in graph.operators if op.needs_float for tensor in op.outputs}
+    masks = possible_masks(graph)
     for op in graph.operators:
         sources = _float_sources(op)
         # Converting for an operator that only moves values would gain nothing.

@@ -15,7 +15,15 @@ from packager.formats.onnx.messages import MAX_FIELDS
 from packager.formats.onnx.operators.registry import CONVERTERS, OPSETS, NodeConverter
 from packager.graph.fixed_point import quantize
 from packager.reference.execute import Reference
-from tests.onnx.models import OnnxNet, assert_close, assert_runs_like_onnxruntime, graph_of, run_in_onnxruntime, saved
+from tests.onnx.models import (
+    OnnxNet,
+    assert_close,
+    assert_runs_like_onnxruntime,
+    graph_of,
+    kinds_in,
+    run_in_onnxruntime,
+    saved,
+)
 from tests.support.command import MODEL, ROOT, mcupack
 from tests.support.oracles import run_in_tflite_micro
 from tools import onnx_table
@@ -312,6 +320,34 @@ def test_quantize_writes_a_file_that_tflite_micro_runs(tmp_path):
     assert_close(outputs, api.run(quantized, samples))
     (exact,) = api.run(path, samples)
     assert np.abs(api.real_values(quantized, outputs)[0] - exact).max() < 0.03 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("shut_out", [-np.inf, -1e4])
+@pytest.mark.parametrize("spelling", ["added", "filled", "constant"])
+def test_a_masked_softmax_survives_quantization(tmp_path, spelling, shut_out):
+    net = OnnxNet()
+    x = net.input((1, 5, 4))
+    logits = net.MatMul(x, net.Transpose(x, perm=[0, 2, 1]))
+    is_padding = net.Less(net.Transpose(net.Slice(x, [0], [1], [2]), perm=[0, 2, 1]), -5.0)
+    masked = {
+        "added": net.Add(logits, net.Expand(net.Where(is_padding, shut_out, 0.0), [1, 5, 5])),
+        "filled": net.Where(is_padding, shut_out, logits),
+        "constant": net.Add(logits, np.triu(np.full((5, 5), shut_out, np.float32), 1)),
+    }
+    path = saved(net.model(net.MatMul(net.Softmax(masked[spelling]), x)), tmp_path / "net.onnx")
+    samples = net.weights(40, 5, 4) / 2
+    samples[::2, -1, 0] = -6
+    quantized = api.load(path, calibration=samples)
+    (exact,) = api.run(path, samples)
+    (actual,) = api.real_values(quantized, api.run(quantized, samples))
+    assert np.abs(actual - exact).mean() < 0.03
+
+
+def test_an_operand_is_not_expanded_where_broadcasting_does_it():
+    net = OnnxNet()
+    x = net.input((1, 4, 3))
+    quotient = net.Div(x, net.Expand(net.ReduceL2(x, [1]), net.Shape(x)))
+    assert "TILE" not in kinds_in(assert_runs_like_onnxruntime(net.model(quotient), net.samples))
 
 
 def test_inspect_shows_the_files_nodes_and_constants(tmp_path):

@@ -20,10 +20,12 @@ from packager.formats.onnx.messages import damaged, text
 from packager.formats.onnx.node import NodeValue, OnnxNode, require
 from packager.formats.onnx.operators.registry import CONVERTERS, objection
 from packager.formats.onnx.ordering import names, names_read, needed_nodes
-from packager.graph.limits import MAX_OPERATORS, MAX_TENSORS, check_limit
+from packager.graph.limits import MAX_CONSTANT_USE_BYTES, MAX_OPERATORS, MAX_TENSORS, MIB, check_limit
 from packager.graph.model import Array, Tensor
 
 MAX_NESTING = 32
+MAX_EXPANDED_BYTES = 32 * MIB  # of the functions in the file, counting each call
+_LONGEST_LABEL = 300  # every operator that a node becomes repeats it
 
 
 class NotComputed:
@@ -64,6 +66,8 @@ class OnnxConversion:
         self._functions = {_function_key(each.domain, each.name, each.overload): each for each in model.functions}
         self._node_count = 0
         self._tensor_count = 0
+        self._expanded_bytes = 0
+        self._constant_bytes = 0
         self._label_counts: Counter[str] = Counter()
 
     def run(self, inputs: Mapping[str, Known]) -> list[Known]:
@@ -140,13 +144,19 @@ class OnnxConversion:
             self._list(kind, label, inputs, results)
 
     def _convert(self, node: OnnxNode, label: str) -> Sequence[Known]:
+        # A converter may look through a constant without making anything of it.
+        self._constant_bytes += sum(
+            each.nbytes for each in node.inputs if isinstance(each, Tensor) and each.is_constant
+        )
+        check_limit("bytes of constants, counting each use", self._constant_bytes, MAX_CONSTANT_USE_BYTES)
         with self.build.named(label):
             results = CONVERTERS[node.kind].convert(self.build, node)
         return [results] if isinstance(results, Tensor) else results
 
     def _call(self, function: FunctionProto, node: OnnxNode, inputs: list[Known], caller: _Scope) -> list[Known]:
         parameters = names(function.input)
-        self._count_tensors(len(parameters) + len(function.attribute_proto) + len(function.opset_import))
+        self._expanded_bytes += function.ByteSize()
+        check_limit("bytes of functions, counting each call", self._expanded_bytes, MAX_EXPANDED_BYTES)
         values: dict[str, Known] = dict.fromkeys(parameters) | dict(zip(parameters, inputs, strict=False))
         defaults = {text(attribute.name): attribute for attribute in function.attribute_proto}
         scope = _Scope(
@@ -166,7 +176,8 @@ class OnnxConversion:
 
     def _label(self, proto: NodeProto, scope: _Scope) -> str:
         """A node need not have a name, nor one of its own."""
-        label = scope.prefix + (text(proto.name) or next(filter(None, names(proto.output))))
+        name = text(proto.name) or next(filter(None, names(proto.output)))
+        label = (scope.prefix + name)[-_LONGEST_LABEL:]
         self._label_counts[label] += 1
         count = self._label_counts[label]
         return label if count == 1 else f"{label}#{count}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from packager.formats.onnx.builder import OnnxBuilder, broadcast_shape
 from packager.formats.onnx.node import require
-from packager.graph.model import Tensor
+from packager.graph.model import Shape, Tensor
 from packager.graph.operators.host import COMPARISONS
 from packager.graph.operators.signatures import INDEX_TYPES
 
@@ -62,11 +62,27 @@ def apply(build: OnnxBuilder, kind: str, *operands: Number) -> Tensor:
 
     if all(tensor.is_constant for tensor in tensors):
         return build.computed(shape, result_type, lambda: _ON_CONSTANTS[kind](*(t.values for t in tensors)), *tensors)
+    tensors = _without_repeats(build, tensors, shape)
     if dtype == "float32" or kind in _LOGIC:
         if kind in COMPARISONS or kind in _LOGIC or kind in _RESTATED_FOR_FLOATS:
             return build.emit_restated(kind, *tensors, shape=shape, dtype=result_type)
         return build.emit(kind, *tensors)
     return _on_integers(build, kind, tensors)
+
+
+def _without_repeats(build: OnnxBuilder, tensors: list[Tensor], shape: Shape) -> list[Tensor]:
+    """Exporters often expand an operand that the operator would broadcast for nothing."""
+    tensors = list(tensors)
+    for index, tensor in enumerate(tensors):
+        source = build.producer(tensor)
+        if source is None or source.kind != "TILE":
+            continue
+        narrow = source.input(0)
+        only_broadcasts = all(own in (1, size) for own, size in zip(narrow.shape, tensor.shape, strict=True))
+        others = (other.shape for other in tensors[:index] + tensors[index + 1 :])
+        if only_broadcasts and broadcast_shape(narrow.shape, *others) == shape:
+            tensors[index] = narrow
+    return tensors
 
 
 def _on_integers(build: OnnxBuilder, kind: str, tensors: list[Tensor]) -> Tensor:

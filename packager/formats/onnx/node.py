@@ -13,9 +13,12 @@ from onnx import AttributeProto
 from packager.errors import UnsupportedError
 from packager.formats.onnx.constants import ConstantReader
 from packager.formats.onnx.messages import text
+from packager.graph.limits import MAX_OPERATORS, check_limit
 from packager.graph.model import Array, Tensor
 
 NodeValue = Tensor | list[Tensor]  # a list is what ONNX calls a sequence
+
+MAX_SEQUENCE_LENGTH = 1_000
 
 _REQUIRED: Any = object()
 _FIELDS = {
@@ -77,6 +80,7 @@ class OnnxNode:
         value = self.inputs[0] if self.inputs else None
         if not isinstance(value, list):
             raise UnsupportedError("its input 0 must be a sequence")
+        check_limit("tensors in one sequence", len(value), MAX_SEQUENCE_LENGTH)
         return value
 
     def all_inputs(self) -> list[Tensor]:
@@ -101,6 +105,7 @@ class OnnxNode:
             return self.integers(role)
         values = self.constant(index, role)
         require(values.dtype.kind in "iu" and values.ndim <= 1, f"its {role} must be a list of integers")
+        require(values.size <= MAX_OPERATORS, f"its {role} must have at most {MAX_OPERATORS:,} numbers")
         return values.ravel().tolist()
 
     def optional_integers(self, index: int, role: str) -> list[int] | None:

@@ -12,6 +12,7 @@ from packager.formats.onnx.builder import OnnxBuilder
 from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, type_name
 from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
 from packager.formats.onnx.interface import declared_tensor, input_tensors
+from packager.formats.onnx.masks import keep_masks_in_float
 from packager.formats.onnx.messages import damaged, parse_model, text
 from packager.formats.onnx.node import require
 from packager.graph.editing import live_operators
@@ -117,6 +118,7 @@ def _own_tensor(build: OnnxBuilder, result: Known, taken: set[Tensor]) -> Tensor
 def _finished(build: OnnxBuilder, inputs: list[Tensor], outputs: list[Tensor]) -> Graph:
     graph = build.graph(inputs, outputs)
     graph.operators = live_operators(graph)
+    keep_masks_in_float(graph)
     make_integer_layers(graph, build.stored_as)
     for note in build.notes:
         graph.add_note(note)

@@ -18,31 +18,14 @@ _FOR_ANY_NUMBERS = {"Abs": "ABS", "Neg": "NEG", "Sign": "SIGN"}
 _FOR_FLOATS = {"Exp": "EXP", "Log": "LOG", "Sqrt": "SQRT", "Floor": "FLOOR", "Ceil": "CEIL", "Round": "ROUND"}
 _JOINS = {"Min": "MINIMUM", "Max": "MAXIMUM", "Sum": "ADD", "Mean": "ADD"}
 
-# Added to the logits before a softmax, a number below this one shuts a position out.
-_MASKING = -1e3
 # erf(x) = tanh(x P(x^2)) to within 1e-6 for |x| <= 4, from a minimax fit. The lowest power is first.
 _ERF_COEFFICIENTS = (1.1283751, 0.10280419, -2.650367e-4, -5.6232054e-4, 6.8171093e-5, -2.8393108e-6)
 _ERF_SATURATES = 4.0
 
 
-@converts("Add", limits=_INTEGERS)
-def _add(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    terms = (node.input(0), node.input(1))
-    if any(map(_is_mask, terms)):
-        with build.in_float():
-            return apply(build, "ADD", *terms)
-    return apply(build, "ADD", *terms)
-
-
-def _is_mask(x: Tensor) -> bool:
-    if not x.is_constant or x.dtype != "float32" or x.size == 0:
-        return False
-    return bool(x.values.min() < _MASKING < x.values.max() and len(x.shape) > 1)
-
-
-@converts("Sub", limits=_INTEGERS)
-def _subtract(build: OnnxBuilder, node: OnnxNode) -> Tensor:
-    return apply(build, "SUB", node.input(0), node.input(1))
+@converts("Add Sub", limits=_INTEGERS)
+def _add_or_subtract(build: OnnxBuilder, node: OnnxNode) -> Tensor:
+    return apply(build, node.kind.upper(), node.input(0), node.input(1))
 
 
 @converts("Mul", limits=_INTEGERS)
@@ -87,7 +70,10 @@ def _modulo(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     return build.computed(shape, dividend.dtype.name, lambda: remainder(dividend, divisor), *operands)
 
 
-@converts("Pow", limits="The exponent must be one constant within 64, or the base one positive constant.")
+@converts(
+    "Pow",
+    limits="The exponent must be one constant within 64 or constant fractions, or else the base one positive constant.",
+)
 def _power(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     base = node.input(0)
     exponent = node.input(1)
@@ -97,6 +83,8 @@ def _power(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     base = node.float_input(0)
     if (number := single_number(exponent)) is not None:
         return build.broadcast(power(build, base, number), shape)
+    if exponent.is_constant and (exponent.values % 1 > 0).all():  # for which a negative base gives NaN either way
+        return build.emit("EXP", apply(build, "MUL", build.emit("LOG", base), exponent))
     number = single_number(base) or 0
     require(number > 0, "its exponent must be one constant, or its base one positive constant")
     logarithm = affine(build, cast(build, exponent, "float32"), scale=math.log(number))

@@ -69,8 +69,7 @@ def _where(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     otherwise = node.input(2)
     # PyTorch's masked_fill before a softmax. A minimum does that in one layer, and a choice takes several.
     if condition.is_constant and single_number(chosen) == -math.inf and otherwise.dtype == "float32":
-        with build.in_float():
-            return apply(build, "MINIMUM", otherwise, select(build, condition, chosen, build.filled((), math.inf)))
+        return apply(build, "MINIMUM", otherwise, select(build, condition, chosen, build.filled((), math.inf)))
     return select(build, condition, chosen, otherwise)
 
 
