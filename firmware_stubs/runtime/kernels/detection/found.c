@@ -12,8 +12,8 @@
 
 MPK_SMALL bool mpk_is_raw(const mpk_step *step, uint32_t operand, uint32_t elements) {
     uint32_t type = step->operands[operand].type;
-    bool is_real = type == MPK_TYPE_INT8 || type == MPK_TYPE_UINT8 || type == MPK_TYPE_INT16 || type == MPK_TYPE_FLOAT32;
-    return is_real && step->operands[operand].channels == elements;
+    bool is_quantized = type == MPK_TYPE_INT8 || type == MPK_TYPE_UINT8 || type == MPK_TYPE_INT16;
+    return (is_quantized || type == MPK_TYPE_FLOAT32) && step->operands[operand].channels == elements;
 }
 
 MPK_NOINLINE int32_t mpk_order_at(const mpk_raw *raw, uint32_t index) {

@@ -22,9 +22,11 @@ MPK_SMALL bool mpk_check_yolo(const mpk_step *step) {
     if (!mpk_lists_objects(step, MPK_PARAM_COUNT(yolo))) return false;
     const mpk_yolo_params *params = step->params;
     uint32_t kept_bytes = mpk_product(mpk_most_objects(step), sizeof(kept_box));
-    return params->candidates <= MPK_MOST_CANDIDATES && params->values > OBJECTNESS + (params->has_objectness ? 1u : 0) &&
-           mpk_is_raw(step, 1, mpk_product(params->candidates, params->values)) &&
-           step->layer->scratch_bytes >= 4 * params->candidates + kept_bytes && params->most_overlap <= MPK_WHOLE_SHARE &&
+    uint32_t first_class = params->has_objectness ? OBJECTNESS + 1 : OBJECTNESS;
+    if (params->candidates > MPK_MOST_CANDIDATES || params->values <= first_class) return false;
+    if (step->layer->scratch_bytes < 4 * params->candidates + kept_bytes) return false;
+    if (params->most_overlap > MPK_WHOLE_SHARE) return false;
+    return mpk_is_raw(step, 1, mpk_product(params->candidates, params->values)) &&
            mpk_is_share_factor(&params->score) && mpk_is_share_factor(&params->x) && mpk_is_share_factor(&params->y);
 }
 
