@@ -21,7 +21,7 @@ from packager.errors import UnsupportedError
 from packager.graph.editing import GraphEditor, live_operators, reshape
 from packager.graph.emitter import Emitter
 from packager.graph.fixed_point import ACTIVATION_BOUNDS, dequantize, quantize, type_range
-from packager.graph.integer_weights import in_int8, weighted_in_int8
+from packager.graph.integer_weights import averaging_scale, in_int8, weighted_in_int8
 from packager.graph.model import Graph, Operator, Quantization, Tensor, listing
 from packager.graph.operators import int8_form, problems, selects, sums_products, traits
 from packager.graph.operators.trait_types import Scaling
@@ -246,4 +246,4 @@ def _averaged(emitter: Emitter, op: Operator, x: Tensor, wanted: Tensor, graph: 
     options = {name: op.options[name] for name in ("padding", "stride_h", "stride_w")}
     options |= {"depth_multiplier": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
     convolution = replace(op, kind="DEPTHWISE_CONV_2D", inputs=[op.input(0), weights, bias], options=options)
-    return weighted_in_int8(emitter, convolution, x, Quantization.per_tensor(share, 0), wanted, graph)
+    return weighted_in_int8(emitter, convolution, x, averaging_scale(share, height * width), wanted, graph)

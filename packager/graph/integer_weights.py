@@ -29,6 +29,16 @@ def in_int8(constant: Tensor, stored_as: Mapping[Tensor, Quantization]) -> Tenso
     return Tensor.constant(constant.name, quantize(constant.values, Tensor("", (), "int8", stored)), stored)
 
 
+def averaging_scale(share: float, taps: int) -> Quantization:
+    """For a filter that has the same weight at each tap.
+
+    A kernel rounds twice, and the first rounding shows unless the second one shifts far. So the weight is stored as
+    a large number, as long as the sums still fit 32 bits.
+    """
+    steps = 64 if taps <= 2**16 else 1
+    return Quantization.per_tensor(share / steps, 0)
+
+
 def weighted_in_int8(
     emitter: Emitter, op: Operator, x: Tensor, stored: Quantization | None, wanted: Tensor, graph: Graph
 ) -> Tensor | None:

@@ -142,6 +142,20 @@ def test_weights_and_scales_are_the_files_own(tmp_path):
     np.testing.assert_allclose(in_litert, run(graph, [samples]), atol=1.01 * step)
 
 
+def test_inspect_lists_each_layer_with_its_integers(tmp_path):
+    layers = api.inspect(quantized_by_onnxruntime(tmp_path, residual)[0]).layers
+    assert [layer.kind for layer in layers][:3] == ["Conv", "MaxPool", "Conv"]
+    assert [(weight.dtype, weight.shape) for weight in layers[0].weights] == [("int8", (8, 3, 3, 3)), ("int32", (8,))]
+
+
+def test_a_pool_with_another_output_scale_rounds_once():
+    net = OnnxNet()
+    x = through_int8(net, net.input((1, 8, 20, 20)), 0.0643)
+    model = net.model(through_int8(net, net.AveragePool(x, kernel_shape=[2, 2]), 0.0391))
+    (actual,) = Reference(graph_of(model)).invoke(net.samples)
+    assert (actual != run_in_onnxruntime(model, net.samples)[0]).mean() < 0.02
+
+
 def through_int8(net, x, scale):
     return net.DequantizeLinear(net.QuantizeLinear(x, scale, np.int8(0)), scale, np.int8(0))
 

@@ -25,6 +25,7 @@ from packager.graph.model import Array, Tensor
 
 MAX_NESTING = 32
 MAX_EXPANDED_BYTES = 32 * MIB  # of the functions in the file, counting each call
+_MOST_FOLDED_WEIGHTS = 100  # that are listed for one constant
 _LONGEST_LABEL = 300  # every operator that a node becomes repeats it
 
 
@@ -64,6 +65,7 @@ class OnnxConversion:
         self._model = model
         self._constants = constants
         self._functions = {_function_key(each.domain, each.name, each.overload): each for each in model.functions}
+        self._folded_from: dict[Tensor, list[Tensor]] = {}  # the weights that each computed constant was made of
         self._node_count = 0
         self._tensor_count = 0
         self._expanded_bytes = 0
@@ -186,15 +188,23 @@ class OnnxConversion:
         self.refusals.setdefault(NodeRefusal(kind, reason), []).append(label)
 
     def _list(self, kind: str, label: str, inputs: Sequence[Known], results: Sequence[Known]) -> None:
-        weights = [each for each in inputs if isinstance(each, Tensor) and self._is_weight(each)]
-        first = next((each for each in results if isinstance(each, Tensor)), None)
-        is_shape_arithmetic = first is not None and first.is_constant and not weights
-        if not is_shape_arithmetic:
-            self.layers.append(ListedLayer(label, kind, first.shape if first else None, list(dict.fromkeys(weights))))
+        """A node that is folded away is no layer. Its weights are listed where its result is used."""
+        is_conversion = kind.endswith(("QuantizeLinear", "DequantizeLinear"))
+        operands = [each for each in inputs[: 1 if is_conversion else None] if isinstance(each, Tensor)]
+        weights = list(dict.fromkeys(weight for operand in operands for weight in self._weights_behind(operand)))
+        tensors = [each for each in results if isinstance(each, Tensor)]
+        if tensors and all(tensor.is_constant for tensor in tensors):
+            if kind != "Shape":
+                self._folded_from |= dict.fromkeys(tensors, weights[:_MOST_FOLDED_WEIGHTS])
+        elif not is_conversion:
+            weights.sort(key=lambda weight: weight.size, reverse=True)
+            self.layers.append(ListedLayer(label, kind, tensors[0].shape if tensors else None, weights))
 
-    def _is_weight(self, tensor: Tensor) -> bool:
+    def _weights_behind(self, tensor: Tensor) -> list[Tensor]:
         """Shapes and axes are constants too, but they are int64."""
-        return self.stored.get(tensor.name) is tensor and tensor.dtype != "int64"
+        if self.stored.get(tensor.name) is tensor:
+            return [] if tensor.dtype == "int64" else [tensor]
+        return self._folded_from.get(tensor, [])
 
 
 def _domain(stated: str) -> str:

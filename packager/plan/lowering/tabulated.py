@@ -33,7 +33,7 @@ class TabulatedFunction:
             (values[op.output],) = evaluate(op, operands)
         last = self.operators[-1]
         principal = next((op for op in self.operators if op.kind not in _CONVERSIONS), last)
-        whole = Operator(principal.kind, principal.name, [self.source], last.outputs)
+        whole = Operator("TABLE", principal.name, [self.source], last.outputs)
         return unary_layer(whole, LookupLayout(), per_element=4, block=values[last.output].tobytes())
 
 

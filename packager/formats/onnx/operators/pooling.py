@@ -21,7 +21,8 @@ from packager.formats.onnx.operators.windows import (
     per_axis,
     window_axes,
 )
-from packager.graph.model import Array, Quantization, Tensor
+from packager.graph.integer_weights import averaging_scale
+from packager.graph.model import Array, Tensor
 
 _ATTRIBUTES = f"{WINDOW_ATTRIBUTES} ceil_mode"
 _LIMITS = "Up to three spatial axes."
@@ -117,7 +118,7 @@ def _window_sums(build: OnnxBuilder, image: Tensor, axes: Sequence[WindowAxis], 
     """Each window's sum times `weight`, as a depthwise convolution. Unlike a pool, that counts padding as zeros."""
     channels = image.shape[3]
     filters = build.filled((channels, 1, *(axis.taps for axis in axes)), weight)
-    build.stored_as[filters] = Quantization.per_tensor(weight, 0)
+    build.stored_as[filters] = averaging_scale(weight, taps=filters.size // channels)
     return convolve(build, image, filters, build.filled((channels,), 0), axes)
 
 
