@@ -47,9 +47,15 @@ def _standard_rows(target: str, least_ratio: float, least_vww_ratio: float) -> l
 
 
 _M4_ROWS = _standard_rows("generic-m4", least_ratio=1.7, least_vww_ratio=3.0)
+_INTEGER_LSTMS = ("lstm_int8", "mnist_lstm_int8")
 _OTHER_KINDS = (
-    *("conv1d_accel_int8", "separable_se_int8", "cnn_float_io", "seanet_conv", "lstm_int8", "mnist_lstm_int8"),
-    *("hello_float", "mnist_lstm_float", "kws_float", "resnet_float"),
+    *(
+        "conv1d_accel_int8",
+        "separable_se_int8",
+        "cnn_float_io",
+        "seanet_conv",
+    ),
+    *("hello_float", "kws_float", "resnet_float"),
 )
 
 # To add a row, list it here and run it once with --save. One whose case is not in architectures.py needs the corpus.
@@ -58,6 +64,8 @@ ROWS = [
     SpeedRow("generic-m4", "person_detect", least_ratio=1.7),
     *(SpeedRow("generic-m4", row.case, plan="ram", least_ratio=1.0) for row in _M4_ROWS),
     *(SpeedRow("generic-m4", case) for case in _OTHER_KINDS),
+    *(SpeedRow("generic-m4", case, least_ratio=2.2) for case in (*_INTEGER_LSTMS, "mnist_lstm_float")),
+    *(SpeedRow(f"generic-{core}", case) for core in ("m0plus", "rv32", "m55") for case in _INTEGER_LSTMS),
     *_standard_rows("generic-m0plus", least_ratio=1.4, least_vww_ratio=2.9),
     *_standard_rows("generic-rv32", least_ratio=1.2, least_vww_ratio=2.8),
     *_standard_rows("generic-m55", least_ratio=1.0, least_vww_ratio=1.5),

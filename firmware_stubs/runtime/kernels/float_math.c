@@ -1,9 +1,5 @@
 #include "float_math.h"
 
-/* ln 2 in two parts, of which the first has so few digits that its product with an exponent is exact. */
-#define LN2_HEAD 0.693359375f
-#define LN2_TAIL -2.12194440e-4f
-#define LOG2_OF_E 1.44269504f
 #define LEADING_ONE (1u << MPK_FLOAT_FRACTION_BITS) /* of a significand */
 #define EXPONENT(bits) ((bits) >> MPK_FLOAT_FRACTION_BITS) /* of a positive float; 0 if it is subnormal */
 
@@ -47,13 +43,11 @@ MPK_INLINE float power_of_two(int32_t exponent) {
     return mpk_float_of((uint32_t)(exponent + MPK_FLOAT_EXPONENT_BIAS) << MPK_FLOAT_FRACTION_BITS);
 }
 
-/* Cody and Waite's range reduction: 2^n * exp(r), with r within ln 2 / 2 of 0, where a Taylor series is enough. */
 MPK_NOINLINE float mpk_expf(float x) {
     if (mpk_is_nan(mpk_bits_of(x))) return x;
     x = mpk_clampf(x, -105.0f, 90.0f); /* beyond these, the result is 0 or infinite anyway */
-    int32_t n = (int32_t)(x * LOG2_OF_E + 160.5f) - 160; /* made positive for the cast, so that it rounds */
-    float r = x + (float)n * -LN2_HEAD + (float)n * -LN2_TAIL;
-    float series = 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720))))));
+    int32_t n;
+    float series = mpk_exp_in_parts(x, &n);
     return series * power_of_two(n >> 1) * power_of_two(n - (n >> 1)); /* 2^n itself may not be a float */
 }
 
@@ -71,18 +65,12 @@ MPK_NOINLINE float mpk_logf(float x) {
     float s = (m - 1) / (m + 1);
     float square = s * s;
     float series = s * (2 + square * (2.0f / 3 + square * (2.0f / 5 + square * (2.0f / 7))));
-    return (float)n * LN2_HEAD + (series + (float)n * LN2_TAIL);
+    return (float)n * MPK_LN2_HEAD + (series + (float)n * MPK_LN2_TAIL);
 }
 
 MPK_NOINLINE float mpk_tanhf(float x) {
-    /* Near 0, the difference below would lose digits, and the Taylor series is short. */
-    if (MPK_FLOAT_SIZE(mpk_bits_of(x)) < MPK_FLOAT_SIZE(mpk_bits_of(0.25f))) {
-        float square = x * x;
-        return x * (1 + square * (-1.0f / 3 + square * (2.0f / 15 + square * (-17.0f / 315))));
-    }
-    /* (1 - exp(-2|x|)) / (1 + exp(-2|x|)), with the sign of x. */
-    float power = mpk_expf(mpk_float_of(mpk_bits_of(x) | MPK_FLOAT_SIGN) * 2);
-    return mpk_float_of(mpk_bits_of((1 - power) / (1 + power)) | (mpk_bits_of(x) & MPK_FLOAT_SIGN));
+    if (MPK_FLOAT_SIZE(mpk_bits_of(x)) < MPK_FLOAT_SIZE(mpk_bits_of(MPK_SMALL_TANH))) return mpk_small_tanh(x);
+    return mpk_tanh_from(mpk_expf(mpk_float_of(mpk_bits_of(x) | MPK_FLOAT_SIGN) * 2), x);
 }
 
 MPK_NOINLINE float mpk_logisticf(float x) {

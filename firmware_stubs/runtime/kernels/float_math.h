@@ -44,6 +44,33 @@ MPK_INLINE int32_t mpk_float_order(uint32_t bits) {
     return (int32_t)(bits < MPK_FLOAT_SIGN ? bits : MPK_FLOAT_SIGN - bits);
 }
 
+/* ln 2 in two parts, of which the first has so few digits that its product with an exponent is exact. */
+#define MPK_LN2_HEAD 0.693359375f
+#define MPK_LN2_TAIL -2.12194440e-4f
+#define MPK_LOG2_OF_E 1.44269504f
+
+/* Cody and Waite's range reduction: exp(x) is 2^n * exp(r), with r within ln 2 / 2 of 0, where a Taylor series is
+   enough. This gives exp(r) and n, for x from -105 to 90. */
+MPK_INLINE float mpk_exp_in_parts(float x, int32_t *exponent) {
+    int32_t n = (int32_t)(x * MPK_LOG2_OF_E + 160.5f) - 160; /* made positive for the cast, so that it rounds */
+    float r = x + (float)n * -MPK_LN2_HEAD + (float)n * -MPK_LN2_TAIL;
+    *exponent = n;
+    return 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720))))));
+}
+
+/* Below this, tanh takes a short Taylor series, since the difference in its usual formula would lose digits. */
+#define MPK_SMALL_TANH 0.25f
+
+MPK_INLINE float mpk_small_tanh(float x) {
+    float square = x * x;
+    return x * (1 + square * (-1.0f / 3 + square * (2.0f / 15 + square * (-17.0f / 315))));
+}
+
+/* tanh(x) from exp(-2|x|): (1 - that) / (1 + that), with the sign of x. */
+MPK_INLINE float mpk_tanh_from(float power, float x) {
+    return mpk_float_of(mpk_bits_of((1 - power) / (1 + power)) | (mpk_bits_of(x) & MPK_FLOAT_SIGN));
+}
+
 /* NaN passes through. */
 float mpk_clampf(float x, float low, float high);
 

@@ -59,6 +59,8 @@ MPK_LAYOUT(60, wake_word)
 
 /* recurrent/params.h */
 MPK_LAYOUT(46, scan)
+MPK_LAYOUT(47, int8_lstm)
+MPK_LAYOUT(48, int8_svdf)
 MPK_LAYOUT(68, float_recurrent)
 MPK_LAYOUT(69, integer_lstm)
 MPK_LAYOUT(70, float_svdf)

@@ -66,6 +66,44 @@ class IntegerLstmLayout(Layout, id=69, name="integer_lstm"):
     gate_factors: tuple[GateFactors, GateFactors]  # by source
 
 
+class SmallFactor(Params):
+    """A factor from 2^-32 to under 1."""
+
+    doubled_multiplier: Unsigned  # twice that of a Factor, and so at least 2^31
+    right_shift: Unsigned
+
+
+class GateFactor(Params):
+    """For the sum of one of four gates."""
+
+    shift: Unsigned  # left for the first gate of a pair; right for the second, whose sum is 256 times too large
+    then: SmallFactor
+
+
+class Int8LstmLayout(Layout, id=47, name="int8_lstm"):
+    """An int8 LSTM, with the operands and the results of integer_lstm.
+
+    The scratch holds int16 gates[units][4], the input and the hidden state; those two as int16, padded to groups of 4.
+
+    The block holds the table of sigmoid_int16 less 2^15, with its last entry twice more; then the constants for the
+    input; then those for the hidden state. For each unit, these are int32 starts[4] and int16 weights[groups][2][4].
+    A weight is that of a pair of gates, as first + 256 * second. The starts are a pair's first bias, and then its
+    first + 256 * second; the source's zero point is folded into them.
+    """
+
+    entry_rows: Unsigned  # in a run of one batch entry
+    input_factors: tuple[GateFactor, GateFactor, GateFactor, GateFactor]  # to Q3.12
+    hidden_factors: tuple[GateFactor, GateFactor, GateFactor, GateFactor]
+    update_factor: SmallFactor  # for the input gate times the candidate
+    lowest_cell: int
+    cell_span: Unsigned  # from the lowest to the highest
+    cell_multiplier: int  # with the next two, it takes a cell to the steps of tanh's table
+    cell_rounding: int
+    cell_shift: Unsigned
+    hidden_factor: SmallFactor  # for the output gate times tanh(cell)
+    hidden_zero: int
+
+
 class SvdfShape(Params):
     rank: Unsigned  # the filters of one unit
     memory: Unsigned  # the features that one filter remembers
@@ -94,6 +132,22 @@ class IntegerSvdfLayout(Layout, id=71, name="integer_svdf"):
     output_zero: int
     state_factor: Factor  # from a feature's sum to the state
     output_factor: Factor
+
+
+class Int8SvdfLayout(Layout, id=48, name="int8_svdf"):
+    """An integer SVDF, with the operands and the results of integer_svdf.
+
+    The scratch holds each filter's newest feature, and the input; both as int16, padded to groups of 4.
+
+    The one block holds the weights for the features, with four filters in the place of a unit's gates in int8_lstm;
+    then int32 bias[units]; then weights[filters][memory] of the state's type, padded to a word.
+    """
+
+    shape: SvdfShape
+    state_factors: tuple[GateFactor, GateFactor, GateFactor, GateFactor]  # from a feature's sum to the state
+    state_zero: int
+    output_factor: SmallFactor
+    output_zero: int
 
 
 class ScanLayout(Layout, id=46, name="scan"):

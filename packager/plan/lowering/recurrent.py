@@ -26,6 +26,7 @@ from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.copying import copy_layer
 from packager.plan.lowering.geometry import vector_view
+from packager.plan.lowering.paired_gates import int8_lstm_variant
 from packager.plan.lowering.wide import LANES, product_cost
 from packager.target.instruction_sets import InstructionSet
 
@@ -156,12 +157,15 @@ def _lstm(op: Operator, isa: InstructionSet) -> Layer:
         variant = replace(variant, scratch_bytes=8 * units)
     else:
         variant = _variant(op, isa, _integer_lstm_params(op, entry_rows), _integer_lstm_block(op), gates=4)
+    variants = [_in_one_step(variant, source.height)]
+    if op.output.dtype == "int8" and (fast := int8_lstm_variant(op, isa, entry_rows)):
+        variants.insert(0, fast)
     return Layer(
         op.name,
         op.kind,
         outputs=tuple(vector_view(op, tensor, units) for tensor in written),
         inputs=(source,),
-        variants=(_in_one_step(variant, source.height),),
+        variants=tuple(variants),
         exact=not is_float,
         macs=macs(op),
     )

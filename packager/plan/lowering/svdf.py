@@ -14,6 +14,7 @@ from packager.plan.layouts.recurrent import FloatSvdfLayout, IntegerSvdfLayout, 
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.geometry import vector_view
+from packager.plan.lowering.paired_gates import int8_svdf_variant
 from packager.plan.lowering.wide import product_cost
 from packager.target.instruction_sets import InstructionSet
 
@@ -55,12 +56,13 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
         block_count=units,
         pack=lambda: blocks,
     )
+    fast = None if is_float else int8_svdf_variant(op, isa, _folded_bias(operands))
     layer = Layer(
         op.name,
         op.kind,
         outputs=(vector_view(op, op.output, units), vector_view(op, operands.state, operands.times.size)),
         inputs=(vector_view(op, source, source.shape[1]),),
-        variants=(variant,),
+        variants=(fast, variant) if fast else (variant,),
         exact=not is_float,
         macs=macs(op),
     )
@@ -86,16 +88,19 @@ def _float_blocks(operands: _SvdfOperands) -> bytes:
     return _by_unit(operands.bias.astype("<f4"), join_blocks(operands.features, operands.times))
 
 
+def _folded_bias(operands: _SvdfOperands) -> Array:
+    time_sums = operands.times.reshape(len(operands.bias), -1).sum(axis=1, dtype=np.int64)
+    return operands.bias - operands.state.zero_point * time_sums
+
+
 def _integer_blocks(operands: _SvdfOperands) -> bytes:
     """The zero points of the input and of the state are folded into what their sums start from."""
     features = operands.features
     times = operands.times
-    time_sums = times.reshape(len(operands.bias), -1).sum(axis=1, dtype=np.int64)
-    bias = operands.bias - operands.state.zero_point * time_sums
     starts = -operands.source.zero_point * features.sum(axis=1, dtype=np.int64)
     padding = np.zeros((len(times), -(times[0].nbytes + features[0].nbytes) % 4), np.int8)
     filters = join_blocks(starts.astype("<i4"), times, np.hstack([features, padding]))
-    return _by_unit(bias.astype("<i4"), filters)
+    return _by_unit(_folded_bias(operands).astype("<i4"), filters)
 
 
 def _by_unit(bias: Array, filters: bytes) -> bytes:

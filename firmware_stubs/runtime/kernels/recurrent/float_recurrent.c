@@ -2,8 +2,7 @@
 
    A time step computes one gate after another, for all units, in the order in which the block holds them. Each gate is
    used up as soon as it can be, so two spare vectors are enough for any cell. */
-#include "../wide/products.h"
-#include "params.h"
+#include "float_gates.h"
 
 enum { LANES = 4 };
 
@@ -37,36 +36,45 @@ MPK_SMALL bool mpk_check_float_recurrent(const mpk_step *step) {
            layer->scratch_bytes >= 4 * scratch_vectors * units;
 }
 
-MPK_NOINLINE static float activate(float x, int32_t function) {
-    if (function == MPK_GATE_FUNCTION_TANH) return mpk_tanhf(x);
-    if (function == MPK_GATE_FUNCTION_SIGMOID) return mpk_logisticf(x);
-    if (function == MPK_GATE_FUNCTION_RELU) return mpk_clampf(x, 0, mpk_float_of(MPK_FLOAT_INFINITY));
-    if (function == MPK_GATE_FUNCTION_LINEAR) return x;
-    /* Chosen as bits, since a choice between floats may become a table in read-only data. */
-    uint32_t slope = function == MPK_GATE_FUNCTION_HARD_SIGMOID ? mpk_bits_of(1.0f / 6) : mpk_bits_of(0.2f);
-    return mpk_clampf(x * mpk_float_of(slope) + 0.5f, 0, 1);
+MPK_NOINLINE static void copy(mpk_float *to, const mpk_float *from, uint32_t count) {
+    MPK_NO_UNROLL
+    do *to++ = *from++;
+    while (--count);
 }
 
 /* Computes the next gate from `past` and the input. With `scaled`, the past's share is first multiplied by `result`. */
 MPK_NOINLINE static void gate(cell *it, mpk_float *result, const mpk_float *past, int32_t function, bool scaled) {
+    const mpk_float *weights = it->weights;
+    float last_lanes[LANES] = {0}; /* stands in for the result where that has fewer left */
+    MPK_NO_UNROLL
     for (uint32_t unit = 0; unit < it->units; unit += LANES) {
-        /* Each of these two is the lanes' biases, and then their weights. */
-        const mpk_float *recalled = it->weights;
-        const mpk_float *fresh = recalled + LANES + LANES * it->units;
-        uint32_t lanes = mpk_min(it->units - unit, LANES);
-        float sums[LANES] = {recalled[0], recalled[1], recalled[2], recalled[3]};
-        it->weights = fresh + LANES + LANES * it->features;
-        mpk_add_float_products(sums, past, recalled + LANES, it->units);
-        MPK_NO_UNROLL
-        for (uint32_t lane = 0; lane < lanes; lane++)
-            sums[lane] = (scaled ? sums[lane] * result[unit + lane] : sums[lane]) + fresh[lane];
-        mpk_add_float_products(sums, it->input, fresh + LANES, it->features);
-        MPK_NO_UNROLL
-        for (uint32_t lane = 0; lane < lanes; lane++) result[unit + lane] = activate(sums[lane], function);
+        uint32_t lanes = it->units - unit;
+        mpk_float *out = result + unit;
+        if (lanes < LANES) {
+            if (scaled) copy(last_lanes, out, lanes);
+            out = last_lanes;
+        }
+        mpk_four_sums sums = {weights[0], weights[1], weights[2], weights[3]};
+        weights = mpk_add_to_four_sums(&sums, past, weights + LANES, it->units);
+        if (scaled) sums = (mpk_four_sums){sums.a * out[0], sums.b * out[1], sums.c * out[2], sums.d * out[3]};
+        sums = (mpk_four_sums){sums.a + weights[0], sums.b + weights[1], sums.c + weights[2], sums.d + weights[3]};
+        weights = mpk_add_to_four_sums(&sums, it->input, weights + LANES, it->features);
+        out[0] = sums.a;
+        out[1] = sums.b;
+        out[2] = sums.c;
+        out[3] = sums.d;
+        if (lanes < LANES) copy(result + unit, last_lanes, lanes);
     }
+    it->weights = weights;
+    mpk_activate_all(result, result, it->units, function);
 }
 
 #define EACH_UNIT(it) MPK_NO_UNROLL for (uint32_t unit = 0; unit < (it)->units; unit++)
+
+/* Few values come near the bound, and a comparison of sizes tells that quickly. */
+MPK_INLINE float clipped(float x, float bound) {
+    return (mpk_bits_of(x) & ~MPK_FLOAT_SIGN) < mpk_bits_of(bound) ? x : mpk_clampf(x, -bound, bound);
+}
 
 /* Each of these leaves the new hidden state in it->first. */
 
@@ -78,10 +86,11 @@ MPK_INLINE void lstm_step(cell *it, const mpk_float_recurrent_params *params) {
     EACH_UNIT(it) it->second[unit] *= it->first[unit];
     /* The forget gate. */
     gate(it, it->first, it->hidden, params->gating, false);
-    EACH_UNIT(it) it->memory[unit] = mpk_clampf(it->first[unit] * it->memory[unit] + it->second[unit], -clip, clip);
+    EACH_UNIT(it) it->memory[unit] = clipped(it->first[unit] * it->memory[unit] + it->second[unit], clip);
     /* The output gate. */
     gate(it, it->first, it->hidden, params->gating, false);
-    EACH_UNIT(it) it->first[unit] *= activate(it->memory[unit], params->activation);
+    mpk_activate_all(it->second, it->memory, it->units, params->activation);
+    EACH_UNIT(it) it->first[unit] *= it->second[unit];
 }
 
 /* A GRU has no cell state, so it->memory is spare too. */

@@ -63,6 +63,41 @@ typedef struct __attribute__((may_alias)) {
     mpk_gate_factors gate_factors[2]; /* by source */
 } mpk_integer_lstm_params;
 
+/* A factor from 2^-32 to under 1. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t doubled_multiplier; /* twice that of a Factor, and so at least 2^31 */
+    uint32_t right_shift;
+} mpk_small_factor;
+
+/* For the sum of one of four gates. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t shift; /* left for the first gate of a pair; right for the second, whose sum is 256 times too large */
+    mpk_small_factor then;
+} mpk_gate_factor;
+
+/* Layout 47, int8_lstm.
+   An int8 LSTM, with the operands and the results of integer_lstm.
+
+   The scratch holds int16 gates[units][4], the input and the hidden state; those two as int16, padded to groups of 4.
+
+   The block holds the table of sigmoid_int16 less 2^15, with its last entry twice more; then the constants for the
+   input; then those for the hidden state. For each unit, these are int32 starts[4] and int16 weights[groups][2][4].
+   A weight is that of a pair of gates, as first + 256 * second. The starts are a pair's first bias, and then its
+   first + 256 * second; the source's zero point is folded into them. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t entry_rows; /* in a run of one batch entry */
+    mpk_gate_factor input_factors[4]; /* to Q3.12 */
+    mpk_gate_factor hidden_factors[4];
+    mpk_small_factor update_factor; /* for the input gate times the candidate */
+    int32_t lowest_cell;
+    uint32_t cell_span; /* from the lowest to the highest */
+    int32_t cell_multiplier; /* with the next two, it takes a cell to the steps of tanh's table */
+    int32_t cell_rounding;
+    uint32_t cell_shift;
+    mpk_small_factor hidden_factor; /* for the output gate times tanh(cell) */
+    int32_t hidden_zero;
+} mpk_int8_lstm_params;
+
 typedef struct __attribute__((may_alias)) {
     uint32_t rank; /* the filters of one unit */
     uint32_t memory; /* the features that one filter remembers */
@@ -90,6 +125,21 @@ typedef struct __attribute__((may_alias)) {
     mpk_factor state_factor; /* from a feature's sum to the state */
     mpk_factor output_factor;
 } mpk_integer_svdf_params;
+
+/* Layout 48, int8_svdf.
+   An integer SVDF, with the operands and the results of integer_svdf.
+
+   The scratch holds each filter's newest feature, and the input; both as int16, padded to groups of 4.
+
+   The one block holds the weights for the features, with four filters in the place of a unit's gates in int8_lstm;
+   then int32 bias[units]; then weights[filters][memory] of the state's type, padded to a word. */
+typedef struct __attribute__((may_alias)) {
+    mpk_svdf_shape shape;
+    mpk_gate_factor state_factors[4]; /* from a feature's sum to the state */
+    int32_t state_zero;
+    mpk_small_factor output_factor;
+    int32_t output_zero;
+} mpk_int8_svdf_params;
 
 /* Layout 46, scan.
    Runs a list of *inner layers* once for each time step. They may have any layout but this one.

@@ -34,7 +34,7 @@ MPK_SMALL bool mpk_check_float_svdf(const mpk_step *step) {
            step->operands[STATE].type == MPK_TYPE_FLOAT32;
 }
 
-MPK_SMALL void mpk_run_float_svdf(const mpk_step *step) {
+void mpk_run_float_svdf(const mpk_step *step) {
     const mpk_float_svdf_params *params = step->params;
     uint32_t rank = params->shape.rank;
     uint32_t memory = params->shape.memory;
@@ -47,15 +47,21 @@ MPK_SMALL void mpk_run_float_svdf(const mpk_step *step) {
             float sum = *weights++;
             for (uint32_t filters = rank; filters--;) {
                 float newest = 0;
+                const mpk_float *value = input;
+                uint32_t left = step->operands[INPUT].channels;
                 MPK_NO_UNROLL
-                for (uint32_t at = 0; at < step->operands[INPUT].channels; at++) newest += input[at] * *weights++;
+                for (; left >= 4; left -= 4)
+                    for (int each = 0; each < 4; each++) newest += *value++ * *weights++;
+                MPK_NO_UNROLL
+                while (left--) newest += *value++ * *weights++;
                 /* Move the memory along by one, and weigh each feature in its new place. */
                 MPK_NO_UNROLL
-                for (uint32_t left = memory; left--; state++) {
-                    float feature = left ? state[1] : newest;
-                    *state = feature;
-                    sum += feature * *weights++;
+                for (uint32_t older = memory - 1; older; older--, state++) {
+                    state[0] = state[1];
+                    sum += *state * *weights++;
                 }
+                *state++ = newest;
+                sum += newest * *weights++;
             }
             output[unit] = mpk_clampf(sum, params->low, params->high);
         }

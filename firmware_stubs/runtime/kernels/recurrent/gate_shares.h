@@ -1,0 +1,78 @@
+/* What int8_lstm and int8_svdf share. Their inner loop exists twice:
+   in gate_shares_dsp.S for Arm's DSP extension, and in gate_shares.c. */
+#ifndef MPK_GATE_SHARES_H
+#define MPK_GATE_SHARES_H
+
+#include "../../config.h"
+
+#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
+#define MPK_GATES_ON_DSP 1
+#endif
+
+#ifndef __ASSEMBLER__
+#include "../elementwise/elements.h"
+#include "params.h"
+
+enum { MPK_GATES = 4, MPK_GATE_GROUP = 4 };
+
+MPK_INLINE uint32_t mpk_groups_of(uint32_t count) {
+    return (count + MPK_GATE_GROUP - 1) / MPK_GATE_GROUP;
+}
+
+/* Of one unit, for a source of so many inputs: a word for each gate to start from, and a byte for each weight. */
+MPK_INLINE uint32_t mpk_gate_constant_bytes(uint32_t count) {
+    return MPK_GATES * (4 + MPK_GATE_GROUP * mpk_groups_of(count));
+}
+
+void mpk_widen(mpk_half *to, const int8_t *from, uint32_t count);
+void mpk_clear_gates(mpk_half *gates, const mpk_half *gates_end);
+
+/* For each unit, sums one source's share of its four gates, rescales those, and adds them to the gates, saturating.
+   There is at least one group of inputs, and at least one unit before `gates_end`. */
+void mpk_add_gate_shares(const uint8_t *constants, const mpk_half *inputs, uint32_t groups,
+                         const mpk_gate_factor factors[MPK_GATES], mpk_half *gates, const mpk_half *gates_end);
+
+MPK_INLINE int32_t mpk_to_int16(int32_t value) {
+#if defined(MPK_GATES_ON_DSP)
+    return mpk_clamp(value, INT16_MIN, INT16_MAX); /* which is one instruction */
+#else
+    if (__builtin_expect((int16_t)value == value, 1)) return value;
+    return value < 0 ? INT16_MIN : INT16_MAX;
+#endif
+}
+
+#if defined(MPK_GATES_ON_DSP)
+/* Multiplies the signed halves of two words. */
+MPK_INLINE uint32_t mpk_add_two_products(uint32_t sum, uint32_t first, uint32_t second) {
+    __asm__("smlad %0, %1, %2, %3" : "=r"(sum) : "r"(first), "r"(second), "r"(sum));
+    return sum;
+}
+
+/* These two widen signed bytes to the halves of a word. */
+MPK_INLINE uint32_t mpk_even_bytes(uint32_t word) {
+    __asm__("sxtb16 %0, %1" : "=r"(word) : "r"(word));
+    return word;
+}
+
+MPK_INLINE uint32_t mpk_odd_bytes(uint32_t word) {
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
+    return word;
+}
+#endif
+
+/* As mpk_rescale, with both of its roundings. */
+#if defined(MPK_GATES_ON_DSP)
+MPK_INLINE int32_t mpk_scale_down(int32_t value, const mpk_small_factor *factor) {
+    /* gate_shares_dsp.S explains these four. */
+    __asm__("smmlar %0, %0, %1, %0\n adds %0, %0, %0, asr #31\n asrs %0, %0, %2\n adc %0, %0, #0"
+            : "+&r"(value)
+            : "r"(factor->doubled_multiplier), "r"(factor->right_shift)
+            : "cc");
+    return value;
+}
+#else
+int32_t mpk_scale_down(int32_t value, const mpk_small_factor *factor);
+#endif
+
+#endif
+#endif
