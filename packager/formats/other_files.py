@@ -23,6 +23,9 @@ _ARCHIVE = "archive, not a model. Unpack it and give the model file inside."
 _FLASH_FILE = "file for a flash programmer. Give the model that it was made from, or an image packed as .mpk."
 
 # A pickle starts with its protocol or, in the two oldest, with the function that rebuilds an object.
+# gzip, bzip2, xz and lzma, which only the file's name tells from an archive.
+_OTHER_JOBLIB_COMPRESSIONS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\0")
+_PICKLE_SUFFIXES = {".joblib", ".pkl", ".pickle", ".sav"}
 _PICKLE_START = rb"(\x80[\x02-\x05]|c(copy_?reg|__builtin__)\n)"
 _JSON_START = rb"(\xef\xbb\xbf)?\s*\{\s*(?=\")"
 
@@ -70,6 +73,8 @@ def explain_file(path: Path, head: bytes, expected: str) -> str:
     """The rest of a sentence that starts with the path. `expected` lists what mcupack does read."""
     if head.startswith(b"PK"):
         return _explain_zip(path)
+    if _PICKLE_SUFFIXES.intersection(path.suffixes) and head.startswith(_OTHER_JOBLIB_COMPRESSIONS):
+        return remedies.PICKLED_SCIKIT_LEARN
     for pattern, explanation in _OTHER_FILES:
         if re.match(pattern, head, re.DOTALL):
             return explanation

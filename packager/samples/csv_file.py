@@ -16,6 +16,7 @@ from packager.samples.arrays import LazyArray, SampleArrays, in_memory
 from packager.samples.csv_columns import CsvColumns, choose_columns
 from packager.samples.csv_header import read_head
 from packager.samples.csv_rows import CsvRow, CsvText, is_missing, is_number
+from packager.samples.missing import takes_missing_values
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
 from packager.samples.wording import listed
 from packager.stream.windows import WindowShape
@@ -33,7 +34,7 @@ def read_csv(
     file = CsvFile(path, feature_names, takes_one_value=step_size == 1)
     columns = file.columns
     notes = file.notes(feature_names)
-    rows = file.features()
+    rows = file.features(takes_gaps=takes_missing_values(graph))
     has_labels = with_labels and bool(columns.labels)
     if has_labels:
         notes.append(f"The labels of {path.name} are in {_column_text(columns, columns.labels[0])}.")
@@ -138,8 +139,8 @@ class CsvFile:
             notes.append(f"These columns of {name} are ignored: {listed(columns.names_of(columns.ignored))}.")
         return notes
 
-    def features(self) -> LazyArray:
-        """A row for each row of data, and a column for each feature."""
+    def features(self, *, takes_gaps: bool) -> LazyArray:
+        """A row for each row of data, and a column for each feature. With `takes_gaps`, a missing value is NaN."""
         columns = self.columns.features
         marks = _DecimalMarks(self._path, self._text.separator)
         count = 0
@@ -150,7 +151,7 @@ class CsvFile:
 
         def chunks(size: int) -> Iterator[Array]:
             rows = self._data_rows()
-            while chunk := [self._numbers(row, columns) for row in itertools.islice(rows, size)]:
+            while chunk := [self._numbers(row, columns, takes_gaps) for row in itertools.islice(rows, size)]:
                 yield np.array(chunk)
 
         return LazyArray((count, len(columns)), np.dtype(float), chunks)
@@ -224,8 +225,11 @@ class CsvFile:
             return f"the header on line {self._head.header.line}"
         return f"line {max(self._head.data, key=lambda row: row.width).line}"
 
-    def _numbers(self, row: CsvRow, columns: list[int]) -> Array:
-        return np.array([self._number(row.cells[column], row.line, column) for column in columns])
+    def _numbers(self, row: CsvRow, columns: list[int], takes_gaps: bool) -> Array:
+        cells = row.cells
+        if takes_gaps:
+            cells = ["nan" if not cell or is_missing(cell) else cell for cell in cells]
+        return np.array([self._number(cells[column], row.line, column) for column in columns])
 
     def _number(self, cell: str, line: int, column: int) -> float:
         """`_DecimalMarks` has made sure that a comma is a decimal mark."""

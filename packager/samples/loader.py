@@ -7,10 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from packager.errors import InputError
 from packager.graph.model import Array, Graph, Tensor
 from packager.samples.arrays import LazyArray, SampleArrays
 from packager.samples.images import picture_size
+from packager.samples.label_summary import names_in
+from packager.samples.labels import number_classes
 from packager.samples.pixels import parse_image_scale
 from packager.samples.recordings import Cutting
 from packager.samples.scoring import Score, Scoring, ScoringOptions
@@ -183,6 +187,20 @@ class Samples:
         self.notes += notes
 
 
+def _with_classes_numbered(expected: LazyArray, graph: Graph, origin: str) -> LazyArray:
+    """Where a model's file gives its classes as texts, so may an expected output."""
+    if expected.dtype.kind not in "US" or not graph.meaning.labels:
+        return expected
+
+    def chunks(size: int) -> Iterator[Array]:
+        for chunk in expected.chunks(size):
+            names = list(names_in(chunk))
+            numbers = number_classes(set(names), graph.meaning.labels, origin)
+            yield np.array([numbers[name] for name in names], np.int64).reshape(chunk.shape)
+
+    return LazyArray(expected.shape, np.dtype(np.int64), chunks)
+
+
 class _Part:
     """The samples of one source."""
 
@@ -195,7 +213,8 @@ class _Part:
                 f"Give a .npz file with the arrays {arrays}."
             )
         input_stacks = self._stacks(found.inputs, graph.inputs)
-        self._outputs = self._stacks(found.outputs, graph.outputs[: len(found.outputs)])
+        expected = [_with_classes_numbered(array, graph, found.origin) for array in found.outputs]
+        self._outputs = self._stacks(expected, graph.outputs[: len(found.outputs)])
         self.count = self._common_count(input_stacks)
         self._inputs = [InputValues(stack, found, graph, rules) for stack in input_stacks]
         self.notes = [*found.notes, *(note for values in self._inputs for note in values.notes)]

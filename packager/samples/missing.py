@@ -7,14 +7,17 @@ from packager.graph.operators import traits
 from packager.reference.execute import Reference
 
 
+def takes_missing_values(graph: Graph) -> bool:
+    return any(traits(op).takes_missing_values for op in graph.operators)
+
+
 class MissingValues:
     """For one input. Whether the model copes with NaN at some place is found by trying it, once for each place."""
 
     def __init__(self, graph: Graph, tensor: Tensor) -> None:
         self._graph = graph
         self._tensor = tensor
-        takes_any = any(traits(op).takes_missing_values for op in graph.operators)
-        self._is_possible = takes_any and tensor.dtype == "float32"
+        self._is_possible = takes_missing_values(graph) and tensor.dtype == "float32"
         self._copes_at: dict[int, bool] = {}
 
     @property

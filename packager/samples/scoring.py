@@ -48,7 +48,11 @@ class Scoring:
         if are_names(labels):
             return np.array([self.class_numbers[name] for name in names_in(labels)])
         rows = labels.reshape(len(labels), -1)
-        return rows[:, 0] if rows.shape[1] == 1 else rows.argmax(axis=1)
+        if rows.shape[1] > 1:
+            return rows.argmax(axis=1)
+        if self.class_numbers:  # the classes' names are numbers
+            return np.array([self.class_numbers.get(str(int(number)), -1) for number in rows[:, 0]])
+        return rows[:, 0]
 
 
 class Score:

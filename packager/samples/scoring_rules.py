@@ -1,5 +1,6 @@
 """Decides which output is scored, what its values mean, and how classes are numbered."""
 
+import re
 from collections.abc import Sequence
 from typing import get_args
 
@@ -9,7 +10,15 @@ from packager.graph.model import Graph, Tensor
 from packager.samples.arrays import SampleArrays
 from packager.samples.label_summary import LabelSummary, summarize_labels
 from packager.samples.labels import alphabetical_classes, number_classes
-from packager.samples.outputs import class_count, is_class_number, is_row, likeliest_outputs, probabilities
+from packager.samples.outputs import (
+    class_count,
+    gives_own_numbers,
+    is_class_number,
+    is_row,
+    likeliest_outputs,
+    probabilities,
+    scores_beside_own_numbers,
+)
 from packager.samples.scoring import ScoreKind, Scoring, ScoringOptions
 from packager.samples.wording import listed
 
@@ -42,9 +51,11 @@ def plan_scoring(
     notes = []
     if len(graph.outputs) > 1 or reading is not Reading.SCORES:
         notes.append(f"The labels are compared with the output {output.name!r}: {reading.value}.")
-    if reading is not Reading.VALUE:
-        _check_class_numbers(labels, output)
     numbers = {}
+    if reading is not Reading.VALUE and _numbers_are_names(graph, output, labels, class_names):
+        numbers = {name: place for place, name in enumerate(class_names)}
+    elif reading is not Reading.VALUE:
+        _check_class_numbers(labels, output)
     if labels.names:
         if not class_names:
             class_names = alphabetical_classes(labels.names, labels.origin)
@@ -60,12 +71,24 @@ def plan_scoring(
     return Scoring(graph.outputs.index(output), reading, numbers, is_logit_assumed), notes
 
 
+def _numbers_are_names(graph: Graph, output: Tensor, labels: LabelSummary, class_names: Sequence[str]) -> bool:
+    """Whether the samples' numbers stand for classes that are called so, and not for places."""
+    if labels.names or labels.size > 1 or labels.fraction is not None or gives_own_numbers(graph, output):
+        return False
+    if not class_names or not all(re.fullmatch(r"-?\d+", name) for name in class_names):
+        return False
+    are_no_places = labels.lowest < 0 or labels.highest >= len(class_names)
+    return output is scores_beside_own_numbers(graph) or (is_class_number(output) and are_no_places)
+
+
 def _choose_output(
     graph: Graph, labels: LabelSummary, class_names: Sequence[str], options: ScoringOptions
 ) -> Tensor | None:
     outputs = graph.outputs
     if options.scored_output is not None:
         outputs = [named_output(graph, options.scored_output)]
+    elif (labels.names or labels.size > 1) and (scores := scores_beside_own_numbers(graph)):
+        outputs = [scores]
     if labels.size == 1:
         suitable = [tensor for tensor in outputs if is_row(tensor)]
     else:

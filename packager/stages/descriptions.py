@@ -9,9 +9,16 @@ from packager.graph.meaning import ClassOutput, Reading
 from packager.graph.model import Graph, Tensor
 from packager.graph.objects import ObjectTable
 from packager.reference.answers import NO_ANSWER, guessed_answer, is_probability_encoded
-from packager.samples.outputs import class_count, is_row, likeliest_outputs
+from packager.samples.outputs import (
+    class_count,
+    class_table,
+    is_row,
+    likeliest_outputs,
+    scores_beside_own_numbers,
+)
 from packager.samples.scoring import ScoringOptions
 from packager.samples.scoring_rules import named_output, stated_reading
+from packager.samples.wording import listed
 from packager.stages.options import StageOptions
 
 _BACKGROUND = re.compile(r"[\W_]*(background|bg|unlabell?ed|none|unknown)?[\W_]*", re.IGNORECASE)  # also "???"
@@ -45,7 +52,23 @@ def fitted_labels(labels: tuple[str, ...], graph: Graph) -> tuple[str, ...]:
             f"There are {len(labels)} labels, and the model gives {scores} scores. Give one for each; "
             "a file has one name a line, and no heading."
         )
+    if labels:
+        _check_places_are_known(labels, graph)
     return labels
+
+
+def _check_places_are_known(labels: tuple[str, ...], graph: Graph) -> None:
+    if scores_beside_own_numbers(graph):
+        if len(labels) != len(graph.meaning.labels):
+            classes = listed(graph.meaning.labels)
+            raise InputError(
+                f"There are {len(labels)} labels for the classes {classes}. Give one for each, in that order."
+            )
+    elif any(number not in range(len(labels)) for output in graph.outputs for number in class_table(graph, output)):
+        raise InputError(
+            "The model gives each class as the number that it had in training, and not as its place among labels. "
+            "Leave the labels out, or train it with the names as its classes."
+        )
 
 
 def _object_labels(labels: tuple[str, ...], table: ObjectTable) -> tuple[str, ...]:
@@ -73,7 +96,8 @@ def _stored_answer(graph: Graph, labels: Sequence[str], options: ScoringOptions)
     if graph.meaning.objects:
         return None if guessed_answer(graph.outputs) == NO_ANSWER else NO_ANSWER
     is_left_open = options == ScoringOptions() and labels == graph.meaning.labels
-    if graph.meaning.answer and is_left_open:
+    # Labels go by a class's place, so other labels change nothing about where that is found.
+    if graph.meaning.answer and (is_left_open or (options == ScoringOptions() and scores_beside_own_numbers(graph))):
         return graph.meaning.answer
     answer = _answer(graph, labels, options)
     return None if answer == guessed_answer(graph.outputs) else answer

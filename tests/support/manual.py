@@ -9,6 +9,7 @@ from packager.formats.tflite.writer import write_tflite
 from tests.answers.detectors import picture_network
 from tests.audio.models import loudness_model, wake_word_manifest
 from tests.onnx.models import OnnxNet, saved
+from tests.scikit_learn.trees import Branch, as_regressor
 from tests.stream.models import gesture_case
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, ROOT, SAMPLES, TEST
 from tests.support.sounds import speech_like, write_wav
@@ -59,6 +60,13 @@ def _write_onnx_files(folder):
     np.save(folder / "images.npy", net.weights(20, 3, 32, 32))
 
 
+def _write_forest_files(folder):
+    """Two trees as skl2onnx writes them for a regressor, and rows for them."""
+    stump = Branch("BRANCH_LEQ", 0, [0.5], 0, (0, 1.0), (0, 2.0))
+    saved(as_regressor([stump, stump], 1), folder / "forest.onnx")
+    (folder / "table.csv").write_text("0,1,2,3\n1,2,3,4\n")
+
+
 def copy_files_of_the_manual(folder):
     for name, source in FILES.items():
         shutil.copy(source, folder / name)
@@ -66,6 +74,7 @@ def copy_files_of_the_manual(folder):
     _write_audio_files(folder)
     _write_detector_files(folder)
     _write_onnx_files(folder)
+    _write_forest_files(folder)
     numbers = ", ".join(map(hex, MODEL.read_bytes()))
     for name in ("model_data.cc", "models.h"):
         (folder / name).write_text(f"const unsigned char g_wake_word[] = {{{numbers}}};\n")

@@ -1,6 +1,6 @@
 """What a channels-first network from PyTorch takes in int8, against its Keras twin. It needs both frameworks.
 
-Exits with 1 where its RAM or its instructions are more than 5% above the twin's.
+Exits with 1 where its arena, or with the default plan its instructions, are more than 5% above the twin's.
 """
 
 import argparse
@@ -90,7 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             )
             what = f"of {name} on {target}, planned for {plan},"
             goals.at_most(f"The arena {what}", ours.arena, twin.arena * MOST_RATIO)
-            goals.at_most(f"The count {what}", ours.instructions, twin.instructions * MOST_RATIO)
+            if plan == "speed":  # the other gives up any amount of time for a byte
+                goals.at_most(f"The count {what}", ours.instructions, twin.instructions * MOST_RATIO)
     goals.conclude()
 
 

@@ -9,8 +9,10 @@ from packager.errors import UnsupportedError
 from packager.formats.contents import Contents
 from packager.formats.model_file import InputShapes
 from packager.formats.onnx.builder import OnnxBuilder
+from packager.formats.onnx.classes import describe_classes, number_the_texts
 from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, type_name
 from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
+from packager.formats.onnx.estimators import refused_estimators
 from packager.formats.onnx.interface import declared_tensor, input_tensors
 from packager.formats.onnx.masks import keep_masks_in_float
 from packager.formats.onnx.messages import damaged, parse_model, text
@@ -38,9 +40,11 @@ def describe_onnx(content: bytes, path: Path, input_shapes: InputShapes | None =
     inputs, refusals = input_tensors(declared_inputs, input_shapes or {})
     refusals += filter(None, map(_input_objection, inputs))
 
+    texts = number_the_texts(model)
     conversion = OnnxConversion(model, ConstantReader(path))
     results = conversion.run({tensor.name: NOT_COMPUTED if refusals else tensor for tensor in inputs})
     refusals += [f"{each.kind} in {listing(nodes)}: {each.reason}." for each, nodes in conversion.refusals.items()]
+    refusals += refused_estimators(model, {each.kind for each in conversion.refusals})
 
     outputs = [declared_tensor(declaration) for declaration in model.graph.output]
     graph = None
@@ -48,6 +52,7 @@ def describe_onnx(content: bytes, path: Path, input_shapes: InputShapes | None =
         outputs, refusals = _output_tensors(conversion.build, outputs, results, inputs)
     if not refusals:
         graph = _finished(conversion.build, inputs, outputs)
+        describe_classes(graph, model, texts)
         _note_changed_types([*declared_inputs, *model.graph.output], graph)
 
     weights = {weight for layer in conversion.layers for weight in layer.weights}

@@ -5,6 +5,7 @@ only one, and leaves the layers after it just what a channels-last model would h
 anyway, it can give its output a row at a time, as the first layer of a chain.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -44,7 +45,9 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     direct = _direct(min(both_ways, key=lambda params: _tile_cost(params, size)), size)
     in_place = [_by_slots(params, size) for whole in both_ways for params in _tilings(whole)]
     if size == 1 and op.output.size <= _MOST_BYTES_BY_CYCLES:
-        in_place += _by_cycles(both_ways[0], isa)
+        # Without a divider it is so slow that the few bytes of scratch that it saves are not worth it.
+        slowest = max((variant.cost(1) for variant in _unbeaten(in_place)), default=math.inf)
+        in_place += [variant for variant in _by_cycles(both_ways[0], isa) if variant.cost(1) < slowest]
     (general,) = movement.lower(op, isa) or []  # whose layout every loader has
     return [replace(general, variants=(direct, *_unbeaten(in_place), *general.variants), window=Window())]
 

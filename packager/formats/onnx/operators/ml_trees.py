@@ -28,9 +28,7 @@ _NODES = (
     "base_values base_values_as_tensor post_transform"
 )
 _AGGREGATE_LIMITS = "The aggregate_function must be SUM or AVERAGE."
-# By their numbers in TreeEnsemble.
-_AGGREGATES = {0: "AVERAGE", 1: "SUM"}
-_TRANSFORMS = {0: "NONE", 1: "SOFTMAX", 2: "LOGISTIC"}
+_AGGREGATES = {0: "AVERAGE", 1: "SUM"}  # by their numbers in TreeEnsemble
 
 
 def _weight_attributes(prefix: str) -> str:
@@ -111,11 +109,6 @@ def _with_base(build: OnnxBuilder, sums: Tensor, base: list[float]) -> Tensor:
     return apply(build, "ADD", sums, build.constant(np.array(base), "float32")) if any(base) else sums
 
 
-def _regression(build: OnnxBuilder, sums: Tensor, transform: str) -> Tensor:
-    require(transform == "NONE" or sums.shape[1] > 1, "onnxruntime ignores the post_transform of a single target")
-    return transformed(build, sums, transform)
-
-
 @converts(
     "ai.onnx.ml.TreeEnsembleRegressor",
     f"{_NODES} {_weight_attributes('target')} aggregate_function n_targets",
@@ -128,7 +121,8 @@ def _regressor(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     sums = _sums(build, node, nodes, roots, node.integer("n_targets"))
     if aggregate == "AVERAGE":
         sums = apply(build, "DIV", sums, len(roots))
-    return _regression(build, _with_base(build, sums, _reals(node, "base_values")), transform)
+    require(transform == "NONE" or sums.shape[1] > 1, "onnxruntime ignores the post_transform of a single target")
+    return transformed(build, _with_base(build, sums, _reals(node, "base_values")), transform)
 
 
 @converts(
@@ -158,20 +152,23 @@ def _classifier(build: OnnxBuilder, node: OnnxNode) -> list[Tensor]:
     "aggregate_function post_transform n_targets tree_roots leaf_targetids leaf_weights membership_values "
     "nodes_featureids nodes_modes nodes_splits nodes_truenodeids nodes_trueleafs nodes_falsenodeids nodes_falseleafs "
     "nodes_missing_value_tracks_true nodes_hitrates",
-    limits=f"{_AGGREGATE_LIMITS} {TRANSFORM_LIMITS} With one target it must be NONE.",
+    limits=f"{_AGGREGATE_LIMITS} The post_transform must be NONE. A member of a set must be met exactly.",
 )
 def _ensemble(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     aggregate = _AGGREGATES.get(node.integer("aggregate_function", 1))
-    transform = _TRANSFORMS.get(node.integer("post_transform", 0), "")
     require(aggregate, "its aggregate_function is not supported, and must be SUM or AVERAGE")
-    require(transform, "its post_transform is not supported, and must be NONE, LOGISTIC or SOFTMAX")
+    require(
+        node.integer("post_transform", 0) == 0,
+        "its post_transform is not supported, as ONNX and onnxruntime number them differently. Export it with a "
+        "Softmax or a Sigmoid node in its place",
+    )
     branches = _listed_branches(node)
     entries = _side_by_side(_indices(node, "leaf_targetids"), _tensor_values(node, "leaf_weights"))
     roots = node.integers("tree_roots")
     require(all(root < len(branches) for root in roots), "one of its roots does not exist")
     nodes: list[FileNode] = [*branches, *([entry] for entry in entries)]
     sums = _sums(build, node, nodes, roots, node.integer("n_targets"))
-    return _regression(build, apply(build, "DIV", sums, len(roots)) if aggregate == "AVERAGE" else sums, transform)
+    return apply(build, "DIV", sums, len(roots)) if aggregate == "AVERAGE" else sums
 
 
 def _listed_branches(node: OnnxNode) -> list[FileBranch]:
