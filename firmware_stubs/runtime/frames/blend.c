@@ -16,14 +16,17 @@ void mpk_find_places(const mpk_axis_scale *axis, uint32_t first, uint32_t count,
     uint32_t last_digit = LAST_DIGIT_BELOW_ONE;
     MPK_NO_UNROLL
     for (mpk_place *place = places; place != places + count; place++, product += 2 * axis->half_step) {
+        MPK_NO_UNROLL
         while (product >> 32 >= last_digit / LAST_DIGIT_BELOW_ONE) last_digit *= 2;
         bool is_odd = (uint32_t)product & last_digit;
         uint64_t rounded = (product + (last_digit / 2 - 1 + is_odd)) & ~(uint64_t)(last_digit - 1);
-        uint64_t position = rounded < HALF_PIXEL ? 0 : rounded - HALF_PIXEL;
-        uint32_t before = mpk_min((uint32_t)(position >> 32), axis->last);
+        int64_t position = (int64_t)rounded - HALF_PIXEL;
+        if (position < 0) position = 0; /* outside the first centre, as outside the last, the edge's pixel holds */
+        uint32_t before = (uint32_t)(position >> 32);
+        MPK_ASSERT(before <= axis->last); /* the product is under the frame's size, but for rounding */
         place->fraction = (uint32_t)position >> (32 - FRACTION_BITS);
         place->before = (uint16_t)before;
-        place->after = (uint16_t)(place->fraction && before < axis->last ? before + 1 : before);
+        place->after = (uint16_t)mpk_min(place->fraction ? before + 1 : before, axis->last);
     }
 }
 

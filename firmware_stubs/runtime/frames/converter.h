@@ -16,9 +16,12 @@
 
 #include "picture.h"
 
-#define MPK_STRIP_COLUMNS 16u
 #define MPK_COLOURS 3u
-#define MPK_STRIP_PAIR_BYTES (2 * MPK_COLOURS * MPK_STRIP_COLUMNS)
+
+/* Wider strips take fewer calls, and more stack. */
+#define MPK_GREY_STRIP_COLUMNS 24u
+#define MPK_COLOUR_STRIP_COLUMNS 16u
+#define MPK_STRIP_PAIR_BYTES (2 * MPK_COLOURS * MPK_COLOUR_STRIP_COLUMNS)
 
 /* One direction of the resize. */
 typedef struct {
@@ -34,7 +37,7 @@ typedef struct {
 
 typedef struct {
     uint32_t first, count; /* of the input's columns */
-    mpk_place places[MPK_STRIP_COLUMNS];
+    mpk_place places[MPK_GREY_STRIP_COLUMNS];
 } mpk_strip;
 
 typedef struct {
@@ -64,8 +67,9 @@ void mpk_find_places(const mpk_axis_scale *axis, uint32_t first, uint32_t count,
 
 /* The strip that starts at this column. */
 MPK_INLINE void mpk_find_strip(const mpk_converter *converter, uint32_t first, mpk_strip *strip) {
+    uint32_t most_columns = converter->planes == 1 ? MPK_GREY_STRIP_COLUMNS : MPK_COLOUR_STRIP_COLUMNS;
     strip->first = first;
-    strip->count = mpk_min(converter->picture.width - first, MPK_STRIP_COLUMNS);
+    strip->count = mpk_min(converter->picture.width - first, most_columns);
     mpk_find_places(&converter->across, first, strip->count, strip->places);
 }
 

@@ -39,7 +39,7 @@ MPK_INLINE uint8_t *kept_pairs(const mpk_feeder *feeder, const mpk_converter *co
 static MPK_SMALL MPK_NOINLINE void keep_row(const mpk_feeder *feeder, const mpk_converter *converter,
                                             const uint8_t *frame_row) {
     mpk_strip strip;
-    for (uint32_t column = 0; column < converter->picture.width; column += MPK_STRIP_COLUMNS) {
+    for (uint32_t column = 0; column < converter->picture.width; column += strip.count) {
         mpk_find_strip(converter, column, &strip);
         mpk_gather(converter, &strip, frame_row, kept_pairs(feeder, converter, &strip));
     }
@@ -51,7 +51,7 @@ static MPK_SMALL MPK_NOINLINE void make_row(const mpk_feeder *feeder, const mpk_
     mpk_strip strip;
     uint8_t below[MPK_STRIP_PAIR_BYTES];
     mpk_row_pairs pairs = {below, below, place->fraction};
-    for (uint32_t column = 0; column < converter->picture.width; column += MPK_STRIP_COLUMNS) {
+    for (uint32_t column = 0; column < converter->picture.width; column += strip.count) {
         mpk_find_strip(converter, column, &strip);
         mpk_gather(converter, &strip, frame_row, below);
         if (place->before != place->after) pairs.above = kept_pairs(feeder, converter, &strip);

@@ -23,12 +23,26 @@ typedef struct __attribute__((packed, may_alias)) {
     uint16_t value;
 } loose_halfword;
 
-/* Five or six bits become eight by repeating their top bits below them, so that all ones is 255. Multiplying by 33 or 65
-   puts a copy beside the bits, and red and blue lie far enough apart to share one multiplication. */
-MPK_INLINE colour from_rgb565(uint32_t word) {
-    uint32_t red_and_blue = (word & 0xF81F) * 33;
-    uint32_t green = (word & 0x07E0) * 65;
-    return (colour){red_and_blue >> 13, green >> 9, red_and_blue >> 2 & 0xFF};
+/* Five or six bits become eight by repeating their top bits below them, so that all ones is 255. */
+#define FROM_5_BITS(value) ((value) << 3 | (value) >> 2)
+#define FROM_6_BITS(value) ((value) << 2 | (value) >> 4)
+
+/* What each value of each field of RGB565 adds to its grey. Looking that up takes a fifth less than working it out. */
+#define RED_SHARE(value) (RED_WEIGHT * FROM_5_BITS(value) + HALF)
+#define GREEN_SHARE(value) (GREEN_WEIGHT * FROM_6_BITS(value))
+#define BLUE_SHARE(value) (BLUE_WEIGHT * FROM_5_BITS(value))
+#define FOUR(share, first) share(first), share(first + 1), share(first + 2), share(first + 3)
+#define SIXTEEN(share, first) FOUR(share, first), FOUR(share, first + 4), FOUR(share, first + 8), FOUR(share, first + 12)
+#define THIRTY_TWO(share, first) SIXTEEN(share, first), SIXTEEN(share, first + 16)
+static const uint32_t red_shares[32] = {THIRTY_TWO(RED_SHARE, 0)};
+static const uint32_t green_shares[64] = {THIRTY_TWO(GREEN_SHARE, 0), THIRTY_TWO(GREEN_SHARE, 32)};
+static const uint32_t blue_shares[32] = {THIRTY_TWO(BLUE_SHARE, 0)};
+
+/* The fields as they are, of 5, 6 and 5 bits. */
+MPK_INLINE colour rgb565_at(uint32_t format, const uint8_t *row, uint32_t x) {
+    uint32_t word = ((const loose_halfword *)row)[x].value;
+    if (format == MCUPACK_RGB565_BE) word = __builtin_bswap16((uint16_t)word);
+    return (colour){word >> 11, word >> 5 & 63, word & 31};
 }
 
 MPK_INLINE uint32_t nearest_level(int32_t fixed_point) {
@@ -47,13 +61,17 @@ MPK_INLINE colour from_yuv422(const uint8_t *row, uint32_t x) {
 MPK_INLINE colour colour_at(uint32_t format, const uint8_t *row, uint32_t x) {
     if (format == MCUPACK_YUV422) return from_yuv422(row, x);
     if (format == MCUPACK_RGB888) return (colour){row[3 * x], row[3 * x + 1], row[3 * x + 2]};
-    uint16_t word = ((const loose_halfword *)row)[x].value;
-    return from_rgb565(format == MCUPACK_RGB565 ? word : __builtin_bswap16(word));
+    colour fields = rgb565_at(format, row, x);
+    return (colour){FROM_5_BITS(fields.red), FROM_6_BITS(fields.green), FROM_5_BITS(fields.blue)};
 }
 
 MPK_INLINE uint8_t grey_at(uint32_t format, const uint8_t *row, uint32_t x) {
     if (format == MCUPACK_GRAY) return row[x];
     if (format == MCUPACK_YUV422) return row[2 * x];
+    if (format != MCUPACK_RGB888) {
+        colour fields = rgb565_at(format, row, x);
+        return (uint8_t)((red_shares[fields.red] + green_shares[fields.green] + blue_shares[fields.blue]) >> 16);
+    }
     colour pixel = colour_at(format, row, x);
     return (uint8_t)((RED_WEIGHT * pixel.red + GREEN_WEIGHT * pixel.green + BLUE_WEIGHT * pixel.blue + HALF) >> 16);
 }
@@ -83,7 +101,7 @@ MPK_INLINE void gather_colours(uint32_t format, const mpk_strip *strip, const ui
 }
 
 void mpk_gather(const mpk_converter *converter, const mpk_strip *strip, const uint8_t *frame_row, uint8_t *pairs) {
-    MPK_ASSERT(strip->count > 0 && strip->count <= MPK_STRIP_COLUMNS);
+    MPK_ASSERT(strip->count > 0 && 2 * converter->planes * strip->count <= MPK_STRIP_PAIR_BYTES);
     uint32_t format = converter->format;
     if (converter->planes == 1) {
         if (format == MCUPACK_RGB565) gather_grey(MCUPACK_RGB565, strip, frame_row, pairs);

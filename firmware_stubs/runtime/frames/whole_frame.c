@@ -31,7 +31,7 @@ MPK_SMALL MPK_NOINLINE mcupack_status mpk_set_frame(mcupack_model *model, const 
     }
 
     mpk_strip strip;
-    for (uint32_t column = 0; column < picture->width; column += MPK_STRIP_COLUMNS) {
+    for (uint32_t column = 0; column < picture->width; column += strip.count) {
         mpk_find_strip(&converter, column, &strip);
         uint8_t *to = (uint8_t *)mpk_values_of(model, converter.input) + column * converter.pixel_stride;
         for (uint32_t row = 0; row < picture->height; row++)
