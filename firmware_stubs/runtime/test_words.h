@@ -13,7 +13,8 @@ MPK_INLINE uint32_t mpk_test_word(uint32_t counter, uint32_t type) {
     word ^= word >> 15;
     word *= 0x85EBCA6Bu;
     word ^= word >> 13;
-    if (type == MPK_TYPE_FLOAT32) return (word & MPK_FLOAT_SIGN_AND_LOW_25_BITS) + MPK_FLOAT_ONE_SIXTEENTH; /* under 1 */
+    if (type == MPK_TYPE_FLOAT32) /* under 1 */
+        return (word & MPK_FLOAT_SIGN_AND_LOW_25_BITS) + MPK_FLOAT_ONE_SIXTEENTH;
     if (type == MPK_TYPE_BOOL) return word & 0x01010101u;
     if (type == MPK_TYPE_INT32 || type == MPK_TYPE_INT64) return 0; /* these are indices */
     return word;

@@ -1,7 +1,4 @@
-"""Runs a model whose input is fed by rows a step at a time, to time its layers or to look for a wrong one.
-
-A step of the feed layer makes rows of the self-test's input. The host then writes the real ones over them.
-"""
+"""The host's side of an image whose input is fed by rows, on any kind of board."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,6 +8,11 @@ from packager.errors import InputError
 from packager.image.reader import Image
 from packager.image.steps import scheduled_rows
 from packager.samples.frames import as_fed
+
+
+def fed_rows(image: Image) -> int:
+    """How many rows its input has."""
+    return int(image.records["layers"][0]["rows"])
 
 
 def fed_bytes(image: Image, inputs: Sequence[bytes]) -> bytes:
@@ -23,7 +25,11 @@ def fed_bytes(image: Image, inputs: Sequence[bytes]) -> bytes:
 
 
 class FedSteps:
-    """One inference. `run_step` runs the board's next step and returns its seconds; `write` takes an arena offset."""
+    """One inference a step at a time, to time its layers or to look for a wrong one.
+
+    A step of the feed layer makes rows of the self-test's input, and the host then writes the real ones over them.
+    `run_step` runs the board's next step and returns its seconds. `write` takes an arena offset.
+    """
 
     def __init__(
         self,

@@ -4,32 +4,40 @@ The input is then the output of layer 0, and must never be whole. So the first s
 reader of the input, and holds it as a ring.
 """
 
+from collections.abc import Iterator
+
 from packager.plan.chains import MAX_LAYERS, chain_segments
 from packager.plan.dataflow import Dataflow
 from packager.plan.segment import Segment
 from packager.stages.frames import CannotFeed
 
 
+def feedable(flows: list[Dataflow]) -> list[Dataflow]:
+    """Those forms of a model that can be fed. One with 1D layers, say, can be only where it stands upright."""
+    kept = [flow for flow in flows if any(_chains_from_the_input(flow, page_bytes=0))]
+    if not kept:
+        raise CannotFeed(f"--feed-rows cannot serve this model: {_obstacle(flows[-1])}. Leave it out.")
+    return kept
+
+
 def feeding_segments(flow: Dataflow, page_bytes: int) -> list[Segment]:
     """Where no such chain has constants that fit the page, the shortest are taken, and the page grows to hold them."""
-    segments = _chains_from_the_input(flow, page_bytes)
+    segments = list(_chains_from_the_input(flow, page_bytes))
     if segments:
         return segments
-    unpaged = _chains_from_the_input(flow, page_bytes=0)
-    if not unpaged:
-        raise CannotFeed(f"--feed-rows cannot serve this model: {_obstacle(flow)}. Leave it out.")
+    unpaged = list(_chains_from_the_input(flow, page_bytes=0))
     return [segment for segment in unpaged if segment.end == unpaged[0].end]
 
 
-def _chains_from_the_input(flow: Dataflow, page_bytes: int) -> list[Segment]:
+def _chains_from_the_input(flow: Dataflow, page_bytes: int) -> Iterator[Segment]:
     """Shortest first."""
     source = flow.output_buffer(0)
-    return [
+    return (
         segment
         for last in range(flow.dies[source], min(MAX_LAYERS, len(flow.layers)))
         for segment in chain_segments(flow, last, page_bytes)
         if source in segment.rings and segment.rings[source].rows < flow.layers[0].rows
-    ]
+    )
 
 
 def _obstacle(flow: Dataflow) -> str:

@@ -7,6 +7,7 @@ from packager.graph.limits import check_plannable
 from packager.graph.model import Graph
 from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
+from packager.plan.feeding import feedable
 from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.lowering.lower import lower
 from packager.plan.lowering.transposition import by_rows_where_inputs_last
@@ -46,6 +47,8 @@ class Planner:
         self._request = request
         self._flows: dict[Schedule, Dataflow] = {}
         flows = [lower(form, isa, request.layouts) for form in _forms(graph)]
+        if graph.meaning.feeds_rows:
+            flows = feedable(flows)
         for flow in [flow for flow in flows if _keeps_to(flow, request.layouts)] or flows:
             flow = by_rows_where_inputs_last(flow, request.keep_input)
             if request.keep_input:

@@ -7,7 +7,7 @@ To add a stage, give `StageOptions` a field for its option, write it in a module
 """
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from packager.errors import InputError
 from packager.graph.model import Graph
@@ -37,6 +37,8 @@ STAGES: tuple[Stage, ...] = (
 
 def described_interface(interface: Graph, options: StageOptions) -> Graph:
     """For the inputs and outputs of a packed image, which can gain descriptions but no layers."""
+    if interface.meaning.feeds_rows:  # asking for that again changes nothing
+        options = replace(options, feed_rows=False)
     for option in fields(options):
         if getattr(options, option.name) != getattr(options.descriptions, option.name):
             flag = option.name.replace("_", "-")

@@ -79,6 +79,9 @@ class CModel:
     def stored_input(self, dtype):
         return self._view("input", 0).view(dtype).copy()
 
+    def stored_output(self, dtype, index=0):
+        return self._view("output", index).view(dtype).copy()
+
     def set_real(self, values, index=0):
         floats = np.ascontiguousarray(values, np.float32)
         return self._call("set_real", index, c_void_p(floats.ctypes.data), floats.size)

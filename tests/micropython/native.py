@@ -5,12 +5,13 @@ import io
 import struct
 import subprocess
 import tempfile
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
 from packager.deploy.micropython.files import native_file
-from packager.deploy.micropython.native_interface import SESSION_BYTES, NativeOperation, PushPhase
+from packager.deploy.micropython.native_interface import SESSION_BYTES, FramePhase, NativeOperation, PushPhase
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.image.calls import calls_for
 from packager.reference.samples import split_samples, stack_samples
@@ -19,6 +20,7 @@ from packager.toolchain.mpy.native import native_code
 from tests.support.outside import require_program
 from tools.build_xtensa import COMPILER, assemble
 
+CALL_BYTES = 28  # see xtensa_driver.S
 STACK_BYTES = 4096
 STACK_PAINT = 0xA5
 # RISC-V's RAM lies where an address does not fit a small int.
@@ -88,41 +90,69 @@ def run_native(target, image, inputs):
         calls += [(session, NativeOperation.OPEN, image.arena_bytes), (session, NativeOperation.START, 0)]
         for record, array in zip(image.records["inputs"], sample, strict=True):
             memory.write(session + SESSION_BYTES + int(record["offset"]), array.tobytes())
-    words = [2 * value + 1 for at, *rest in calls for value in (at >> 16, at & 0xFFFF, *rest, 99)]
-    table = memory.add(struct.pack(f"<{len(words) + 1}I", *words, 0))
-    (_run_in_qemu if family == "xtensa" else _run_in_unicorn)(target.core, memory, entry, table, len(calls), stack)
-    assert [memory.read(table + 20 * index + 16, 4)[0] >> 1 for index in range(len(calls))] == [0] * len(calls)
+    assert _perform(target.core, memory, entry, calls, stack) == [0] * len(calls)
     used = len(memory.read(stack - STACK_BYTES, STACK_BYTES).lstrip(bytes([STACK_PAINT])))
     return stack_samples([_outputs(image, memory, session) for session in sessions]), used
 
 
+class _Session:
+    """An image with the native code of its calls, and MicroPython's objects made up as sequence.c describes them."""
+
+    TYPES = (4, 8, 12, 16, 20, 24, 28)  # any seven addresses; the second is that of `tuple`, the fifth of `array`
+
+    def __init__(self, target, image):
+        self._core = target.core
+        self._image = image
+        family = target.core.family
+        self._memory = memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
+        self._stack = memory.add(bytes(STACK_BYTES + 64)) + STACK_BYTES
+        self.operations = {call.name: call.operation for call in calls_for(image)}
+        # Without the module's Python, which `load_mpy` cannot read past.
+        code = native_code(target.core, image.layouts, calls_for(image))
+        self._entry = load_mpy(write_mpy(code, target.micropython.arch), memory)
+        fields = struct.pack("<IIII", memory.add(image.data), 0, len(image.data), 0)
+        noise = np.random.default_rng(0).bytes(SESSION_BYTES - len(fields) + image.arena_bytes)
+        self._address = memory.add(fields + noise)
+
+    def _array(self, values):
+        items = self._memory.add(values.tobytes())
+        return self._memory.add(struct.pack("<4I", self.TYPES[4], ord(values.dtype.char), values.size, items))
+
+    def outputs_after(self, steps, first, second):
+        """Each step is an operation and its argument. It gets these two arrays, and must return 0."""
+        types = self._memory.add(struct.pack("<10I", self.TYPES[1], 8, *self.TYPES, 2 * 4 + 1))
+        objects = (self._array(first), self._array(second), types)
+        calls = [(self._address, *step) for step in [(NativeOperation.OPEN, self._image.arena_bytes), *steps]]
+        assert _perform(self._core, self._memory, self._entry, calls, self._stack, objects) == [0] * len(calls)
+        return _outputs(self._image, self._memory, self._address)
+
+
 def push_natively(target, image, readings):
-    """Pushes floats or int16 to a stream as one array, made up as sequence.c describes it. Returns the outputs."""
-    family = target.core.family
-    memory = Memory(BASES[family], _xtensa_driver() if family == "xtensa" else bytes(16))
-    stack = memory.add(bytes(STACK_BYTES + 64)) + STACK_BYTES
-    (call,) = [call for call in calls_for(image) if call.name == "push"]
-    # Without the module's Python, which `load_mpy` cannot read past.
-    entry = load_mpy(write_mpy(native_code(target.core, image.layouts, [call]), target.micropython.arch), memory)
-    fields = struct.pack("<IIII", memory.add(image.data), 0, len(image.data), 0)
-    session = memory.add(fields + np.random.default_rng(0).bytes(SESSION_BYTES - len(fields) + image.arena_bytes))
-    types = [4, 8, 12, 16, 20, 24, 28]  # any seven addresses; the fifth is that of `array`
-    types_tuple = memory.add(struct.pack("<10I", types[1], 8, *types, 2 * 4 + 1))
-    array = memory.add(
-        struct.pack("<4I", types[4], ord(readings.dtype.char), readings.size, memory.add(readings.tobytes()))
-    )
+    """Pushes floats or int16 to a stream as one array. Returns the outputs."""
+    session = _Session(target, image)
+    return session.outputs_after([(session.operations["push"], PushPhase.PUSH_VALUES)], readings, np.zeros(0))
 
-    def small_ints(*values):
-        return [2 * value + 1 for value in values]
 
-    halves = (session >> 16, session & 0xFFFF)
-    opening = small_ints(*halves, NativeOperation.OPEN, image.arena_bytes, 99)
-    # The zero that ends the table is also the push's second object.
-    pushing = [*small_ints(*halves, call.operation, PushPhase.PUSH_VALUES), array, 0, types_tuple]
-    table = memory.add(struct.pack("<12I", *opening, *pushing))
-    (_run_in_qemu if family == "xtensa" else _run_in_unicorn)(target.core, memory, entry, table, 2, stack)
-    assert [memory.read(table + 20 * index + 16, 4) for index in range(2)] == [struct.pack("<I", 1)] * 2
-    return _outputs(image, memory, session)
+def give_frame_natively(target, image, frame, camera):
+    """As `predict_frame` does, after the self-test of the conversion. Returns the outputs."""
+    session = _Session(target, image)
+    steps = [(session.operations["frame"], FramePhase.FRAME_SELF_TEST)]
+    if image.meaning.feeds_rows:
+        steps += [(session.operations["feed"], phase) for phase in (FramePhase.BEGIN_WHOLE_FRAME, FramePhase.FEED_ROWS)]
+    else:
+        steps += [(session.operations["frame"], FramePhase.SET_FRAME), (NativeOperation.START, 0)]
+    return session.outputs_after(steps, np.frombuffer(frame, np.uint8), np.array(astuple(camera), np.int32))
+
+
+def _perform(core, memory, entry, calls, stack, objects=(99, 0, 0)):
+    """A call is a session's address, an operation and its argument. Returns what each gave."""
+    words = []
+    for session, *integers in calls:
+        words += [2 * value + 1 for value in (session >> 16, session & 0xFFFF, *integers)] + list(objects)
+    table = memory.add(struct.pack(f"<{len(words) + 1}I", *words, 0))
+    (_run_in_qemu if core.family == "xtensa" else _run_in_unicorn)(core, memory, entry, table, len(calls), stack)
+    results = [memory.read(table + CALL_BYTES * index + 16, 4) for index in range(len(calls))]
+    return [int.from_bytes(result, "little", signed=True) >> 1 for result in results]
 
 
 def _outputs(image, memory, session):
@@ -137,7 +167,7 @@ def _run_in_unicorn(core, memory, entry, table, count, stack):
     cpu, registers = make_cpu(core), REGISTERS[core.family]
     cpu.mem_map(memory.base, len(memory.content) + -len(memory.content) % 4096)
     cpu.mem_write(memory.base, bytes(memory.content))
-    for call in range(table, table + 20 * count, 20):
+    for call in range(table, table + CALL_BYTES * count, CALL_BYTES):
         for register, value in zip(registers.arguments, (0, 4, 0, call), strict=False):
             cpu.reg_write(register, value)
         cpu.mem_write(stack - STACK_BYTES, bytes([STACK_PAINT]) * STACK_BYTES)

@@ -1,6 +1,6 @@
 /* Makes the calls that native.py lays out, on a bare Xtensa core, then writes the memory to stdout and exits.
    The header at BASE + 0x400: the entry, the first call, the stack, and the start and length of what to write.
-   A call is four arguments and a word for the result; the list ends with a word of 0. */
+   A call is four integers and three objects, of which the result replaces the first. The list ends with a word of 0. */
     .text
     j start
 
@@ -53,7 +53,7 @@ next:
     l32i a8, a2, 0
     callx8 a8
     s32i a10, a3, 16
-    addi a3, a3, 20
+    addi a3, a3, 28
     j next
 finish:
     l32i a4, a2, 12

@@ -20,11 +20,14 @@ from packager.plan.request import PlanRequest
 from packager.progress import silent
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.stages import deployed_graph
+from packager.stages.options import StageOptions
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM, X64
 from tests.audio.graphs import microfrontend_case, spectrogram_case, wake_word_case
 from tests.audio.models import wake_word_manifest
+from tests.frames.models import SCALE, classifier
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
@@ -139,6 +142,13 @@ def add_audio():
     add("streams/wake_word+cortex-m4.npz", content.getvalue)
 
 
+def add_rows():
+    """It also holds the probes of the conversion of frames."""
+    graph = deployed_graph(prepare(classifier((1, 12, 8, 3))), StageOptions(image_scale=SCALE, feed_rows=True))
+    values = np.random.default_rng(0).integers(-128, 128, (1, 12, 8, 3), np.int8)
+    add_image("feed", "cortex-m4", Planner(graph, ARMV7EM).default(), [values])
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -166,6 +176,7 @@ def main():
     add_layouts()
     add_streams()
     add_audio()
+    add_rows()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
     if not (STORED / "baseline.json").exists():

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,13 @@ import pytest
 
 from packager.errors import InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
-from packager.image import schema
-from packager.image.reader import head_checksum, header_offset, read_image
+from packager.image.reader import read_image
 from packager.image.writer import write_image
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.planner import Planner
 from packager.target.instruction_sets import ARMV7EM
 from tests.support.host import HostFailure, run_on_host
+from tests.support.images import edited
 from tests.support.networks import tower
 from tests.support.outside import require_program
 from tools import generate_format
@@ -66,21 +65,6 @@ def test_weights_are_aligned(image):
     large = image.records["layers"][image.records["layers"]["block_bytes"] >= 64]
     assert len(large)
     assert not ((image.head_bytes + large["constants"]) % 32).any()
-
-
-def edited(image, vector, field, value, pick=lambda records: 0):
-    """A copy with one field changed and its checksums made right."""
-    data = bytearray(image.data)
-    header = np.frombuffer(data, schema.HEADER, 1, header_offset(data))
-    if vector == "header":
-        records = header
-    else:
-        stored = image.records[vector]
-        records = np.frombuffer(data, stored.dtype, len(stored), data.index(stored.tobytes()))
-    records[field][pick(records)] = value
-    header["constants_checksum"] = zlib.crc32(data[image.head_bytes :])
-    header["head_checksum"] = head_checksum(data, image.head_bytes)
-    return replace(image, data=bytes(data))
 
 
 def a_ring(operands):

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from packager.files import FIRMWARE_DIR
 from packager.reference.samples import split_samples, stack_samples
+from packager.samples.frames import as_fed
 from tests.support.outside import require_program
 
 RUNTIME = FIRMWARE_DIR / "runtime"
@@ -83,6 +84,8 @@ def run_on_host(image, inputs, keep_state=False, page_bytes=0, expected=None):
     Give `expected` to have a difference in the outputs reported before the self-test's failure.
     """
     samples = split_samples(image.inputs, inputs)
+    if image.meaning.feeds_rows:
+        samples = [[as_fed(values, image.inputs[0])] for (values,) in samples]
     stdin = b"".join(array.tobytes() for sample in samples for array in sample)
     done = _call("run", image.data, int(keep_state), page_bytes, stdin)
     if done.returncode and not (expected and b"self-test" in done.stderr):

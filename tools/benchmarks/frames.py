@@ -6,12 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from packager.graph.fixed_point import dequantize, type_range
-from packager.graph.meaning import ImageScale
+from packager.graph.meaning import ImageScale, Meaning
+from packager.graph.model import Graph
+from packager.image.reader import Image
+from packager.image.writer import write_image
+from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.samples.frames import CameraMode, FrameFormat, input_from_frame
 from packager.stages import deployed_graph
 from packager.stages.options import StageOptions
 from packager.target.catalog import load_target
+from packager.target.model import Target
 from tools.bare.jobs import Job
 from tools.bare.run import run_jobs_in_qemu
 from tools.benchmarks.cases import BenchmarkCase, benchmark_parser
@@ -20,7 +25,6 @@ from tools.benchmarks.results import Goals, MarkdownTable
 
 WIDTH = 320
 HEIGHT = 240
-_OUTPUT_STEPS = 8  # by which a score may differ from that of the host's input, some of whose values are a step off
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,25 @@ ROWS = [
 ]
 
 
+def count_frame(graph: Graph, image: Image, camera: CameraMode, target: Target) -> int:
+    """A model with no layers shows the input that the board makes. That must be within a step of the host's, and the
+    outputs must be exactly the reference's for it."""
+    (tensor,) = graph.inputs
+    scale = graph.meaning.image_scale
+    assert scale is not None, "it takes frames"
+    no_layers = Graph([tensor], [tensor], [], meaning=Meaning(image_scale=scale))
+    images = (write_image(Planner(no_layers, target.core.isa).default()), image)
+    frames = np.random.default_rng(0).integers(0, 256, (1, camera.frame_bytes), np.uint8)
+    jobs = [Job(each, [frames], camera=camera) for each in images]
+    converted, result = run_jobs_in_qemu(jobs, target.core, count=True)
+    steps_off = converted.outputs[0].astype(int) - input_from_frame(frames.tobytes(), camera, tensor, scale)
+    is_right = np.abs(steps_off).max() <= 1 and np.array_equal(result.outputs, run(graph, converted.outputs))
+    if not is_right or not result.self_test_passed:
+        raise SystemExit(f"A frame in {camera.format.name} gives wrong outputs on {target.name}.")
+    assert result.count is not None
+    return result.count.instructions
+
+
 def measure(row: FrameRow, case: BenchmarkCase, table: MarkdownTable, goals: Goals) -> None:
     target = load_target(row.target)
     alone = verdict_for(case, target, "speed").deployable
@@ -56,17 +79,11 @@ def measure(row: FrameRow, case: BenchmarkCase, table: MarkdownTable, goals: Goa
     scale = ImageScale(*dequantize(np.array(type_range(tensor.dtype)), tensor).tolist())
     graph = deployed_graph(case.graph, StageOptions(image_scale=scale, feed_rows=row.feed_rows))
     verdict = verdict_for(replace(case, graph=graph), target, "speed")
-    camera = CameraMode(WIDTH, HEIGHT, row.format)
-    frames = np.random.default_rng(0).integers(0, 256, (1, camera.frame_bytes), np.uint8)
-    (result,) = run_jobs_in_qemu([Job(verdict.deployable.image, [frames], camera=camera)], target.core, count=True)
-    (expected,) = run(case.graph, [input_from_frame(frames.tobytes(), camera, tensor, scale)])
-    if not result.self_test_passed or np.abs(result.outputs[0].astype(int) - expected).max() > _OUTPUT_STEPS:
-        raise SystemExit(f"{row.title} gives wrong outputs.")
+    instructions = count_frame(graph, verdict.deployable.image, CameraMode(WIDTH, HEIGHT, row.format), target)
 
-    assert result.count is not None
-    growth = result.count.instructions / network_instructions - 1
+    growth = instructions / network_instructions - 1
     arena_bytes = verdict.deployable.arena_bytes
-    counts = (network_instructions, result.count.instructions, f"{growth:+.1%}")
+    counts = (network_instructions, instructions, f"{growth:+.1%}")
     table.row(row.title, *counts, alone.arena_bytes, arena_bytes, verdict.stack_bytes)
     if row.most_growth:
         goals.at_most(f"The growth in instructions of {row.title}", growth, row.most_growth)

@@ -29,7 +29,8 @@ static int32_t begin(mcupack_model *model, uint32_t phase, const mpk_sequence *f
     if (phase == BEGIN_INPUT) return -(int32_t)mcupack_begin_input(model);
     if (phase == BEGIN_FRAME)
         return -(int32_t)mcupack_begin_frame(model, camera->width, camera->height, (mcupack_format)camera->format);
-    return -(int32_t)mpk_begin_whole_frame(model, mpk_buffer_bytes(frame), camera->width, camera->height, camera->format);
+    uint32_t bytes = mpk_buffer_bytes(frame);
+    return -(int32_t)mpk_begin_whole_frame(model, bytes, camera->width, camera->height, camera->format);
 }
 
 static int32_t take(const mpk_feeder *feeder, uint32_t phase, const mpk_sequence *rows) {

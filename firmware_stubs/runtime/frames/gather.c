@@ -13,7 +13,7 @@
 enum { RED_WEIGHT = 19595, GREEN_WEIGHT = 38470, BLUE_WEIGHT = 7471, HALF = 1 << 15 };
 
 /* From the same standard, for Y, U and V that use the full range, as in a JPEG file. */
-enum { V_TO_RED = 91881, U_TO_GREEN = 22554, V_TO_GREEN = 46802, U_TO_BLUE = 116130, NO_COLOUR = 128 };
+enum { V_TO_RED = 91881, U_TO_GREEN = 22553, V_TO_GREEN = 46802, U_TO_BLUE = 116130, NO_COLOUR = 128 };
 
 typedef struct {
     uint32_t red, green, blue;
@@ -27,12 +27,13 @@ typedef struct __attribute__((packed, may_alias)) {
 #define FROM_5_BITS(value) ((value) << 3 | (value) >> 2)
 #define FROM_6_BITS(value) ((value) << 2 | (value) >> 4)
 
-/* What each value of each field of RGB565 adds to its grey. Looking that up takes a fifth less than working it out. */
+/* What each value of each field of RGB565 adds to its grey. Looking that up is quicker than working it out. */
 #define RED_SHARE(value) (RED_WEIGHT * FROM_5_BITS(value) + HALF)
 #define GREEN_SHARE(value) (GREEN_WEIGHT * FROM_6_BITS(value))
 #define BLUE_SHARE(value) (BLUE_WEIGHT * FROM_5_BITS(value))
 #define FOUR(share, first) share(first), share(first + 1), share(first + 2), share(first + 3)
-#define SIXTEEN(share, first) FOUR(share, first), FOUR(share, first + 4), FOUR(share, first + 8), FOUR(share, first + 12)
+#define SIXTEEN(share, first) \
+    FOUR(share, first), FOUR(share, first + 4), FOUR(share, first + 8), FOUR(share, first + 12)
 #define THIRTY_TWO(share, first) SIXTEEN(share, first), SIXTEEN(share, first + 16)
 static const uint32_t red_shares[32] = {THIRTY_TWO(RED_SHARE, 0)};
 static const uint32_t green_shares[64] = {THIRTY_TWO(GREEN_SHARE, 0), THIRTY_TWO(GREEN_SHARE, 32)};

@@ -13,6 +13,7 @@ from packager.deploy.micropython.native_interface import SESSION_BYTES
 from packager.deploy.micropython.storage import ROMFS_RESERVE, bookkeeping_bytes, formatting_bytes, stored_bytes
 from packager.fit.verdict import Budget, Limit, Verdict, Weights, flag_limits
 from packager.graph.model import Graph
+from packager.image.calls import NATIVE_CALLS
 from packager.image.deployable import Deployable, PlannedModel
 from packager.plan.plan import Plan
 from packager.plan.planner import SPEED_TOLERANCE, Planner, planner_for
@@ -30,7 +31,9 @@ _WIDE_OBJECTS_BYTES = 10240
 _MODULE_HEAP_BYTES = 10752
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
 _TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
-_HEAP_WORDS_PER_BYTECODE_BYTE = 1  # of the methods that only some models have, with the objects that they make
+# For the methods that only some models have. On the unix port each call takes from a half to nine tenths of this.
+_HEAP_BYTES_PER_BYTECODE_BYTE = 2
+_CALL_HEAP_WORDS = 128  # for the objects that a call makes
 _TENSOR_HEAP_WORDS = 96  # for each input and output
 
 
@@ -181,7 +184,8 @@ def _python_heap_bytes(model: Deployable, target: Target) -> int:
     word_bytes = 8 if firmware_of(target)[1] == "x64" else 4
     tensors = _TENSOR_HEAP_WORDS * word_bytes * (len(model.inputs) + len(model.outputs))
     results = sum(output.nbytes for output in model.outputs)  # what predict() returns
-    methods = _HEAP_WORDS_PER_BYTECODE_BYTE * word_bytes * len(call_bytecode(model.calls))
+    methods = _HEAP_BYTES_PER_BYTECODE_BYTE * len(call_bytecode(model.calls))
+    methods += _CALL_HEAP_WORDS * word_bytes * len(set(model.calls).intersection(NATIVE_CALLS))
     return SESSION_BYTES + _MODULE_HEAP_BYTES + _WORKING_HEAP_BYTES + tensors + results + methods
 
 

@@ -1,5 +1,6 @@
 """The starter programs for a camera model, and for any input that is fed by rows. Each shows one result."""
 
+from packager.deploy.fed_steps import fed_rows
 from packager.deploy.starters.results import result_in_c, result_in_micropython
 from packager.deploy.starters.starter import Starter, indented
 from packager.image.reader import Image
@@ -50,27 +51,23 @@ def _camera_rows_in_c(image: Image) -> list[str]:
     ]
 
 
-def _row_count(image: Image) -> int:
-    return int(image.records["layers"][0]["rows"])
-
-
 def _stored_rows_in_micropython(image: Image) -> list[str]:
     (tensor,) = image.inputs
-    row_bytes = tensor.nbytes // _row_count(image)
+    row_bytes = tensor.nbytes // fed_rows(image)
     return [
         "from array import array",
         f"row = array(model.inputs[0].typecode, bytes({row_bytes}))  # of {tensor.dtype}",
         "model.begin_input()",
-        *_feeding_in_micropython(image, str(_row_count(image))),
+        *_feeding_in_micropython(image, str(fed_rows(image))),
     ]
 
 
 def _stored_rows_in_c(image: Image) -> list[str]:
     (tensor,) = image.inputs
     return [
-        f"static uint8_t row[{tensor.nbytes // _row_count(image)}]; /* of {tensor.dtype} */",
+        f"static uint8_t row[{tensor.nbytes // fed_rows(image)}]; /* of {tensor.dtype} */",
         "if (mcupack_begin_input(model)) return 1;",
-        *_feeding_in_c(image, str(_row_count(image))),
+        *_feeding_in_c(image, str(fed_rows(image))),
     ]
 
 
