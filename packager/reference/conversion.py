@@ -19,7 +19,12 @@ def requantize(op: Operator, x: Array) -> Array:
 
 
 def cast(op: Operator, x: Array) -> Array:
-    """A float is cut towards zero and saturates at 32 bits; an integer then wraps into a narrower type."""
+    """A float is cut towards zero and saturates at 32 bits, or 64 for int64; an integer wraps into a narrower type."""
+    if x.dtype.kind == "f" and op.output.dtype == "int64":
+        lowest, highest = type_range("int64")
+        numbers = np.nan_to_num(x.astype(np.float64))
+        # No float holds the highest int64, so a clip cannot give it.
+        return np.where(numbers >= -lowest, highest, np.maximum(numbers, lowest).astype(np.int64))
     if x.dtype.kind == "f" and op.output.dtype in ("int8", "uint8", "int16", "int32"):
         x = np.clip(np.nan_to_num(x.astype(np.float64)), *type_range("int32")).astype(np.int32)
     return x.astype(op.output.dtype)

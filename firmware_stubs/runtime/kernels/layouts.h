@@ -30,6 +30,7 @@ MPK_LAYOUT(32, product_int8)
 MPK_LAYOUT(33, arithmetic_float)
 MPK_LAYOUT(34, reduce)
 MPK_LAYOUT(35, reduce_float)
+MPK_LAYOUT(39, cast_int64)
 
 /* movement/params.h */
 MPK_LAYOUT(36, transpose)

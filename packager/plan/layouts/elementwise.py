@@ -50,6 +50,10 @@ class CastLayout(Layout, id=20, name="cast"):
     """Between any types but int64. A float is cut towards zero and saturates at 32 bits; an integer wraps."""
 
 
+class CastInt64Layout(Layout, id=39, name="cast_int64"):
+    """To or from int64. A float is cut towards zero and saturates at 64 bits; an integer wraps."""
+
+
 class Algebraic(IntEnum):
     CLAMP = 0  # to [p, q]
     LEAK = 1  # multiplies what is not positive by p

@@ -216,9 +216,9 @@ def _register_quantize(source_type, output_type, oracle_lacks):
 
 
 def _register_cast(source_type, output_type):
-    @generator(
-        "CAST", source_type, f"to_{output_type}", litert=source_type if "uint8" in (source_type, output_type) else ""
-    )
+    wheel_lacks_it = bool({"uint8", "int64"} & {source_type, output_type})
+
+    @generator("CAST", source_type, f"to_{output_type}", litert=source_type if wheel_lacks_it else "")
     def _cast(b, kind, dtype):
         """C leaves a float that its integer type cannot hold undefined."""
         source = b.input(b.shape(), dtype)
@@ -232,5 +232,5 @@ for _types in ("int8", "uint8"), ("uint8", "int8"), ("int8", "int32"), ("int16",
     _register_quantize(*_types, oracle_lacks=False)
 for _types in ("float32", "uint8"), ("uint8", "uint8"):
     _register_quantize(*_types, oracle_lacks=True)
-for _types in itertools.permutations(("int8", "uint8", "int16", "int32", "float32", "bool"), 2):
+for _types in itertools.permutations(("int8", "uint8", "int16", "int32", "int64", "float32", "bool"), 2):
     _register_cast(*_types)

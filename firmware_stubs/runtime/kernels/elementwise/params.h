@@ -48,6 +48,10 @@ typedef struct __attribute__((may_alias)) {
    Between any types but int64. A float is cut towards zero and saturates at 32 bits; an integer wraps. */
 /* It has no params. */
 
+/* Layout 39, cast_int64.
+   To or from int64. A float is cut towards zero and saturates at 64 bits; an integer wraps. */
+/* It has no params. */
+
 enum {
     MPK_ALGEBRAIC_CLAMP = 0, /* to [p, q] */
     MPK_ALGEBRAIC_LEAK = 1, /* multiplies what is not positive by p */

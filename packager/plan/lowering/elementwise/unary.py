@@ -8,6 +8,7 @@ from packager.plan.layer import Layer
 from packager.plan.layouts.elementwise import (
     Algebraic,
     AlgebraicFloatLayout,
+    CastInt64Layout,
     CastLayout,
     DequantizeLayout,
     QuantizeLayout,
@@ -53,6 +54,8 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
 
 def _layer(op: Operator, isa: InstructionSet) -> Layer:
     source = op.input(0)
+    if op.kind == "CAST" and "int64" in (source.dtype, op.output.dtype):
+        return unary_layer(op, CastInt64Layout(), per_element=50)
     if op.kind == "CAST":
         return unary_layer(op, CastLayout(), per_element=25)
     if op.kind == "DEQUANTIZE":
