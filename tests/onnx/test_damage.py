@@ -134,7 +134,7 @@ def damaged(rng, original):
     ways += [damage_a_constant] * 3 if graph.initializer else []
     ways += [damage_an_input] * 2 if graph.input else []
     for way in rng.choices(ways, k=rng.choice([1, 1, 2, 3])):
-        with contextlib.suppress(TypeError):  # a type that NumPy cannot convert
+        with contextlib.suppress(TypeError, ValueError):  # a type that NumPy cannot convert
             way(rng, graph)
     if rng.random() < 0.1:
         model.opset_import[0].version = rng.randint(7, 29)

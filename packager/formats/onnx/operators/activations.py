@@ -40,7 +40,7 @@ def _relu(build: OnnxBuilder, node: OnnxNode) -> Tensor:
 @converts("Clip", "min max")
 def _clip(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     """Before opset 11 the bounds are attributes, and from then on inputs."""
-    x = node.input()
+    x = node.float_input() if node.attributes else node.input()
     low = node.optional(1)
     high = node.optional(2)
     if x.dtype != "float32" or any(bound and single_number(bound) is None for bound in (low, high)):
