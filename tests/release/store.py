@@ -13,6 +13,7 @@ from packager import api
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
 from packager.device.board import PushRequest
+from packager.graph.operators.detection import SSD
 from packager.image.reader import read_image
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
@@ -25,6 +26,7 @@ from packager.stages.options import StageOptions
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM, X64
+from tests.answers.detectors import revealing, yolo_rows
 from tests.audio.graphs import microfrontend_case, spectrogram_case, wake_word_case
 from tests.audio.models import wake_word_manifest
 from tests.frames.models import SCALE, classifier
@@ -149,6 +151,18 @@ def add_rows():
     add_image("feed", "cortex-m4", Planner(graph, ARMV7EM).default(), [values])
 
 
+def add_answers():
+    """The decoders. Two of the images also hold each kind of text."""
+    rng = np.random.default_rng(0)
+    for name, raw in {"fomo": rng.uniform(0, 0.99, (5, 5, 3)), "yolo": yolo_rows(rng, 8, 2).T}.items():
+        graph, inputs = revealing(raw[np.newaxis], "int8")
+        graph.inputs[0].feature_names = ("x", "y")
+        options = StageOptions(decode=name, labels=("cat", "dog"))
+        add_image(name, "cortex-m4", Planner(deployed_graph(prepare(graph), options), ARMV7EM).default(), inputs)
+    case = random_case(f"{SSD}-float32", 0, samples=1)
+    add_image("ssd", "cortex-m4", Planner(prepare(case.graph), ARMV7EM).default(), case.inputs)
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -176,6 +190,7 @@ def main():
     add_layouts()
     add_streams()
     add_audio()
+    add_answers()
     add_rows()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
