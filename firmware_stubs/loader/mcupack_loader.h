@@ -55,7 +55,11 @@ void mcupack_loader_poll(void);
    shapes of inputs and outputs. */
 mcupack_model *mcupack_loader_model(uint32_t *checksum);
 
-/* You supply the functions below. */
+/* Only with the ready-made drivers for the STM32L4. Reading flash that a power cut tore raises an NMI there. Call this
+   first in your NMI_Handler, and return from that if it gives true. */
+bool mcupack_clear_flash_error(void);
+
+/* You supply the functions below, unless the export has them ready-made. Yours then take their place. */
 
 /* Copies up to `capacity` received bytes and returns their number, without waiting. */
 uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity);

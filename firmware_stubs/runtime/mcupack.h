@@ -55,6 +55,17 @@ mcupack_status mcupack_validate(const void *image, uint32_t available, mcupack_i
 mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, uint32_t arena_bytes,
                             mcupack_model **model);
 
+/* For models that take turns in one arena. mcupack_open checks all of an image, which can take longer than an inference.
+   So open each once and remember it. mcupack_reopen then makes the arena that model's again, with fresh state. Whatever
+   another model had there is lost, its outputs too. */
+typedef struct {
+    mcupack_model *model;
+    uint32_t context[12];
+} mcupack_opened;
+
+void mcupack_remember(mcupack_model *model, mcupack_opened *opened);
+mcupack_model *mcupack_reopen(const mcupack_opened *opened);
+
 /* Where an input or output lies in the arena. NULL past the last one, and for an input that is fed by rows. `bytes` may
    be NULL. */
 void *mcupack_input(mcupack_model *model, uint32_t index, uint32_t *bytes);

@@ -8,23 +8,26 @@ from typing import Literal, Unpack
 
 from packager.arguments import PathLike, as_path, check_number
 from packager.deploy.way import PackedFile
-from packager.deploy.ways import TargetLike, as_target, serial_way, target_for, way_for
+from packager.deploy.ways import TargetLike, as_target, serial_way, target_for
 from packager.errors import InputError, MismatchError, UnsupportedError
 from packager.files import refuse_to_overwrite, write_whole
+from packager.fit.assessment import fitted
 from packager.fit.summary import Fit, summarise
 from packager.fit.survey import BoardFit, survey
-from packager.fit.verdict import Budget
+from packager.fit.verdict import Budget, Judge
 from packager.gate import comparison
 from packager.gate.comparison import Comparison
 from packager.image.containers import SUFFIXES
 from packager.model.model import Model, ModelLike, as_model
-from packager.model.options import Options
+from packager.model.options import ModelOptions, Options
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
 from packager.stages.audio import front_end_of
 from packager.target.catalog import builtin_targets
+from packager.target.model import Target
 
 Via = Literal["loader", "export"]
+FolderLayout = Literal["cmake", "arduino", "esp-idf", "zephyr"]
 _PACKED_SUFFIXES = (*SUFFIXES, ".romfs", ".tflite")
 
 
@@ -38,22 +41,76 @@ class Written:
 
 
 def check(
-    model: ModelLike, target: TargetLike | None = None, *, via: Via = "loader", **options: Unpack[Options]
+    model: ModelLike | Sequence[ModelLike],
+    target: TargetLike | None = None,
+    *,
+    via: Via = "loader",
+    with_loader: bool = False,
+    **options: Unpack[Options],
 ) -> Fit:
     """What `Board.flash` would do with the same options or, with via="export", what `export` would."""
-    model = as_model(model, options)
-    way = way_for(target_for(model, target), via)
-    way.refuse_romfs(model.options.romfs)
-    return summarise(model, way)
+    models = _as_models(model, options)
+    board = _common_target(models, target)
+    if _is_export(via, models, with_loader):
+        from packager.deploy.export.together import judged
+
+        return summarise(*judged(models, board, with_loader, _totals(models, options)))
+    way = serial_way(board)
+    way.refuse_romfs(models[0].options.romfs)
+    return summarise(models[0], way)
 
 
 def check_boards(
-    model: ModelLike, *, via: Via = "loader", progress: Progress = silent, **options: Unpack[Options]
+    model: ModelLike | Sequence[ModelLike],
+    *,
+    via: Via = "loader",
+    with_loader: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> list[BoardFit]:
     """`check` for every built-in target."""
-    model = as_model(model, options, progress)
-    ways = [way_for(target, via) for target in builtin_targets()]
-    return survey(model.subject, ways, Budget.of(model.options), progress)
+    models = _as_models(model, options, progress)
+    judges: list[Judge]
+    if _is_export(via, models, with_loader):
+        from packager.deploy.export.together import ExportJudge
+
+        judges = [ExportJudge(it, models[1:], with_loader, _totals(models, options)) for it in builtin_targets()]
+    else:
+        judges = [serial_way(target) for target in builtin_targets()]
+    return survey(models[0].subject, judges, Budget.of(models[0].options), progress)
+
+
+def _is_export(via: str, models: Sequence[Model], with_loader: bool) -> bool:
+    """On a MicroPython target, MicroPython is the loader."""
+    if via not in ("loader", "export"):
+        raise InputError(f"via is 'loader' or 'export', not {via!r:.40}.")
+    if via == "loader" and len(models) > 1:
+        raise InputError("Only an export holds several models. Give --via export, or check one at a time.")
+    if via == "loader" and with_loader:
+        raise InputError("--with-loader is an option of `export`. Give --via export too.")
+    return via == "export"
+
+
+def _as_models(given: ModelLike | Sequence[ModelLike], options: Options, progress: Progress = silent) -> list[Model]:
+    several = given if isinstance(given, Sequence) and not isinstance(given, str | bytes) else [given]
+    if not several:
+        raise InputError("Give at least one model.")
+    return [as_model(model, options, progress) for model in several]
+
+
+def _common_target(models: Sequence[Model], target: TargetLike | None) -> Target:
+    """The one that was given, or else the one that the models' recipes name."""
+    named = [model for model in models if model.target] or models
+    targets = {it.name: it for it in (target_for(model, target) for model in named)}
+    if len(targets) > 1:
+        raise InputError(f"The recipes name different boards ({', '.join(targets)}). Give --target.")
+    return next(iter(targets.values()))
+
+
+def _totals(models: Sequence[Model], options: Options) -> Budget:
+    """`ram` and `flash` in the call are for all the models together. Those in a recipe are for its own."""
+    given = ModelOptions().overruled_by(options)
+    return Budget(ram=given.ram, flash=given.flash) if len(models) > 1 else Budget()
 
 
 def pack(model: ModelLike, target: TargetLike | None, output: PathLike, **options: Unpack[Options]) -> Written:
@@ -89,19 +146,29 @@ def _front_end_notes(model: Model) -> list[str]:
 
 
 def export(
-    model: ModelLike,
+    model: ModelLike | Sequence[ModelLike],
     target: TargetLike | None,
     directory: PathLike,
     *,
+    layout: FolderLayout = "cmake",
     with_loader: bool = False,
     **options: Unpack[Options],
 ) -> Written:
-    """Writes the runtime's sources and the model as a folder for the user's own firmware."""
-    from packager.deploy.export.way import ExportWay
+    """Writes the runtime's sources and one model, or a list of them, as a folder for the user's own firmware."""
+    from packager.deploy.export.forms import FORMS
+    from packager.deploy.export.together import judged
+    from packager.deploy.export.writing import planned_export, write_export
 
-    model = as_model(model, options)
-    folder = ExportWay(target_for(model, target)).write_folder(model, as_path(directory, "the folder"), with_loader)
-    return Written(str(directory), sum(file.stat().st_size for file in folder.files), snippet=folder.starter_program)
+    if not isinstance(layout, str) or layout.lower() not in FORMS:
+        raise InputError(f"layout is one of {', '.join(FORMS)}, not {layout!r:.40}.")
+    path = as_path(directory, "the folder")
+    models = _as_models(model, options)
+    board = _common_target(models, target)
+    verdict = fitted(*judged(models, board, with_loader, _totals(models, options)))
+    planned = planned_export([each.name for each in models], board, verdict, with_loader)
+    folder = write_export(planned, path, FORMS[layout.lower()])
+    size = sum(file.stat().st_size for file in folder.files)
+    return Written(str(directory), size, notes=[*verdict.notes, *folder.notes], snippet=folder.starter_program)
 
 
 def firmware(target: TargetLike, output: PathLike, *, models: Sequence[ModelLike] | ModelLike = ()) -> Written:

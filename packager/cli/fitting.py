@@ -1,7 +1,7 @@
 """Commands that plan a model for a target and need no board: check, pack, export, report and gate."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -16,7 +16,7 @@ _RECIPES_TARGET = "By default, the recipe's."
 
 
 @command("check model.tflite", "check model.tflite --target nrf52840-dk --ram 64K")
-@flags.model(*flags.PLANNING, *flags.PLACING)
+@flags.models(*flags.PLANNING, *flags.PLACING)
 @flags.target("By default, the recipe's, or else every board.")
 @click.option(
     "--via",
@@ -25,26 +25,39 @@ _RECIPES_TARGET = "By default, the recipe's."
     show_default=True,
     help="Judge what `flash` does, or what `export` does.",
 )
-def check(source: flags.ModelFlags, target: str | None, via: Literal["loader", "export"], as_json: bool) -> int:
+@click.option("--with-loader", is_flag=True, help="With --via export: judge an export that holds the loader.")
+def check(
+    sources: list[flags.ModelFlags],
+    target: str | None,
+    via: Literal["loader", "export"],
+    with_loader: bool,
+    as_json: bool,
+) -> int:
     """Say whether a model fits, to the byte."""
     from packager import api
 
-    model = source.ready()
+    models = [source.ready() for source in sources]
     if via == "export":
-        source.warn_unused("with --via export", "replace")
-    if target is None and model.target is None:
+        sources[0].warn_unused("with --via export", *flags.PLACING)
+    totals = _totals(sources)
+    if target is None and not any(model.target for model in models):
         with progress_bar() as progress:
-            boards = api.check_boards(model, via=via, progress=progress)
+            boards = api.check_boards(models, via=via, with_loader=with_loader, progress=progress, **totals)
         return _show_boards(boards, as_json)
-    fit = api.check(model, target, via=via)
+    fit = api.check(models, target, via=via, with_loader=with_loader, **totals)
     if as_json:
         print_json(fit)
     else:
-        _print_fit(model, fit)
+        _print_fit(models, fit)
     note(fit.notes)
     if fit.refusal:
         complain(fit.refusal)
     return 0 if fit.fits else 1
+
+
+def _totals(sources: list[flags.ModelFlags]) -> dict[str, Any]:
+    """The flags that limit several models together."""
+    return {name: sources[0].given.get(name) for name in ("ram", "flash")}
 
 
 def _show_boards(boards: "list[BoardFit]", as_json: bool) -> int:
@@ -59,8 +72,10 @@ def _show_boards(boards: "list[BoardFit]", as_json: bool) -> int:
     return 0 if fits else 1
 
 
-def _print_fit(model: "Model", fit: "Fit") -> None:
-    say(f"{model.name} {'fits' if fit.fits else 'does not fit'} {fit.target}, with its weights {fit.weights}.\n")
+def _print_fit(models: "list[Model]", fit: "Fit") -> None:
+    model = models[0]
+    subject = model.name if len(models) == 1 else f"An export of {', '.join(each.name for each in models)}"
+    say(f"{subject} {'fits' if fit.fits else 'does not fit'} {fit.target}, with its weights {fit.weights}.\n")
     ram_parts = _sum_text(arena=fit.ram.arena, stack=fit.ram.stack, other=fit.ram.other)
     flash_parts = _sum_text(image=fit.flash.image, runtime=fit.flash.runtime, other=fit.flash.other)
     table(
@@ -116,23 +131,36 @@ def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bo
     print_written(api.pack(source.ready(), target, output), as_json)
 
 
-@command("export model.tflite --target nucleo-f401re -o firmware/model")
-@flags.model(*flags.PLANNING, "name")
+@command(
+    "export model.tflite --target nucleo-f401re -o firmware/model",
+    "export kws.tflite model.tflite --target nano-33-ble --layout arduino -o libraries/models",
+)
+@flags.models(*flags.PLANNING, "name")
 @flags.target(_RECIPES_TARGET)
 @flags.output("The folder to write.")
+@click.option(
+    "--layout",
+    type=click.Choice(["cmake", "arduino", "esp-idf", "zephyr"], case_sensitive=False),
+    default="cmake",
+    show_default=True,
+    help="The folder's form. cmake also suits a Makefile or an IDE, and arduino suits PlatformIO.",
+)
 @click.option("--with-loader", is_flag=True, help="Add the loader, so that the firmware takes updates over serial.")
-def export(source: flags.ModelFlags, target: str | None, output: Path, with_loader: bool, as_json: bool) -> None:
+def export(
+    sources: list[flags.ModelFlags], target: str | None, output: Path, layout: Any, with_loader: bool, as_json: bool
+) -> None:
     """Write C sources for your own firmware."""
     from packager import api
 
-    written = api.export(source.ready(), target, output, with_loader=with_loader)
+    models = [source.ready() for source in sources]
+    written = api.export(models, target, output, layout=layout, with_loader=with_loader, **_totals(sources))
     print_written(written, as_json)
-    if not as_json:
+    if written.snippet and not as_json:
         echo(f"\nTo run it in your firmware:\n\n{written.snippet}")
 
 
 @command("report model.tflite --target generic-m4 -o report.html")
-@flags.model(*flags.PLANNING, *flags.SCORING, "keep_state", "replace")
+@flags.model(*flags.PLANNING, "keep_state", "replace")
 @flags.target(_RECIPES_TARGET)
 @flags.output("The HTML file to write.")
 @click.option(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,6 +57,12 @@ MODEL_FLAGS: dict[str, Decorator] = {
         type=click.Choice(["logit", "probability", "value"], case_sensitive=False),
         help="What a single score is, where the model does not show it.",
     ),
+    "decode": click.option(
+        "--decode", type=click.Choice(["fomo", "yolo"], case_sensitive=False), help="How the outputs become objects."
+    ),
+    "min_score": click.option("--min-score", type=float, help="The least score of an object, from 0 to 1."),
+    "max_overlap": click.option("--max-overlap", type=float, help="For YOLO: how far boxes of a class may overlap."),
+    "max_objects": click.option("--max-objects", type=int, help="The most objects in a result. The default is 20."),
     "keep_state": click.option(
         "--keep-state/--reset-state",
         default=None,
@@ -77,8 +83,9 @@ READING = ("architecture", "input_shape", "array", "signature")
 PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 SAVING_RAM = ("integer_io", "feed_rows")
+DECODING = ("decode", "min_score", "max_overlap", "max_objects")
 BUDGET = ("ram", "flash", "optimize", "keep_input")
-PLANNING = (*PREPARING, *SAVING_RAM, *BUDGET)
+PLANNING = (*PREPARING, *SCORING, *DECODING, *SAVING_RAM, *BUDGET)
 PLACING = ("replace", "romfs")
 
 
@@ -112,11 +119,35 @@ def model(*names: str) -> Decorator:
     """The MODEL argument and these of its flags, passed as `source`."""
 
     def gather(values: dict[str, Any]) -> ModelFlags:
-        flags = {name: values.pop(name) for name in names}
-        given = {name: value for name, value in flags.items() if value not in (None, ())}
-        return ModelFlags(values.pop("model"), given)
+        return ModelFlags(values.pop("model"), _given(values, names))
 
     return _grouped("source", gather, click.argument("model", type=FILE), *(MODEL_FLAGS[name] for name in names))
+
+
+def models(*names: str) -> Decorator:
+    """One or more MODEL arguments, passed as `sources`. A flag holds for all, but --name is given once for each."""
+    shared = [name for name in names if name != "name"]
+    options = [MODEL_FLAGS[name] for name in shared]
+    if "name" in names:
+        options.append(click.option("--name", multiple=True, help="Each model's name. By default, its file's."))
+
+    def gather(values: dict[str, Any]) -> list[ModelFlags]:
+        given = _given(values, shared)
+        paths = values.pop("model")
+        model_names = values.pop("name", ())
+        if not model_names:
+            return [ModelFlags(path, given) for path in paths]
+        if len(model_names) != len(paths):
+            raise click.UsageError("Give --name once for each model, in their order.")
+        return [ModelFlags(path, given | {"name": name}) for path, name in zip(paths, model_names, strict=True)]
+
+    return _grouped("sources", gather, click.argument("model", type=FILE, nargs=-1, required=True), *options)
+
+
+def _given(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """Takes these flags out of a command's arguments, and returns those that the user typed."""
+    flags = {name: values.pop(name) for name in names}
+    return {name: value for name, value in flags.items() if value not in (None, ())}
 
 
 @dataclasses.dataclass(frozen=True)

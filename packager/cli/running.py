@@ -95,7 +95,7 @@ def _print_heard(heard: "list[Heard]") -> None:
 
 
 @command("validate model.tflite --port emu --target generic-m4 --input test.npz --min-accuracy 0.9")
-@flags.model(*flags.PLANNING, *flags.PLACING, *flags.SCORING, "keep_state")
+@flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
 @flags.port()
 @click.option(
     "--input",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from packager.device.board import StoredModel
 from packager.errors import InputError
-from packager.fit.verdict import Budget, Verdict
+from packager.fit.verdict import Budget, OtherWay, Verdict
 from packager.graph.meaning import Meaning
 from packager.graph.model import Graph
 from packager.image.containers import check_core
@@ -70,6 +70,10 @@ class Way(ABC):
 
     @abstractmethod
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict: ...
+
+    def other_ways(self) -> list[OtherWay]:
+        """Of deploying to the same board, the nearest first."""
+        return []
 
     def refuse_romfs(self, asked: bool) -> None:
         """Only MicroPython has one."""

@@ -1,7 +1,7 @@
 """Chooses the way of deploying for a target. Each is imported when it is needed, so that commands start quickly."""
 
 from packager.arguments import PathLike, as_text
-from packager.deploy.way import SerialWay, Way
+from packager.deploy.way import SerialWay
 from packager.errors import InputError
 from packager.model.model import Model
 from packager.target.catalog import load_target
@@ -32,14 +32,3 @@ def serial_way(target: Target, layouts: frozenset[str] | None = None) -> SerialW
     from packager.deploy.loader.way import LoaderWay
 
     return LoaderWay(target, layouts)
-
-
-def way_for(target: Target, via: str) -> Way:
-    """`via` is as for `check --via`. On a MicroPython target, MicroPython is the loader."""
-    if via == "loader":
-        return serial_way(target)
-    if via == "export":
-        from packager.deploy.export.way import ExportWay
-
-        return ExportWay(target)
-    raise InputError(f"via is 'loader' or 'export', not {via!r:.40}.")

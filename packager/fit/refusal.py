@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from packager.fit.verdict import Budget, Judge, Memory, Verdict
+from packager.fit.verdict import Budget, Judge, Memory, Verdict, fitting_way
 from packager.model.model import Model
 from packager.stages.frames import CannotFeed
 from packager.stages.integer_io import has_float_edges
@@ -12,7 +12,8 @@ _MEMORY_NAMES: dict[Memory, str] = {"ram": "RAM", "flash": "flash"}
 
 
 def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
-    lines = [f"{model.source.path.name} does not fit {judge.target.name}."]
+    company = " together with the other models" if verdict.companions else ""
+    lines = [f"{model.source.path.name} does not fit {judge.target.name}{company}."]
     for memory in _MEMORY_NAMES:
         if verdict.binding(memory).margin < 0:
             lines.append(_shortfall(verdict, memory))
@@ -20,6 +21,8 @@ def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
     lines += _other_forms(model, judge)
     if verdict.binding("ram").margin < 0:
         lines += _ways_to_save_ram(model, judge)
+    if way := fitting_way(judge, model.subject, Budget.of(model.options)):
+        lines.append(way.sentence)
     return "\n".join(lines)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from packager.fit.verdict import Budget, Judge
+from packager.fit.verdict import Budget, Judge, fitting_way
 from packager.graph.model import Graph
 from packager.image.reader import Image
 from packager.progress import Progress
@@ -32,11 +32,12 @@ def survey(subject: Graph | Image, judges: Sequence[Judge], budget: Budget, prog
 
 def _row(subject: Graph | Image, judge: Judge, budget: Budget) -> BoardFit:
     if obstacle := judge.obstacle(subject):
-        return BoardFit(judge.target.name, fits=False, note=obstacle)
+        return BoardFit(judge.target.name, fits=False, note=", ".join([obstacle, *_other_way(subject, judge, budget)]))
     verdict = judge.assess(subject, budget)
     ram = verdict.binding("ram")
     flash = verdict.binding("flash")
     broken = [f"over {limit.name}" for limit in (ram, flash) if limit.margin < 0]
+    other_way = [] if verdict.fits else _other_way(subject, judge, budget)
     return BoardFit(
         judge.target.name,
         fits=verdict.fits,
@@ -44,5 +45,10 @@ def _row(subject: Graph | Image, judge: Judge, budget: Budget) -> BoardFit:
         ram_margin=ram.margin,
         flash_total=verdict.flash_bytes,
         flash_margin=flash.margin,
-        note=", ".join([*broken, *verdict.remarks]),
+        note=", ".join([*broken, *verdict.remarks, *other_way]),
     )
+
+
+def _other_way(subject: Graph | Image, judge: Judge, budget: Budget) -> list[str]:
+    way = fitting_way(judge, subject, budget)
+    return [way.remark] if way else []

@@ -1,5 +1,6 @@
 """What a model costs on a target, and the limits that it is held to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -67,6 +68,7 @@ def flag_limits(budget: Budget, memory: Memory, needed: int) -> list[Limit]:
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     deployable: Deployable
+    companions: tuple[Deployable, ...] = ()  # the other models in the firmware, which count as other bytes
     weights: Weights
     compiler: str
     stack_bytes: int
@@ -116,3 +118,21 @@ class Judge(Protocol):
 
     def assess(self, subject: Graph | Image, budget: Budget) -> Verdict:
         """The verdict for the best plan that fits or, where none does, for the one that comes nearest."""
+
+    def other_ways(self) -> Sequence["OtherWay"]:
+        """Of deploying to the same board, the nearest first."""
+
+
+@dataclass(frozen=True)
+class OtherWay:
+    judge: Judge
+    remark: str  # for the table of boards, where the model fits this way
+    sentence: str  # and for a refusal
+
+
+def fitting_way(judge: Judge, subject: Graph | Image, budget: Budget) -> OtherWay | None:
+    """The first of the judge's other ways that the model fits."""
+    for way in judge.other_ways():
+        if not way.judge.obstacle(subject) and way.judge.assess(subject, budget).fits:
+            return way
+    return None

@@ -55,6 +55,11 @@ class Deployable(ABC):
 
     @property
     @abstractmethod
+    def has_state(self) -> bool:
+        """Whether an inference leaves something in the arena for the next."""
+
+    @property
+    @abstractmethod
     def size(self) -> ImageSize:
         """Exact, and quicker to ask for than the image."""
 
@@ -104,6 +109,11 @@ class PlannedModel(Deployable):
     def keeps_input(self) -> bool:
         return self.plan.request.keep_input or self.image.keeps_input
 
+    @property
+    def has_state(self) -> bool:
+        feeding_states = 1 if self.meaning.feeds_rows else 0
+        return sum(tensor.is_state for tensor in self.plan.placements) > feeding_states
+
     @cached_property
     def size(self) -> ImageSize:
         return image_size(self.plan, self._alignment)
@@ -146,6 +156,10 @@ class PackedModel(Deployable):
     @property
     def keeps_input(self) -> bool:
         return self._image.keeps_input
+
+    @property
+    def has_state(self) -> bool:
+        return self._image.has_state
 
     @property
     def size(self) -> ImageSize:

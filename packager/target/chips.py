@@ -4,6 +4,7 @@ cores = ["cortex-m4"]   the cores that the drivers are written for
 timer_hz = 1_000_000    the rate of mcupack_port_ticks
 stand_in = true         for a device that exists only in an emulator, which uses it for boards without drivers; one
                         that lists no cores serves those that no other lists
+in_firmware = "..."     for drivers that also work in a user's firmware, as chip.h describes: what they take there
 [flash]                 as in a target file: the most that the drivers can reach. A stand-in takes any, and has none
 [reserve]               `stack` and `variables`: the bytes of RAM that the loader keeps from the arena
 """
@@ -54,7 +55,8 @@ def _all_chips() -> list[Chip]:
 
 
 def _read_chip(path: Path) -> Chip:
-    table = TomlTable(tomllib.loads(path.read_text("utf-8")), ("cores", "timer_hz", "stand_in", "flash", "reserve"))
+    keys = ("cores", "timer_hz", "stand_in", "in_firmware", "flash", "reserve")
+    table = TomlTable(tomllib.loads(path.read_text("utf-8")), keys)
     reserve = table.table("reserve", ("stack", "variables"))
     is_stand_in = table.get("stand_in", bool, False)
     return Chip(
@@ -65,4 +67,5 @@ def _read_chip(path: Path) -> Chip:
         flash=None if is_stand_in else read_flash(table.table("flash", FLASH_KEYS)),
         stack_bytes=reserve.size("stack"),
         variables_bytes=reserve.size("variables"),
+        in_firmware=table.get("in_firmware", str, ""),
     )

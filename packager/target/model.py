@@ -95,6 +95,7 @@ class Chip:
     # The reserve is stated and not measured, so that a verdict needs no firmware. Every link proves that it suffices.
     stack_bytes: int
     variables_bytes: int
+    in_firmware: str = ""
 
 
 @dataclass(frozen=True)

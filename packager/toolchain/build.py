@@ -28,6 +28,11 @@ def support_sources() -> list[Path]:
     return _sources_under(SUPPORT_DIR)
 
 
+def is_kernel(source: Path) -> bool:
+    """Kernels are built for speed, and the rest for size."""
+    return RUNTIME_DIR in source.parent.parents
+
+
 def layout_defines(layouts: Iterable[str], takes_frames: bool, optional_fields: bool = True) -> dict[str, str]:
     """The macros that trim the runtime to these layouts' kernels, and the rest of it to what the model uses."""
     defines = {f"MPK_LAYOUTS_{index}": f"0x{word:08X}u" for index, word in enumerate(layout_mask(frozenset(layouts)))}
@@ -99,13 +104,12 @@ def _sources_under(folder: Path) -> list[Path]:
 
 
 def _runtime_flags(core: Core, source: Path, trimming: Mapping[str, str]) -> tuple[str, ...]:
-    """Kernels are built for speed, and the rest for size."""
     if core.family == "x86":  # a PC has time to spare, and its code counts against an emulated board's heap
         level = "-Oz"
-    elif source.parent == RUNTIME_DIR:
-        level = "-Os"
-    else:
+    elif is_kernel(source):
         level = "-O2"
+    else:
+        level = "-Os"
     if source == RUNTIME_DIR / "dispatch.c":
         return (level, *_define_flags(trimming))
     return (level,)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 
@@ -77,7 +77,25 @@ def build_firmware(target: Target, layouts: Iterable[str] | None = None) -> Load
 def link_loader(target: Target, layouts: Iterable[str] | None = None, description: str | None = None) -> Path:
     """The cached ELF file, with a stand-in's drivers where the target has none. It reports `description` if given."""
     chip = chip_or_stand_in(target)
-    _check_drivers_suit(target, chip)
+    if need := unmet_need(target, chip):
+        raise InputError(
+            f"The {chip.name} drivers need {need}, which {target.name} does not have. Correct its file, or set"
+            ' `loader.port` to "none".'
+        )
+    path = _link_loader(target, layouts, description)
+    _check_room(target, path)
+    return path
+
+
+def loader_code_bytes(target: Target, layouts: Iterable[str] | None) -> int:
+    """The flash of the loader's firmware, whether or not that fits. A stand-in's drivers replace unsuited ones."""
+    if unmet_need(target, chip_or_stand_in(target)):
+        target = replace(target, bare_metal=replace(target.memory, chip=None))
+    return _room_taken(target, _link_loader(target, layouts, None))["code"]
+
+
+def _link_loader(target: Target, layouts: Iterable[str] | None, description: str | None) -> Path:
+    chip = chip_or_stand_in(target)
     ram = loader_ram(target)
     if not ram.arena.size:
         raise InputError(f"The loader needs over {ram.stack.size + ram.variables.size} bytes of RAM. Give `ram` more.")
@@ -92,34 +110,27 @@ def link_loader(target: Target, layouts: Iterable[str] | None = None, descriptio
         arena_start=hex(ram.arena.start),
     )
     sources = [*sorted(LOADER_DIR.glob("*.c")), chip_file(chip, "start.c"), chip_file(chip, "drivers.c"), config_path]
-    path = link(target.core, script, sources=sources, include_dirs=[LOADER_DIR, CHIPS_DIR], layouts=layouts)
-    _check_room(target, path)
-    return path
+    return link(target.core, script, sources=sources, include_dirs=[LOADER_DIR, CHIPS_DIR], layouts=layouts)
 
 
-def _check_drivers_suit(target: Target, chip: Chip) -> None:
-    """Drivers that take the flash for another than it is would erase what lies beside the slots."""
+def unmet_need(target: Target, chip: Chip) -> str | None:
+    """Of the chip's drivers. Those that mistake the flash would erase what lies beside the slots."""
     if chip.flash is None:
-        return
+        return None
     flash = target.memory.flash
     slots = target.memory.both_slots
     if target.core.name not in chip.cores:
-        need = f"a {' or '.join(chip.cores)}"
-    elif flash.start != chip.flash.start or flash.program_unit < chip.flash.program_unit:
-        need = f"flash that starts at {chip.flash.start:#x} and takes {chip.flash.program_unit} bytes at a time"
-    elif not chip.flash.contains(slots):
-        need = f"slots that end by {chip.flash.end:#010x}"
-    elif flash.sectors_in(slots) != chip.flash.sectors_in(slots):
-        need = "sectors of " + ", then ".join(f"{run.size:,} bytes" for run in chip.flash.sector_runs)
-    else:
-        return
-    raise InputError(
-        f"The {chip.name} drivers need {need}, which {target.name} does not have. Correct its file, or set"
-        ' `loader.port` to "none".'
-    )
+        return f"a {' or '.join(chip.cores)}"
+    if flash.start != chip.flash.start or flash.program_unit < chip.flash.program_unit:
+        return f"flash that starts at {chip.flash.start:#x} and takes {chip.flash.program_unit} bytes at a time"
+    if not chip.flash.contains(slots):
+        return f"slots that end by {chip.flash.end:#010x}"
+    if flash.sectors_in(slots) != chip.flash.sectors_in(slots):
+        return "sectors of " + ", then ".join(f"{run.size:,} bytes" for run in chip.flash.sector_runs)
+    return None
 
 
-def _check_room(target: Target, path: Path) -> None:
+def _room_taken(target: Target, path: Path) -> dict[str, int]:
     def measure() -> dict[str, int]:
         from packager.toolchain.elf import read_program
         from packager.toolchain.stack import stack_bound
@@ -128,7 +139,12 @@ def _check_room(target: Target, path: Path) -> None:
         entry = "mpk_reset" if target.core.family == "arm" else "mpk_main"
         return {"code": len(read_program(path).binary), "stack": stack_bound(path, entry) + _EXCEPTION_BYTES}
 
-    taken = cached_measurement(target.core, ("loader room", path.name), measure)
+    taken: dict[str, int] = cached_measurement(target.core, ("loader room", path.name), measure)
+    return taken
+
+
+def _check_room(target: Target, path: Path) -> None:
+    taken = _room_taken(target, path)
     stack_room = loader_ram(target).stack.size
     if taken["stack"] > stack_room:
         raise BuildError(f"The loader may take {taken['stack']} bytes of stack, and {stack_room} are set aside for it.")

@@ -1,70 +1,84 @@
-"""Builds an exported folder with arm-none-eabi-gcc, and runs it in QEMU."""
+"""Builds an exported folder with gcc, and runs it in QEMU."""
 
-import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
+from packager.deploy.export.contents import Export, ExportedLoader, ExportedModel
+from packager.deploy.export.folder import export_folder
+from packager.deploy.export.forms import FORMS
+from packager.image.reader import Image
 from packager.reference.samples import split_samples
 from tests.support.outside import require_program
 from tools.bare import machines
 from tools.bare.jobs import unpack_outputs
 from tools.bare.run import run_qemu
-
-WARNINGS = ["-Wall", "-Wextra", "-Werror"]
-CORE_FLAGS = {
-    "cortex-m0": ["-mcpu=cortex-m0"],
-    "cortex-m0plus": ["-mcpu=cortex-m0plus"],
-    "cortex-m4": ["-mcpu=cortex-m4", "-mfloat-abi=hard"],
-    "cortex-m55": ["-mcpu=cortex-m55", "-mfloat-abi=hard"],
-}
-SCRIPT = """
-ENTRY(reset)
-SECTIONS {{
-    .text {code} : {{ KEEP(*(.vectors)) *(.text .text.* .rodata .rodata.*) }}
-    .ARM.exidx : {{ *(.ARM.exidx*) }}
-    .data {variables} : AT(ADDR(.ARM.exidx) + SIZEOF(.ARM.exidx)) {{ *(.data .data.*) }}
-    .bss ALIGN({variables} + SIZEOF(.data), 16) (NOLOAD) : {{ *(.bss .bss.*) }}
-}}
-"""
+from tools.sdks import gcc
+from tools.sdks.builds import SDKS
+from tools.sdks.gcc import COMPILERS, WARNINGS
 
 
 def call(program, *arguments, folder):
     """Anything on stderr counts as a failure."""
-    done = subprocess.run([require_program(program), *arguments], cwd=folder, capture_output=True, text=True)
-    assert not done.returncode and not done.stderr, done.stderr[:4000]
-    return done.stdout
+    return gcc.call(require_program(program), *arguments, folder=folder)
+
+
+def export_images(images, target, folder, layout="cmake", loader: ExportedLoader | None = None):
+    """`images` are by name."""
+    models = tuple(ExportedModel(name, image) for name, image in images.items())
+    return export_folder(Export(target, models, loader), folder, FORMS[layout])
 
 
 def sources_of(paths):
-    return [path for path in paths if path.suffix in (".c", ".S")]
+    return [path for path in paths if path.suffix in (".c", ".S") and path.parent.name != "example"]
 
 
-def compile_sources(sources, core, level, folder, *flags):
-    """With no include path, as an IDE would that is only given the files."""
-    objects = [folder / f"{source.parent.name}-{source.stem}.o" for source in sources]
-    for source, output in zip(sources, objects, strict=True):
-        options = (*CORE_FLAGS[core.name], level, *WARNINGS, "-ffunction-sections", "-fdata-sections", *flags)
-        call("arm-none-eabi-gcc", *options, "-c", source, "-o", output, folder=folder)
-    return objects
+def compile_sources(sources, core, folder, *flags):
+    """With no include path and into one folder, as an IDE would that is only given the files."""
+    compiler = COMPILERS[core.name]
+    options = (*compiler.flags, *WARNINGS, "-ffunction-sections", "-fdata-sections", *flags)
+    call(compiler.program, *options, "-c", *sources, folder=folder)
+    return [folder / f"{source.stem}.o" for source in sources]
 
 
-def link_firmware(core, objects, folder, *flags):
-    machine = machines.MACHINES[core.name]
-    (folder / "firmware.ld").write_text(SCRIPT.format(code=machine.code, variables=machine.memory + (8 << 20)))
-    options = (*CORE_FLAGS[core.name], "-nostartfiles", "-Tfirmware.ld", "-Wl,--gc-sections", "-ofirmware.elf")
-    call("arm-none-eabi-gcc", *options, *objects, *flags, folder=folder)
-    return folder / "firmware.elf"
+def build_with(sdk, exported, core, folder):
+    require_program(SDKS[sdk].program)
+    require_program(COMPILERS[core.name].program)
+    return SDKS[sdk].build(exported, core, folder)
 
 
-def run_exported(exported, objects, image, core, inputs, folder):
-    """The model is named "net", and `objects` holds it, the runtime and the example."""
-    machine = machines.MACHINES[core.name]
-    require_program(machine.command.split()[0])
-    content = b"".join(array.tobytes() for sample in split_samples(image.inputs, inputs) for array in sample)
-    (folder / "samples.h").write_text(f"static const uint8_t samples[] = {{{', '.join(map(str, content))}}};\n")
-    includes = [f"-I{each}" for each in (exported, exported / "runtime", folder, Path(machines.__file__).parent)]
-    defines = [f"-D{name}={value}" for name, value in machine.defines.items()]
-    harness = compile_sources([Path(__file__).with_name("harness.c")], core, "-O1", folder, *includes, *defines)
-    run_qemu(core, link_firmware(core, [*harness, *objects], folder), folder)
+def results_of(program, core, folder):
+    require_program(machines.MACHINES[core.name].command.split()[0])
+    run_qemu(core, program, folder)
     results = (folder / "results").read_bytes()
-    assert results, "the firmware faulted, or its example failed"
-    return unpack_outputs(image, results, len(inputs[0]), 0)
+    assert results, "the firmware faulted, or gave up"
+    return results
+
+
+@dataclass
+class Sampled:
+    image: Image
+    inputs: list  # with samples on the first axis
+
+
+def run_exported(headers, built, models, core, folder):
+    """The outputs of each of `models`, a Sampled by its name. They take turns in one arena, a sample at a time."""
+    lines = [f'#include "{headers / name}_image.h"' for name in models]
+    rows = []
+    for name, model in models.items():
+        samples = split_samples(model.image.inputs, model.inputs)
+        content = b"".join(array.tobytes() for sample in samples for array in sample)
+        lines.append(f"static const uint8_t {name}_samples[] = {{{', '.join(map(str, content))}}};")
+        output_bytes = sum(tensor.nbytes for tensor in model.image.outputs)
+        rows.append(f"{{{name}_image, sizeof {name}_image, {name}_samples, {len(samples)}, {output_bytes}}}")
+    lines.append(f"#define MODELS {', '.join(rows)}")
+    lines.append(f"#define ARENA_BYTES {max(model.image.arena_bytes for model in models.values())}")
+    (folder / "models.h").write_text("\n".join(lines) + "\n")
+    program = gcc.link_program(core, Path(__file__).with_name("harness.c"), built, folder, f"-I{folder}")
+    results = results_of(program, core, folder)
+
+    outputs = {}
+    offset = 0
+    for name, model in models.items():
+        outputs[name] = unpack_outputs(model.image, results, len(model.inputs[0]), offset)
+        offset += sum(array.nbytes for array in outputs[name])
+    return outputs

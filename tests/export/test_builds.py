@@ -1,80 +1,198 @@
-"""The exported folder under a compiler that is not ours."""
+"""The exported folder under compilers and build systems that are not ours."""
 
+import re
 import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from packager.deploy.export.folder import export_folder
+from packager import api
+from packager.deploy.export.contents import ExportedLoader
+from packager.deploy.export.forms import FORMS
 from packager.formats.tflite.reader import read_tflite
 from packager.graph.model import Quantization
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
+from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
-from tests.export.gcc import CORE_FLAGS, WARNINGS, call, compile_sources, run_exported, sources_of
+from tests.export.gcc import (
+    WARNINGS,
+    Sampled,
+    build_with,
+    call,
+    compile_sources,
+    export_images,
+    results_of,
+    run_exported,
+    sources_of,
+)
 from tests.support import corpus
+from tests.support.command import MODEL
 from tests.support.graphs.cases import assert_same_outputs
+from tests.support.manual import copy_files_of_the_manual
+from tests.support.mixed_networks import mixed_network
+from tests.support.outside import require_program
 from tests.toolchain.programs import packed
+from tools.sdks.builds import SDKS, build_sketch
+from tools.sdks.gcc import SdkFailure
 
 M4 = load_target("generic-m4")
-CORPUS_CASES = ["kws_int8", "resnet_int8", "micro_speech", "wakeword_int8", "ad01_int8", "hello_int8"]
+CORPUS_CASES = ["kws_int8", "resnet_int8", "micro_speech", "wakeword_int8", "ad01_int8", "hello_int8", "kws_float"]
+
+
+def three_models(target):
+    """Two in int8 and one in floats, with the reference's outputs."""
+    isa = target.core.isa
+    graph, inputs = mixed_network(1, "float32")
+    cases = {
+        "one": packed(3, isa),
+        "two": packed(4, isa),
+        "floats": (write_image(Planner(graph, isa).default()), inputs, run(graph, inputs)),
+    }
+    models = {name: Sampled(image, inputs) for name, (image, inputs, _) in cases.items()}
+    return models, {name: expected for name, (_, _, expected) in cases.items()}
+
+
+def images_of(models):
+    return {name: model.image for name, model in models.items()}
+
+
+def run_through(sdk, models, target, folder):
+    layout = SDKS[sdk].layout
+    exported = folder / ("out" if sdk == "flat-makefile" else "my models")
+    export_images(images_of(models), target, exported, layout)
+    built = build_with(sdk, exported, target.core, folder)
+    return run_exported(exported / FORMS[layout].sources_folder, built, models, target.core, folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sdk", "core"),
+    [
+        ("arduino", "m0plus"),
+        ("arduino", "m55"),
+        ("flat-makefile", "m4"),
+        ("cmake", "m0plus"),
+        ("cmake-in-zephyr", "m4"),
+        ("zephyr", "m55"),
+        ("esp-idf", "rv32"),
+    ],
+)
+def test_an_sdk_builds_it_cleanly_and_it_matches_the_reference(tmp_path, sdk, core):
+    target = load_target(f"generic-{core}")
+    models, expected = three_models(target)
+    for name, outputs in run_through(sdk, models, target, tmp_path).items():
+        assert_same_outputs(outputs, expected[name])
+    symbols = call("nm", "program.elf", folder=tmp_path).split()
+    held = {name.removeprefix("mpk_check_") for name in symbols if name.startswith("mpk_check_")}
+    assert held >= {layout for model in models.values() for layout in model.image.layouts}
+    assert "mpk_run_integer_lstm" not in symbols
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["-O0 -DMCUPACK_OPTIMIZE=0", "-Ofast -flto"])
+def test_a_users_flags_change_no_result(tmp_path, flags):
+    """The self-test of the float model compares bits."""
+    models, expected = three_models(M4)
+    files = export_images(images_of(models), M4, tmp_path / "out")
+    objects = compile_sources(sources_of(files), M4.core, tmp_path, *flags.split())
+    for name, outputs in run_exported(tmp_path / "out", objects, models, M4.core, tmp_path).items():
+        assert_same_outputs(outputs, expected[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sdk", ["arduino", "flat-makefile"])
+def test_it_matches_the_vectors_of_the_corpus(tmp_path, sdk):
+    models = {}
+    expected = {}
+    for case in CORPUS_CASES:
+        image = write_image(Planner(prepare(read_tflite(corpus.model_path(case))), M4.core.isa).default())
+        inputs, expected[case] = ([array[:3] for array in arrays] for arrays in corpus.vectors(case))
+        models[case] = Sampled(image, inputs)
+    for case, outputs in run_through(sdk, models, M4, tmp_path).items():
+        corpus.assert_within_bound(case, outputs, expected[case])
+
+
+@pytest.mark.slow
+def test_each_kind_of_input_has_a_sketch_that_prints_a_result(tmp_path, monkeypatch):
+    copy_files_of_the_manual(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    kinds = {
+        "mcupack_run": api.load(MODEL, name="plain", labels="labels.txt"),
+        "mcupack_push(": api.load("gesture.tflite", name="stream", hop=25),
+        "mcupack_push_int16": api.load("speech.tflite", name="audio", front_end="micro-speech", labels="words.txt"),
+        "mcupack_predict_frame": api.load(MODEL, name="camera", image_scale="0..1"),
+        "mcupack_feed_rows": api.load(MODEL, name="rows", image_scale="0..1", feed_rows=True),
+    }
+    api.export(list(kinds.values()), M4, "library", layout="arduino")
+    require_program("arduino-builder")
+    for function, model in kinds.items():
+        sketch = tmp_path / "library" / "examples" / f"{model.name}_example" / f"{model.name}_example.ino"
+        assert function in sketch.read_text()
+        printed = results_of(build_sketch(tmp_path / "library", sketch, M4.core, tmp_path), M4.core, tmp_path).decode()
+        best_class = rf"\d ({'|'.join(model.labels)}) -?\d+\.\d{{3}}\n"
+        three_values = r"(-?\d+\.\d{6} ){3}\n"
+        assert re.fullmatch(three_values if model.name == "stream" else best_class, printed), printed
 
 
 @pytest.mark.parametrize(
-    ("name", "level"),
-    [("m4", "-O0"), ("m4", "-O2"), ("m0plus", "-O0"), ("m55", "-O0"), ("m55", "-O2")],
+    ("target", "compiler", "reason"),
+    [
+        ("generic-m4", "arm-none-eabi-gcc", "was given no -mcpu"),
+        ("generic-m4", "arm-none-eabi-gcc -mcpu=cortex-m0plus", "another core's kernels"),
+        ("generic-m4", "arm-none-eabi-gcc -mcpu=cortex-m33+nodsp", "another core's kernels"),
+        ("generic-m4", "arm-none-eabi-gcc -mcpu=cortex-a7", "without those kernels"),
+        ("generic-m0plus", "arm-none-eabi-gcc -mcpu=cortex-m4", "another core's kernels"),
+        ("generic-m55", "arm-none-eabi-gcc -mcpu=cortex-m55 -mfloat-abi=soft", "another core's kernels"),
+        ("generic-rv32", "arm-none-eabi-gcc -mcpu=cortex-m4", "another core's kernels"),
+        ("generic-rv32", "riscv64-unknown-elf-gcc -ffreestanding -march=rv32ic -mabi=ilp32", "without those kernels"),
+    ],
 )
-def test_gcc_builds_it_cleanly_and_it_matches_the_reference(tmp_path, name, level):
-    target, folder = load_target(f"generic-{name}"), tmp_path / "out"
-    image, inputs, expected = packed(3, target.core.isa)
-    objects = compile_sources(sources_of(export_folder(image, target, "net", folder)), target.core, level, tmp_path)
-    assert_same_outputs(run_exported(folder, objects, image, target.core, inputs, tmp_path), expected)
-    symbols = call("arm-none-eabi-nm", "firmware.elf", folder=tmp_path).split()
-    assert {name.removeprefix("mpk_check_") for name in symbols if name.startswith("mpk_check_")} >= image.layouts
-    assert ("mpk_run_softmax" in symbols) == ("softmax" in image.layouts)
+def test_flags_for_another_core_stop_the_compiler_unless_plain_c_is_asked_for(tmp_path, target, compiler, reason):
+    board = load_target(target)
+    export_images({"net": packed(4, board.core.isa)[0]}, board, tmp_path)
+    command = [*compiler.split(), "-c", "runtime/mpk_dispatch.c"]
+    with pytest.raises(SdkFailure, match=reason):
+        call(*command, folder=tmp_path)
+    call(*command, "-DMCUPACK_PORTABLE", folder=tmp_path)
 
 
-class CMakeBuild:
-    """For the M4 at -Os. Exporting another model leaves the kernels' files alone, so little is compiled again."""
+@pytest.mark.slow
+def test_two_exports_fail_to_link(tmp_path):
+    """As libraries, from which a linker takes only what it lacks. A user may run any of their models."""
+    exports = {"a": {"a1": 3, "a2": 4}, "b": {"b1": 5, "b2": 6}}
+    runtime = []
+    for library, seeds in exports.items():
+        images = {name: packed(seed, M4.core.isa)[0] for name, seed in seeds.items()}
+        sources = sources_of(export_images(images, M4, tmp_path / library))
+        own = [path for path in sources if path.parent.name == library or path.stem == "mpk_dispatch"]
+        if not runtime:  # the rest is the same in both
+            call("gcc", "-DMCUPACK_OPTIMIZE=0", "-c", *set(sources) - set(own), folder=tmp_path)
+            runtime = sorted(tmp_path.glob("*.o"))
+        call("gcc", "-c", *own, folder=tmp_path / library)
+        call("ar", "rcs", f"{library}.a", *runtime, *(tmp_path / library).glob("*.o"), folder=tmp_path)
 
-    def __init__(self, folder):
-        self.folder, self.exported = folder, folder / "my model"
+    def link(*names):
+        opens = " || ".join(f"mcupack_open({name}_image, sizeof {name}_image, arena, 65536, &model)" for name in names)
+        includes = "".join(f'#include "{name[0]}/{name}_image.h"\n' for name in names)
+        variables = "static uint64_t arena[8192]; mcupack_model *model;"
+        (tmp_path / "main.c").write_text(f"{includes}int main(void) {{ {variables} return {opens}; }}\n")
+        call("gcc", "main.c", "a.a", "b.a", "-Wl,--gc-sections", "-omain", folder=tmp_path)
 
-    def run(self, image, inputs):
-        export_folder(image, M4, "net", self.exported)
-        flags = " ".join([*CORE_FLAGS["cortex-m4"], "-Os", *WARNINGS])
-        settings = ["SYSTEM_NAME=Generic", "C_COMPILER=arm-none-eabi-gcc", "TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
-        options = [f"-DCMAKE_{setting}" for setting in (*settings, f"C_FLAGS={flags}", f"ASM_FLAGS={flags}")]
-        call("cmake", "--no-warn-unused-cli", "-DMCUPACK_EXAMPLE=ON", *options, self.exported, folder=self.folder)
-        call("cmake", "--build", ".", folder=self.folder)
-        libraries = [self.folder / "libnet_example.a", self.folder / "libnet_image.a"]
-        return run_exported(self.exported, libraries, image, M4.core, inputs, self.folder)
-
-
-@pytest.fixture(scope="module")
-def cmake(tmp_path_factory):
-    return CMakeBuild(tmp_path_factory.mktemp("cmake"))
-
-
-def test_cmake_builds_it(cmake):
-    image, inputs, expected = packed(4, M4.core.isa)
-    assert_same_outputs(cmake.run(image, inputs), expected)
-
-
-def test_the_gcc_build_matches_the_corpus(cmake):
-    for case in CORPUS_CASES:
-        image = write_image(Planner(prepare(read_tflite(corpus.model_path(case))), M4.core.isa).default())
-        inputs, expected = ([array[:3] for array in arrays] for arrays in corpus.vectors(case))
-        corpus.assert_within_bound(case, cmake.run(image, inputs), expected)
+    link("a1", "a2")
+    assert subprocess.run([tmp_path / "main"]).returncode == 0
+    for names in (("a1", "b1"), ("a2", "b2"), ("b2",)):
+        with pytest.raises(SdkFailure, match=r"multiple definition of .mcupack_export_all_your_models"):
+            link(*names)
 
 
 def test_cpp_sees_the_shapes_and_names_stay_text(tmp_path):
     name = 'a"\\\n*/ ??/ /* #error é\x011'
     image = packed(4, M4.core.isa)[0]
-    port = replace(image.inputs[0], name=name, quantization=Quantization.per_tensor(1 / 3, -128))
-    export_folder(replace(image, inputs=[port]), M4, "net", tmp_path, with_loader=True)
+    tensor = replace(image.inputs[0], name=name, quantization=Quantization.per_tensor(1 / 3, -128))
+    export_images({"net": replace(image, inputs=[tensor])}, M4, tmp_path, loader=ExportedLoader(arena_bytes=8))
     (tmp_path / "user.cpp").write_text("""
         #include <cstdio>
         #include "net_image.h"
@@ -88,10 +206,8 @@ def test_cpp_sees_the_shapes_and_names_stay_text(tmp_path):
     call("g++", "-std=c++11", "-pedantic", *WARNINGS, "user.cpp", "net_image.c", "-ouser", folder=tmp_path)
     numbers, _, printed = subprocess.check_output([tmp_path / "user"]).decode().partition("|")
     scale, *rest = numbers.split()
-    assert (float.fromhex(scale), rest, printed) == (
-        np.float32(1 / 3),
-        ["128", str(port.shape[1]), str(ord("M"))],
-        name,
-    )
+    assert float.fromhex(scale) == np.float32(1 / 3)
+    assert rest == ["128", str(tensor.shape[1]), str(ord("M"))]
+    assert printed == name
     call("arm-none-eabi-g++", *WARNINGS, "-xc++", "-c", "example/main.c", folder=tmp_path)
     assert " U mcupack_run\n" in call("arm-none-eabi-nm", "main.o", folder=tmp_path)

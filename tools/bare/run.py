@@ -62,8 +62,12 @@ def _whole_pages(size: int) -> int:
 
 def run_jobs_in_qemu(jobs: Sequence[Job], core: Core, count: bool = False, trimmed: bool = False) -> list[JobResult]:
     """All in one start of QEMU. Counts come from a timer that follows the instruction count; they have no cycles."""
+    return run_driver_in_qemu(_driver(jobs, core, trimmed), jobs, core, count)
+
+
+def run_driver_in_qemu(driver: Path, jobs: Sequence[Job], core: Core, count: bool) -> list[JobResult]:
+    """`driver` is driver.c, linked with any build of the runtime."""
     machine = MACHINES[core.name]
-    driver = _driver(jobs, core, trimmed)
     batch = JobBatch(jobs, machine.batch, timed=count)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "batch").write_bytes(batch.memory)

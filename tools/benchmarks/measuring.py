@@ -15,7 +15,7 @@ from packager.graph.model import Array
 from packager.image.reader import Image
 from packager.model.options import Optimize
 from packager.target.model import Target
-from tools.bare.jobs import Job
+from tools.bare.jobs import Job, JobResult
 from tools.bare.run import run_job_in_unicorn, run_jobs_in_qemu
 from tools.benchmarks.cases import BenchmarkCase
 
@@ -46,6 +46,10 @@ def count_inference(case: BenchmarkCase, image: Image, target: Target, with_cycl
         result = run_job_in_unicorn(job, target.core, count=True)
     else:
         (result,) = run_jobs_in_qemu([job], target.core, count=True)
+    return checked_count(case, result, target)
+
+
+def checked_count(case: BenchmarkCase, result: JobResult, target: Target) -> Count:
     if not result.self_test_passed or not all(map(_agree, result.outputs, case.expected)):
         raise SystemExit(f"{case.name} gives wrong outputs on {target.name}.")
     assert result.count is not None

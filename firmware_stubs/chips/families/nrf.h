@@ -34,7 +34,7 @@
 #define NVMC_ERASEPAGE MPK_REGISTER(0x4001E508)
 enum { NVMC_READ, NVMC_WRITE, NVMC_ERASE };
 
-static void start_peripherals(void) {
+static void start_uart(void) {
     /* The RC oscillator is too loose for a UART. The chip changes over by itself once the crystal runs. */
     CLOCK_HFCLKSTART = 1;
     GPIO_OUTSET = 1u << TX_PIN;
@@ -46,10 +46,25 @@ static void start_peripherals(void) {
     UART_ENABLE = UART_ENABLED;
     UART_STARTRX = 1;
     UART_STARTTX = 1;
+}
+
+static void start_timer(void) {
     TIMER_BITMODE = BITMODE_32;
     TIMER_PRESCALER = PRESCALER_1_MHZ;
     TIMER_START = 1;
 }
+
+#ifdef MPK_IN_USERS_FIRMWARE
+void mpk_chip_start_uart(void) {
+    if (UART_ENABLE != UART_ENABLED) start_uart();
+    UART_STARTRX = 1;
+    UART_STARTTX = 1;
+}
+
+void mpk_chip_start_timer(void) {
+    start_timer();
+}
+#endif
 
 uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
     uint32_t count = 0;

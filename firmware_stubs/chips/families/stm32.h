@@ -1,4 +1,5 @@
-/* What the STM32F4 and the STM32L4 share. Define GPIOA, and the USART_ and FLASH_ registers used here, first. */
+/* What the STM32F4 and the STM32L4 share. Define GPIOA, RESET_HZ, and the RCC_, USART_ and FLASH_ registers used
+   here, first. */
 #define FLASH_START 0x08000000u
 
 #define GPIO_MODER MPK_REGISTER(GPIOA + 0x00)
@@ -38,20 +39,68 @@
 #define FIRST_KEY 0x45670123u
 #define SECOND_KEY 0xCDEF89ABu
 
-static void set_wait_states(uint32_t count) {
-    FLASH_ACR = ACR_PRFTEN | ACR_ICEN | ACR_DCEN | count;
-    (void)FLASH_ACR; /* they must be in force before the clock rises */
+static void start_clock(uint32_t apb1_device) {
+    RCC_APB1ENR |= apb1_device;
+    (void)RCC_APB1ENR; /* a peripheral answers only some cycles after its clock starts */
 }
 
-/* USART2 on PA2 and PA3, which a Nucleo wires to its ST-LINK, and TIM2 at 1 MHz. */
-static void start_pins_and_timer(uint32_t timer_mhz) {
+/* USART2 on PA2 and PA3, which a Nucleo wires to its ST-LINK. */
+static void start_uart(uint32_t apb1_hz) {
+    RCC_GPIOENR |= GPIOAEN;
+    start_clock(USART2EN);
     GPIO_AFRL = (GPIO_AFRL & ~PIN_FUNCTIONS(15u, 15u)) | PIN_FUNCTIONS(FUNCTION_USART2, FUNCTION_USART2);
     GPIO_PUPDR = (GPIO_PUPDR & ~PIN_PULLS(3u, 3u)) | PIN_PULLS(PULL_NONE, PULL_UP);
     GPIO_MODER = (GPIO_MODER & ~PIN_MODES(3u, 3u)) | PIN_MODES(MODE_ALTERNATE, MODE_ALTERNATE);
+    USART_BRR = (apb1_hz + MPK_BAUD / 2) / MPK_BAUD;
+    receive_through_overruns();
+    USART_CR1 = USART_UE | USART_RE_TE;
+}
+
+/* TIM2 at 1 MHz. */
+static void start_timer(uint32_t timer_mhz) {
+    start_clock(TIM2EN);
     TIM2_PSC = timer_mhz - 1;
     TIM2_EGR = TIM_UG; /* loads the prescaler */
     TIM2_CR1 = TIM_CEN;
 }
+
+#ifdef MPK_IN_USERS_FIRMWARE
+/* CMSIS keeps the core's clock here. A firmware without it is taken to run as after a reset. */
+extern uint32_t SystemCoreClock __attribute__((weak));
+
+static uint32_t core_hz(void) {
+    return &SystemCoreClock ? SystemCoreClock : RESET_HZ;
+}
+
+/* PPRE1 divides by 1 up to its value 3, and by 2, 4, 8 and 16 from there. */
+static uint32_t apb1_hz(void) {
+    uint32_t ppre1 = RCC_CFGR >> PPRE1_SHIFT & 7;
+    return ppre1 < 4 ? core_hz() : core_hz() >> (ppre1 - 3);
+}
+
+void mpk_chip_start_uart(void) {
+    bool is_set_up = (RCC_APB1ENR & USART2EN) && (USART_CR1 & USART_UE);
+    if (!is_set_up) {
+        start_uart(apb1_hz());
+        return;
+    }
+    uint32_t control = USART_CR1;
+    USART_CR1 = control & ~USART_UE;
+    receive_through_overruns();
+    USART_CR1 = control | USART_RE_TE;
+}
+
+/* The timers of a bus whose clock is divided run at twice its rate. */
+void mpk_chip_start_timer(void) {
+    uint32_t timer_hz = apb1_hz() == core_hz() ? core_hz() : 2 * apb1_hz();
+    start_timer(timer_hz < 1000000 ? 1 : timer_hz / 1000000);
+}
+#else
+static void set_wait_states(uint32_t count) {
+    FLASH_ACR = ACR_PRFTEN | ACR_ICEN | ACR_DCEN | count;
+    (void)FLASH_ACR; /* they must be in force before the clock rises */
+}
+#endif
 
 uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
     uint32_t count = 0;

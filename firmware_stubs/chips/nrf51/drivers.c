@@ -3,6 +3,9 @@
 #define RX_PIN 25
 #include "families/nrf.h"
 
+#ifndef MPK_IN_USERS_FIRMWARE
 void mpk_chip_start(void) {
-    start_peripherals();
+    start_uart();
+    start_timer();
 }
+#endif

@@ -3,6 +3,7 @@
 #define RX_PIN 8
 #include "families/nrf.h"
 
+#ifndef MPK_IN_USERS_FIRMWARE
 #define NVMC_ICACHECNF MPK_REGISTER(0x4001E540)
 #define CACHE_ON 1u
 
@@ -23,5 +24,7 @@ static void follow_debug_protection(void) {
 void mpk_chip_start(void) {
     follow_debug_protection();
     NVMC_ICACHECNF = CACHE_ON;
-    start_peripherals();
+    start_uart();
+    start_timer();
 }
+#endif

@@ -5,6 +5,7 @@
 #define RCC_PLLCFGR MPK_REGISTER(0x40023804)
 #define RCC_CFGR MPK_REGISTER(0x40023808)
 #define RCC_AHB1ENR MPK_REGISTER(0x40023830)
+#define RCC_GPIOENR RCC_AHB1ENR
 #define RCC_APB1ENR MPK_REGISTER(0x40023840)
 #define PLL_FIELDS 0x0F437FFFu /* the other bits are reserved, and must keep their values */
 #define PLLM(divider) (divider)
@@ -13,7 +14,9 @@
 #define PLLQ(divider) ((divider) << 24)
 #define PLL_84_MHZ (PLLM(16u) | PLLN(336u) | PLLP(4u) | PLLQ(7u)) /* 16 MHz / 16 * 336 / 4, and 48 MHz for USB */
 #define PLLON (1u << 24)
-#define APB1_HALVED (4u << 10)
+#define RESET_HZ 16000000u
+#define PPRE1_SHIFT 10
+#define APB1_HALVED (4u << PPRE1_SHIFT)
 #define APB1_HZ 42000000u
 #define SW_PLL 2u
 #define GPIOAEN 1u
@@ -22,7 +25,6 @@
 
 #define GPIOA 0x40020000u
 
-/* Reading the status and then the data also clears an overrun. */
 #define USART_STATUS MPK_REGISTER(0x40004400)
 #define USART_RECEIVE MPK_REGISTER(0x40004404)
 #define USART_TRANSMIT USART_RECEIVE
@@ -38,21 +40,22 @@
 #define CR_WIDTH (2u << 8) /* 32 bits at a time, which needs 2.7 V */
 #define UNIT_WORDS 1u
 
+/* Reading the status and then the data clears an overrun, so there is nothing to set. */
+static void receive_through_overruns(void) {}
+
 #include "families/stm32.h"
 
+#ifndef MPK_IN_USERS_FIRMWARE
 void mpk_chip_start(void) {
     set_wait_states(2);
     RCC_PLLCFGR = (RCC_PLLCFGR & ~PLL_FIELDS) | PLL_84_MHZ;
     RCC_CR |= PLLON;
     RCC_CFGR = APB1_HALVED;
     RCC_CFGR = APB1_HALVED | SW_PLL; /* the chip changes over once the PLL has locked */
-    RCC_AHB1ENR |= GPIOAEN;
-    RCC_APB1ENR |= TIM2EN | USART2EN;
-    (void)RCC_APB1ENR; /* a peripheral answers only some cycles after its clock starts */
-    start_pins_and_timer(84);
-    USART_BRR = (APB1_HZ + MPK_BAUD / 2) / MPK_BAUD;
-    USART_CR1 = USART_UE | USART_RE_TE;
+    start_uart(APB1_HZ);
+    start_timer(84);
 }
+#endif
 
 /* Four sectors of 16K, one of 64K, and then 128K each. */
 void mcupack_port_erase(const uint8_t *sector) {

@@ -6,6 +6,10 @@
 #define RCC_PLLCFGR MPK_REGISTER(0x4002100C)
 #define RCC_AHB2ENR MPK_REGISTER(0x4002104C)
 #define RCC_APB1ENR1 MPK_REGISTER(0x40021058)
+#define RCC_GPIOENR RCC_AHB2ENR
+#define RCC_APB1ENR RCC_APB1ENR1
+#define RESET_HZ 4000000u
+#define PPRE1_SHIFT 8
 #define HSION (1u << 8)
 #define HSIRDY (1u << 10)
 #define PLLON (1u << 24)
@@ -29,7 +33,7 @@
 #define USART_RECEIVE MPK_REGISTER(0x40004424)
 #define USART_TRANSMIT MPK_REGISTER(0x40004428)
 #define USART_UE 1u
-#define USART_OVRDIS (1u << 12) /* otherwise one overrun stops reception until it is cleared */
+#define USART_OVRDIS (1u << 12)
 
 #define FLASH_ACR MPK_REGISTER(0x40022000)
 #define FLASH_KEYR MPK_REGISTER(0x40022008)
@@ -41,7 +45,28 @@
 #define CR_WIDTH 0u /* always a double word */
 #define UNIT_WORDS 2u
 
+/* Otherwise one overrun stops reception until it is cleared. The USART must be off for this. */
+static void receive_through_overruns(void) {
+    USART_CR3 |= USART_OVRDIS;
+}
+
 #include "families/stm32.h"
+
+/* Reading a unit that a power cut tore raises an NMI. The checksums then reject what was read. */
+static bool clear_flash_error(void) {
+    if (!(FLASH_ECCR & ECCD)) return false;
+    FLASH_ECCR = ECCD;
+    return true;
+}
+
+#ifdef MPK_IN_USERS_FIRMWARE
+bool mcupack_clear_flash_error(void) {
+    return clear_flash_error();
+}
+#else
+void mpk_nmi(void) {
+    if (!clear_flash_error()) mpk_fault();
+}
 
 void mpk_chip_start(void) {
     set_wait_states(4);
@@ -51,22 +76,12 @@ void mpk_chip_start(void) {
     RCC_CR |= PLLON;
     while (!(RCC_CR & PLLRDY)) continue;
     RCC_CFGR = SW_PLL;
-    RCC_AHB2ENR |= GPIOAEN;
-    RCC_APB1ENR1 |= TIM2EN | USART2EN;
-    (void)RCC_APB1ENR1; /* a peripheral answers only some cycles after its clock starts */
-    start_pins_and_timer(80);
-    USART_BRR = (APB1_HZ + MPK_BAUD / 2) / MPK_BAUD;
-    USART_CR3 = USART_OVRDIS;
-    USART_CR1 = USART_UE | USART_RE_TE;
+    start_uart(APB1_HZ);
+    start_timer(80);
 }
+#endif
 
 /* Pages of 2K. The bit above the page number picks the bank, and the first bank has 256 pages. */
 void mcupack_port_erase(const uint8_t *sector) {
     erase_sector(((uintptr_t)sector - FLASH_START) / 2048);
-}
-
-/* Reading a unit that a power cut tore raises this. The checksums then reject what was read. */
-void mpk_nmi(void) {
-    if (!(FLASH_ECCR & ECCD)) mpk_fault();
-    FLASH_ECCR = ECCD;
 }

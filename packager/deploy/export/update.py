@@ -2,20 +2,28 @@
 
 import hashlib
 import json
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path, PureWindowsPath
 
 from packager.errors import InputError
 
 RECORD = ".mcupack-export.json"  # a digest of each file as it was exported
 _VERSION = 1
 
+Changes = dict[str, bytes | None]  # new contents by path; None deletes a file
 
-def update_folder(directory: Path, files: dict[str, bytes]) -> None:
+
+def update_folder(
+    directory: Path, files: dict[str, bytes], must_go: Callable[[str], bool] = lambda name: False
+) -> None:
+    """An edited file that is no longer exported stays, unless it `must_go`, which stops the update."""
     try:
-        before, after = _read_record(directory), {name: _digest(content) for name, content in files.items()}
-        changes: dict[str, bytes | None] = {}
+        before = _read_record(directory)
+        after = {name: _digest(content) for name, content in files.items()}
+        changes: Changes = {}
         in_the_way = []
         for name in sorted(before | after):
             present = _digest((directory / name).read_bytes()) if (directory / name).exists() else None
@@ -23,17 +31,21 @@ def update_folder(directory: Path, files: dict[str, bytes]) -> None:
                 continue
             if present in (None, before.get(name)):
                 changes[name] = files.get(name)
-            elif name in after and after[name] != before.get(name):  # else the owner's edit can simply stay
+            elif name not in after:
+                if must_go(name):
+                    in_the_way.append(name)
+            elif after[name] != before.get(name):  # else the owner's edit can simply stay
                 in_the_way.append(name)
         if in_the_way:
             raise InputError(
-                f"Exporting would overwrite files in {directory} that you wrote or changed: {', '.join(in_the_way)}."
+                f"Exporting would replace files in {directory} that you wrote or changed: {', '.join(in_the_way)}."
                 " Move them away, or export to another folder."
             )
         record = json.dumps({"version": _VERSION, "files": after}, indent=1, sort_keys=True)
         _apply(directory, changes | {RECORD: record.encode()})
     except OSError as error:
         raise InputError(f"Cannot export to {directory}: {error.strerror} ({error.filename}).") from error
+    _remove_emptied_folders(directory, [name for name, content in changes.items() if content is None])
 
 
 def _digest(content: bytes) -> str:
@@ -48,33 +60,59 @@ def _read_record(directory: Path) -> dict[str, str]:
     try:
         record = json.loads(path.read_bytes())
         files: dict[str, str] = record["files"]
-        if record["version"] == _VERSION and all(_lies_in(directory, name) for name, _ in files.items()):
+        if record["version"] == _VERSION and all(map(_stays_inside, files.keys())):
             return files
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise InputError(f"{path} is damaged or from a newer mcupack. Export to another folder.")
 
 
-def _lies_in(directory: Path, name: str) -> bool:
-    return (directory / name).resolve().is_relative_to(directory.resolve())
+def _stays_inside(name: str) -> bool:
+    """By its spelling on any system. Where a symbolic link leads is for the folder's owner to say."""
+    path = PureWindowsPath(name)
+    return not path.anchor and ".." not in path.parts
 
 
-def _apply(directory: Path, changes: dict[str, bytes | None]) -> None:
-    """None deletes a file. Everything is written aside first; then each rename notes how to undo it."""
-    with ExitStack() as undo_folder:
-        _make_folders(directory, undo_folder)
-        with tempfile.TemporaryDirectory(prefix=".mcupack-", dir=directory) as aside, ExitStack() as undo:
-            for index, content in enumerate(changes.values()):
-                Path(aside, f"new{index}").write_bytes(content or b"")
-            for index, (name, content) in enumerate(changes.items()):
-                path = directory / name
-                _make_folders(path.parent, undo)
-                if path.exists():
-                    undo.callback(path.replace(Path(aside, f"old{index}")).replace, path)
-                if content is not None:
-                    undo.callback(Path(aside, f"new{index}").replace(path).unlink)
-            undo.pop_all()
-        undo_folder.pop_all()
+def _apply(directory: Path, changes: Changes) -> None:
+    """Everything is first written beside its place. Then each rename notes how to undo it.
+
+    A symbolic link is written through. Deleting one leaves the file that it leads to.
+    """
+    token = os.urandom(4).hex()
+    places = {name: _place(directory / name, content) for name, content in changes.items()}
+    _refuse_links_to_one_file(places, changes)
+    staged = {
+        name: place.with_name(f".mcupack-{token}-{index}.new") for index, (name, place) in enumerate(places.items())
+    }
+    with ExitStack() as undo:
+        for name, content in changes.items():
+            if content is not None:
+                _make_folders(places[name].parent, undo)
+                undo.callback(staged[name].unlink, missing_ok=True)
+                staged[name].write_bytes(content)
+        for name, place in places.items():
+            if place.exists():
+                old = place.replace(staged[name].with_suffix(".old"))
+                undo.callback(old.replace, place)
+                if changes[name] is not None:
+                    shutil.copymode(old, staged[name])
+            if changes[name] is not None:
+                undo.callback(staged[name].replace(place).unlink)
+        undo.pop_all()
+    for path in staged.values():
+        path.with_suffix(".old").unlink(missing_ok=True)
+
+
+def _place(path: Path, content: bytes | None) -> Path:
+    return path if content is None else Path(os.path.realpath(path))
+
+
+def _refuse_links_to_one_file(places: dict[str, Path], changes: Changes) -> None:
+    first_at: dict[Path, str] = {}
+    for name, place in places.items():
+        other = first_at.setdefault(place, name)
+        if changes[other] != changes[name]:
+            raise InputError(f"{other} and {name} are one file, through a symbolic link. Remove the link.")
 
 
 def _make_folders(folder: Path, undo: ExitStack) -> None:
@@ -82,3 +120,10 @@ def _make_folders(folder: Path, undo: ExitStack) -> None:
         if not each.is_dir():
             each.mkdir()
             undo.callback(each.rmdir)
+
+
+def _remove_emptied_folders(directory: Path, deleted: Iterable[str]) -> None:
+    folders = {folder for name in deleted for folder in Path(name).parents[:-1]}
+    for folder in sorted(folders, reverse=True):  # the innermost first
+        with suppress(OSError):  # it holds something, or is a link
+            (directory / folder).rmdir()

@@ -10,14 +10,17 @@ from packager.deploy.way import PackedFile, Resources, SerialWay
 from packager.device.board import StoredModel
 from packager.errors import InputError
 from packager.fit.assessment import fitted
-from packager.fit.verdict import Budget, Limit, Verdict
+from packager.fit.verdict import Budget, Limit, OtherWay, Verdict, flag_limits
 from packager.graph.model import Graph
 from packager.image.containers import FLASH_SUFFIXES, SUFFIXES, image_file
+from packager.image.deployable import Deployable
 from packager.image.reader import Image
 from packager.image.slot import slot_capacity, stored_name
 from packager.model.model import Model
 from packager.target.model import Region
+from packager.toolchain.compiler import compiler_name
 from packager.toolchain.firmware import arena_capacity
+from packager.toolchain.footprint import runtime_bytes, stack_bytes
 
 if TYPE_CHECKING:
     from packager.deploy.emulation import Emulator
@@ -40,11 +43,36 @@ class LoaderWay(BareMetalWay, SerialWay):
         )
         return replace(within, notes=(*within.notes, note))
 
-    def ram_limit(self, arena_bytes: int, stack_bytes: int) -> Limit:
+    def ram_limits(self, model: Deployable, budget: Budget) -> list[Limit]:
+        total = model.arena_bytes + stack_bytes(self.target.core, model.layouts, model.calls)
         # The loader's own stack has room for any kernel, so the board limits only the arena.
-        return Limit("the RAM that the loader leaves", "ram", arena_bytes, arena_capacity(self.target))
+        board = Limit("the RAM that the loader leaves", "ram", model.arena_bytes, arena_capacity(self.target))
+        return [*flag_limits(budget, "ram", total), board]
 
-    def flash_limit(self, image_bytes: int, runtime_bytes: int, budget: Budget) -> Limit:
+    def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
+        image_bytes = image.size.total
+        code_bytes = runtime_bytes(self.target.core, image.layouts, image.calls)
+        ram_limits = self.ram_limits(image, budget)
+        flash_limits = [*flag_limits(budget, "flash", image_bytes + code_bytes), self._slot_limit(image_bytes, budget)]
+        fits_ram = all(limit.margin >= 0 for limit in ram_limits)
+        needs_replace = fits_ram and self._needs_both_slots(image_bytes) and not budget.replace
+        return Verdict(
+            deployable=image,
+            weights="in-place",
+            compiler=compiler_name(),
+            stack_bytes=stack_bytes(self.target.core, image.layouts, image.calls),
+            runtime_bytes=code_bytes,
+            limits=(*ram_limits, *flash_limits),
+            remarks=("fits with --replace",) if needs_replace else (),
+        )
+
+    def other_ways(self) -> list[OtherWay]:
+        from packager.deploy.export.way import ExportWay
+
+        sentence = "It fits in firmware of your own, without the loader: see `mcupack check --via export`."
+        return [OtherWay(ExportWay(self.target), "fits with export", sentence)]
+
+    def _slot_limit(self, image_bytes: int, budget: Budget) -> Limit:
         # The runtime is part of the loader, so a slot holds only the image.
         capacity = slot_capacity(self.target, budget.replace)
         if budget.replace:
@@ -53,11 +81,6 @@ class LoaderWay(BareMetalWay, SerialWay):
         if self._needs_both_slots(image_bytes):
             remedy = "With --replace it takes both slots, and the board then has no earlier model to fall back on."
         return Limit("a flash slot", "flash", image_bytes, capacity, remedy)
-
-    def remarks(self, image_bytes: int, budget: Budget) -> tuple[str, ...]:
-        if self._needs_both_slots(image_bytes) and not budget.replace:
-            return ("fits with --replace",)
-        return ()
 
     def _needs_both_slots(self, image_bytes: int) -> bool:
         return slot_capacity(self.target, replace=False) < image_bytes <= slot_capacity(self.target, replace=True)

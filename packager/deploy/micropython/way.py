@@ -11,12 +11,13 @@ from packager.deploy.way import PackedFile, Resources, SerialWay
 from packager.device.board import StoredModel
 from packager.errors import InputError
 from packager.fit.assessment import fitted
-from packager.fit.verdict import Budget, Verdict
+from packager.fit.verdict import Budget, OtherWay, Verdict
 from packager.graph.model import Graph
 from packager.image.containers import check_core, image_file
 from packager.image.deployable import Deployable, PackedModel
 from packager.image.reader import Image
 from packager.model.model import Model, as_model
+from packager.target.catalog import builtin_names, load_target
 from packager.target.model import MicroPython
 
 if TYPE_CHECKING:
@@ -48,6 +49,19 @@ class MicroPythonWay(SerialWay):
             return verdict.assess_trial(subject, self.target, budget)
         check_core(subject, self.target)
         return verdict.trial_verdict(PackedModel(subject), self.target, budget)
+
+    def other_ways(self) -> list[OtherWay]:
+        from packager.deploy.export.way import ExportWay
+        from packager.deploy.loader.way import LoaderWay
+
+        name = self.target.name.removesuffix("-micropython")
+        if name != self._facts.bare_metal_target or name not in builtin_names():  # another may have just its core
+            return []
+        board = load_target(name)
+        by_loader = f"It fits this board with the loader in place of MicroPython: --target {name}."
+        by_export = f"It fits this board in firmware of your own: see `mcupack check --via export --target {name}`."
+        ways = [OtherWay(LoaderWay(board), f"fits {name} with the loader", by_loader)] if board.memory.chip else []
+        return [*ways, OtherWay(ExportWay(board), f"fits {name} with export", by_export)]
 
     def refuse_romfs(self, asked: bool) -> None:
         """A board that has none simply uses its filesystem."""

@@ -22,7 +22,7 @@ def micropython_program(image: Image, name: str) -> str:
     return "\n".join(["import mcupack", f"model = mcupack.load({name!a})", *_starter_for(image).micropython(image)])
 
 
-def export_program(image: Image, prefix: str) -> str:
+def export_program(image: Image, prefix: str, entry: str = "main") -> str:
     """For the folder that `export` writes, whose symbols start with `prefix`."""
     main = [
         f"static uint8_t arena[{prefix.upper()}_ARENA_BYTES] __attribute__((aligned(MCUPACK_ALIGNMENT)));",
@@ -30,10 +30,10 @@ def export_program(image: Image, prefix: str) -> str:
         f"if (mcupack_open({prefix}_image, sizeof {prefix}_image, arena, sizeof arena, &model)) return 1;",
         "return use_model(model);",
     ]
-    return _c_program(image, f"{prefix}_image.h", main)
+    return _c_program(image, f"{prefix}_image.h", main, entry)
 
 
-def loader_program(image: Image) -> str:
+def loader_program(image: Image, entry: str = "main") -> str:
     """For firmware that holds the loader. It asks the model for its scales, so it suits later updates too."""
     main = [
         "mcupack_loader_start(&mcupack_board);",
@@ -43,12 +43,19 @@ def loader_program(image: Image) -> str:
         "    if (model) use_model(model);",
         "}",
     ]
-    return _c_program(image, "mcupack_loader.h", main)
+    return _c_program(image, "mcupack_loader.h", main, entry)
 
 
-def _c_program(image: Image, header: str, main: list[str]) -> str:
+def c_function(image: Image, name: str) -> str:
+    """It gives an open model one input, and prints the result. It is C++ too."""
     body = [*_starter_for(image).c(image), "return 0;"]
-    lines = ["#include <stdio.h>", f'#include "{header}"', ""]
-    lines += ["static int use_model(mcupack_model *model) {", *indented(body), "}", ""]
-    lines += ["int main(void) {", *indented(main), "}"]
-    return "\n".join(lines)
+    return "\n".join([f"static int {name}(mcupack_model *model) {{", *indented(body), "}"])
+
+
+def _c_program(image: Image, header: str, main: list[str], entry: str) -> str:
+    """An `entry` other than main is an SDK's, which returns nothing."""
+    lines = ["#include <stdio.h>", f'#include "{header}"', "", c_function(image, "use_model"), ""]
+    if entry == "main":
+        return "\n".join([*lines, "int main(void) {", *indented(main), "}"])
+    lines += ["static int run(void) {", *indented(main), "}", ""]
+    return "\n".join([*lines, f"void {entry}(void) {{", '    if (run()) puts("The model failed.");', "}"])

@@ -18,6 +18,7 @@ ARMV6M = InstructionSet(
     tuned=_PRICES,
     plain_prices=PlainPrices(integer_product=6, rescale_slowness=1.6, microfrontend_slowness=2.7),
     generic_target="generic-m0plus",
+    assembler_directives=(".arch armv6-m",),
 )
 
 

@@ -62,6 +62,7 @@ ARMV7EM = InstructionSet(
     tuned=DspPrices(),
     plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
     generic_target="generic-m4",
+    assembler_directives=(".arch armv7e-m",),
 )
 
 

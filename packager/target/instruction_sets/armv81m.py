@@ -36,6 +36,7 @@ ARMV81M = InstructionSet(
     tuned=HeliumPrices(),
     plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
     generic_target="generic-m55",
+    assembler_directives=(".arch armv8.1-m.main", ".arch_extension mve"),
 )
 
 CORES = (

@@ -41,6 +41,7 @@ class InstructionSet:
     tuned: TunedPrices | None = None  # the layouts that it has beside the plain ones, and their prices
     plain_prices: PlainPrices = PlainPrices()
     generic_target: str | None = None  # the built-in target that stands for any board with it
+    assembler_directives: tuple[str, ...] = ()  # they choose it in an Arm assembler that was given no -mcpu
 
     def runs(self, planned_for: str) -> bool:
         """Whether a runtime built for this instruction set runs an image that was planned for the named one.

@@ -3,8 +3,9 @@
     .section .note.GNU-stack, "", %progbits
 #endif
 
-#if defined(__ARM_FEATURE_DSP) && !defined(__ARM_ARCH_ISA_ARM) && !defined(__ARM_FEATURE_MVE) && \
-    !defined(MCUPACK_PORTABLE)
+#include "../../config.h"
+
+#ifdef MPK_ON_ARMV7EM
 #define MPK_DSP_ASSEMBLY 1
 #include "../fields.inc"
 #include "offsets.h"

@@ -1,0 +1,1 @@
+"""Builds an exported folder as its users' SDKs do, with gcc, for tests and benchmarks."""

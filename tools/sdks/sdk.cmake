@@ -1,0 +1,37 @@
+# A project that adds the folder EXPORTED, and hands FLAGS on in the manner of SDK: plain, esp-idf or zephyr.
+cmake_minimum_required(VERSION 3.20)
+project(firmware C ASM)
+
+if(SDK STREQUAL "zephyr")
+    # Only a library that links this target gets the flags.
+    add_library(zephyr_interface INTERFACE)
+    target_compile_options(zephyr_interface INTERFACE ${FLAGS})
+
+    macro(zephyr_library_named name)
+        set(current ${name})
+        add_library(${current} STATIC)
+        target_link_libraries(${current} PUBLIC zephyr_interface)
+    endmacro()
+    function(zephyr_library_sources)
+        target_sources(${current} PRIVATE ${ARGN})
+    endfunction()
+    function(zephyr_library_compile_options)
+        target_compile_options(${current} PRIVATE ${ARGN})
+    endfunction()
+    function(zephyr_include_directories)
+        target_include_directories(zephyr_interface INTERFACE ${ARGN})
+    endfunction()
+else()
+    add_compile_options(${FLAGS})
+endif()
+
+if(SDK STREQUAL "esp-idf")
+    macro(idf_component_register)
+        cmake_parse_arguments(given "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+        set(COMPONENT_LIB component)
+        add_library(component STATIC ${given_SRCS})
+        target_include_directories(component PUBLIC ${given_INCLUDE_DIRS})
+    endmacro()
+endif()
+
+add_subdirectory("${EXPORTED}" exported)
