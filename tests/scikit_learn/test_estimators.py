@@ -66,7 +66,7 @@ CLASSIFIERS = {
     "qda": scaled(discriminant_analysis.QuadraticDiscriminantAnalysis()),
     "naive_bayes": naive_bayes.GaussianNB(),
     "mlp": make_pipeline(
-        preprocessing.MinMaxScaler(), neural_network.MLPClassifier((8, 6), solver="lbfgs", max_iter=20, **SEEDED)
+        preprocessing.MinMaxScaler(), neural_network.MLPClassifier((12, 8), solver="lbfgs", max_iter=60, **SEEDED)
     ),
     "pca_mlp": make_pipeline(
         decomposition.PCA(3, whiten=True), neural_network.MLPClassifier((8,), "tanh", max_iter=40, **SEEDED)
