@@ -34,6 +34,7 @@ from packager.toolchain.mpy.xtensa import (
     INNER_KERNEL_TABLE,
     KERNEL_TABLE,
     SECTIONS_PATH,
+    UNPACKED_KERNEL_TABLE,
     AddressWord,
     XtensaSection,
 )
@@ -107,7 +108,7 @@ def build_sections() -> dict[str, XtensaSection]:
         addresses = []
         for word in sections[name].addresses:
             section, offset = symbols.get(word.section, SymbolPlace(word.section, 0))
-            if section not in sections and section not in (KERNEL_TABLE, INNER_KERNEL_TABLE):
+            if section not in sections and section not in (KERNEL_TABLE, UNPACKED_KERNEL_TABLE, INNER_KERNEL_TABLE):
                 sys.exit(f"{name} needs {section}. Define it in firmware_stubs/support/, if it is a function.")
             addresses.append(AddressWord(word.position, public_names.get(section, section), offset + word.offset))
             if section in sections and section not in reached:

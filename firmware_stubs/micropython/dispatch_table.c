@@ -10,7 +10,9 @@ typedef struct {
 } kernel;
 
 extern const kernel mpk_kernels[]; /* ends with layout 0 */
-extern const kernel mpk_inner_kernels[]; /* the same without the scan, so that the stack has a bound */
+/* The same without the packed layouts, and without the scan too, so that the stack has a bound. */
+extern const kernel mpk_unpacked_kernels[];
+extern const kernel mpk_inner_kernels[];
 
 static const kernel *find_kernel(const kernel *table, uint32_t layout) {
     for (const kernel *each = table; each->layout; each++)
@@ -29,6 +31,15 @@ bool mpk_check_layout(const mpk_step *step) {
 
 void mpk_run_layout(const mpk_step *step) {
     find_kernel(mpk_kernels, step->layer->layout)->run(step);
+}
+
+bool mpk_check_unpacked_layout(const mpk_step *inner) {
+    const kernel *found = find_kernel(mpk_unpacked_kernels, inner->layer->layout);
+    return found && found->check(inner);
+}
+
+void mpk_call_unpacked_layout(const mpk_step *inner) {
+    find_kernel(mpk_unpacked_kernels, inner->layer->layout)->run(inner);
 }
 
 bool mpk_check_inner_layout(const mpk_step *inner) {

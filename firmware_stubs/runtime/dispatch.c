@@ -52,29 +52,43 @@ int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t coun
     return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
 }
 
-/* The same two again without the scan, so that no function calls itself and the stack has a bound. */
-enum { SCAN_LAYOUT = 46 };
+/* The same two without the layouts that run others, so that no function calls itself and the stack has a bound. */
+#define IS_PACKED(id) \
+    ((id) == MPK_ID_OF_packed_bits || (id) == MPK_ID_OF_packed_codes || (id) == MPK_ID_OF_packed_floats)
+#define HELD_INNER(id) ((id) != MPK_ID_OF_scan && !IS_PACKED(id) && HELD(id))
 
 MPK_SMALL bool mpk_check_inner_layout(const mpk_step *inner) {
     switch (inner->layer->layout) {
 #define MPK_LAYOUT(id, name) \
     case id:                 \
-        return id != SCAN_LAYOUT && HELD(id) && mpk_check_##name(inner);
+        return HELD_INNER(id) && mpk_check_##name(inner);
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
     }
     return false;
 }
 
-void mpk_call_inner_layout(const mpk_step *inner) {
+MPK_NOINLINE void mpk_call_inner_layout(const mpk_step *inner) {
     switch (inner->layer->layout) {
-#define MPK_LAYOUT(id, name)                                      \
-    case id:                                                      \
-        if (id != SCAN_LAYOUT && HELD(id)) mpk_run_##name(inner); \
+#define MPK_LAYOUT(id, name)                       \
+    case id:                                       \
+        if (HELD_INNER(id)) mpk_run_##name(inner); \
         break;
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
     }
+}
+
+MPK_SMALL bool mpk_check_unpacked_layout(const mpk_step *inner) {
+    bool is_scan = HELD(MPK_ID_OF_scan) && inner->layer->layout == MPK_ID_OF_scan;
+    return is_scan ? mpk_check_scan(inner) : mpk_check_inner_layout(inner);
+}
+
+void mpk_call_unpacked_layout(const mpk_step *inner) {
+    if (HELD(MPK_ID_OF_scan) && inner->layer->layout == MPK_ID_OF_scan)
+        mpk_run_scan(inner);
+    else
+        mpk_call_inner_layout(inner);
 }
 
 int32_t mpk_feed_stored_if_held(mcupack_model *model, bool begins, const uint8_t *values, uint32_t bytes) {

@@ -96,11 +96,15 @@ typedef struct {
 #include "kernels/layouts.h"
 #undef MPK_LAYOUT
 
-/* For a scan, whose inner layers have any other layout. The first makes sure of all that the validator does for a
+/* For a scan, whose inner layers are no scans and not packed. The first makes sure of all that the validator does for a
    layer, given the sizes of the inner arena and of the constants. */
 bool mpk_inner_layer_is_sound(const mpk_step *inner, uint32_t arena_bytes, uint32_t constant_bytes);
 bool mpk_check_inner_layout(const mpk_step *inner);
 void mpk_call_inner_layout(const mpk_step *inner);
+
+/* For a packed layer, whose inner layer has any layout that is not packed. */
+bool mpk_check_unpacked_layout(const mpk_step *inner);
+void mpk_call_unpacked_layout(const mpk_step *inner);
 
 /* a * b, or MPK_TOO_BIG where it would be larger. */
 uint32_t mpk_product(uint32_t a, uint32_t b);

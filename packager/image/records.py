@@ -113,11 +113,15 @@ def _flags(planned: PlannedLayer, is_checked: bool) -> int:
 
 def _operands(plan: Plan, planned: PlannedLayer) -> list[Record]:
     operands = []
-    next_in_block = planned.variant.block_bytes
+    unpacked = planned.variant.packs or planned.variant
+    next_in_block = unpacked.block_bytes
     for view in (*planned.layer.outputs, *planned.layer.inputs):
         if view.tensor.is_constant:
-            assert planned.variant.block_count <= 1, "a constant operand lies in the layer's only block"
-            operands.append(_operand(view, next_in_block, ring_rows=0))
+            assert unpacked.block_count <= 1, "a constant operand lies in the layer's only block"
+            operand = _operand(view, next_in_block, ring_rows=0)
+            if planned.variant.packs:  # that block is unpacked into the scratch
+                operand = {**operand, "offset": planned.scratch + next_in_block, "constant": False}
+            operands.append(operand)
             next_in_block += round_up(view.tensor.nbytes, 4)
         else:
             placement = plan.placements[view.tensor]

@@ -64,7 +64,7 @@ class _ChainMember:
 
 def chain_segments(flow: Dataflow, last: int, page_bytes: int) -> Iterator[Segment]:
     """The chains that end with this layer."""
-    if flow.layers[last].window is None or not flow.is_sole_writer(last):
+    if not _can_stream(flow.layers[last]) or not flow.is_sole_writer(last):
         return
     within_reach = flow.layers[max(last + 1 - MAX_LAYERS, 0) : last + 1]
     if all(map(_is_one_plain_row, within_reach)):  # such as dense layers, which would all run in one iteration
@@ -75,6 +75,10 @@ def chain_segments(flow: Dataflow, last: int, page_bytes: int) -> Iterator[Segme
             # While every layer runs less than a row in an iteration, a faster pace gives the same steps.
             if chain.members[0].pace.rate >= 1 << pace.shift:
                 yield from chain.segments()
+
+
+def _can_stream(layer: Layer) -> bool:
+    return layer.window is not None and not all(variant.makes_passes for variant in layer.variants)
 
 
 def _is_one_plain_row(layer: Layer) -> bool:
@@ -104,7 +108,10 @@ def _priced_variants(layer: Layer, first_rows: int, band: int) -> tuple[_PricedV
     sizes_and_counts = [(first_rows, 1), (band, full_bands), (last_rows, 1)]
     choices = []
     for variant in layer.variants:
+        if variant.makes_passes:  # it would unpack its blocks again in every step
+            continue
         cost = sum(count * (variant.cost(rows) + STEP_COST) for rows, count in sizes_and_counts if rows and count)
+        cost += variant.first_step_cost
         choices.append(_PricedVariant(cost, round_up(variant.scratch_bytes, 4), variant))
     return tuple(sorted(choices, key=lambda choice: (choice.cost, choice.scratch_bytes)))
 
@@ -157,7 +164,7 @@ class _Chain:
     def _readers_of(self, index: int) -> list[PacedWindow] | None:
         """How the chain reads this layer's output; None unless it is written, and read, by the same rows."""
         layer = self.flow.layers[index]
-        if layer.window is None or layer.accumulates or not self.flow.is_sole_writer(index):
+        if not _can_stream(layer) or layer.accumulates or not self.flow.is_sole_writer(index):
             return None
         written = layer.outputs[0]
         readers = []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from packager.graph.model import Tensor
 from packager.plan.layouts.definition import Layout
@@ -83,7 +84,11 @@ class Variant:
     tile: int = 1
     gathers: bool = False  # it has read all that a tile needs before it writes any of the tile
     elementwise: bool = False  # it goes up through the elements, and reads each before it writes the same one
-    inner_layouts: frozenset[str] = frozenset()  # of the layers that a scan runs
+    inner_layouts: frozenset[str] = frozenset()  # of the layers that a scan or a packed layer runs
+    # Only a packed variant has these.
+    packs: "Variant | None" = None  # whose blocks it holds, with the layer's constant inputs
+    first_step_cost: float = 0  # on top of `cost`
+    makes_passes: bool = False  # over its input, one for each batch of blocks; so it runs whole, and apart from it
 
     @property
     def layout(self) -> str:
@@ -137,8 +142,23 @@ class Layer:
 
     def constant_bytes(self, variant: Variant) -> int:
         """The variant's blocks, and the constant inputs."""
-        operands = sum(round_up(view.tensor.nbytes, 4) for view in self.inputs if view.tensor.is_constant)
+        operands = sum(round_up(tensor.nbytes, 4) for tensor in self._constants_after_blocks(variant))
         return variant.block_bytes * variant.block_count + operands
+
+    def constants(self, variant: Variant) -> bytes:
+        stored = variant.pack()
+        for tensor in self._constants_after_blocks(variant):
+            stored += tensor.values.tobytes().ljust(round_up(tensor.nbytes, 4), b"\0")
+        assert len(stored) == self.constant_bytes(variant), "a variant packs the size that it stated"
+        return stored
+
+    def _constants_after_blocks(self, variant: Variant) -> list[Tensor]:
+        return [] if variant.packs else [view.tensor for view in self.inputs if view.tensor.is_constant]
+
+    @cached_property
+    def fastest_variant(self) -> Variant:
+        """In one step."""
+        return min(self.variants, key=lambda variant: variant.cost(self.rows) + variant.first_step_cost)
 
     def keeps_scratch(self, variant: Variant) -> bool:
         return self.accumulates or variant.keeps_scratch

@@ -61,12 +61,7 @@ class PlannedLayer:
 
     def constants(self) -> bytes:
         """The variant's blocks, and after them the layer's constant operands."""
-        packed = self.variant.pack()
-        for view in self.layer.inputs:
-            if view.tensor.data is not None:
-                packed += view.tensor.data.tobytes().ljust(round_up(view.tensor.nbytes, 4), b"\0")
-        assert len(packed) == self.constant_bytes, "a variant packs the size that it stated"
-        return packed
+        return self.layer.constants(self.variant)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Finds a model's plans, and chooses among them. docs/planning.md tells the whole story."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from packager.graph.limits import check_plannable
 from packager.graph.model import Graph
 from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
 from packager.plan.feeding import feedable
-from packager.plan.layer import CONTEXT_BYTES
+from packager.plan.layer import CONTEXT_BYTES, Layer
 from packager.plan.lowering.lower import lower
 from packager.plan.lowering.transposition import by_rows_where_inputs_last
 from packager.plan.plan import Plan
@@ -19,6 +21,9 @@ from packager.plan.verify import verify
 from packager.simplify.optimize import optimize
 from packager.stream.incremental import incremental_form
 from packager.target.instruction_sets import InstructionSet
+
+if TYPE_CHECKING:
+    from packager.plan.packing.ladder import Rung
 
 SPEED_TOLERANCE = 1.03  # a plan this much slower than the fastest counts as equally fast
 
@@ -46,10 +51,11 @@ class Planner:
         self._isa = isa
         self._request = request
         self._flows: dict[Schedule, Dataflow] = {}
-        flows = [lower(form, isa, request.layouts) for form in _forms(graph)]
-        if graph.meaning.feeds_rows:
-            flows = feedable(flows)
-        for flow in [flow for flow in flows if _keeps_to(flow, request.layouts)] or flows:
+        for flow in _lowered(graph, isa, request.layouts):
+            if request.packing:
+                from packager.plan.packing.ladder import with_packing  # slow to import, and seldom needed
+
+                flow = with_packing(flow, request.packing, request.page_bytes)
             flow = by_rows_where_inputs_last(flow, request.keep_input)
             if request.keep_input:
                 flow = flow.keeping_inputs()
@@ -93,13 +99,37 @@ class Planner:
 
         Where none fits, it is the smallest of all too, so that a refusal can say how near the model comes.
         """
+        return self._choose_among(self._schedules, goal, ram_bytes, fits)
+
+    def lightest(self, goal: str, ram_bytes: RamBytes, fits: PlanTest) -> list[Plan]:
+        """Those that may take the least flash: for each set of kernels, a plan that fits with the fewest constants."""
+        alike: dict[tuple[int, frozenset[str]], list[Schedule]] = defaultdict(list)
+        for schedule in self._schedules:
+            variants = [variant for segment in schedule.segments for variant in segment.variants]
+            constant_bytes = sum(map(Layer.constant_bytes, self._flows[schedule].layers, variants))
+            alike[constant_bytes, frozenset().union(*(variant.layouts for variant in variants))].append(schedule)
+        plans: dict[frozenset[str], Plan] = {}
+        for constant_bytes, layouts in sorted(alike, key=lambda kind: kind[0]):
+            if layouts not in plans:
+                plan = self._choose_among(alike[constant_bytes, layouts], goal, ram_bytes, fits)
+                if fits(plan):
+                    plans[layouts] = plan
+        return list(plans.values())
+
+    def ladders(self) -> list[list["Rung"]]:
+        """The packings to ask for instead of this planner's request, which has none."""
+        from packager.plan.packing.ladder import ladders
+
+        return ladders(self._flows[self._schedules[0]], self._request.layouts)
+
+    def _choose_among(self, schedules: list[Schedule], goal: str, ram_bytes: RamBytes, fits: PlanTest) -> Plan:
         if goal == "speed":
-            for index, schedule in enumerate(self._schedules):
+            for index, schedule in enumerate(schedules):
                 if fits(self._plan(schedule)):
                     slowest_cost = schedule.cost * SPEED_TOLERANCE
-                    equally_fast = [other for other in self._schedules[index:] if other.cost <= slowest_cost]
+                    equally_fast = [other for other in schedules[index:] if other.cost <= slowest_cost]
                     return self._smallest(schedule, reversed(equally_fast), ram_bytes, fits)
-        return self._smallest(self._schedules[-1], reversed(self._schedules), ram_bytes, _any_plan)
+        return self._smallest(schedules[-1], reversed(schedules), ram_bytes, _any_plan)
 
     def _smallest(self, known: Schedule, rivals: Iterable[Schedule], ram_bytes: RamBytes, fits: PlanTest) -> Plan:
         """Branch and bound: a schedule's peak is the least that it can need, so only one that might win is placed."""
@@ -121,6 +151,14 @@ class Planner:
             verify(plan)
             self._verified.add(plan)
         return plan
+
+
+@lru_cache(maxsize=8)  # requests share their layers, and so what is known about packing those
+def _lowered(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None) -> list[Dataflow]:
+    flows = [lower(form, isa, layouts) for form in _forms(graph)]
+    if graph.meaning.feeds_rows:
+        flows = feedable(flows)
+    return [flow for flow in flows if _keeps_to(flow, layouts)] or flows
 
 
 def _keeps_to(flow: Dataflow, layouts: frozenset[str] | None) -> bool:

@@ -4,6 +4,14 @@ from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
+class Packing:
+    """Which layers are stored in fewer bits. packing/ladder.py says how these two decide that."""
+
+    codecs: tuple[str, ...]  # the layouts that may do it
+    price: float  # the instructions that saving a byte may cost
+
+
+@dataclass(frozen=True)
 class PlanRequest:
     """Each request has a search of its own. A budget is no part of it: that only chooses among the plans found."""
 
@@ -12,6 +20,7 @@ class PlanRequest:
     page_bytes: int = 0
     keep_input: bool = False  # a run leaves its inputs as they were
     layouts: frozenset[str] | None = None  # those that a board has kernels for, where that is not all
+    packing: Packing | None = None
 
 
 PLAIN_REQUEST = PlanRequest()

@@ -149,7 +149,7 @@ def _act_out(arena: _ShadowArena, planned: PlannedLayer, step: Step) -> None:
         read = list(arena.rows(view, _rows_read(window, step.rows, view.height)))
         arena.expect(read, f"{layer.name} reads {view.tensor.name} where it is not")
         if any(stretch.overlaps(start, end) for stretch in read for start, end, _ in written):
-            if window is None or planned.splittable or layer.accumulates:
+            if window is None or planned.splittable or planned.variant.makes_passes or layer.accumulates:
                 raise PlanFault(f"{layer.name} may not write over its input")
             _check_overlap(arena.plan, planned, view, window, step.rows)
     arena.write(written)

@@ -32,9 +32,9 @@ def whole_segments(flow: Dataflow, index: int, page_bytes: int) -> Iterator[Segm
     for variant in layer.variants:
         is_split = variant.block_count > 1 and 0 < page_bytes < layer.constant_bytes(variant)
         # Each page reads the input again, so a layer that is split must leave it alone.
-        leads = {} if is_split else _leads(flow, index, variant)
+        leads = {} if is_split or variant.makes_passes else _leads(flow, index, variant)
         tensor_bytes = flow.bytes_before[index] + new_bytes - overlap_saving(flow.output_bytes(index), leads)
-        cost = variant.cost(layer.rows) + VISIT_COST + STEP_COST
+        cost = variant.cost(layer.rows) + variant.first_step_cost + VISIT_COST + STEP_COST
         yield Segment(
             start=index,
             variants=(variant,),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packager.image.calls import Call
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.target.cores import Core
 from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.compiler import BuildError
@@ -14,6 +15,7 @@ PUBLIC_FUNCTIONS = tuple(
 
 _KERNEL_PREFIX = "mpk_run_"
 _DISPATCHER = "mpk_run_layout"
+_UNPACKED_DISPATCHER = "mpk_call_unpacked_layout"
 _INNER_DISPATCHER = "mpk_call_inner_layout"
 _NO_LAYOUT = ""
 _SCAN = "scan"
@@ -61,10 +63,7 @@ def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
     """The most stack that mcupack_run or these calls take with these layouts, in a trimmed build or a full one."""
     bounds = cached_measurement(core, ("stack", _functions(calls)), lambda: _stack_by_layout(core, calls))
     deepest = 0
-    names = list(layouts)
-    if _SCAN in names:  # any of the others may be that of one of its inner layers
-        names += [f"{_SCAN}/{name}" for name in names if name != _SCAN]
-    for layout in (_NO_LAYOUT, *names):
+    for layout in (_NO_LAYOUT, *_nestings(list(layouts))):
         if layout not in bounds:
             raise BuildError(f"{core.name} has no kernel for the layout {layout}.")
         if isinstance(bounds[layout], str):
@@ -73,8 +72,17 @@ def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
     return deepest
 
 
+def _nestings(layouts: list[str]) -> list[str]:
+    """Each layout alone, and inside those that can run it, as in "packed_bits/scan/softmax"."""
+    packed = [name for name in layouts if name in PACKED_LAYOUTS]
+    unpacked = [name for name in layouts if name not in PACKED_LAYOUTS]
+    if _SCAN in layouts:
+        unpacked += [f"{_SCAN}/{name}" for name in unpacked if name != _SCAN]
+    return [*unpacked, *packed, *(f"{outer}/{inner}" for outer in packed for inner in unpacked)]
+
+
 def _stack_by_layout(core: Core, calls: Sequence[Call]) -> dict[str, int | str]:
-    """A bound, or the reason why there is none, for each layout alone or in a scan, and with no kernel."""
+    """A bound, or the reason why there is none, for each nesting of layouts, and with no kernel."""
     from packager.toolchain.elf import read_program
     from packager.toolchain.stack import CallGraph
 
@@ -90,9 +98,13 @@ def _stack_by_layout(core: Core, calls: Sequence[Call]) -> dict[str, int | str]:
         return {address for address in kernels.values() if address != kernels.get(layout)}
 
     bounds: dict[str, int | str] = {}
-    for layout in (_NO_LAYOUT, *kernels, *(f"{_SCAN}/{name}" for name in kernels)):
-        outer, _, inner = layout.partition("/")
-        never_calls = {program.symbols[_DISPATCHER]: all_but(outer), program.symbols[_INNER_DISPATCHER]: all_but(inner)}
+    for layout in (_NO_LAYOUT, *_nestings(list(kernels))):
+        outer, *inner = layout.split("/")
+        never_calls = {
+            program.symbols[_DISPATCHER]: all_but(outer),
+            program.symbols[_UNPACKED_DISPATCHER]: all_but(_SCAN if _SCAN in inner else _NO_LAYOUT),
+            program.symbols[_INNER_DISPATCHER]: all_but(inner[-1] if inner else _NO_LAYOUT),
+        }
         try:
             bounds[layout] = max(graph.bound(function, never_calls) for function in ("mcupack_run", *_functions(calls)))
         except BuildError as error:

@@ -8,6 +8,7 @@ from packager.plan.assemble import assemble
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
 from packager.plan.lowering.lower import lower
+from packager.plan.packing.variants import packables, packed_layer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.verify import verify
@@ -25,12 +26,17 @@ def variant_count(graph, isa):
     return max((len(layer.variants) for layer in lower(optimize(graph), isa).layers), default=1)
 
 
-def random_plan(graph, isa, seed, variant=None, page_bytes=0):
-    """Random chains, laid out as tightly as they go. Each layer takes its variant of that number, or a random one."""
+def random_plan(graph, isa, seed, variant=None, page_bytes=0, codec=None):
+    """Random chains, laid out as tightly as they go. Each layer takes its variant of that number, or a random one.
+
+    With a codec, each layer is packed if that makes it smaller.
+    """
     rng = random.Random(seed)
     flow = lower(optimize(graph), isa)
 
     def one_variant(layer):
+        if codec and packables(layer, codec):
+            layer = packed_layer(layer, codec, page_bytes)
         number = rng.randrange(100) if variant is None else variant
         return replace(layer, variants=(layer.variants[number % len(layer.variants)],))
 

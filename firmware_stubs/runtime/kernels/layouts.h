@@ -79,6 +79,11 @@ MPK_LAYOUT(51, feed)
 MPK_LAYOUT(37, trees)
 MPK_LAYOUT(38, impute)
 
+/* packed/params.h */
+MPK_LAYOUT(72, packed_bits)
+MPK_LAYOUT(73, packed_codes)
+MPK_LAYOUT(108, packed_floats)
+
 /* armv7em/params.h */
 #if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ANY)
 MPK_LAYOUT(80, armv7em_convolution)

@@ -14,11 +14,13 @@ from typing import NamedTuple
 from packager.errors import UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.plan.layouts.recurrent import ScanLayout
 from packager.toolchain.mpy.file import ENTRY, NativeCode
 
 SECTIONS_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
 KERNEL_TABLE = "mpk_kernels"  # see dispatch_table.c
+UNPACKED_KERNEL_TABLE = "mpk_unpacked_kernels"
 INNER_KERNEL_TABLE = "mpk_inner_kernels"
 ABSENT_CALL = "mpk_call_absent"  # see native.h
 
@@ -63,8 +65,13 @@ def read_sections() -> dict[str, XtensaSection]:
 @lru_cache(maxsize=64)
 def link_kernels(layouts: tuple[str, ...], absent_calls: tuple[str, ...] = ()) -> NativeCode:
     """The runtime with these layouts' kernels, and without the functions of these calls."""
-    inner_layouts = tuple(layout for layout in layouts if layout != ScanLayout.name)
-    tables = {KERNEL_TABLE: _kernel_table(layouts), INNER_KERNEL_TABLE: _kernel_table(inner_layouts)}
+    unpacked_layouts = tuple(layout for layout in layouts if layout not in PACKED_LAYOUTS)
+    inner_layouts = tuple(layout for layout in unpacked_layouts if layout != ScanLayout.name)
+    tables = {
+        KERNEL_TABLE: _kernel_table(layouts),
+        UNPACKED_KERNEL_TABLE: _kernel_table(unpacked_layouts),
+        INNER_KERNEL_TABLE: _kernel_table(inner_layouts),
+    }
     sections = read_sections() | tables
     for name, section in sections.items():
         if any(word.section in absent_calls for word in section.addresses):

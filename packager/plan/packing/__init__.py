@@ -1,0 +1,5 @@
+"""Exact packing: a layer's blocks in as few bits as their values need. docs/flash.md tells the whole story.
+
+A *codec* is one of the layouts of packager/plan/layouts/packed.py. Each looks only at the bytes of the blocks, and
+finds the weights there by itself, so it serves every layout of every core.
+"""
