@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.board.profiling import count_in_emulator
 from packager.deploy.ways import as_target, serial_way
 from packager.errors import InputError
 from packager.fit.assessment import fitted
@@ -90,6 +89,8 @@ def _default_targets(model: Model, path: Path, saved: Baseline) -> list[Target]:
 
 
 def _measure(model: Model, target: Target) -> dict[str, int]:
+    from packager.board.profiling import count_in_emulator  # slow to import, and `check` does without the emulator
+
     verdict = fitted(model, serial_way(target))
     figures = {"ram": verdict.ram_bytes, "flash": verdict.flash_bytes}
     counted = count_in_emulator(model, target)

@@ -1,7 +1,10 @@
 """Imports go one way: nothing imports from a part that stands later in this list."""
 
 import ast
+import pkgutil
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 from packager import api
@@ -82,6 +85,26 @@ def test_command_line_uses_only_the_public_api():
     public = {"packager.api", *(f"packager.api.{name}" for name in api.__all__)}
     used = {name for part, path in modules() if part == "cli" for name in imports(path) if name.startswith("packager.")}
     assert not {name for name in used - public if not name.startswith(allowed)}
+
+
+def test_type_checkers_see_the_names_that_the_api_gives():
+    declared = {name for name in imports(ROOT / "packager" / "api" / "__init__.py") if name.startswith("packager.")}
+    assert sorted(name.rpartition(".")[2] for name in declared) == api.__all__
+    for name in declared:
+        assert pkgutil.resolve_name(name) is getattr(api, name.rpartition(".")[2])
+    assert not hasattr(api, "no_such_name")
+
+
+def test_check_of_a_tflite_file_imports_only_what_it_needs():
+    code = "import atexit, sys, packager.cli; atexit.register(lambda: print(*sys.modules)); packager.cli.main()"
+    command = [sys.executable, "-c", code, "check", "examples/shapes/shapes.tflite", "--target", "generic-m4"]
+    for _ in range(2):  # the first may have to build
+        printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    loaded = set(printed.splitlines()[-1].split())
+    assert "packager.plan.planner" in loaded
+    parts = ["board", "emulator", "report", "quantize.quantizer", "deploy.export", "deploy.micropython", "device.port"]
+    libraries = ["capstone", "elftools", "filelock", "h5py", "numpy.random", "onnx", "PIL", "serial", "unicorn"]
+    assert not loaded & {*libraries, *(f"packager.{part}" for part in parts)}
 
 
 def test_nothing_imports_a_private_name():

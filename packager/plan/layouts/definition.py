@@ -11,7 +11,7 @@ Params are the fields of a class. They are stored in the order of their declarat
     X | None = None    an optional param. These come last, and at most one is given; in C they are a union.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
 from typing import Annotated, Any, ClassVar, dataclass_transform
 
 import numpy as np
@@ -30,7 +30,20 @@ class Params:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+        # All share the two methods below. Generating their own for a hundred classes would slow every command's start.
+        dataclass(cls, init=False, kw_only=True, eq=False, repr=False)
+
+    def __init__(self, **values: Any) -> None:
+        for field in fields(self):
+            value = values.pop(field.name, field.default)
+            if value is MISSING:
+                raise TypeError(f"{type(self).__name__} needs the param {field.name}")
+            vars(self)[field.name] = value
+        if values:
+            raise TypeError(f"{type(self).__name__} has no param {', '.join(values)}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(name)
 
     def words(self) -> tuple[int, ...]:
         optional = [field for field in fields(self) if field.default is None and getattr(self, field.name) is not None]
