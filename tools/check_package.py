@@ -23,6 +23,7 @@ JOBS = (
     "export int8.tflite --target microbit-v1 -o exported",
     "check relu.onnx --target microbit-v1",
 )
+_LEFT_OUT_VARIABLES = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 FRAMEWORKS = ("tensorflow", "keras", "torch", "onnxruntime")
 FIND_FRAMEWORKS = f"""
 import importlib.util, sys
@@ -36,7 +37,7 @@ onnx.save(onnx.parser.parse_model(text), "relu.onnx")
 
 
 def call(*command: object, folder: Path) -> None:
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment = {key: value for key, value in os.environ.items() if key not in _LEFT_OUT_VARIABLES}
     done = subprocess.run(list(map(str, command)), cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
@@ -46,12 +47,13 @@ def try_python(python: str, wheel: Path, folder: Path) -> None:
     examples = shutil.copytree(ROOT / "examples", folder / "examples")
     call(python, "-m", "venv", folder / "venv", folder=folder)
     programs = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
-    installs: dict[str, list[object]] = {
-        "the wheel": [wheel, "pytest"],
-        "git": ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"],
-    }
+    installs: dict[str, list[object]] = {"the wheel": [wheel, "pytest"]}
+    if (ROOT / ".git").exists():
+        installs["git"] = ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"]
+    else:
+        print("This copy is no git repository, so only the wheel is tried.", flush=True)
     for origin, arguments in installs.items():
-        call(programs / "pip", "install", *arguments, folder=folder)
+        call(programs / "pip", "install", "--no-compile", *arguments, folder=folder)
         call(programs / "python", "-c", FIND_FRAMEWORKS, folder=folder)
         call(programs / "python", "-c", WRITE_ONNX_FILE, folder=examples / "shapes")
         for job in JOBS:

@@ -3,6 +3,8 @@
 python3 tools/start.py example
 python3 tools/start.py test [PYTEST ARGUMENTS]
 python3 tools/start.py install EXTRAS
+
+The tests leave out those that are marked slow. `test -m ""` runs them all.
 """
 
 import os
@@ -19,6 +21,7 @@ EXAMPLE += " --input examples/shapes/samples.npz --labels examples/shapes/labels
 
 def python(*arguments: str) -> None:
     environment = os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile NumPy anew
     if status := subprocess.call([str(PROGRAMS / "python"), *arguments], cwd=ROOT, env=environment):
         sys.exit(status)
 
@@ -27,7 +30,9 @@ def install(extras: str = "") -> None:
     if not PROGRAMS.is_dir():
         venv.create(PROGRAMS.parent, with_pip=True)
     print("Installing into .venv", flush=True)
-    python("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", f".[{extras}]" if extras else ".")
+    # Most modules of the frameworks are never imported, so compiling them all would only take time.
+    options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+    python("-m", "pip", "install", *options, "-e", f".[{extras}]" if extras else ".")
 
 
 def main() -> None:
@@ -40,7 +45,7 @@ def main() -> None:
         python("-m", "packager", *EXAMPLE.split())
     elif job == "test":
         install("test")
-        python("-m", "pytest", "-q", "-n", "auto", "--dist", "loadfile", *rest)
+        python("-m", "pytest", "-q", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *rest)
     elif job == "install":
         install(*rest)
     else:
