@@ -22,6 +22,7 @@ FOR_ANY_OPERATOR = "is of the type|the type \\w+ is not supported|is empty|more 
 FOR_SOME_OPERATORS = {
     "Attention MaxPool": "its output [13] is not",
     "ConvTranspose": "3 spatial axes",
+    "AveragePool": "is ambiguous",
     "BatchNormalization Dropout": "training mode",
     "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor ConstantOfShape Mod Range": "must be constant",
     "CastLike DequantizeLinear QuantizeLinear": "4 bits|must have one scale|to uint16",

@@ -14,6 +14,7 @@ from packager.formats.onnx.constants import OTHER_FLOAT_TYPES, ConstantReader, t
 from packager.formats.onnx.convert import NOT_COMPUTED, Known, OnnxConversion
 from packager.formats.onnx.estimators import refused_estimators
 from packager.formats.onnx.interface import declared_tensor, input_tensors
+from packager.formats.onnx.last_steps import take_last_steps_from_states
 from packager.formats.onnx.masks import keep_masks_in_float
 from packager.formats.onnx.messages import damaged, parse_model, text
 from packager.formats.onnx.node import require
@@ -123,6 +124,7 @@ def _own_tensor(build: OnnxBuilder, result: Known, taken: set[Tensor]) -> Tensor
 def _finished(build: OnnxBuilder, inputs: list[Tensor], outputs: list[Tensor]) -> Graph:
     graph = build.graph(inputs, outputs)
     graph.operators = live_operators(graph)
+    take_last_steps_from_states(graph)
     keep_masks_in_float(graph)
     make_integer_layers(graph, build.stored_as)
     for note in build.notes:

@@ -122,7 +122,11 @@ def _window_sums(build: OnnxBuilder, image: Tensor, axes: Sequence[WindowAxis], 
     return convolve(build, image, filters, build.filled((channels,), 0), axes)
 
 
-@converts("AveragePool", f"{_ATTRIBUTES} count_include_pad", limits=_LIMITS)
+@converts(
+    "AveragePool",
+    f"{_ATTRIBUTES} count_include_pad",
+    limits=f"{_LIMITS} Not `ceil_mode`, `count_include_pad` and `dilations` together.",
+)
 def _average_pool(build: OnnxBuilder, node: OnnxNode) -> Tensor:
     average = partial(_average, build, counts_padding=node.flag("count_include_pad"))
     return _in_planes(build, node.float_input(), _axes(build, node), average)
@@ -133,7 +137,11 @@ def _average(build: OnnxBuilder, image: Tensor, axes: Sequence[_PoolAxis], *, co
     area = math.prod(axis.taps for axis in windows)
     inside = np.outer(*(_taps_between(axis, 0, axis.size) for axis in windows))
     divisors = inside
-    if counts_padding:  # but never the cells that only `ceil_mode` adds
+    if counts_padding:
+        # As in PyTorch and onnxruntime, the cells that only `ceil_mode` adds never count. ONNX's own test with
+        # dilation counts them, so there is no telling what such a file means.
+        overhangs = any(axis.windows.after > axis.stated.after for axis in axes)
+        require(not (overhangs and _is_dilated(windows)), "ceil_mode with count_include_pad and dilations is ambiguous")
         divisors = np.outer(*(_taps_between(a.windows, -a.stated.before, a.stated.size + a.stated.after) for a in axes))
     require(divisors.all(), "one of its windows covers only padding")
 

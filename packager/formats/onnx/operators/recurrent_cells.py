@@ -40,7 +40,7 @@ _FUNCTION_KINDS = {
 
 
 @dataclass(frozen=True)
-class GateFunction:
+class CellFunction:
     name: str  # in lower case
     parameters: tuple[float, ...] = ()
 
@@ -50,7 +50,7 @@ class GateFunction:
         if self.name == "hardsigmoid":
             known = HARD_SIGMOID_SLOPES.items()
             return next((name for name, slope in known if np.allclose(self.parameters, (slope, 0.5), rtol=1e-7)), None)
-        if self == GateFunction("affine", (1, 0)):
+        if self == CellFunction("affine", (1, 0)):
             return "linear"
         return self.name if self.name in ("sigmoid", "tanh", "relu") else None
 
@@ -60,7 +60,7 @@ class GateFunction:
         return _FUNCTION_KINDS[self.name].emit(build, x, *self.parameters)
 
 
-def gate_functions(node: OnnxNode, defaults: tuple[str, ...]) -> list[GateFunction]:
+def gate_functions(node: OnnxNode, defaults: tuple[str, ...]) -> list[CellFunction]:
     """Each function that has an alpha or a beta takes the next one from the node's list of those."""
     names = node.texts("activations", defaults)[: len(defaults)]
     require(len(names) == len(defaults), f"it must have {len(defaults)} activations")
@@ -69,7 +69,7 @@ def gate_functions(node: OnnxNode, defaults: tuple[str, ...]) -> list[GateFuncti
     for name in names:
         require(name.lower() in _FUNCTION_KINDS, f"its activation {name} is not supported")
         own = zip(lists, _FUNCTION_KINDS[name.lower()].defaults, strict=False)
-        functions.append(GateFunction(name.lower(), tuple(next(numbers, default) for numbers, default in own)))
+        functions.append(CellFunction(name.lower(), tuple(next(numbers, default) for numbers, default in own)))
     return functions
 
 
@@ -77,7 +77,7 @@ def gate_functions(node: OnnxNode, defaults: tuple[str, ...]) -> list[GateFuncti
 class Direction:
     cell: str
     weights: list[Tensor]  # the four of RECURRENT
-    functions: list[GateFunction]  # ONNX's f, then its g and h as far as the cell has them
+    functions: list[CellFunction]  # ONNX's f, then its g and h as far as the cell has them
     goes_backwards: bool
     reset_after: bool
     clip: float | None  # bounds the sums before each gate
@@ -89,11 +89,11 @@ class Direction:
         return self.weights[1].shape[1]
 
     @property
-    def gating(self) -> GateFunction:
-        return GateFunction("sigmoid") if self.cell == "simple" else self.functions[0]
+    def gating(self) -> CellFunction:
+        return CellFunction("sigmoid") if self.cell == "simple" else self.functions[0]
 
     @property
-    def activation(self) -> GateFunction:
+    def activation(self) -> CellFunction:
         return self.functions[0 if self.cell == "simple" else 1]
 
     @property
@@ -144,7 +144,7 @@ def _as_recurrent(build: OnnxBuilder, direction: Direction, sequence: Tensor, st
 
 
 def _cell(build: OnnxBuilder, direction: Direction) -> Cell:
-    def clipped(function: GateFunction) -> GateActivation:
+    def clipped(function: CellFunction) -> GateActivation:
         return partial(function.emit, build, clip=direction.clip)
 
     gates = Gates(build, direction.units, activate=clipped(direction.activation), gate=clipped(direction.gating))
