@@ -139,7 +139,7 @@ def _by_cycles(whole: TransposeLayout, isa: InstructionSet) -> list[Variant]:
     cycles = _cycles(whole.planes, whole.run)
     if len(cycles) > _MOST_CYCLES:
         return []
-    cost = 100 + 35 * len(cycles) + whole.planes * whole.run * (4.6 + (50 if isa.name == "armv6m" else 1))
+    cost = 100 + 35 * len(cycles) + whole.planes * whole.run * (4.6 + isa.plain_prices.division)
     block = np.array(cycles, "<u2")
     params = replace(whole, method=TransposeMethod.BY_CYCLES)
     return [

@@ -16,7 +16,7 @@ ARMV6M = InstructionSet(
     family="arm",
     fpu=False,
     tuned=_PRICES,
-    plain_prices=PlainPrices(integer_product=6, rescale_slowness=1.6, microfrontend_slowness=2.7),
+    plain_prices=PlainPrices(integer_product=6, rescale_slowness=1.6, microfrontend_slowness=2.7, division=50),
     generic_target="generic-m0plus",
     assembler_directives=(".arch armv6-m",),
 )

@@ -27,6 +27,7 @@ class PlainPrices:
     integer_product: float = 3.25  # instructions for a multiply-accumulate in an int16 or a recurrent layer
     rescale_slowness: float = 1  # of elementwise arithmetic, against a core that multiplies to 64 bits
     microfrontend_slowness: float = 1.9  # against a core with the DSP extension
+    division: float = 1  # instructions, for two words
     word_maximum: float | None = None  # instructions for a byte of max pooling, where one compares four at once
 
 
