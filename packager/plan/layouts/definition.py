@@ -12,7 +12,7 @@ Params are the fields of a class. They are stored in the order of their declarat
 """
 
 from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
-from typing import Annotated, Any, ClassVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
 import numpy as np
 
@@ -51,7 +51,12 @@ class Params:
         words: list[int] = []
         for field in fields(self):
             value = getattr(self, field.name)
-            words += [float_bits(value)] if field.type is float else _words(value)
+            if field.type is float:
+                words.append(float_bits(value))
+            elif get_origin(field.type) is tuple and get_args(field.type)[0] is float:
+                words += map(float_bits, value)
+            else:
+                words += _words(value)
         return tuple(words)
 
 

@@ -82,7 +82,7 @@ def _ssd(op: Operator) -> Layer:
         most_overlap=options["nms_iou_threshold"],
         encoding=ToReal(zero_point=encodings.zero_point, scale=encodings.scale),
         score=ToReal(zero_point=scores.zero_point, scale=scores.scale),
-        scales=tuple(float_bits(options[name]) for name in SSD_SCALES),  # type: ignore[arg-type]
+        scales=tuple(options[name] for name in SSD_SCALES),
     )
     real_anchors = anchors.values if anchors.dtype == "float32" else dequantize(anchors.values, anchors)
     cost = _PER_SCORE * scores.size + most * (_PER_OBJECT + 8 * params.anchors)
