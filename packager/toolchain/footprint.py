@@ -1,7 +1,9 @@
 """What the runtime costs in flash and stack, from the compiled code."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from packager.image.calls import Call
 from packager.plan.layouts.packed import PACKED_LAYOUTS
@@ -61,7 +63,7 @@ def runtime_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()
 
 def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) -> int:
     """The most stack that mcupack_run or these calls take with these layouts, in a trimmed build or a full one."""
-    bounds = cached_measurement(core, ("stack", _functions(calls)), lambda: _stack_by_layout(core, calls))
+    bounds = _stack_bounds(core, tuple(calls))
     deepest = 0
     for layout in (_NO_LAYOUT, *_nestings(list(layouts))):
         if layout not in bounds:
@@ -70,6 +72,12 @@ def stack_bytes(core: Core, layouts: Iterable[str], calls: Sequence[Call] = ()) 
             raise BuildError(bounds[layout])
         deepest = max(deepest, bounds[layout])
     return deepest
+
+
+@cache
+def _stack_bounds(core: Core, calls: tuple[Call, ...]) -> dict[str, Any]:
+    """Kept in memory too, since the planner asks for each plan that it weighs."""
+    return cached_measurement(core, ("stack", _functions(calls)), lambda: _stack_by_layout(core, calls))
 
 
 def _nestings(layouts: list[str]) -> list[str]:
