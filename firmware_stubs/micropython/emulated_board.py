@@ -28,7 +28,7 @@ ROM_ERASE = 3
 ROM_WRITE = 4
 ROM_ERASE_UNIT = 6
 LEAST_HEAP_BYTES = 16384  # no model fits in this, but the host must be able to find that out
-LATE_GARBAGE_BYTES = 640  # what is freed once boot() has returned
+LATE_GARBAGE_BYTES = 768  # the most that is freed once boot() has returned: about 640, and what stale pointers held
 
 
 class Disk:

@@ -10,18 +10,21 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import termios
 import threading
 import time
 import tty
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 _UP = b"\0"  # from emulated_board.py
 _INTERRUPT = b"\x03"
 _ENTER_RAW = b"\x01"
 _RAW_BANNER = b"raw REPL; CTRL-B"
 _FRIENDLY_PROMPT = b">>> "
+_SIGINT_BIT = 1 << (signal.SIGINT - 1)
 _TICK_SECONDS = 0.05
 _BUSY_SECONDS = 0.15  # input that lies unread for this long shows that code is running
 _MOST_UNREAD_OUTPUT = 1 << 20
@@ -122,12 +125,20 @@ class Relay:
         if self._interrupted_at is None:
             return
         (unread_bytes,) = struct.unpack("i", fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)))
-        is_at_prompt = self._tail.endswith((b">", b"> "))
         if not unread_bytes:
             self._interrupted_at = None
-        elif time.monotonic() > self._interrupted_at + _BUSY_SECONDS and not is_at_prompt:
+        elif time.monotonic() > self._interrupted_at + _BUSY_SECONDS and self._runs_code():
             self._process.send_signal(signal.SIGINT)
             self._interrupted_at = None
+
+    def _runs_code(self) -> bool:
+        """On a busy computer, input also lies unread while the process only waits for its turn."""
+        if sys.platform != "linux":
+            return not self._tail.endswith((b">", b"> "))
+        # MicroPython catches SIGINT exactly while it runs code that may be interrupted.
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        caught_signals = int(status.partition("SigCgt:")[2].split()[0], 16)
+        return bool(caught_signals & _SIGINT_BIT)
 
 
 def _flush(descriptor: int, data: bytearray) -> bytes:

@@ -56,8 +56,11 @@ class Cut(Fault):
 
 
 class _FaultyLine:
-    def __init__(self, name, fault):
-        self._line = serial.Serial(name, timeout=READ_SLICE_SECONDS)
+    """The host counts silent reads as time. None is silent while the board works, however slow this computer is."""
+
+    def __init__(self, board, fault):
+        self._board = board
+        self._line = serial.Serial(board.port_name, timeout=READ_SLICE_SECONDS)
         self._fault = fault
         self.close = self._line.close
 
@@ -66,11 +69,14 @@ class _FaultyLine:
         return self._line.in_waiting
 
     def read(self, size):
-        return self._fault.to_host(self._line.read(size))
+        data = self._line.read(size)
+        while not data and (self._board.is_at_work() or self.in_waiting):
+            data = self._line.read(size)
+        return self._fault.to_host(data)
 
     def write(self, data):
         self._line.write(self._fault.to_board(data))
 
 
 def port_to(board, fault):
-    return Port(_FaultyLine(board.port_name, fault), board.port_name)
+    return Port(_FaultyLine(board, fault), board.port_name)

@@ -1,6 +1,7 @@
 """Pushes and runs over a line that damages bytes, and on a board that restarts."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,7 +29,8 @@ sys.modules['machine'] = machine
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    """A wait that ends too soon only causes another attempt."""
+    """They count only the time in which the board has nothing to do."""
+    monkeypatch.setattr("packager.device.port.time", SimpleNamespace(monotonic=lambda: 0))
     monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.1)
     monkeypatch.setattr(repl, "_BURST_SECONDS", 0)
     monkeypatch.setattr(channel, "_REPLY_SECONDS", 0.1)

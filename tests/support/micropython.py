@@ -2,9 +2,12 @@
 
 import ast
 import functools
+import select
 import subprocess
+import sys
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -86,6 +89,19 @@ class Board(EmulatedMicroPython):
     def __init__(self, target=UNIX, **options):
         require_program("micropython")
         super().__init__(target, **options)
+
+    def is_at_work(self):
+        """Whether it has input still to take, code to run or output to give. Only Linux tells."""
+        relay = self._relay
+        if relay._to_board or relay._to_host or not relay._is_up:
+            return True
+        try:
+            if select.select([relay._line, relay._unread, relay._output], [], [], 0)[0]:
+                return True
+            status = Path(f"/proc/{relay._process.pid}/status")
+            return sys.platform == "linux" and "(sleeping)" not in status.read_text()
+        except OSError:  # it is restarting
+            return True
 
     def flash_contents(self):
         """Every byte of the filesystem's flash, and of the ROMFS partition."""

@@ -61,9 +61,9 @@ class EmulatedMicroPython:
             code = f"__import__('emulated_board').boot({start_files!r}, **{board!r})"
             return [program, "-X", f"heapsize={whole_heap_bytes}", "-i", "-c", code]
 
-        relay = Relay(command, {"HOME": str(folder), "MICROPYPATH": str(FIRMWARE_DIR / "micropython")})
-        cleanup.callback(relay.stop)
-        self.port_name = relay.port_name
+        self._relay = Relay(command, {"HOME": str(folder), "MICROPYPATH": str(FIRMWARE_DIR / "micropython")})
+        cleanup.callback(self._relay.stop)
+        self.port_name = self._relay.port_name
         self.flash_files = folder / "disk", folder / "rom"
         self._close = weakref.finalize(self, cleanup.close)
 
