@@ -22,8 +22,10 @@ def checksum(content):
 
 
 def define():
+    global data
     gc.collect()  # so that the function does not land in the middle of the heap, and split it
     exec(data, globals())
+    data = None
 
 
 def take(text):
@@ -53,4 +55,4 @@ def take(text):
     print("<" + binascii.b2a_base64(checksum(check + reply) + reply)[:-1].decode() + ">")
 
 
-repl["mpk_take"] = take  # noqa: F821
+repl["_mpk"] = take  # noqa: F821

@@ -35,8 +35,8 @@ def test_models_match_their_vectors(case, ram, weights):
             assert (verdict.fits, verdict.weights) == (True, weights)
             image = verdict.deployable.image
             link.push(PushRequest(image, "model", weights=weights), silent)
-            if case == "kws_int8":  # writing a ROMFS takes commands of its own, and its prefix
-                assert link.bytes_sent <= (73_000 if weights == "in-place" else 70_000)
+            if case == "kws_int8":
+                assert link.bytes_sent <= 70_000
             corpus.assert_within_bound(case, infer_all(link, image, inputs), expected)
         with board.program() as run:
             assert int(run(COUNT_READS)) <= len(image.data)

@@ -1,7 +1,7 @@
 """A checked line over the raw REPL: stop-and-wait, with retries. The board carries out each request exactly once.
 
 The board's half is firmware_stubs/micropython/receiver.py. A request is a Python expression followed by binary data,
-which the expression knows as `data`. It travels in one or more frames, each as the code `mpk_take(b'BASE64')`:
+which the expression knows as `data`. It travels in one or more frames, each as the code `_mpk(b'BASE64')`:
 
     | check: 6 | request's number: 2 | start of this part: 2 | request's size: 2 | expression's size: 2 | part |
 
@@ -150,7 +150,7 @@ class ReplChannel:
         The receiver switches Ctrl-C off while it works. So asking for the prompt cuts no request short, and we need
         not know whether the board is busy or has missed the frame.
         """
-        if not self.repl.send(b"mpk_take(b'%s')" % base64.b64encode(check + frame)):
+        if not self.repl.send(b"_mpk(b'%s')" % base64.b64encode(check + frame)):
             return self.repl.reach_prompt()
         heard = self.repl.receive(_REPLY_SECONDS + self.repl.port.seconds_for(_LONGEST_REPLY_BYTES))
         if _find_reply(heard, check):

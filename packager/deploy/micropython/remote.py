@@ -22,7 +22,10 @@ _SMALLEST_PIECE_BYTES = 64
 _LARGEST_PIECE_BYTES = 4096
 _LARGEST_REPLY_BYTES = 1024
 # A piece is on the heap several times over: as source, as a constant, decoded and inflated, each grown in steps.
-_HEAP_PER_BYTE = 16
+# In a small heap, that ratio covers the compiler and the inflater too. A large one sets room aside for them.
+_SMALL_HEAP_PER_BYTE = 16
+_LARGE_HEAP_PER_BYTE = 10
+_LARGE_HEAP_RESERVE_BYTES = 8192
 _SMALLEST_COMPRESSED_PIECE_BYTES = 512  # the inflater's own state takes over 2 KB
 _INFLATE_CALL_BYTES = 200  # what compression must save to be worth the call, and the function
 _ENTRIES_PER_REPLY = 8
@@ -46,7 +49,9 @@ class Remote:
         return min(self.piece_bytes, self._channel.part_bytes, _LARGEST_REPLY_BYTES)
 
     def fit_pieces_to(self, heap_bytes: int) -> None:
-        wanted = min(max(heap_bytes // _HEAP_PER_BYTE, _SMALLEST_PIECE_BYTES), _LARGEST_PIECE_BYTES)
+        if_small = heap_bytes // _SMALL_HEAP_PER_BYTE
+        if_large = (heap_bytes - _LARGE_HEAP_RESERVE_BYTES) // _LARGE_HEAP_PER_BYTE
+        wanted = min(max(if_small, if_large, _SMALLEST_PIECE_BYTES), _LARGEST_PIECE_BYTES)
         self.piece_bytes = wanted - wanted % _SMALLEST_PIECE_BYTES
 
     def restart(self) -> None:
@@ -57,13 +62,20 @@ class Remote:
         self, name: str, *arguments: str | int, data: bytes | None = None, seconds: float = _PATIENT_SECONDS
     ) -> Any:
         """`data` becomes the last argument."""
-        self.define(name)
         listed = [repr(argument) for argument in arguments]
-        payload = b""
         if data is not None:
+            self.define(name)
             expression, payload = self._packed(data)
-            listed.append(expression)
-        return self._channel.request(f"{name}({','.join(listed)})", payload, seconds)
+            return self._channel.request(_call_text(name, *listed, expression), payload, seconds)
+        if name in self._defined:
+            return self._channel.request(_call_text(name, *listed), b"", seconds)
+        # A first call has room for the definition, which saves a frame.
+        command = board_code.commands()[name]
+        self.define(*command.calls)
+        expression = f"{_call_text('define')}or {_call_text(name, *listed)}"
+        value = self._channel.request(expression, command.source.encode(), seconds)
+        self._defined.add(name)
+        return value
 
     def define(self, *names: str) -> None:
         """Sends those of the commands that the board lacks, and those that they call."""
@@ -71,7 +83,7 @@ class Remote:
             if name not in self._defined:
                 command = board_code.commands()[name]
                 self.define(*command.calls)
-                self._channel.request("define()", command.source.encode(), _PATIENT_SECONDS)
+                self._channel.request(_call_text("define"), command.source.encode(), _PATIENT_SECONDS)
                 self._defined.add(name)
 
     def evaluate(self, expression: str, seconds: float = _PATIENT_SECONDS) -> Any:
@@ -80,11 +92,11 @@ class Remote:
 
     def call_on_any_firmware(self, name: str) -> Any:
         """For a command that only reads."""
-        return self._channel.call_unchecked(board_code.commands()[name].source, name)
+        return self._channel.call_unchecked(board_code.commands()[name].source, board_code.name_on_board(name))
 
     def call_on_clean_heap(self, name: str) -> Any:
         """For a command that calls no other, right after a restart: without the receiver, which takes some heap."""
-        return self._channel.ask_without_receiver(board_code.commands()[name].source, f"{name}()")
+        return self._channel.ask_without_receiver(board_code.commands()[name].source, _call_text(name))
 
     def list_files(self, folder: str) -> dict[str, int]:
         """Names and sizes; empty where there is no such folder."""
@@ -129,8 +141,12 @@ class Remote:
         """An expression for the data on the board, and the bytes to send for it."""
         if self.inflates and self.piece_bytes >= _SMALLEST_COMPRESSED_PIECE_BYTES:
             compressed = zlib.compress(data, 9, -_WINDOW_BITS)
-            cost = len("inflate()") if "inflate" in self._defined else _INFLATE_CALL_BYTES
+            cost = len(_call_text("inflate")) if "inflate" in self._defined else _INFLATE_CALL_BYTES
             if len(compressed) + cost < len(data):
                 self.define("inflate")
-                return "inflate(data)", compressed
+                return _call_text("inflate", "data"), compressed
         return "data", data
+
+
+def _call_text(function: str, *arguments: str) -> str:
+    return f"{board_code.name_on_board(function)}({','.join(arguments)})"
