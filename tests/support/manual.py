@@ -64,7 +64,7 @@ def _write_forest_files(folder):
     """Two trees as skl2onnx writes them for a regressor, and rows for them."""
     stump = Branch("BRANCH_LEQ", 0, [0.5], 0, (0, 1.0), (0, 2.0))
     saved(as_regressor([stump, stump], 1), folder / "forest.onnx")
-    (folder / "table.csv").write_text("0,1,2,3\n1,2,3,4\n")
+    (folder / "table.csv").write_text("a,b,c,d\n0,1,2,3\n1,2,3,4\n")
 
 
 def copy_files_of_the_manual(folder):
