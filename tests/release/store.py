@@ -8,11 +8,13 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from onnx import helper
 
 from packager import api
 from packager.deploy.connect import connect
 from packager.deploy.emulation import start_emulator
 from packager.device.board import PushRequest
+from packager.formats.onnx.trees import MODES
 from packager.graph.operators.detection import SSD
 from packager.image.reader import read_image
 from packager.image.writer import write_image
@@ -30,6 +32,8 @@ from tests.answers.detectors import revealing, yolo_rows
 from tests.audio.graphs import microfrontend_case, spectrogram_case, wake_word_case
 from tests.audio.models import wake_word_manifest
 from tests.frames.models import SCALE, classifier
+from tests.onnx.models import graph_of
+from tests.scikit_learn.trees import as_regressor, edge_rows, random_tree
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
@@ -163,6 +167,31 @@ def add_answers():
     add_image("ssd", "cortex-m4", Planner(prepare(case.graph), ARMV7EM).default(), case.inputs)
 
 
+def add_transposes():
+    """One for each method and direction."""
+    for shape in ((3, 48), (48, 3), (13, 10)):
+        builder = GraphBuilder()
+        builder.add("TRANSPOSE", [builder.input((1, *shape), "int8"), builder.constant([0, 2, 1])])
+        graph = prepare(builder.graph())
+        values = np.random.default_rng(0).integers(-128, 128, (1, *shape), np.int8)
+        for variant in range(variant_count(graph, ARMV7EM)):
+            plan = random_plan(graph, ARMV7EM, 0, variant)
+            params = plan.layers[0].variant.params
+            if params.name == "transpose":
+                direction = "to_planes" if params.to_planes else "from_planes"
+                add_image(f"transpose_{params.method.name.lower()}_{direction}", "cortex-m4", plan, [values])
+
+
+def add_trees():
+    """With every kind of test, after an imputer that leaves NaN as it is."""
+    random = np.random.default_rng(0)
+    model = as_regressor([random_tree(random, MODES[:-1], depth=4, targets=2) for _ in range(3)], targets=2)
+    fillings = {"imputed_value_floats": [0.1, -2.5, 0.0, 7.0], "replaced_value_float": 1.0}
+    model.graph.node[0].input[0] = "filled"
+    model.graph.node.insert(0, helper.make_node("Imputer", ["x"], ["filled"], domain="ai.onnx.ml", **fillings))
+    add_image("trees", "cortex-m4", Planner(graph_of(model), ARMV7EM).default(), [edge_rows(random, 12)])
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -191,6 +220,8 @@ def main():
     add_streams()
     add_audio()
     add_answers()
+    add_transposes()
+    add_trees()
     add_rows()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
