@@ -29,7 +29,7 @@ def _boards_copy(connection: Connection, model: Model) -> tuple[Session, InUse] 
     active_first = sorted(connection.link.info().models, key=lambda stored: not stored.active)
     for stored in active_first:
         described = connection.link.descriptions(stored)
-        deployable = way.recognise(model.subject, stored, described)
+        deployable = way.recognise(model.subject, stored, described, connection.link.codecs(stored))
         if deployable:
             connection.link.select(stored, deployable.image)
             note = f"Using the board's own copy, {stored.name!r}, as it was planned when it was flashed."

@@ -72,7 +72,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "ram": click.option("--ram", metavar="SIZE", help="The most RAM, such as 64K. On MicroPython, the free heap."),
     "flash": click.option("--flash", metavar="SIZE", help="The most flash, for the runtime and one image."),
     "optimize": click.option(
-        "--optimize", type=click.Choice(["speed", "ram"], case_sensitive=False), help="The default is speed."
+        "--optimize", type=click.Choice(["speed", "ram", "flash"], case_sensitive=False), help="The default is speed."
     ),
     "keep_input": _switch("keep-input", "Plan so that a run leaves its input as it was."),
     "replace": _switch("replace", "Let the model take the room of the one before it."),

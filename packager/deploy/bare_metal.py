@@ -3,12 +3,12 @@
 from abc import abstractmethod
 
 from packager.deploy.way import Way
+from packager.fit.choosing import PlanJudge, best_verdict
 from packager.fit.verdict import Budget, Limit, Verdict
 from packager.graph.model import Graph
 from packager.image.calls import calls_for
 from packager.image.deployable import Deployable, PlannedModel
 from packager.plan.plan import Plan
-from packager.plan.planner import planner_for
 from packager.toolchain.footprint import stack_bytes
 
 
@@ -18,7 +18,6 @@ class BareMetalWay(Way):
         """Those of `assess_image`. They take no build for each plan, as the limits on flash do."""
 
     def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
-        planner = planner_for(graph, self.target.core.isa, budget.request())
         calls = calls_for(graph)
 
         def planned(plan: Plan) -> Deployable:
@@ -33,12 +32,4 @@ class BareMetalWay(Way):
         def verdict(plan: Plan) -> Verdict:
             return self.assess_image(planned(plan), budget)
 
-        def fits_both(plan: Plan) -> bool:
-            return fits_ram(plan) and verdict(plan).fits
-
-        by_ram = verdict(planner.choose(budget.optimize, ram_bytes, fits_ram))
-        if by_ram.fits or by_ram.binding("ram").margin < 0:
-            return by_ram
-        # Plans differ a little in flash too, through their kernels. Finding out takes builds, so it is a last resort.
-        by_both = verdict(planner.choose(budget.optimize, ram_bytes, fits_both))
-        return by_both if by_both.fits else by_ram
+        return best_verdict(graph, self.target.core.isa, budget, PlanJudge(verdict, ram_bytes, fits_ram))

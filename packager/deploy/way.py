@@ -11,7 +11,8 @@ from packager.fit.verdict import Budget, OtherWay, Verdict
 from packager.graph.meaning import Meaning
 from packager.graph.model import Graph
 from packager.image.containers import check_core
-from packager.image.deployable import Deployable, PackedModel, find_copy
+from packager.image.copies import find_copy
+from packager.image.deployable import Deployable, PackedModel
 from packager.image.reader import Image
 from packager.model.model import Model
 from packager.target.model import Region, Target
@@ -112,10 +113,12 @@ class SerialWay(Way):
     @abstractmethod
     def starter_program(self, image: Image, name: str) -> str: ...
 
-    def recognise(self, subject: Graph | Image, stored: StoredModel, described: Meaning) -> Deployable | None:
+    def recognise(
+        self, subject: Graph | Image, stored: StoredModel, described: Meaning, codecs: frozenset[str] | None = None
+    ) -> Deployable | None:
         """The form of this model that the board holds, whatever flags planned it. None if it is another model.
 
-        `described` is what the board says of its copy, whose image may also say nothing.
+        `described` is what the board says of its copy, whose image may also say nothing. `codecs` are what packs it.
         """
         descriptions = [described, Meaning()] if described != Meaning() else [described]
         if isinstance(subject, Image):
@@ -130,4 +133,5 @@ class SerialWay(Way):
             page_sizes=self.page_sizes,
             descriptions=descriptions,
             layouts=self.layouts,
+            codecs=codecs,
         )

@@ -70,6 +70,9 @@ class Link(Protocol):
     def descriptions(self, stored: StoredModel) -> Meaning:
         """A stored model's labels and the like, as far as the board can tell them."""
 
+    def codecs(self, stored: StoredModel) -> frozenset[str]:
+        """The layouts that pack a stored model's weights."""
+
     def target(self, stated: Target | None) -> Target:
         """The target to plan for: what the board says of itself, checked against what the user stated."""
 

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from packager.fit.flash_advice import heaviest_layers, shrinking_advice
 from packager.fit.verdict import Budget, Judge, Memory, Verdict, fitting_way
 from packager.model.model import Model
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.stages.frames import CannotFeed
 from packager.stages.integer_io import has_float_edges
 from packager.stages.options import StageOptions
@@ -18,7 +20,10 @@ def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
         if verdict.binding(memory).margin < 0:
             lines.append(_shortfall(verdict, memory))
             lines += _advice(verdict, memory)
-    lines += _other_forms(model, judge)
+    other_forms = _other_forms(model, judge)
+    lines += other_forms
+    if verdict.binding("flash").margin < 0 and not other_forms:
+        lines += shrinking_advice(model, judge)
     if verdict.binding("ram").margin < 0:
         lines += _ways_to_save_ram(model, judge)
     if way := fitting_way(judge, model.subject, Budget.of(model.options)):
@@ -58,6 +63,10 @@ def _advice(verdict: Verdict, memory: Memory) -> list[str]:
             f"That is its smallest plan. The peak is at {verdict.deployable.peak_layer!r}: a smaller input, or fewer "
             "channels there, would lower it."
         )
+    if memory == "ram" and verdict.deployable.layouts & PACKED_LAYOUTS:
+        lines.append("Its weights are packed to save flash, and unpacking them takes some of that RAM.")
+    if memory == "flash":
+        lines += heaviest_layers(verdict)
     if limit.remedy:
         lines.append(limit.remedy)
     elif limit.is_flag:
@@ -78,7 +87,7 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
             "flash: give --calibration."
         ]
     budget = Budget.of(model.options)
-    if budget.optimize == "ram" and judge.assess(model.subject, replace(budget, optimize="speed")).fits:
+    if budget.optimize != "speed" and judge.assess(model.subject, replace(budget, optimize="speed")).fits:
         return ["It fits with --optimize speed."]
     if budget.keep_input and judge.assess(model.subject, replace(budget, keep_input=False)).fits:
         return ["It fits without --keep-input."]

@@ -7,6 +7,7 @@ from packager.fit.refusal import int8_estimate, refusal, with_integer_io
 from packager.fit.verdict import Budget, Judge, Verdict, Weights
 from packager.model.model import Model
 from packager.model.options import Optimize
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 
 _GOALS: tuple[Optimize, ...] = ("speed", "ram")
 
@@ -51,7 +52,7 @@ class Fit:
     flash: FlashUse
     peak_layer: str | None
     compiler: str  # the code size and the stack bound hold for this one
-    plans: dict[str, Alternative]  # under "speed" and "ram"
+    plans: dict[str, Alternative]  # under "speed" and "ram"; and "flash", where that is the goal or its budget binds
     int8_estimate: Alternative | None  # for a float model, were it quantized
     integer_io: Alternative | None  # for an integer model with floats at its edges, were they dropped
     refusal: str | None
@@ -74,6 +75,9 @@ class Fit:
 def summarise(model: Model, judge: Judge) -> Fit:
     budget = Budget.of(model.options)
     verdicts = {goal: judge.assess(model.subject, replace(budget, optimize=goal)) for goal in _GOALS}
+    # The smallest plan takes searches and builds of its own, so it is found only where flash matters.
+    if budget.optimize == "flash" or _flash_binds(verdicts[budget.optimize]):
+        verdicts["flash"] = judge.assess(model.subject, replace(budget, optimize="flash"))
     verdict = verdicts[budget.optimize]
     estimate = int8_estimate(model, judge)
     integer = with_integer_io(model, judge)
@@ -91,6 +95,10 @@ def summarise(model: Model, judge: Judge) -> Fit:
         refusal=None if verdict.fits else refusal(model, judge, verdict),
         notes=[*verdict.notes, *_saving_by_integer_io(verdict, integer)],
     )
+
+
+def _flash_binds(verdict: Verdict) -> bool:
+    return verdict.binding("flash").margin < 0 or bool(verdict.deployable.layouts & PACKED_LAYOUTS)
 
 
 def _saving_by_integer_io(verdict: Verdict, integer: Verdict | None) -> list[str]:

@@ -26,6 +26,7 @@ class Budget:
     romfs: bool = False  # on MicroPython, it may go to a ROMFS that holds the owner's files
     keep_input: bool = False
     layouts: frozenset[str] | None = None  # those that the board has kernels for, where that is not all
+    may_pack: bool = True
 
     @staticmethod
     def of(options: ModelOptions) -> "Budget":

@@ -4,19 +4,16 @@ Verdicts, profiles and reports take a `Deployable`, so that none of them asks wh
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packager.graph.meaning import Meaning
-from packager.graph.model import Graph, Tensor
+from packager.graph.model import Tensor
 from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
 from packager.image.writer import ImageSize, constant_sizes, growth, image_size, with_meaning, write_image
 from packager.plan.plan import Plan
-from packager.plan.planner import planner_for
-from packager.plan.request import every_request
-from packager.target.instruction_sets import InstructionSet
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,7 @@ class LayerSummary:
     constant_bytes: int  # what it adds to the image, with padding. A layer that shares another's constants adds none
     live_bytes: int | None  # of the arena while it runs
     cost: float | None  # estimated instructions
+    codec: str | None  # the layout that packs its weights
 
 
 class Deployable(ABC):
@@ -133,6 +131,7 @@ class PlannedModel(Deployable):
                 constant_bytes=constant_bytes,
                 live_bytes=planned.live_bytes,
                 cost=planned.cost * runs,
+                codec=planned.variant.layout if planned.variant.packs else None,
             )
             for planned, constant_bytes, runs in zip(self.plan.layers, sizes, self.plan.runs_per_result, strict=True)
         ]
@@ -173,40 +172,8 @@ class PackedModel(Deployable):
     def layers(self) -> list[LayerSummary]:
         records = self._image.records["layers"]
         ends = records["constants"] + records["block_bytes"] * records["block_count"]
-        layouts_and_sizes = zip(self._image.layer_layouts, growth(ends.tolist()), strict=True)
+        facts = zip(self._image.layer_layouts, self._image.layer_codecs, growth(ends.tolist()), strict=True)
         return [
-            LayerSummary(f"layer {index}", layout, macs=0, constant_bytes=size, live_bytes=None, cost=None)
-            for index, (layout, size) in enumerate(layouts_and_sizes)
+            LayerSummary(f"layer {index}", layout, macs=0, constant_bytes=size, live_bytes=None, cost=None, codec=codec)
+            for index, (layout, codec, size) in enumerate(facts)
         ]
-
-
-def find_copy(
-    graph: Graph,
-    isa: InstructionSet,
-    alignment: int,
-    *,
-    image_bytes: int,
-    checksum: int,
-    page_sizes: Iterable[int] = (0,),
-    descriptions: Sequence[Meaning] = (),
-    layouts: frozenset[str] | None = None,
-) -> Deployable | None:
-    """The plan of this graph that an image of this size and checksum was written from, whatever flags chose it.
-
-    Planning is deterministic, so it is among the candidates of some request. Only those of the right size are written.
-    The image may have the graph's own descriptions, or any of `descriptions`. `layouts` are the board's.
-    """
-
-    def forms(plan: Plan) -> list[Deployable]:
-        return PlannedModel(plan, alignment).forms(descriptions)
-
-    def has_the_size(plan: Plan) -> bool:
-        return any(form.size.total == image_bytes for form in forms(plan))
-
-    for page_bytes in page_sizes:
-        for request in every_request(page_bytes, layouts):
-            for plan in planner_for(graph, isa, request).candidates(has_the_size):
-                for form in forms(plan):
-                    if form.is_stored_as(image_bytes, checksum):
-                        return form
-    return None

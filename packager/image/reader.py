@@ -30,6 +30,7 @@ from packager.image.optional.texts import first_text
 from packager.image.schema import ImageCore, ImageField, ImageType
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.layouts.feed import FeedLayout
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.plan.layouts.stream import IntakeLayout
 from packager.samples.frames import takes_frames
 
@@ -49,7 +50,8 @@ class Image:
     page_bytes: int  # 0 unless it was planned for paging
     inputs: list[Tensor]
     outputs: list[Tensor]
-    layer_layouts: list[str]
+    layer_layouts: list[str]  # for a packed layer, that of its inner one
+    layer_codecs: list[str | None]  # the layout that packs each layer
     records: dict[str, Array]  # each vector of image.fbs but the names, by its field's name; empty if absent
     meaning: Meaning
 
@@ -64,9 +66,8 @@ class Image:
 
     @property
     def layouts(self) -> frozenset[str]:
-        """The header also lists those of a scan's inner layers."""
-        mask = int.from_bytes(self.header["layouts"].tobytes(), "little")
-        return frozenset(self.layer_layouts) | {name for name, number in LAYOUT_IDS.items() if mask >> number & 1}
+        """The header also lists the codecs, and those of a scan's inner layers."""
+        return frozenset(self.layer_layouts) | _listed_layouts(self.header)
 
     @property
     def streamed(self) -> bool:
@@ -127,6 +128,16 @@ def has_labels(image_bytes: int) -> bool:
     return image_bytes % 8 == LABELLED_EXTRA_BYTES
 
 
+def read_codecs(read: Callable[[int, int], bytes], image_bytes: int) -> frozenset[str]:
+    """Those that pack the layers of an image that lies on a board. `read` takes an offset and a count."""
+    try:
+        start = read(0, min(_FIRST_READ_BYTES, image_bytes))
+        header = np.frombuffer(start, schema.HEADER, count=1, offset=header_offset(start))[0]
+        return _listed_layouts(header) & PACKED_LAYOUTS
+    except (struct.error, ValueError, IndexError, TypeError):
+        return frozenset()
+
+
 def read_descriptions(read: Callable[[int, int], bytes], image_bytes: int) -> Meaning:
     """The optional fields of an image that lies on a board. `read` takes an offset and a count.
 
@@ -171,7 +182,8 @@ def _read(data: bytes) -> Image:
         page_bytes=int(header["page_bytes"]),
         inputs=interface[:input_count],
         outputs=interface[input_count:],
-        layer_layouts=[_layout_name(number) for number in records["layers"]["layout"].tolist()],
+        layer_layouts=[_unpacked_layout(layer, records["params"]) for layer in records["layers"]],
+        layer_codecs=[_codec(layer) for layer in records["layers"]],
         records=records,
         meaning=meaning,
     )
@@ -255,6 +267,21 @@ def _isa_name(number: int) -> str:
     if number >= len(ImageCore):
         raise UnsupportedError(f"The image is for core number {number}, which this mcupack lacks. Upgrade mcupack.")
     return ImageCore(number).name.lower()
+
+
+def _listed_layouts(header: np.void) -> frozenset[str]:
+    mask = int.from_bytes(header["layouts"].tobytes(), "little")
+    return frozenset(name for name, number in LAYOUT_IDS.items() if mask >> number & 1)
+
+
+def _codec(layer: np.void) -> str | None:
+    name = _layout_name(int(layer["layout"]))
+    return name if name in PACKED_LAYOUTS else None
+
+
+def _unpacked_layout(layer: np.void, params: Array) -> str:
+    """A packed layer's first param is its inner layer's layout."""
+    return _layout_name(int(params[layer["first_param"]] if _codec(layer) else layer["layout"]))
 
 
 def _layout_name(number: int) -> str:

@@ -28,7 +28,7 @@ from packager.target.sizes import parse_size
 if TYPE_CHECKING:
     from packager.audio.settings import FrontEnd
 
-Optimize = Literal["speed", "ram"]
+Optimize = Literal["speed", "ram", "flash"]
 Size = int | str | None  # bytes, or text such as "64K"
 
 
@@ -86,8 +86,8 @@ def _as_front_end(value: object, what: str) -> "FrontEnd":
 
 
 def _as_goal(value: object, what: str) -> str:
-    if not isinstance(value, str) or value.lower() not in ("speed", "ram"):
-        raise InputError(f"{what} is 'speed' or 'ram', not {value!r:.40}.")
+    if not isinstance(value, str) or value.lower() not in ("speed", "ram", "flash"):
+        raise InputError(f"{what} is 'speed', 'ram' or 'flash', not {value!r:.40}.")
     return value.lower()
 
 

@@ -1,6 +1,7 @@
 """Gathers what the report shows, a section at a time."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from packager.board.profiling import count_in_emulator
 from packager.deploy.ways import serial_way
@@ -81,7 +82,8 @@ def _arena(plan: Plan) -> Markup:
 
 
 def _trade_off(model: Model, plan: Plan) -> Markup:
-    planner = planner_for(model.source.graph, plan.isa, Budget.of(model.options).request())
+    request = replace(Budget.of(model.options).request(), packing=plan.request.packing)
+    planner = planner_for(model.source.graph, plan.isa, request)
     return section(
         "RAM against speed",
         element("p", "Each dot is a plan, and the red one is chosen. A lower --ram moves the choice to the left."),
@@ -102,11 +104,18 @@ def _flash_map(fit: Fit, deployable: Deployable, target: Target) -> Markup:
     }
     if flash.other:
         legend["other"] = f"other, {flash.other:,}"
-    children = [charts.flash_chart(parts), charts.legend(**legend)]
+    children = [charts.flash_chart(parts), charts.legend(**legend), _flash_by_layer(deployable)]
     if regions := serial_way(target).flash_regions():
         rows = [(name, str(region), region.size) for name, region in regions]
         children.append(table(["The board's flash", "Addresses", ">Bytes"], rows))
     return section("Flash map", *children)
+
+
+def _flash_by_layer(deployable: Deployable) -> Markup:
+    layers = [layer for layer in deployable.layers if layer.constant_bytes]
+    most = max((layer.constant_bytes for layer in layers), default=1)
+    rows = [(it.name, it.kind, it.constant_bytes, it.codec or "", bar(it.constant_bytes / most)) for it in layers]
+    return table(["Layer", "Kind", ">Flash", "Packed as", ""], rows)
 
 
 def _layers(profile: Profile) -> Markup:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from packager.image.deployable import PackedModel, PlannedModel, find_copy
+from packager.image.copies import find_copy
+from packager.image.deployable import PackedModel, PlannedModel
 from packager.image.writer import write_image
 from packager.plan.planner import Planner, planner_for
 from packager.plan.request import PlanRequest

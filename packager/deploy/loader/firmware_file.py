@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from packager.deploy.loader.way import LoaderWay
 from packager.deploy.way import PackedFile
 from packager.fit.verdict import Budget
 from packager.image.containers import check_core, flash_file
@@ -36,4 +37,7 @@ def _possible_layouts(model: Model, target: Target) -> frozenset[str]:
     if image:
         check_core(image, target)
         return image.layouts
-    return planner_for(model.source.graph, target.core.isa, Budget.of(model.options).request()).possible_layouts()
+    budget = Budget.of(model.options)
+    layouts = planner_for(model.source.graph, target.core.isa, budget.request()).possible_layouts()
+    # Weights that are packed for this target need their decoders too.
+    return layouts | LoaderWay(target).assess(model.source.graph, budget).deployable.layouts

@@ -1,6 +1,6 @@
 """A board that runs the loader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -18,9 +18,10 @@ from packager.device.port import Port
 from packager.errors import DeviceError
 from packager.graph.meaning import Meaning
 from packager.graph.model import Array
-from packager.image.reader import Image, read_descriptions
+from packager.image.reader import Image, read_codecs, read_descriptions
 from packager.image.slot import stored_name
 from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.progress import Progress, silent
 from packager.target.model import Region, Target
 from packager.toolchain.firmware import arena_capacity
@@ -81,6 +82,17 @@ class LoaderLink:
         """The first loaders show nothing of an image."""
         if Ability.EXCERPTS not in self.identity.abilities:
             return Meaning()
+        read = self._reader(stored)
+        return despite_restarts(lambda: read_descriptions(read, stored.image_bytes))
+
+    def codecs(self, stored: StoredModel) -> frozenset[str]:
+        if self.identity.layouts.isdisjoint(PACKED_LAYOUTS):
+            return frozenset()
+        read = self._reader(stored)
+        return despite_restarts(lambda: read_codecs(read, stored.image_bytes))
+
+    def _reader(self, stored: StoredModel) -> Callable[[int, int], bytes]:
+        """It takes an offset in the image, and a count."""
         self._deselect()
         slot = next(slot for slot, model in self._slots().models.items() if model == stored)
 
@@ -91,7 +103,7 @@ class LoaderLink:
             ]
             return b"".join(blocks)[:count]
 
-        return despite_restarts(lambda: read_descriptions(read, stored.image_bytes))
+        return read
 
     def target(self, stated: Target | None) -> Target:
         """Its RAM is cut to what the loader really offers, which is less inside a user's own firmware."""

@@ -17,6 +17,7 @@ from packager.image.deployable import Deployable
 from packager.image.reader import Image
 from packager.image.slot import slot_capacity, stored_name
 from packager.model.model import Model
+from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.target.model import Region
 from packager.toolchain.compiler import compiler_name
 from packager.toolchain.firmware import arena_capacity
@@ -37,11 +38,21 @@ class LoaderWay(BareMetalWay, SerialWay):
         within = super().assess_graph(graph, replace(budget, layouts=self.layouts))
         if not within.deployable.layouts <= self.layouts:
             return within
+        if verdict.fits and not within.fits and verdict.deployable.layouts & PACKED_LAYOUTS:
+            return self._needing_a_decoder(within)
         note = (
             "The board's loader lacks some kernels, so the model is planned with others, which may be slower. "
             f"`mcupack firmware --target {self.target.name}` builds one that has them all."
         )
         return replace(within, notes=(*within.notes, note))
+
+    def _needing_a_decoder(self, verdict: Verdict) -> Verdict:
+        remedy = (
+            "It fits with its weights packed, but the board's loader cannot unpack them. "
+            f"`mcupack firmware --target {self.target.name}` builds one that can."
+        )
+        limits = [replace(limit, remedy=f"{remedy} {limit.remedy}".strip()) for limit in verdict.limits]
+        return replace(verdict, limits=tuple(limits))
 
     def ram_limits(self, model: Deployable, budget: Budget) -> list[Limit]:
         total = model.arena_bytes + stack_bytes(self.target.core, model.layouts, model.calls)
@@ -87,7 +98,8 @@ class LoaderWay(BareMetalWay, SerialWay):
 
     def assess_trial(self, subject: Graph | Image, budget: Budget) -> Verdict:
         """Which room is free is the link's to find out, so only a model that no slots could hold is refused here."""
-        return self.assess(subject, replace(budget, replace=True))
+        as_flashed = self.assess(subject, budget)
+        return as_flashed if as_flashed.fits else self.assess(subject, replace(budget, replace=True))
 
     def replaced_model(self, stored: Sequence[StoredModel], name: str) -> StoredModel | None:
         return next((model for model in stored if model.active), None)

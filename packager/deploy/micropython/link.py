@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import TypeVar
 
 from packager.deploy.micropython.channel import J_LINK_ADVICE, BoardError
 from packager.deploy.micropython.files import FOLDER, Manifest, NativeFile, native_file
@@ -22,10 +23,12 @@ from packager.errors import DeviceError, InputError, UnsupportedError
 from packager.graph.meaning import Meaning
 from packager.graph.model import Array
 from packager.image.calls import calls_for
-from packager.image.reader import Image, has_labels, read_descriptions
+from packager.image.reader import Image, has_labels, read_codecs, read_descriptions
 from packager.progress import Progress, silent
 from packager.target.cores import Core
 from packager.target.model import MicroPython, Region, Target
+
+Found = TypeVar("Found")
 
 
 class MicroPythonLink:
@@ -58,6 +61,9 @@ class MicroPythonLink:
 
     def descriptions(self, stored: StoredModel) -> Meaning:
         return self._persistently(lambda: self._read_descriptions(stored.name))
+
+    def codecs(self, stored: StoredModel) -> frozenset[str]:
+        return self._persistently(lambda: self._from_image(stored.name, read_codecs, absent=frozenset()))
 
     def target(self, stated: Target | None) -> Target:
         return self._persistently(lambda: self._measure_target(stated))
@@ -175,10 +181,17 @@ class MicroPythonLink:
         store = self._store
         if store.has_labels(name):
             return Meaning(labels=store.labels(name))
+        return self._from_image(name, read_descriptions, absent=Meaning())
+
+    def _from_image(
+        self, name: str, parse: Callable[[Callable[[int, int], bytes], int], Found], absent: Found
+    ) -> Found:
+        """`parse` is given a function that reads a stored image, and its size."""
+        store = self._store
         is_pushed = name in store.manifests
         manifest = store.manifests[name] if is_pushed else self._rom.packed_manifests()[name]
         if manifest is None:
-            return Meaning()
+            return absent
         path = posixpath.join(store.folder if is_pushed else f"/rom/{FOLDER}", manifest.path)
 
         def read(offset: int, count: int) -> bytes:
@@ -189,9 +202,9 @@ class MicroPythonLink:
             )
 
         try:
-            return read_descriptions(read, manifest.image_bytes)
+            return parse(read, manifest.image_bytes)
         except BoardError:  # its file is gone
-            return Meaning()
+            return absent
 
     def _read_info(self) -> BoardInfo:
         firmware = self._firmware

@@ -11,12 +11,13 @@ from functools import cache
 from packager.deploy.micropython.files import MODULE_PATH, firmware_of, native_file, page_buffer_bytes
 from packager.deploy.micropython.native_interface import SESSION_BYTES
 from packager.deploy.micropython.storage import ROMFS_RESERVE, bookkeeping_bytes, formatting_bytes, stored_bytes
+from packager.fit.choosing import PlanJudge, best_verdict, cost, shortfall
 from packager.fit.verdict import Budget, Limit, Verdict, Weights, flag_limits
 from packager.graph.model import Graph
 from packager.image.calls import NATIVE_CALLS
 from packager.image.deployable import Deployable, PlannedModel
 from packager.plan.plan import Plan
-from packager.plan.planner import SPEED_TOLERANCE, Planner, planner_for
+from packager.plan.planner import SPEED_TOLERANCE, planner_for
 from packager.target.model import MicroPython, Target
 from packager.toolchain.compiler import compiler_name
 from packager.toolchain.mpy.calls import call_bytecode
@@ -54,32 +55,49 @@ def romfs_bytes(target: Target, asked: bool) -> int:
 def assess(graph: Graph, target: Target, budget: Budget) -> Verdict:
     """The first of in-place, copied and paged that fits; for `optimize="ram"`, the one with the least RAM.
 
-    `budget.romfs` gives the unix port a ROMFS. Where nothing fits, the verdict is for the way that comes nearest.
+    Weights are packed only where none of the three fits without. `budget.romfs` gives the unix port a ROMFS. Where
+    nothing fits, the verdict is for the way that comes nearest.
     """
-    wants_speed = budget.optimize == "speed"
-    unpaged = planner_for(graph, target.core.isa, budget.request())
+    wants_flash = budget.optimize == "flash"
+    verdicts = _ways_to_hold(graph, target, budget if wants_flash else replace(budget, may_pack=False))
+    lacks_flash = any(shortfall(verdict, "flash") for verdict in verdicts)
+    if budget.may_pack and not wants_flash and lacks_flash and not any(verdict.fits for verdict in verdicts):
+        verdicts = _ways_to_hold(graph, target, budget)
+    fitting = [verdict for verdict in verdicts if verdict.fits]
+    if fitting and budget.optimize != "ram":
+        return min(fitting, key=cost)
+    return min(verdicts, key=_shortfall_then_ram)
+
+
+def _ways_to_hold(graph: Graph, target: Target, budget: Budget) -> list[Verdict]:
+    """The best plan for each or, as soon as one is beyond doubt, that alone."""
+
+    def best_plan(weights: Weights, page_bytes: int = 0) -> Verdict:
+        judge = _judge(target, lambda model: verdict_for(model, weights, target, budget))
+        return best_verdict(graph, target.core.isa, budget, judge, page_bytes)
+
     verdicts = []
     if romfs_bytes(target, budget.romfs):
-        in_place = best_plan(unpaged, "in-place", target, budget)
+        in_place = best_plan("in-place")
         if in_place.fits:  # nothing is faster, and nothing takes less RAM
-            return in_place
+            return [in_place]
         verdicts.append(in_place)
-    copied = best_plan(unpaged, "copied", target, budget)
-    if copied.fits and wants_speed:
-        return copied
+    copied = best_plan("copied")
+    if copied.fits and budget.optimize != "ram":
+        return [copied]
     verdicts.append(copied)
+    fastest = planner_for(graph, target.core.isa, budget.request()).fastest()
     for page_bytes in PAGE_SIZES:
         if page_bytes > PAGE_SIZES[0] and page_bytes // 4 >= verdicts[0].image_bytes:
             break  # the page before held all the weights
-        paged = best_plan(planner_for(graph, target.core.isa, budget.request(page_bytes)), "paged", target, budget)
-        is_fast = _cost(paged) <= unpaged.fastest().cost * SPEED_TOLERANCE
-        if paged.fits and wants_speed and is_fast:
-            return paged
+        paged = best_plan("paged", page_bytes)
+        is_fast = cost(paged) <= fastest.cost * SPEED_TOLERANCE
+        if paged.fits and (budget.optimize == "flash" or (budget.optimize == "speed" and is_fast)):
+            return [paged]
         verdicts.append(paged)
-    fitting = [verdict for verdict in verdicts if verdict.fits]
-    if wants_speed and fitting:
-        return min(fitting, key=_cost)
-    return min(verdicts, key=_shortfall_then_ram)
+        if shortfall(paged, "flash") and shortfall(copied, "flash") and budget.may_pack:
+            break  # no size of page makes the file small enough
+    return verdicts
 
 
 def assess_image(image: Deployable, target: Target, budget: Budget) -> Verdict:
@@ -88,13 +106,13 @@ def assess_image(image: Deployable, target: Target, budget: Budget) -> Verdict:
     if image.page_bytes:
         possible.append("paged")
     verdicts = [verdict_for(image, weights, target, budget) for weights in possible]
-    return min(verdicts, key=_shortfall if budget.optimize == "speed" else _shortfall_then_ram)
+    return min(verdicts, key=_shortfall_then_ram if budget.optimize == "ram" else _shortfall)
 
 
 def assess_trial(graph: Graph, target: Target, budget: Budget) -> Verdict:
     """For a model that is tried in RAM alone."""
-    planner = planner_for(graph, target.core.isa, budget.request())
-    return _choose(planner, target, budget, lambda model: trial_verdict(model, target, budget))
+    judge = _judge(target, lambda model: trial_verdict(model, target, budget))
+    return best_verdict(graph, target.core.isa, budget, judge)
 
 
 def trial_verdict(model: Deployable, target: Target, budget: Budget) -> Verdict:
@@ -110,22 +128,16 @@ def trial_verdict(model: Deployable, target: Target, budget: Budget) -> Verdict:
     return replace(stored, limits=limits)
 
 
-def best_plan(planner: Planner, weights: Weights, target: Target, budget: Budget) -> Verdict:
-    return _choose(planner, target, budget, lambda model: verdict_for(model, weights, target, budget))
-
-
-def _choose(planner: Planner, target: Target, budget: Budget, judge: Callable[[Deployable], Verdict]) -> Verdict:
+def _judge(target: Target, judge_model: Callable[[Deployable], Verdict]) -> PlanJudge:
     @cache
     def verdict(plan: Plan) -> Verdict:
-        return judge(PlannedModel(plan, target.alignment))
+        return judge_model(PlannedModel(plan, target.alignment))
 
-    chosen = planner.choose(budget.optimize, lambda plan: verdict(plan).ram_bytes, lambda plan: verdict(plan).fits)
-    return verdict(chosen)
-
-
-def _cost(verdict: Verdict) -> float:
-    assert verdict.deployable.cost is not None
-    return verdict.deployable.cost
+    return PlanJudge(
+        verdict,
+        ram_bytes=lambda plan: verdict(plan).ram_bytes,
+        fits_ram=lambda plan: not shortfall(verdict(plan), "ram"),
+    )
 
 
 def _shortfall(verdict: Verdict) -> int:

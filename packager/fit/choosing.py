@@ -1,0 +1,169 @@
+"""Chooses a model's plan by its verdicts, and packs its weights as far as the flash budget needs.
+
+Which layers are packed first is the planner's to say: packager/plan/packing/ladder.py. But only a verdict knows what a
+limit counts and what a decoder's code takes. So this climbs each ladder until the verdict fits, and keeps the best.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from packager.fit.verdict import Budget, Memory, Verdict
+from packager.graph.model import Graph
+from packager.model.options import Optimize
+from packager.plan.plan import Plan
+from packager.plan.planner import planner_for
+from packager.plan.request import Packing, PlanRequest
+from packager.stages.frames import CannotFeed
+from packager.target.instruction_sets import InstructionSet
+
+if TYPE_CHECKING:
+    from packager.plan.packing.ladder import Rung
+
+_LEAST_DECODER_BYTES = 400  # that one more codec adds to the code, on any core
+
+
+@dataclass(frozen=True)
+class PlanJudge:
+    """How one way of deploying judges plans. It can often tell their RAM more quickly than their whole verdict."""
+
+    verdict: Callable[[Plan], Verdict]
+    ram_bytes: Callable[[Plan], int]
+    fits_ram: Callable[[Plan], bool]
+
+
+def shortfall(verdict: Verdict, memory: Memory) -> int:
+    return max(-verdict.binding(memory).margin, 0)
+
+
+def cost(verdict: Verdict) -> float:
+    assert verdict.deployable.cost is not None, "the verdict is for a plan"
+    return verdict.deployable.cost
+
+
+def best_verdict(graph: Graph, isa: InstructionSet, budget: Budget, judge: PlanJudge, page_bytes: int = 0) -> Verdict:
+    """The best for the budget's goal that fits or, where none does, the one that comes nearest."""
+    chooser = _PlanChooser(graph, isa, budget.request(page_bytes), judge, budget.may_pack)
+    return _with_note(chooser.best(budget.optimize))
+
+
+def _with_note(verdict: Verdict) -> Verdict:
+    plan = verdict.deployable.plan
+    assert plan, "the verdict is for a plan"
+    packed = [(planned, planned.variant.packs) for planned in plan.layers if planned.variant.packs]
+    if not packed:
+        return verdict
+    saved_bytes = sum(planned.layer.constant_bytes(inner) - planned.constant_bytes for planned, inner in packed)
+    layers = "1 layer" if len(packed) == 1 else f"{len(packed)} layers"
+    share = sum(planned.variant.first_step_cost for planned, _ in packed) / plan.cost
+    note = (
+        f"The weights of {layers} are packed into {saved_bytes:,} fewer bytes, which changes no result. "
+        f"Unpacking them takes about {max(share, 0.01):.0%} of the instructions."
+    )
+    return replace(verdict, notes=(*verdict.notes, note), remarks=(*verdict.remarks, "packed"))
+
+
+class _PlanChooser:
+    def __init__(
+        self, graph: Graph, isa: InstructionSet, request: PlanRequest, judge: PlanJudge, may_pack: bool
+    ) -> None:
+        self._may_pack = may_pack
+        self._graph = graph
+        self._isa = isa
+        self._request = request
+        self._judge = replace(judge, verdict=cache(judge.verdict))
+
+    def best(self, goal: Optimize) -> Verdict:
+        if goal == "flash":
+            return self._least_flash("speed")
+        plain = self._by_ram(goal)
+        if not shortfall(plain, "flash"):
+            return plain
+        # Plans differ a little in flash without packing too, through their kernels.
+        fitting = [verdict for verdict in self._lightest(None, goal) if verdict.fits]
+        fitting += self._packed_enough(plain, goal)
+        if fitting:
+            return min(fitting, key=cost if goal == "speed" else lambda verdict: verdict.ram_bytes)
+        return self._least_flash(goal)
+
+    def _by_ram(self, goal: Optimize, packing: Packing | None = None) -> Verdict:
+        """The choice as if flash had no limit."""
+        planner = planner_for(self._graph, self._isa, replace(self._request, packing=packing))
+        return self._judge.verdict(planner.choose(goal, self._judge.ram_bytes, self._judge.fits_ram))
+
+    def _ladders(self) -> list[list["Rung"]]:
+        return planner_for(self._graph, self._isa, self._request).ladders() if self._may_pack else []
+
+    def _at(self, rung: "Rung", goal: Optimize) -> Verdict | None:
+        """None where a layer that must be split into pages would have to take rows as they are fed."""
+        try:
+            return self._by_ram(goal, rung.packing)
+        except CannotFeed:
+            return None
+
+    def _packed_enough(self, plain: Verdict, goal: Optimize) -> list[Verdict]:
+        """For each ladder, its lowest rung that fits. One that cannot be quicker than another's is left out."""
+        needed = shortfall(plain, "flash")
+        high_enough = [[rung for rung in ladder if rung.saved_bytes >= needed] for ladder in self._ladders()]
+        found: list[Verdict] = []
+        for rungs in sorted(filter(None, high_enough), key=lambda rungs: rungs[0].instructions):
+            if goal == "speed" and any(cost(other) <= cost(plain) + rungs[0].instructions for other in found):
+                break
+            verdict = self._climb(rungs, goal)
+            if verdict and verdict.fits:
+                found.append(verdict)
+        return found
+
+    def _climb(self, rungs: list["Rung"], goal: Optimize) -> Verdict | None:
+        """Each verdict says how many bytes are still to be saved, and so which rung to try next."""
+        needed = 0.0
+        verdict = None
+        for rung in rungs:
+            if rung.saved_bytes >= needed:
+                verdict = self._at(rung, goal)
+                if verdict is None or not shortfall(verdict, "flash"):
+                    break
+                needed = rung.saved_bytes + shortfall(verdict, "flash")
+        return verdict
+
+    def _least_flash(self, goal: Optimize) -> Verdict:
+        """Within the RAM, where any plan is. `goal` decides among those that take the same."""
+
+        def rank(verdict: Verdict) -> tuple[bool, bool, int]:
+            return shortfall(verdict, "ram") > 0, not verdict.fits, verdict.flash_bytes
+
+        def hoped_for(ladder: list["Rung"]) -> float:
+            return ladder[-1].saved_bytes - _LEAST_DECODER_BYTES * len(ladder[-1].packing.codecs)
+
+        plain = min(self._lightest(None, goal), key=rank)
+        best = plain
+        for ladder in sorted(self._ladders(), key=hoped_for, reverse=True):
+            # A limit that leaves the code out, as a slot does, gains even from packing that makes the total grow.
+            may_fit = not best.fits and ladder[-1].saved_bytes >= shortfall(plain, "flash")
+            if may_fit or plain.flash_bytes - hoped_for(ladder) < best.flash_bytes:
+                rung = self._highest_within_ram(ladder) if not shortfall(plain, "ram") else ladder[-1]
+                if rung and self._at(rung, goal):
+                    best = min(best, *self._lightest(rung.packing, goal), key=rank)
+        return best
+
+    def _highest_within_ram(self, ladder: list["Rung"]) -> "Rung | None":
+        """Packing more takes more RAM, so bisection finds it."""
+
+        def is_too_high(rung: "Rung") -> bool:
+            verdict = self._at(rung, "speed")
+            return verdict is None or shortfall(verdict, "ram") > 0
+
+        if not is_too_high(ladder[-1]):
+            return ladder[-1]
+        within = bisect_left(ladder, True, key=is_too_high)
+        return ladder[within - 1] if within else None
+
+    def _lightest(self, packing: Packing | None, goal: Optimize) -> Iterator[Verdict]:
+        """The goal's own choice, and those that may take less flash."""
+        usual = self._by_ram(goal, packing)
+        yield usual
+        if not shortfall(usual, "ram"):
+            planner = planner_for(self._graph, self._isa, replace(self._request, packing=packing))
+            yield from map(self._judge.verdict, planner.lightest(goal, self._judge.ram_bytes, self._judge.fits_ram))

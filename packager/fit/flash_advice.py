@@ -1,0 +1,54 @@
+"""What a refusal for flash says about the weights: where they lie, and whether fewer bits could make them fit."""
+
+from dataclasses import replace
+
+from packager.fit.choosing import shortfall
+from packager.fit.verdict import Budget, Judge, Verdict
+from packager.graph.model import Graph
+from packager.graph.operators import traits
+from packager.model.model import Model
+
+_LAYERS_NAMED = 3
+_FEWEST_BITS = 2
+_LEAST_WEIGHTS = 256  # in a layer, for fewer bits to repay the params of packing
+# What packing adds, roughly: its code, and params for each layer.
+_DECODER_BYTES = 1200
+_LAYER_BYTES = 64
+
+
+def heaviest_layers(verdict: Verdict) -> list[str]:
+    layers = sorted(verdict.deployable.layers, key=lambda layer: -layer.constant_bytes)[:_LAYERS_NAMED]
+    named = [f"{layer.name!r} ({layer.constant_bytes:,} bytes)" for layer in layers if layer.constant_bytes]
+    if not named:
+        return []
+    listed = named[0] if len(named) == 1 else f"{', '.join(named[:-1])} and {named[-1]}"
+    is_packed = any(layer.codec for layer in verdict.deployable.layers)
+    opening = "With its weights packed, the" if is_packed else "The"
+    return [f"{opening} heaviest {'layer is' if len(named) == 1 else 'layers are'} {listed}."]
+
+
+def shrinking_advice(model: Model, judge: Judge) -> list[str]:
+    """From the number of weights alone, so it needs no samples and says nothing of accuracy."""
+    if model.source.image:
+        return []
+    graph = model.source.uncalibrated if model.is_float else model.source.graph
+    counts = _weight_counts(graph)
+    unpacked = judge.assess(graph, replace(Budget.of(model.options), may_pack=False))
+    if not counts or not shortfall(unpacked, "flash"):
+        return []
+    added_bytes = _DECODER_BYTES + _LAYER_BYTES * len(counts)
+    bits = 8 * (1 - (shortfall(unpacked, "flash") + added_bytes) / sum(counts))
+    if bits >= _FEWEST_BITS:
+        return [
+            f"--shrink, with --calibration, could reach that, with about {bits:.1f} bits for each weight. "
+            "It reports what that costs in accuracy."
+        ]
+    least_bytes = unpacked.flash_bytes + added_bytes - sum(counts) * (8 - _FEWEST_BITS) // 8
+    return [f"--shrink cannot reach that: with {_FEWEST_BITS} bits for each weight it needs about {least_bytes:,}."]
+
+
+def _weight_counts(graph: Graph) -> list[int]:
+    """Of each int8 filter or matrix that is worth shrinking."""
+    weights = {op.input(1) for op in graph.operators if traits(op).weighted}
+    sizes = [tensor.size for tensor in weights if tensor.is_constant and tensor.dtype == "int8"]
+    return [size for size in sizes if size >= _LEAST_WEIGHTS]

@@ -1,0 +1,123 @@
+"""Flash as a budget and as a goal: what gets packed, what the verdict says, and what a refusal does."""
+
+import functools
+import re
+from dataclasses import replace
+
+import pytest
+
+from packager import api
+from packager.deploy.loader.way import LoaderWay
+from packager.fit.verdict import Budget
+from packager.formats.tflite.writer import write_tflite
+from packager.image.copies import find_copy
+from packager.plan.layouts import LAYOUT_IDS
+from packager.plan.layouts.packed import PACKED_LAYOUTS
+from packager.plan.packing import ladder
+from packager.target.catalog import load_target
+from tests.packing.models import INTEGER_KINDS, classifier
+from tests.support.command import mcupack
+
+M4 = load_target("generic-m4")
+
+
+@functools.cache
+def graph():
+    return classifier(lambda rng, shape: INTEGER_KINDS["bell"](rng, shape).clip(-100, 100) // 16)
+
+
+def verdict(**budget):
+    return LoaderWay(M4).assess(graph(), Budget(**budget))
+
+
+def codecs(found):
+    return [layer.codec for layer in found.deployable.layers]
+
+
+@pytest.fixture
+def model(tmp_path):
+    path = tmp_path / "four_bits.tflite"
+    path.write_bytes(write_tflite(graph()))
+    return path
+
+
+def test_a_budget_that_does_not_bind_changes_no_byte_and_looks_at_no_weight(model, monkeypatch):
+    plain = verdict()
+    monkeypatch.delattr(ladder, "ladders")
+    assert verdict(flash=plain.flash_bytes).deployable.image.data == plain.deployable.image.data
+    assert list(api.check(model, "generic-m4", flash=plain.flash_bytes + 100).plans) == ["speed", "ram"]
+
+
+def test_a_falling_budget_packs_more_and_more():
+    plain = verdict()
+    smallest = verdict(optimize="flash")
+    assert smallest.flash_bytes < plain.flash_bytes - 9000
+    budgets = range(plain.flash_bytes - 2000, smallest.flash_bytes, -1500)
+    found = [verdict(flash=budget) for budget in (*budgets, smallest.flash_bytes)]
+    assert all(each.fits for each in found)
+    assert codecs(found[0]).count(None) == len(codecs(plain)) - 1
+    assert found[0].deployable.cost < 1.1 * plain.deployable.cost < found[-1].deployable.cost
+    assert not verdict(flash=smallest.flash_bytes - 1).fits
+
+
+def test_the_scratch_counts_and_a_ram_budget_makes_it_smaller():
+    flash = verdict().flash_bytes - 6000
+    roomy = verdict(flash=flash)
+    least = verdict(flash=flash, optimize="ram")
+    assert least.fits and least.ram_bytes < roomy.ram_bytes
+    assert verdict(flash=flash, ram=least.ram_bytes).fits
+    within = verdict(optimize="flash", ram=least.ram_bytes)
+    assert within.fits and within.flash_bytes <= flash
+
+
+def test_a_chain_unpacks_each_block_once():
+    plan = verdict(optimize="ram", flash=verdict().flash_bytes - 9000).deployable.plan
+    for loop in plan.loops:
+        assert loop.iterations == 1 or not any(plan.layers[index].variant.makes_passes for index in loop.layers)
+
+
+@pytest.mark.parametrize("saving", [2000, 8000, None])
+def test_a_packed_copy_is_recognised(saving):
+    found = verdict(flash=verdict().flash_bytes - saving) if saving else verdict(optimize="flash")
+    image = found.deployable.image
+    stored = {"image_bytes": len(image.data), "checksum": image.checksum}
+    for known in (None, image.layouts & PACKED_LAYOUTS):
+        assert find_copy(graph(), M4.core.isa, M4.alignment, **stored, codecs=known).image.data == image.data
+    assert find_copy(graph(), M4.core.isa, M4.alignment, **stored, codecs=frozenset()) is None
+
+
+def test_a_loader_without_decoders_gets_an_unpacked_plan_or_the_remedy():
+    old = LoaderWay(M4, layouts=frozenset(LAYOUT_IDS) - PACKED_LAYOUTS)
+    smallest = old.assess(graph(), Budget(optimize="flash"))
+    assert smallest.fits and not any(codecs(smallest))
+    refused = old.assess(graph(), Budget(flash=verdict().flash_bytes - 6000))
+    assert not refused.fits
+    assert "cannot unpack them. `mcupack firmware --target generic-m4`" in refused.binding("flash").remedy
+
+
+def test_a_slot_binds_without_a_flag():
+    image_bytes = verdict().image_bytes
+    memory = M4.memory
+    slots = tuple(replace(slot, size=image_bytes - 4096) for slot in memory.slots)
+    found = LoaderWay(replace(M4, bare_metal=replace(memory, slots=slots))).assess(graph(), Budget())
+    assert found.fits and "packed" in found.remarks
+
+
+def test_the_goal_is_a_flag_a_key_and_a_keyword(model):
+    recipe = model.with_name("recipe.toml")
+    recipe.write_text(f'version = 1\nmodel = "{model.name}"\noptimize = "flash"\n')
+    by_flag = mcupack("check", model, "--target", "generic-m4", "--optimize", "flash", "--json").json
+    assert by_flag["flash"]["total"] == by_flag["plans"]["flash"]["flash_total"]
+    assert by_flag["flash"]["total"] < by_flag["plans"]["speed"]["flash_total"] - 9000
+    assert api.check(recipe, "generic-m4").flash.total == by_flag["flash"]["total"]
+    assert api.check(model, "generic-m4", optimize="flash").flash.total == by_flag["flash"]["total"]
+
+
+def test_a_refusal_names_the_heaviest_layers_and_a_budget_that_does(model):
+    smallest = api.check(model, "generic-m4", optimize="flash").flash.total
+    refusal = api.check(model, "generic-m4", flash=smallest - 500).refusal
+    names = [op.name for op in api.load(model).source.graph.operators]
+    assert re.findall(r"'([^']+)' \([\d,]+ bytes\)", refusal) == [names[3], names[2], names[1]]
+    assert f"Allow --flash {smallest} or more." in refusal
+    assert re.search(r"--shrink, with --calibration, could reach that, with about [23]\.\d bits", refusal)
+    assert "--shrink cannot reach that" in api.check(model, "generic-m4", flash=smallest - 6000).refusal
