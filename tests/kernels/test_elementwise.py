@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from packager.errors import UnsupportedError
-from packager.image.self_test import probed_outputs
+from packager.image.self_test import probe_counts
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.reference.execute import run
@@ -144,7 +144,7 @@ def test_integer_body_between_float_edges_is_checked_exactly():
     b = GraphBuilder()
     scaled = b.add("SUB", [b.add("DIV", [b.input((1, 4, 4, 3)), b.constant(3, "float32")]), b.constant(1, "float32")])
     b.add("DEQUANTIZE", [b.add("RELU6", [b.add("QUANTIZE", [scaled], "int8", (0.01, 0))])], "float32")
-    assert probed_outputs(Planner(prepare(b.graph()), PORTABLE).default()) == []
+    assert not probe_counts(Planner(prepare(b.graph()), PORTABLE).default())
 
 
 @pytest.mark.parametrize("name", [name for name in GENERATORS if name.startswith(("ABS", "SOFTMAX-f", "DEQUANTIZE"))])

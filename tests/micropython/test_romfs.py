@@ -45,7 +45,7 @@ def test_every_file_is_aligned(files):
 @pytest.mark.parametrize("style", STYLES)
 def test_a_packed_romfs_runs_as_mpremote_deploys_it(style, tmp_path):
     path = tmp_path / "model.romfs"
-    path.write_bytes(romfs_with_model(request_for(OLD).image, UNIX, "model", ["a", "b"]))
+    path.write_bytes(romfs_with_model(request_for(OLD, labels="abcd").image, UNIX, "model"))
     with Board(unix_with(romfs_bytes=65536), rom_style=style) as board:
         board.mpremote("romfs", "deploy", path)
         facts = f"({PREDICT}, mcupack.load('model').weights, mcupack.load('model').label(1), os.listdir('/'))"

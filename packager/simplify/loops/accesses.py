@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from packager.graph.model import Array, Graph, Operator, Tensor
-from packager.simplify.loops.counters import Count
+from packager.simplify.loops.counters import CountedLoop
 
 CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
@@ -39,7 +39,7 @@ class RowWrite:
 
 
 class Accesses:
-    def __init__(self, body: Graph, count: Count) -> None:
+    def __init__(self, body: Graph, count: CountedLoop) -> None:
         self._count = count
         self._producers = body.producers()
 

@@ -21,7 +21,7 @@ _LOGIC = {"LOGICAL_AND": np.logical_and, "LOGICAL_OR": np.logical_or}  # which h
 
 
 @dataclass(frozen=True)
-class Count:
+class CountedLoop:
     steps: int
     values: dict[Tensor, Array]  # of each tensor of the body that the counters alone decide, with the steps in front
     final: dict[int, Array]  # of each counter, by its position among the loop's variables
@@ -33,7 +33,7 @@ class Counting:
     def __init__(self) -> None:
         self._evaluations = 0
 
-    def run(self, condition: Graph, body: Graph, initial: list[Tensor]) -> Count:
+    def run(self, condition: Graph, body: Graph, initial: list[Tensor]) -> CountedLoop:
         current = {position: initial[position].values for position in _counters(body, initial)}
         counting = _decided(body, current)
         testing = _decided(condition, current)
@@ -53,7 +53,7 @@ class Counting:
             }
         require(bool(seen), "It takes no step at all.")
         values = {tensor: np.stack([step[tensor] for step in seen]) for tensor in seen[0]}
-        return Count(len(seen), values, final=current)
+        return CountedLoop(len(seen), values, final=current)
 
     def _evaluate(self, graph: Graph, operators: list[Operator], counters: dict[int, Array]) -> dict[Tensor, Array]:
         self._evaluations += len(operators) + 1
