@@ -15,7 +15,7 @@ from packager.cli.output import complain, echo
 from packager.errors import McupackError
 
 _INTERRUPTED = 130
-_ALLOCATIONS_PER_COLLECTION = 50_000
+_ALLOCATIONS_PER_COLLECTION = 250_000
 
 
 @click.group(

@@ -68,16 +68,35 @@ def _finite(value: Any) -> Any:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A header that starts with ">" aligns its column to the right. Integers get thousands separators."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    if not sys.stdout.isatty():
+        _table_for_a_pipe(headers, cells)
+    elif _least_width(headers, cells) > shutil.get_terminal_size().columns:
+        for first, *others in cells:  # a sentence for each row, since rich would drop whole columns
+            named = (f"{header.lstrip('>')} {text}" for header, text in zip(headers[1:], others, strict=True) if text)
+            say(f"{first}: {'; '.join(named)}")
+    else:
+        _table_for_a_terminal(headers, cells)
+
+
+def _table_for_a_pipe(headers: Sequence[str], cells: list[list[str]]) -> None:
+    """One line for each row, however long. That needs none of rich's layout, which is slow to import."""
+    from rich.cells import cell_len
+
+    columns = []
+    for header, *values in zip(headers, *cells, strict=True):
+        texts = [text.replace("\n", " ") for text in (header.lstrip(">"), *values)]
+        width = max(map(cell_len, texts))
+        align = str.rjust if header.startswith(">") else str.ljust
+        columns.append([align(text, width + len(text) - cell_len(text)) for text in texts])
+    echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
+
+
+def _table_for_a_terminal(headers: Sequence[str], cells: list[list[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    cells = [[_cell(value) for value in row] for row in rows]
-    if sys.stdout.isatty() and _least_width(headers, cells) > shutil.get_terminal_size().columns:
-        for first, *others in cells:  # a sentence for each row, since rich would drop whole columns
-            named = (f"{header.lstrip('>')} {text}" for header, text in zip(headers[1:], others, strict=True) if text)
-            say(f"{first}: {'; '.join(named)}")
-        return
     grid = Table(box=None, pad_edge=False)
     for header in headers:
         is_number = header.startswith(">")
@@ -86,9 +105,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         )
     for row in cells:
         grid.add_row(*map(Text, row))
-    console = Console(
-        width=None if sys.stdout.isatty() else 1000, color_system=None if os.environ.get("NO_COLOR") else "auto"
-    )
+    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
     with console.capture() as captured:
         console.print(grid)
     echo("\n".join(line.rstrip() for line in captured.get().splitlines()))

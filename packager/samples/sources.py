@@ -14,7 +14,6 @@ from packager.errors import InputError
 from packager.graph.model import Array, Graph
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory, read_npy, read_npz
-from packager.samples.csv_file import read_csv
 from packager.samples.folders import files_below
 from packager.samples.images import IMAGE_SUFFIXES, read_images
 from packager.samples.named_arrays import read_named_arrays
@@ -135,6 +134,8 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
                 f"{path} is an archive or a spreadsheet, with no NumPy arrays in it. Unpack it, or save it as CSV."
             )
         return _cut_if_recording(read_named_arrays(arrays, str(path), graph, rules.with_answers), rules)
+    from packager.samples.csv_file import read_csv  # slow to import, and most commands read no samples
+
     return read_csv(path, graph, rules.feature_names, rules.with_answers, rules.cutting)
 
 
