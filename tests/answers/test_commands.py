@@ -20,6 +20,8 @@ from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import driver_objects
 from tests.support.outside import require_program
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["fomo", "yolo", "ssd"]
 HOSTILE = ['*/ "); abort(); /*', "??/\\", "'); raise SystemExit #", "größe %s%n"]
 
@@ -87,7 +89,6 @@ def test_run_places_objects_in_each_pictures_own_pixels(tmp_path):
     assert "(nothing)" in mcupack(*arguments, "--min-score", "1").out
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("target", "quantized"), [("generic-m4", False), ("generic-m0plus", True), ("generic-rv32", True)]

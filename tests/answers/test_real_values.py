@@ -32,6 +32,7 @@ def hard_values(rng, tensor):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 @pytest.mark.parametrize("seed", range(12))
 def test_both_directions_in_c(dtype, seed):

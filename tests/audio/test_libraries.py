@@ -11,6 +11,8 @@ from tests.audio.models import LIBRARY_FEATURES, echo_model, shared_audio
 from tests.support.outside import require_module
 from tests.support.sounds import extreme_sounds, frames_of, read_plain_wav, speech_like
 
+pytestmark = pytest.mark.slow
+
 
 def micro_features(samples, step=160):
     return microfrontend_features(PRESETS["micro-speech"], frames_of(samples, 480, step), np.zeros(40, np.int32))
@@ -61,7 +63,6 @@ def features_like(expected, tmp_path, table):
     return features.reshape(expected.shape)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", MICROFRONTEND)
 def test_other_settings_of_the_microfrontend(results_of, tmp_path, name):
     """TensorFlow's copy of the library rounds a few entries of its tables otherwise."""
@@ -71,7 +72,6 @@ def test_other_settings_of_the_microfrontend(results_of, tmp_path, name):
     assert np.count_nonzero(expected) > expected.size / 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "preset", "name", "table"),
     [

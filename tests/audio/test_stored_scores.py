@@ -17,6 +17,8 @@ from tests.support.host import push_on_host
 from tests.support.micropython import Board, request_for
 from tests.support.sounds import read_plain_wav
 
+pytestmark = pytest.mark.slow
+
 # By model: its front end, the key of its stored scores, and a clip that it knows.
 MODELS = {
     "micro_speech": ("micro-speech", "micro_speech_scores", "yes"),
@@ -47,7 +49,6 @@ def assert_gives_stored_scores(name, clip, scores):
     np.testing.assert_array_equal(scores.argmax(axis=-1), stored.argmax(axis=-1))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_every_clip_in_the_reference(name):
     model = load(name)
@@ -60,7 +61,6 @@ def test_every_clip_in_the_reference(name):
             assert len(api.heard(model, clip, scores)) == (1 if clip == known_clip(name) else 0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("target", ["generic-m4", "generic-m0plus", "generic-rv32", "unix-micropython"])
 @pytest.mark.parametrize("name", MODELS)
 def test_on_a_board(name, target):
@@ -70,7 +70,6 @@ def test_on_a_board(name, target):
     assert_gives_stored_scores(name, known_clip(name), scores)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("target", ["pico-micropython", "esp32-micropython"])
 def test_in_micropythons_native_code_for_other_cores(target):
     target = load_target(target)
@@ -105,7 +104,6 @@ def test_however_the_samples_are_cut_in_c(name, longest):
     assert_each_push_ends_with_its_score(name, push_on_host(image, pieces))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT)
 def test_however_the_samples_are_cut_on_micropython(name):
     pieces = random_pieces(read_plain_wav(known_clip(name)), seed=0, longest=700)

@@ -17,6 +17,8 @@ from tests.support.boards import need_emulator
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, mcupack
 from tests.support.micropython import dense_model
 
+pytestmark = pytest.mark.slow
+
 JOBS = [("run", "--input", SAMPLES), ("validate", "--input", SAMPLES), ("profile",)]
 
 

@@ -42,6 +42,7 @@ def test_board_gives_tflite_micros_outputs(tmp_path, vectors, target):
     assert mcupack("validate", MODEL, *EMU, "--target", target, "--json").json["passed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["generic-m4", "unix-micropython"])
 @pytest.mark.parametrize("case", ["kws_int8", "micro_speech", "cnn_float_io", "lstm_int8", "seanet_sub", "gru_keras"])
 def test_corpus_through_the_protocol(case, target):
@@ -97,6 +98,7 @@ def test_validate_tells_a_changed_model_from_a_wrong_board(vectors, retrained):
     assert difference["wanted"] == np.load(vectors)["output_0"][0, difference["element"][1]] != difference["actual"]
 
 
+@pytest.mark.slow
 def test_accuracy_floor(retrained):
     assert mcupack("validate", MODEL, *EMU, "--input", TEST, "--min-accuracy", 0.95, "--json").json["accuracy"] >= 0.95
     assert (

@@ -10,6 +10,7 @@ from tests.support.outside import require_program
 EMU = ("--port", "emu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["generic-m4", "pico-micropython", "esp32-micropython"])
 @pytest.mark.parametrize("memory", ["ram", "flash"])
 def test_check_and_flash_agree_at_the_limit(target, memory):
@@ -29,6 +30,7 @@ def test_check_refuses_the_flags_that_flash_refuses():
         assert "for MicroPython" in mcupack(*command, MODEL, "--target", "generic-m4", "--romfs", status=2).err
 
 
+@pytest.mark.slow
 def test_romfs_counts_on_every_board_and_in_run():
     require_program("micropython")
     unix = ("--target", "unix-micropython", "--romfs")

@@ -63,6 +63,7 @@ def test_float_model_has_its_own_verdict_and_an_estimate():
     assert quantized["int8_estimate"] is None
 
 
+@pytest.mark.slow
 def test_every_board_gets_a_row():
     rows = {row["target"]: row for row in mcupack("check", MODEL, "--json").json["boards"]}
     assert sorted(rows) == builtin_names()
@@ -117,6 +118,7 @@ def test_gate_fails_past_its_margin(tmp_path):
     assert "no figures for pico" in mcupack("gate", MODEL, "--baseline", baseline, "--target", "pico", status=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", corpus.cases())
 def test_inspect_describes_every_corpus_case(case):
     found = mcupack("inspect", corpus.model_path(case), "--json").json

@@ -13,6 +13,8 @@ from tests.support.boards import served
 from tests.support.broken_runtime import break_pooling
 from tests.support.command import CALIBRATION, KERAS, ROOT, TEST, mcupack
 
+pytestmark = pytest.mark.slow
+
 ON_BOARDS = ("-k", "fits_and_answers")
 
 

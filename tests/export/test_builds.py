@@ -38,6 +38,8 @@ from tests.toolchain.programs import packed
 from tools.sdks.builds import SDKS, build_sketch
 from tools.sdks.gcc import SdkFailure
 
+pytestmark = pytest.mark.slow
+
 M4 = load_target("generic-m4")
 CORPUS_CASES = ["kws_int8", "resnet_int8", "micro_speech", "wakeword_int8", "ad01_int8", "hello_int8", "kws_float"]
 
@@ -67,7 +69,6 @@ def run_through(sdk, models, target, folder):
     return run_exported(exported / FORMS[layout].sources_folder, built, models, target.core, folder)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sdk", "core"),
     [
@@ -91,7 +92,6 @@ def test_an_sdk_builds_it_cleanly_and_it_matches_the_reference(tmp_path, sdk, co
     assert "mpk_run_integer_lstm" not in symbols
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["-O0 -DMCUPACK_OPTIMIZE=0", "-Ofast -flto"])
 def test_a_users_flags_change_no_result(tmp_path, flags):
     """The self-test of the float model compares bits."""
@@ -102,7 +102,6 @@ def test_a_users_flags_change_no_result(tmp_path, flags):
         assert_same_outputs(outputs, expected[name])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sdk", ["arduino", "flat-makefile"])
 def test_it_matches_the_vectors_of_the_corpus(tmp_path, sdk):
     models = {}
@@ -115,7 +114,6 @@ def test_it_matches_the_vectors_of_the_corpus(tmp_path, sdk):
         corpus.assert_within_bound(case, outputs, expected[case])
 
 
-@pytest.mark.slow
 def test_each_kind_of_input_has_a_sketch_that_prints_a_result(tmp_path, monkeypatch):
     copy_files_of_the_manual(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -159,7 +157,6 @@ def test_flags_for_another_core_stop_the_compiler_unless_plain_c_is_asked_for(tm
     call(*command, "-DMCUPACK_PORTABLE", folder=tmp_path)
 
 
-@pytest.mark.slow
 def test_two_exports_fail_to_link(tmp_path):
     """As libraries, from which a linker takes only what it lacks. A user may run any of their models."""
     exports = {"a": {"a1": 3, "a2": 4}, "b": {"b1": 5, "b2": 6}}

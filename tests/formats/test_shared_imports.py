@@ -14,6 +14,8 @@ from packager.target.instruction_sets import ARMV7EM
 from tests.support.bare import run_in_unicorn
 from tests.support.corpus import CORPUS
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = CORPUS.parent / "imports"
 INDEX = IMPORTS / "index.csv"
 CASES = {row["case"]: row for row in csv.DictReader(INDEX.read_text().splitlines())} if INDEX.exists() else {}

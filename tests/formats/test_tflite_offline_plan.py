@@ -40,6 +40,7 @@ def saving(capfd):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", sorted(set(corpus.cases("model.tflite")) - NOT_FOR_TFLITE_MICRO))
 def test_corpus(saving, case):
     saved = saving(corpus.model_path(case).read_bytes(), corpus.vectors(case)[0])

@@ -21,6 +21,8 @@ from tests.frames.models import SCALE, CameraProgram, classifier, noise_frame, s
 from tests.micropython.heap import boundaries
 from tests.support.micropython import UNIX, Board, request_for
 
+pytestmark = pytest.mark.slow
+
 NETWORK = prepare(classifier())
 WHOLE = deployed_graph(NETWORK, StageOptions(image_scale=SCALE))
 FED = deployed_graph(NETWORK, StageOptions(image_scale=SCALE, feed_rows=True))
@@ -161,7 +163,6 @@ def test_the_host_steps_through_a_fed_model(weights):
     assert scores == run_in_reference(NETWORK, [values])[0].tobytes()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("graph", [WHOLE, FED, STORED_ONLY], ids=["whole", "fed", "stored"])
 def test_the_starter_runs_in_the_least_heap_that_the_verdict_grants(graph):
     ram = min(boundaries(graph, romfs=False))

@@ -14,6 +14,8 @@ from tests.support import corpus
 from tests.support.graphs import assert_same_outputs
 from tests.support.oracles import run_in_tflite_micro
 
+pytestmark = pytest.mark.slow
+
 KERAS_CASES = corpus.cases("model*.h5") + corpus.cases("model.keras")
 
 

@@ -21,6 +21,8 @@ from tests.keras.mutations import count_accepted
 from tests.support.bare import run_in_unicorn
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 
+pytestmark = pytest.mark.slow
+
 each_version = pytest.mark.parametrize("version", ["keras2", "keras3"])
 
 
@@ -156,7 +158,6 @@ def test_fused_layers_keep_their_keras_names(saved_models, version):
     assert (first.name, first.options["fused_activation_function"]) == ("z_first", "RELU6")
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @each_version
 @pytest.mark.parametrize("name", sorted(BUILDERS.keys() - {"any_size"}))

@@ -14,6 +14,8 @@ from packager.target.cores import CORES
 from tests.support import corpus
 from tests.support.bare import run_in_unicorn
 
+pytestmark = pytest.mark.slow
+
 CASES = [case for case in corpus.cases() if case != "person_detect_vela"]  # which holds a custom operator
 QUICK_COST = 5e6  # estimated instructions for all samples; at least two are run
 

@@ -13,6 +13,8 @@ from packager.toolchain.footprint import stack_bytes
 from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import GENERATORS, assert_same_outputs, random_case
 
+pytestmark = pytest.mark.slow
+
 MOST_SPARE_STACK = 128
 
 

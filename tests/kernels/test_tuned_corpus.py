@@ -10,6 +10,8 @@ from packager.target.cores import CORES
 from tests.support import corpus
 from tests.support.bare import run_many_in_qemu
 
+pytestmark = pytest.mark.slow
+
 CASES = ["kws_int8", "vww_int8", "resnet_int8", "ad01_int8", "wakeword_int8", "micro_speech", "person_detect"]
 
 

@@ -20,6 +20,8 @@ from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.networks import random_network
 from tests.support.plans import random_plan, variant_count
 
+pytestmark = pytest.mark.slow
+
 TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 SINGLE_LAYERS = [
     *("CONV_2D-int8", "CONV_2D-int8-explicit_padding", "CONV_2D-int8-grouped"),

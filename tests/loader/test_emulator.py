@@ -158,6 +158,7 @@ def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
         assert emulator.save_flash() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["generic-m4", "generic-m55"])
 @pytest.mark.parametrize(
     ("width", "message"),

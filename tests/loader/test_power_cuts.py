@@ -11,6 +11,8 @@ from packager.target.catalog import load_target
 from tests.loader.host_board import TEARS, HostBoard, SlotGeometry, SourceEdit
 from tests.loader.models import dense
 
+pytestmark = pytest.mark.slow
+
 # Scaled so that a slot's label, seal and image take three sectors.
 GEOMETRIES = {
     "even, as on nRF and H7": SlotGeometry(32, (256,) * 3, (256,) * 3),
@@ -65,7 +67,6 @@ def sweep_update(board, link, geometry, old, new):
 
 @every_geometry
 @pytest.mark.parametrize("earlier", [0, 1, 2])
-@pytest.mark.slow
 def test_an_update_leaves_the_old_model_or_the_new(geometry, earlier):
     board = HostBoard(geometry)
     link = board.link()
@@ -76,7 +77,6 @@ def test_an_update_leaves_the_old_model_or_the_new(geometry, earlier):
 
 
 @every_geometry
-@pytest.mark.slow
 def test_an_update_after_a_programmer_never_brings_back_a_stale_model(geometry):
     board = HostBoard(geometry)
     link = board.link()

@@ -67,6 +67,7 @@ def try_and_run(link):
     TRIED.assert_runs(link)
 
 
+@pytest.mark.slow
 @every_situation
 def test_a_trial_leaves_every_byte_of_the_flash_as_it_was(situation):
     board = situation.board()

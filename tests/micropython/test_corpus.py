@@ -12,6 +12,8 @@ from tests.micropython.heap import COUNT_READS, boundaries, use_in_every_way
 from tests.support import corpus
 from tests.support.micropython import UNIX, Board, infer_all
 
+pytestmark = pytest.mark.slow
+
 
 def read_case(case):
     return prepare(read_tflite(corpus.model_path(case)))

@@ -37,6 +37,7 @@ GRAPHS = {"dense": DENSE, "many-tensors": prepare(many_tensors())}
 GRAPHS |= {f"random-{seed}": prepare(random_network(seed)[0]) for seed in range(2)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GRAPHS)
 @pytest.mark.parametrize("romfs", [False, True], ids=["filesystem", "romfs"])
 def test_a_model_that_just_fits_never_runs_out_of_memory(name, romfs):
@@ -125,6 +126,7 @@ def test_the_smallest_filesystem_that_is_accepted_takes_the_model(block_bytes):
                 link.push(PushRequest(verdict.deployable.image, "model", weights=verdict.weights), silent)
 
 
+@pytest.mark.slow
 def test_every_boards_emulator_has_its_limits():
     usable = [each for each in builtin_targets() if each.micropython and each.micropython.arch]
     storages = {(each.micropython.filesystem_bytes, each.micropython.block_bytes): each for each in usable}

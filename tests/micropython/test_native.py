@@ -16,6 +16,8 @@ from tests.support import corpus
 from tests.support.graphs.cases import GENERATORS, assert_same_outputs, random_case
 from tests.support.networks import random_network
 
+pytestmark = pytest.mark.slow
+
 BOARDS = ["pico", "pyboard-v11", "esp32-c3", "esp32"]
 
 

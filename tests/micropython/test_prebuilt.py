@@ -4,6 +4,8 @@ import ast
 import json
 import lzma
 
+import pytest
+
 from packager.deploy.micropython.files import MODULE_PATH
 from packager.image.calls import NATIVE_CALLS
 from packager.toolchain.mpy.calls import BYTECODE_PATH
@@ -19,6 +21,7 @@ def test_the_xtensa_code_was_built_from_these_sources():
     assert json.loads(lzma.decompress(SECTIONS_PATH.read_bytes()))["sources"] == build_xtensa.sources_digest(), REMEDY
 
 
+@pytest.mark.slow
 def test_a_rebuild_gives_the_same_xtensa_code():
     require_program(build_xtensa.COMPILER)
     built, shipped = build_xtensa.build_sections(), read_sections()
@@ -37,6 +40,7 @@ def test_the_module_leaves_no_finally_early():
             assert not any(isinstance(inner, ast.Return | ast.Break | ast.Continue) for inner in ast.walk(node))
 
 
+@pytest.mark.slow
 def test_a_rebuild_gives_the_same_module():
     require_program("mpy-cross")
     assert build_board_module.compile_module() == MODULE_PATH.read_bytes(), MODULE_REMEDY

@@ -15,6 +15,8 @@ from packager.image.romfs import ALIGNMENT, find_payload, list_entries, write_ro
 from tests.micropython.models import NEW, OLD
 from tests.support.micropython import PREDICT, UNIX, Board, answer, dense_model, request_for, unix_with
 
+pytestmark = pytest.mark.slow
+
 STYLES = ["blocks", "ranges", "start"]
 OWNERS_TEXT = "print('the owner wrote this')\n" * 400
 READ_OWNERS = "(open('/rom/mine.txt').read(), open('/rom/folder/inner.txt').read())"

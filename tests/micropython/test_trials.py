@@ -76,6 +76,7 @@ def test_a_trial_that_is_cut(failure):
             assert board.flash_contents() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", [OLD, LARGE[0]], ids=["small", "large"])
 def test_a_trial_that_just_fits_has_room(graph):
     verdict = assess_trial(graph, UNIX, Budget(optimize="ram"))

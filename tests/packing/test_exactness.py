@@ -21,6 +21,8 @@ from tests.support.mixed_networks import mixed_network
 from tests.support.networks import random_network
 from tests.support.plans import random_plan
 
+pytestmark = pytest.mark.slow
+
 TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 OTHER_LAYERS = ["UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF", "TRANSPOSE_CONV", "BATCH_MATMUL"]
 

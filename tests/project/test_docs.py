@@ -41,6 +41,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=page_name)
 def test_commands_run(page, folder):
     """A real port becomes a served board: MicroPython, until the page has installed the loader."""
@@ -61,6 +62,7 @@ def test_readme_shows_a_real_verdict(folder):
     assert mcupack(*command.split()[2:]).out == shown
 
 
+@pytest.mark.slow
 def test_python_examples_run(folder, capsys):
     exec(blocks(ROOT / "docs" / "python.md", "python")[0], {})
     assert "[0 1 2 3 0 1 2 3]" in capsys.readouterr().out

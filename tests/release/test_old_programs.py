@@ -35,6 +35,7 @@ def keys_of(value, path=""):
             yield from keys_of(item, f"{path}[]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", MANUAL["commands"], ids=lambda command: command["line"].split(" --")[0])
 def test_shell_script(command, folder):
     answer = mcupack(*command["line"].split(), "--json").json
@@ -50,6 +51,7 @@ def test_target_names():
     assert set(MANUAL["targets"]) <= {target.name for target in api.targets()}
 
 
+@pytest.mark.slow
 def test_python_program(folder):
     assert runpy.run_path(str(STORED / "manual_program.py"))["validation"].passed
 

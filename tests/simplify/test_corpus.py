@@ -9,6 +9,8 @@ from packager.simplify.optimize import optimize
 from packager.simplify.prepare import prepare
 from tests.support import corpus
 
+pytestmark = pytest.mark.slow
+
 RUNNABLE = [case for case in corpus.cases("model.tflite") if case != "person_detect_vela"]
 
 

@@ -19,6 +19,8 @@ from tests.micropython.heap import boundaries
 from tests.stream.models import gesture_case
 from tests.support.micropython import UNIX, Board, request_for
 
+pytestmark = pytest.mark.slow
+
 CASE = gesture_case()
 READINGS = np.round(CASE.recording(3)).clip(-1, 2)  # whole numbers, so that every type can hold them
 EXPECTED = CASE.each_window_alone(READINGS)[-1][0].tolist()
@@ -121,7 +123,6 @@ def test_readings_of_another_scale_are_refused(run):
         pushed(run, "paged", "[1000] * 200")
 
 
-@pytest.mark.slow
 def test_a_stream_runs_in_the_least_heap_that_its_verdict_grants():
     limits = list(boundaries(CASE.stream, romfs=False))
     for ram in (limits[0], limits[-1]):

@@ -38,6 +38,7 @@ def test_a_broken_kernel_is_noticed(start_each_step_with, run, statement, messag
         run(image, "cortex-m0plus", inputs)
 
 
+@pytest.mark.slow
 def test_qemu_is_strict_about_alignment(start_each_step_with):
     image, inputs, _ = packed(0, ARMV6M)
     start_each_step_with('__asm__ volatile("ldr r3, [%0]" : : "l"(step->arena + 1) : "r3");')

@@ -61,6 +61,7 @@ def test_a_hang_or_a_fault_is_an_error(tmp_path, code, message):
         count(tmp_path, "cortex-m4", code, 0x50000000, seconds=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("core", "isa"), [("cortex-m0plus", ARMV6M), ("cortex-m4", ARMV7EM), ("rv32imc", RV32)])
 @pytest.mark.parametrize("seed", range(3))
 def test_qemu_counts_what_unicorn_counts(core, isa, seed):
