@@ -36,6 +36,11 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "calibration": click.option(
         "--calibration", type=FILE, multiple=True, help=f"Samples to quantize a float model by: {SAMPLES_HELP}"
     ),
+    "activations": click.option(
+        "--activations",
+        type=click.Choice(["auto", "int8", "int16"], case_sensitive=False),
+        help="The quantizer's precision. The default, auto, goes beyond int8 only where that loses the signal.",
+    ),
     "front_end": click.option(
         "--front-end",
         metavar="NAME",
@@ -80,7 +85,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "drop_labels": _switch("drop-labels", "Let a model without labels replace one that has them."),
 }
 READING = ("architecture", "input_shape", "array", "signature")
-PREPARING = (*READING, "calibration", "front_end", "hop", "features", "image_scale", "labels")
+PREPARING = (*READING, "calibration", "activations", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 SAVING_RAM = ("integer_io", "feed_rows")
 DECODING = ("decode", "min_score", "max_overlap", "max_objects")

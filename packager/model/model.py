@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.arguments import PathLike, as_path
+from packager.errors import InputError
 from packager.formats.model_file import ReadOptions
 from packager.graph.meaning import Reading
 from packager.graph.model import Graph
@@ -122,9 +123,11 @@ def _read(path: Path, options: ModelOptions) -> Source:
 
 def _as_it_runs(original: Source, options: ModelOptions, progress: Progress) -> Source:
     source = original.with_stages(options.stages)
+    if options.activations == "int16" and (options.calibration is None or source.is_aware):
+        raise InputError("--activations int16 needs --calibration, and a float model that was not trained for int8.")
     if options.calibration is None:
         return source
-    return quantized(source, options.calibration, options.image_scale, progress)
+    return quantized(source, options.calibration, options.image_scale, options.activations, progress)
 
 
 def with_steps_of(model: Model, samples: SamplesLike) -> Model:

@@ -14,12 +14,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from packager.arguments import PathLike, as_path, as_switch, as_text
 from packager.errors import InputError
 from packager.graph.model import Shape
 from packager.model.samples import Labels, SamplesLike, listed_labels
+from packager.quantize.findings import Activations
 from packager.samples.pixels import parse_image_scale
 from packager.samples.scoring import ScoreKind, ScoringOptions
 from packager.stages.options import Decoder, StageOptions
@@ -51,6 +52,7 @@ class Options(SampleOptions, total=False):
     array: str | None
     signature: str | None
     calibration: SamplesLike | None
+    activations: Activations | None
     front_end: str | Mapping[str, object] | None
     decode: Decoder | None
     min_score: float | None
@@ -89,6 +91,14 @@ def _as_goal(value: object, what: str) -> str:
     if not isinstance(value, str) or value.lower() not in ("speed", "ram", "flash"):
         raise InputError(f"{what} is 'speed', 'ram' or 'flash', not {value!r:.40}.")
     return value.lower()
+
+
+def _as_activations(value: object, what: str) -> str:
+    """Gives the very same object for the same choice, since `ModelOptions.changes` goes by identity."""
+    for choice in get_args(Activations):
+        if isinstance(value, str) and value.lower() == choice:
+            return choice
+    raise InputError(f"{what} is 'auto', 'int8' or 'int16', not {value!r:.40}.")
 
 
 def _as_decoder(value: object, what: str) -> str:
@@ -155,6 +165,7 @@ class ModelOptions:
     array: str | None = _option(None, as_text, "reading")
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
+    activations: Activations = _option("auto", _as_activations, "quantizing")
     front_end: "FrontEnd | None" = _option(None, _as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")

@@ -14,7 +14,7 @@ from packager.graph.editing import copy_graph
 from packager.graph.model import Graph
 from packager.model.source import Source
 from packager.progress import Progress
-from packager.quantize.findings import Evaluation
+from packager.quantize.findings import Activations, Evaluation
 from packager.samples.labels import read_labels
 from packager.samples.loader import Answers, Samples, load_samples
 from packager.samples.recordings import Cutting
@@ -110,7 +110,9 @@ def features_recorded_in(source: Source, samples: SamplesLike) -> int | None:
     return _load(source, source.network, samples, None, None, _cutting_for_the_network(source)).step_values
 
 
-def quantized(source: Source, calibration: SamplesLike, image_scale: str | None, progress: Progress) -> Source:
+def quantized(
+    source: Source, calibration: SamplesLike, image_scale: str | None, activations: Activations, progress: Progress
+) -> Source:
     """The user named a float model, so this one still takes every sample as real values, whatever its type."""
     from packager.quantize.quantizer import calibrate
     from packager.quantize.restate import is_quantized
@@ -123,7 +125,7 @@ def quantized(source: Source, calibration: SamplesLike, image_scale: str | None,
 
         result = _as_quantized(source, calibrated_integers(source.as_stored, samples, progress))
     else:
-        result = calibrate(source.network, samples, progress)
+        result = calibrate(source.network, samples, progress, activations)
     # Later files are matched with the calibration's columns by name. Both graphs are the quantizer's own copies.
     result.graph.inputs[0].feature_names = samples.feature_names
     result.float_graph.inputs[0].feature_names = samples.feature_names

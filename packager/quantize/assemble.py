@@ -1,4 +1,4 @@
-"""Builds the int8 graph from a float one, its encodings and its rounded weights."""
+"""Builds the integer graph from a float one, its scheme and its rounded weights."""
 
 import math
 from collections.abc import Mapping
@@ -11,124 +11,127 @@ from packager.graph.audio import FULL_SCALE
 from packager.graph.fixed_point import channel_axis, dequantize, quantize
 from packager.graph.model import Graph, Operator, Quantization, Tensor
 from packager.graph.operators import int8_form, problems, selects, traits
-from packager.quantize.encodings import Encodings
+from packager.quantize.int16 import with_int16_kernels
 from packager.quantize.interface import float_interface
 from packager.quantize.precision import floats
 from packager.quantize.rounding import RoundedWeights
+from packager.quantize.scheme import Scheme
 
 _RANGE_SLACK = 1.02  # rounding a zero point may move the end of an int8 range this far past the values
 
 
 class Assembly:
-    """Each of the source's tensors has a form in int8, a plain one in its own type, or both.
+    """Each of the source's tensors has forms: in int8, in int16, or a plain one in its own type.
 
-    An operator writes the form that suits it. The other is made, by QUANTIZE or DEQUANTIZE, when it is first read.
+    An operator writes the form that suits it. Any other is made from that one, by QUANTIZE or DEQUANTIZE, when it is
+    first read.
     """
 
-    def __init__(
-        self, source: Graph, integer: set[Operator], encodings: Encodings, weights: Mapping[Operator, RoundedWeights]
-    ) -> None:
-        self._encodings = encodings
+    def __init__(self, source: Graph, scheme: Scheme, weights: Mapping[Operator, RoundedWeights]) -> None:
+        self._scheme = scheme
         self._operators: list[Operator] = []
-        stay_float = float_interface(source)
-        self._int8 = {tensor: self._new_int8(tensor) for tensor in floats(source.inputs) if tensor not in stay_float}
-        self._plain: dict[Tensor, Tensor] = {}
-        if source.meaning.audio:
-            self._take_as_pcm(source.inputs[0])
+        self._forms: dict[Tensor, dict[str, Tensor]] = {}  # by type, with the one that is written first
         self.twins: dict[Tensor, Tensor] = {}  # where each of the source's results is first computed
 
-        def at_the_edge(tensor: Tensor) -> Tensor:
-            return self._as_plain(tensor) if tensor in stay_float else self._as_int8(tensor)
-
-        inputs = [at_the_edge(tensor) for tensor in source.inputs]
+        inputs = [self._written(tensor, scheme.interface.get(tensor, tensor.dtype)) for tensor in source.inputs]
+        self._pcm = source.inputs[0] if source.meaning.audio else None
+        if self._pcm:
+            inputs[0] = self._take_as_pcm(self._pcm)
         for op in source.operators:
-            if op in integer:
-                self._add_integer(op, weights.get(op))
+            if op in scheme.operators:
+                self._add_integer(op, scheme.operators[op], weights.get(op))
             else:
                 self._add_float(op)
-        outputs = [at_the_edge(tensor) for tensor in source.outputs]
+        outputs = [self._read(tensor, scheme.interface.get(tensor, tensor.dtype)) for tensor in source.outputs]
         self.twins.update(zip(source.inputs + source.outputs, inputs + outputs, strict=True))
 
-        notes = [*source.notes, *_float_notes(source, integer), *stay_float.values()]
+        notes = [*source.notes, *_float_notes(source, scheme), *float_interface(source).values()]
         self.graph = Graph(inputs, outputs, self._operators, notes, meaning=source.meaning)
         _require_supported(self.graph)
 
-    def _new_int8(self, tensor: Tensor) -> Tensor:
-        twin = Tensor(tensor.name, tensor.shape, "int8", self._encodings[tensor])
+    def _new_form(self, tensor: Tensor, dtype: str) -> Tensor:
+        if dtype == tensor.dtype:
+            return replace(tensor)
+        form = Tensor(tensor.name, tensor.shape, dtype, self._scheme.encodings[dtype][tensor])
         if tensor.is_constant:
-            twin.data = quantize(tensor.values, twin)
-        return twin
+            form.data = quantize(tensor.values, form)
+        return form
 
-    def _take_as_pcm(self, samples: Tensor) -> None:
+    def _written(self, tensor: Tensor, dtype: str) -> Tensor:
+        """The first form of a tensor. Indices and truth values stay as they are."""
+        form = self._new_form(tensor, dtype if tensor.dtype == "float32" else tensor.dtype)
+        self._forms[tensor] = {form.dtype: form}
+        return form
+
+    def _read(self, tensor: Tensor, dtype: str) -> Tensor:
+        if tensor not in self._forms:  # a constant or a state
+            return self._written(tensor, dtype)
+        forms = self._forms[tensor]
+        first = next(iter(forms.values()))
+        if tensor.dtype != "float32":
+            return first
+        if dtype not in forms:
+            forms[dtype] = self._new_form(tensor, dtype)
+            if not tensor.is_constant:
+                self._convert("DEQUANTIZE" if dtype == "float32" else "QUANTIZE", first, forms[dtype])
+        return forms[dtype]
+
+    def _take_as_pcm(self, samples: Tensor) -> Tensor:
         """Sound needs 16 bits. They span -1 to 1, unless calibration shows that the model was trained on more."""
-        loudest = float(np.abs(dequantize(np.array([-128, 127]), self._int8[samples])).max())
+        loudest = float(np.abs(dequantize(np.array([-128, 127]), self._new_form(samples, "int8"))).max())
         full_scale = max(2.0 ** math.ceil(math.log2(loudest / _RANGE_SLACK)), 1)
-        quantization = Quantization.per_tensor(full_scale / FULL_SCALE, 0)
-        self._int8[samples] = replace(samples, dtype="int16", quantization=quantization)
+        pcm = replace(samples, dtype="int16", quantization=Quantization.per_tensor(full_scale / FULL_SCALE, 0))
+        self._forms[samples] = {"int16": pcm}
+        return pcm
 
     def _convert(self, kind: str, source: Tensor, result: Tensor) -> Tensor:
         self._operators.append(Operator(kind, f"{source.name}/{kind.lower()}", [source], [result]))
         return result
 
-    def _as_int8(self, tensor: Tensor) -> Tensor:
-        """Indices and truth values stay as they are."""
-        if tensor.dtype != "float32":
-            return self._as_plain(tensor)
-        if tensor not in self._int8:
-            self._int8[tensor] = self._new_int8(tensor)
-            if not tensor.is_constant:
-                self._convert("QUANTIZE", self._as_plain(tensor), self._int8[tensor])
-        return self._int8[tensor]
-
-    def _as_plain(self, tensor: Tensor) -> Tensor:
-        if tensor not in self._plain:
-            self._plain[tensor] = replace(tensor)
-            if tensor in self._int8:
-                self._convert("DEQUANTIZE", self._int8[tensor], self._plain[tensor])
-        return self._plain[tensor]
-
     def _add_float(self, op: Operator) -> None:
         inputs = [None if tensor is None else self._for_float_operator(op, tensor) for tensor in op.inputs]
-        outputs = [self._as_plain(tensor) for tensor in op.outputs]
-        self._append(op, inputs, outputs)
+        self._append(op, inputs, "float32")
 
     def _for_float_operator(self, op: Operator, tensor: Tensor) -> Tensor:
-        is_pcm = tensor in self._int8 and self._int8[tensor].dtype == "int16"
-        return self._int8[tensor] if is_pcm and traits(op).reads_pcm else self._as_plain(tensor)
+        takes_pcm = tensor is self._pcm and traits(op).reads_pcm
+        return self._read(tensor, "int16" if takes_pcm else "float32")
 
-    def _add_integer(self, op: Operator, weights: RoundedWeights | None) -> None:
+    def _add_integer(self, op: Operator, dtype: str, weights: RoundedWeights | None) -> None:
         inputs: list[Tensor | None]
         if weights is None:
-            inputs = [None if tensor is None else self._operand(op, tensor) for tensor in op.inputs]
+            inputs = [None if tensor is None else self._operand(op, tensor, dtype) for tensor in op.inputs]
         else:
-            source = self._as_int8(op.input(0))
-            inputs = [source, *_weight_tensors(op, weights, source.scale), *op.inputs[3:]]
-        for tensor in floats(op.outputs):
-            self._int8[tensor] = self._new_int8(tensor)
-        self._append(op, inputs, [self._as_int8(tensor) for tensor in op.outputs])
+            source = self._read(op.input(0), dtype)
+            inputs = [source, *weight_tensors(op, weights, source), *op.inputs[3:]]
+        self._append(op, inputs, dtype)
 
-    def _operand(self, op: Operator, tensor: Tensor) -> Tensor:
+    def _operand(self, op: Operator, tensor: Tensor, dtype: str) -> Tensor:
         """Requantized, if the operator needs its output's encoding and the tensor has stayed out of that group."""
-        twin = self._as_int8(tensor)
+        form = self._read(tensor, dtype)
         if tensor.dtype != "float32" or not int8_form(op).shares_scale:
-            return twin
-        needed = self._encodings[op.output]
-        if twin.quantization is needed:
-            return twin
-        return self._convert("QUANTIZE", twin, replace(twin, quantization=needed))
+            return form
+        needed = self._scheme.encodings[dtype][op.output]
+        if form.quantization is needed:
+            return form
+        return self._convert("QUANTIZE", form, replace(form, quantization=needed))
 
-    def _append(self, op: Operator, inputs: list[Tensor | None], outputs: list[Tensor]) -> None:
-        self._operators.append(replace(op, inputs=inputs, outputs=outputs, options=dict(op.options)))
+    def _append(self, op: Operator, inputs: list[Tensor | None], dtype: str) -> None:
+        outputs = [self._written(tensor, dtype) for tensor in op.outputs]
+        twin = replace(op, inputs=inputs, outputs=outputs, options=dict(op.options))
+        self._operators += with_int16_kernels(twin) if dtype == "int16" else [twin]
         self.twins.update(zip(op.outputs, outputs, strict=True))
 
 
-def _weight_tensors(op: Operator, rounded: RoundedWeights, input_scale: float) -> list[Tensor]:
+def weight_tensors(op: Operator, rounded: RoundedWeights, source: Tensor) -> list[Tensor]:
+    """The weights and the bias, for an operator that reads `source`."""
     zeros = np.zeros(len(rounded.scales), np.int64)
     for_weights = Quantization(rounded.scales, zeros, channel_axis(op))
-    for_bias = Quantization(rounded.scales * np.float32(input_scale), zeros)
+    for_bias = Quantization(rounded.scales * np.float32(source.scale), zeros)
+    # Beside int16 activations, some of TFLite Micro's kernels read any bias as int64.
+    bias = rounded.bias.astype(np.int64) if source.dtype == "int16" else rounded.bias
     return [
         Tensor.constant(f"{op.name}/weights", rounded.weights, for_weights),
-        Tensor.constant(f"{op.name}/bias", rounded.bias, for_bias),
+        Tensor.constant(f"{op.name}/bias", bias, for_bias),
     ]
 
 
@@ -140,8 +143,9 @@ def _require_supported(graph: Graph) -> None:
         raise UnsupportedError("\n- ".join([heading, *found]))
 
 
-def _float_notes(source: Graph, integer: set[Operator]) -> list[str]:
-    in_float = [op for op in source.operators if op not in integer and not selects(op) and floats(op.tensors)]
+def _float_notes(source: Graph, scheme: Scheme) -> list[str]:
+    left = [op for op in source.operators if op not in scheme.operators and op not in scheme.raised_to_float]
+    in_float = [op for op in left if not selects(op) and floats(op.tensors)]
     if not in_float:
         return []
     listed = ", ".join(f"{op.name!r} ({op.kind})" for op in in_float)

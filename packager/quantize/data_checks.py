@@ -1,7 +1,7 @@
 """Warnings about samples that give a poor int8 model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +27,8 @@ class Span:
         return f"{self.low:.4g} to {self.high:.4g}"
 
 
-def calibration_warnings(count: int, held: Mapping[Tensor, Array]) -> list[str]:
-    """`held` has some or all of the `count` samples of each input."""
+def calibration_warnings(count: int, held: Mapping[Tensor, Array], finer: Set[Tensor]) -> list[str]:
+    """`held` has some or all of the `count` samples of each input. The `finer` inputs have more than 8 bits."""
     warnings = []
     if count < _FEWEST_SAMPLES:
         warnings.append(
@@ -36,13 +36,13 @@ def calibration_warnings(count: int, held: Mapping[Tensor, Array]) -> list[str]:
             "Give 100 or more that cover every class."
         )
     for tensor, samples in held.items():
-        warning = _about_input(tensor, samples) if tensor.dtype == "float32" else None
+        warning = _about_input(tensor, samples, is_int8=tensor not in finer) if tensor.dtype == "float32" else None
         if warning:
             warnings.append(warning)
     return warnings
 
 
-def _about_input(tensor: Tensor, samples: Array) -> str | None:
+def _about_input(tensor: Tensor, samples: Array, is_int8: bool) -> str | None:
     has_one_value = samples.min() == samples.max()
     repeats_one_sample = len(samples) > 1 and (samples == samples[0]).all()
     if has_one_value or repeats_one_sample:
@@ -51,7 +51,7 @@ def _about_input(tensor: Tensor, samples: Array) -> str | None:
     spreads = np.ptp(samples.reshape(-1, feature_count), axis=0)
     step = (max(samples.max(), 0) - min(samples.min(), 0)) / 255  # an int8 range always holds 0
     coarse = np.count_nonzero((spreads > 0) & (spreads < _FEWEST_STEPS * step))
-    if coarse:
+    if coarse and is_int8:
         return (
             f"{coarse} of the {feature_count} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} steps of "
             "its one int8 scale. If they matter, scale the features to similar ranges outside the model."

@@ -9,6 +9,7 @@ from packager.quantize.encodings import assign_encodings, scale_of
 from packager.quantize.precision import integer_operators
 from packager.quantize.restate import restate
 from packager.quantize.rounding import round_to_nearest
+from packager.quantize.scheme import int8_scheme
 
 LABEL = "This is an estimate of size only: the model is not calibrated, and its results mean nothing."
 # Wide and signed, so that no channel seems dead or saturated to the passes that remove such channels.
@@ -32,6 +33,6 @@ def estimate_int8(prepared: Graph) -> SizeEstimate:
             input_scale = scale_of(encodings[op.input(0)])
             output_scale = scale_of(encodings[op.output])
             weights[op] = round_to_nearest(op, input_scale=input_scale, output_scale=output_scale)
-    result = Assembly(graph, integer, encodings, weights).graph
+    result = Assembly(graph, int8_scheme(graph, integer, encodings), weights).graph
     result.notes.append(LABEL)
     return SizeEstimate(result)

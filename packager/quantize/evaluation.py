@@ -14,6 +14,7 @@ from packager.graph.operators import int8_form, selects
 from packager.progress import Progress, silent
 from packager.quantize.batched import one_thread, trace
 from packager.quantize.data_checks import Span, range_warning
+from packager.quantize.fidelity import MAX_SQNR_DB
 from packager.quantize.findings import Evaluation, LayerLoss
 from packager.quantize.observations import only_passed_on, saturation_bounds
 from packager.quantize.precision import floats
@@ -21,7 +22,6 @@ from packager.quantize.quantizer import Quantized
 from packager.quantize.start_states import StartStates
 from packager.samples.loader import Batch, Samples
 
-MAX_SQNR_DB = 150.0  # stands for no error at all, as JSON has no infinity
 _BATCH_VALUES = 2**22
 _MOST_SAMPLES_IN_A_BATCH = 256
 _FULL_SCALE_SQNR_DB = 10 * math.log10(1.5 * 256**2)  # of a sine wave that fills all 256 steps

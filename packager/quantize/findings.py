@@ -1,6 +1,22 @@
-"""What an evaluation returns. It stands apart, so that importing the API does not import the quantizer."""
+"""What the quantizer reports. It stands apart, so that importing the API does not import the quantizer."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Activations = Literal["auto", "int8", "int16"]
+
+
+@dataclass(frozen=True)
+class RaisedPrecision:
+    """What `--activations auto` did for a model whose signal int8 loses."""
+
+    # Of the output, on calibration samples.
+    int8_sqnr_db: float
+    sqnr_db: float
+    interface: dict[str, str]  # the type of each input and output that would otherwise be int8
+    float_layers: list[str]
+    int16_layers: list[str]
+    int16_share: float  # of the MACs
 
 
 @dataclass(frozen=True)

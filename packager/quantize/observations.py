@@ -96,6 +96,10 @@ class Observations:
         """The width of each tensor's range, widened to hold zero."""
         return {tensor: max(seen.high, 0) - min(seen.low, 0) for tensor, seen in self.histograms.items()}
 
+    def peaks(self) -> dict[Tensor, float]:
+        """The largest magnitude in each tensor."""
+        return {tensor: max(seen.high, -seen.low) for tensor, seen in self.histograms.items()}
+
     def near_poles(self) -> set[Operator]:
         """Divisions by values that come too close to zero for int8, and the steps that work out such a variance."""
         producers = self._graph.producers()

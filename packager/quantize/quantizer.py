@@ -1,39 +1,32 @@
-"""From a float graph and calibration samples to an int8 graph.
+"""From a float graph and calibration samples to an integer graph.
 
 1. `restate` fuses the graph, and swaps some operators for ones that quantize better.
 2. `equalize` evens out the channels between weighted operators.
 3. `observations` runs all samples, and keeps a histogram of each activation.
 4. `precision` decides which operators run in int8.
 5. `encodings` gives each int8 activation its scale and zero point.
-6. `fitting` rounds the weights, operator by operator.
-7. `assemble` builds the int8 graph.
+6. `fitting` rounds the weights, operator by operator, and `fidelity` measures the result.
+7. `assemble` builds the integer graph.
+
+`calibration` takes a graph through steps 2 to 7. Where the result is not faithful, `raising` has it try again with more
+precision in places.
 """
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from packager.graph.model import Array, Graph, Tensor
+from packager.graph.editing import copy_graph
+from packager.graph.model import Graph, Tensor
+from packager.graph.operators import macs, selects
 from packager.progress import Progress, silent
-from packager.quantize.assemble import Assembly
-from packager.quantize.batched import one_thread, peak_values
+from packager.quantize.batched import one_thread
+from packager.quantize.calibration import Attempt, Calibration, spread_subset
 from packager.quantize.data_checks import calibration_warnings
-from packager.quantize.encodings import assign_encodings
-from packager.quantize.equalize import channel_peaks, equalize
-from packager.quantize.fitting import fit_weights
-from packager.quantize.observations import Observations, finite_trace
-from packager.quantize.precision import integer_operators
+from packager.quantize.findings import Activations, RaisedPrecision
+from packager.quantize.raising import FAITHFUL_DB, in_int16, raise_precision
 from packager.quantize.restate import restate
-from packager.quantize.start_states import batches_with_states
 from packager.samples.loader import Samples
 
-# Ranges come from all samples. Channels and weights are fitted on as many as these limits allow, spread over the set.
-_HELD_VALUES = 12 * 2**20
-_FEWEST_HELD = 4
-_MOST_HELD = 512
-
-_BATCH_VALUES = 2**20
-_LARGEST_BATCH = 256
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -44,75 +37,86 @@ class Quantized:
     float_graph: Graph
     twins: dict[Tensor, Tensor]
     input_ranges: dict[Tensor, tuple[float, float]]
+    # Where int8 was not enough: what was done, and the int8 graph, to show what that costs.
+    raised: RaisedPrecision | None = None
+    in_int8: Graph | None = None
 
 
 @one_thread()
-def calibrate(prepared: Graph, calibration: Samples, progress: Progress = silent) -> Quantized:
-    graph = restate(prepared)
-    held = _spread_subset(graph, calibration)
-    held_inputs = dict(zip(graph.inputs, held, strict=False))  # the states follow them
-    equalize(graph, _measure_channels(graph, held, progress))
+def calibrate(
+    prepared: Graph, samples: Samples, progress: Progress = silent, activations: Activations = "int8"
+) -> Quantized:
+    restated = restate(prepared)
+    calibration = Calibration(copy_graph(restated), samples, spread_subset(restated, samples), progress)
+    first = in_int16(calibration) if activations == "int16" else calibration.attempt()
+    chosen = first
+    if activations == "auto" and first.sqnr_db < FAITHFUL_DB:
+        chosen = raise_precision(first, restated, samples)
+    raised = None if chosen is first else _what_was_raised(first, chosen)
 
-    seen = observe(graph, calibration, progress)
-    integer = integer_operators(graph, unsafe=seen.near_poles())
-    encodings = assign_encodings(graph, integer, lambda members: seen.choose(members, held_inputs), seen.spans())
-    weights = fit_weights(graph, integer, encodings, held, progress)
-
-    assembly = Assembly(graph, integer, encodings, weights)
-    assembly.graph.notes += [*calibration.notes, f"Quantized to int8 with {calibration.count:,} calibration samples."]
+    graph = chosen.assembly.graph
+    precision = "int16 activations and int8 weights" if activations == "int16" else "int8"
+    graph.notes += [*samples.notes, f"Quantized to {precision} with {samples.count:,} calibration samples."]
+    if raised:
+        graph.notes.append(_explanation(raised))
+    known = chosen.calibration
     return Quantized(
-        graph=assembly.graph,
-        # The warnings about an input are about int8, and sound gets 16 bits.
-        warnings=calibration_warnings(calibration.count, {} if graph.meaning.audio else held_inputs),
-        float_graph=graph,
-        twins=assembly.twins,
+        graph=graph,
+        warnings=_warnings(chosen, samples),
+        float_graph=known.graph,
+        twins=chosen.assembly.twins,
         input_ranges={
             tensor: (histogram.low, histogram.high)
-            for tensor, histogram in seen.histograms.items()
-            if tensor in held_inputs
+            for tensor, histogram in known.seen.histograms.items()
+            if tensor in known.held_inputs
         },
+        raised=raised,
+        in_int8=first.assembly.graph if raised else None,
     )
 
 
-def _batch_size(graph: Graph) -> int:
-    return min(max(_BATCH_VALUES // peak_values(graph), 1), _LARGEST_BATCH)
+def _warnings(chosen: Attempt, samples: Samples) -> list[str]:
+    # The warnings about an input are about int8, and sound gets 16 bits.
+    held = {} if chosen.calibration.graph.meaning.audio else chosen.calibration.held_inputs
+    finer = {tensor for tensor in held if chosen.scheme.interface.get(tensor) != "int8"}
+    warnings = calibration_warnings(samples.count, held, finer)
+    if chosen.sqnr_db < FAITHFUL_DB:
+        warnings.append(
+            f"Much of the signal is lost: the output's SQNR is {chosen.sqnr_db:.1f} dB on the calibration samples. "
+            "Check the accuracy with --test, or leave --activations out."
+        )
+    return warnings
 
 
-def _spread_subset(graph: Graph, samples: Samples) -> list[Array]:
-    """The samples to hold in memory. Sets are often sorted by class, so the first ones would not do."""
-    affordable = max(_HELD_VALUES // peak_values(graph), _FEWEST_HELD)
-    count = min(samples.count, affordable, _MOST_HELD)
-    chosen = np.arange(count) * samples.count // count
-
-    parts = []
-    start = 0
-    for arrays in batches_with_states(graph, samples, _batch_size(graph)):
-        end = start + len(arrays[0])
-        in_batch = chosen[(chosen >= start) & (chosen < end)] - start
-        parts.append([array[in_batch] for array in arrays])
-        start = end
-    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-
-
-def _measure_channels(graph: Graph, held: list[Array], progress: Progress) -> dict[Tensor, Array]:
-    peaks: dict[Tensor, Array] = {}
-    size = _batch_size(graph)
-    count = len(held[0])
-    for start in range(0, count, size):
-        batch = [array[start : start + size] for array in held]
-        for tensor, stack in finite_trace(graph, batch):
-            if tensor.shape:
-                peaks[tensor] = np.maximum(peaks.get(tensor, 0), channel_peaks(stack))
-        progress("Balancing channels", min(start + size, count), count)
-    return peaks
+def _what_was_raised(plain: Attempt, chosen: Attempt) -> RaisedPrecision:
+    graph = chosen.calibration.graph
+    computing = [op for op in graph.operators if not selects(op)]
+    int16_layers = [op for op in computing if chosen.scheme.operators.get(op) == "int16"]
+    before = plain.assembly.graph
+    after = chosen.assembly.graph
+    edges = zip(before.inputs + before.outputs, after.inputs + after.outputs, strict=True)
+    return RaisedPrecision(
+        int8_sqnr_db=plain.sqnr_db,
+        sqnr_db=chosen.sqnr_db,
+        interface={new.name: new.dtype for old, new in edges if new.dtype != old.dtype},
+        float_layers=[op.name for op in computing if op in chosen.scheme.raised_to_float],
+        int16_layers=[op.name for op in int16_layers],
+        int16_share=sum(map(macs, int16_layers)) / max(sum(map(macs, computing)), 1),
+    )
 
 
-def observe(graph: Graph, samples: Samples, progress: Progress) -> Observations:
-    seen = Observations(graph, samples.count)
-    done = 0
-    for arrays in batches_with_states(graph, samples, _batch_size(graph)):
-        for tensor, stack in finite_trace(graph, arrays):
-            seen.add(tensor, stack)
-        done += len(arrays[0])
-        progress("Measuring ranges", done, samples.count)
-    return seen
+def _explanation(raised: RaisedPrecision) -> str:
+    changes = [f"{name!r} is {dtype}" for name, dtype in raised.interface.items()]
+    if raised.float_layers:
+        changes.append(f"float32 is used in {_named(raised.float_layers)}")
+    if raised.int16_layers:
+        changes.append(f"int16 is used in {_named(raised.int16_layers)}, with {raised.int16_share:.0%} of the MACs")
+    return (
+        f"int8 alone loses the signal, with an output SQNR of {raised.int8_sqnr_db:.1f} dB on the calibration samples. "
+        f"More precision gives {raised.sqnr_db:.1f} dB: {'; '.join(changes)}. That takes more time and memory, as "
+        "`check` shows. --activations int8 does without it."
+    )
+
+
+def _named(layers: list[str]) -> str:
+    return f"{len(layers):,} layers" if len(layers) > _MOST_NAMED else ", ".join(map(repr, layers))

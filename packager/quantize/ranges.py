@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from packager.graph.fixed_point import type_range
 from packager.graph.model import Array, Quantization
 
 STEPS = 255
@@ -63,14 +64,15 @@ def spanning(low: float, high: float) -> Quantization:
     return Quantization.per_tensor(scale, round(-128 - low / scale))
 
 
-def rounded(values: Array, encoding: Quantization) -> Array:
-    """The real values that come back from int8. Works in place on one copy, as stacks are large."""
+def rounded(values: Array, encoding: Quantization, dtype: str) -> Array:
+    """The real values that come back from that type. Works in place on one copy, as stacks are large."""
     scale = encoding.scales[0]
     zero_point = int(encoding.zero_points[0])
     with np.errstate(over="ignore"):  # what overflows is clipped anyway
         steps = np.asarray(values / scale)
     np.rint(steps, out=steps)
-    np.clip(steps, -128 - zero_point, 127 - zero_point, out=steps)
+    lowest, highest = type_range(dtype)
+    np.clip(steps, lowest - zero_point, highest - zero_point, out=steps)
     steps *= scale
     return steps
 

@@ -66,6 +66,11 @@ def _is_float(op: Operator) -> bool:
     return {tensor.dtype for tensor in op.outputs} == {"float32"}
 
 
+def is_affine(op: Operator) -> bool:
+    """Whether it only scales or shifts one tensor by constants."""
+    return op.activation == "NONE" and _as_affine(op) is not None
+
+
 def _as_affine(op: Operator) -> _Affine | None:
     """What the operator computes before its fused activation, if that is an affine map."""
     if op.kind not in ("ADD", "SUB", "MUL", "DIV") or not _is_float(op) or len(op.variable_operands) != 1:
@@ -176,7 +181,7 @@ def _take_in_earlier_map(op: Operator, editor: GraphEditor) -> bool:
     if affine is None or affine.x.is_state:
         return False
     # Padding would stand for the offset, and no longer for zero.
-    if affine.offset.any() and _sees_padding(op):
+    if affine.offset.any() and sees_padding(op):
         return False
     # Each filter of a depthwise convolution reads one channel, and has an int8 scale of its own.
     sizes = np.abs(affine.scale)
@@ -192,7 +197,8 @@ def _take_in_earlier_map(op: Operator, editor: GraphEditor) -> bool:
     return True
 
 
-def _sees_padding(op: Operator) -> bool:
+def sees_padding(op: Operator) -> bool:
+    """Whether a weighted operator's filters meet zeros that are not among its input's values."""
     if traits(op).slides:
         return any(window(op).pads)
     # A transposed convolution spreads its input out, with zeros in between.

@@ -3,9 +3,14 @@
 import numpy as np
 
 from packager.graph.emitter import Emitter
+from packager.graph.fixed_point import dequantize
 from packager.graph.model import Tensor
+from packager.quantize.calibration import as_stored
+from packager.quantize.export import export_tflite
+from packager.reference.execute import run
 from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
+from tests.support.oracles import run_in_tflite_micro
 
 
 class Net(Emitter):
@@ -44,6 +49,17 @@ class Net(Emitter):
 
     def samples(self, graph, count):
         return load_samples(self.arrays(count), graph)
+
+
+def sqnr_in_tflite_micro(source, graph, inputs):
+    stored = as_stored(graph, inputs)
+    signal = noise = 0
+    results = run_in_tflite_micro(export_tflite(graph), stored)
+    for exact, ours, got, tensor in zip(run(source, inputs), run(graph, stored), results, graph.outputs, strict=True):
+        np.testing.assert_array_equal(ours, got)
+        signal += (exact.astype(float) ** 2).sum()
+        noise += ((exact - dequantize(got, tensor)).astype(float) ** 2).sum()
+    return 10 * np.log10(signal / noise)
 
 
 def random_net(seed):

@@ -12,7 +12,7 @@ from packager.quantize.quantizer import calibrate
 from packager.reference.execute import run
 from packager.samples.loader import load_samples
 from packager.simplify.prepare import prepare
-from tests.quantize.nets import Net, random_net
+from tests.quantize.nets import Net, random_net, sqnr_in_tflite_micro
 from tests.support import corpus
 from tests.support.oracles import run_in_tflite_micro
 
@@ -21,17 +21,6 @@ RELU = {"fused_activation_function": "RELU"}
 
 def quantize(graph, samples):
     return calibrate(graph, samples).graph
-
-
-def sqnr_in_tflite_micro(source, graph, inputs):
-    stored = [fixed_point.quantize(x, tensor) for x, tensor in zip(inputs, graph.inputs, strict=True)]
-    signal = noise = 0
-    results = run_in_tflite_micro(export_tflite(graph), stored)
-    for exact, ours, got, tensor in zip(run(source, inputs), run(graph, stored), results, graph.outputs, strict=True):
-        np.testing.assert_array_equal(ours, got)
-        signal += (exact.astype(float) ** 2).sum()
-        noise += ((exact - fixed_point.dequantize(got, tensor)).astype(float) ** 2).sum()
-    return 10 * np.log10(signal / noise)
 
 
 def sqnr(net, graph, count=100):

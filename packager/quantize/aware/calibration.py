@@ -4,8 +4,8 @@ from packager.graph.model import Graph
 from packager.progress import Progress
 from packager.quantize.aware.integers import MeasuredRanges, as_integers
 from packager.quantize.batched import one_thread
+from packager.quantize.calibration import observe
 from packager.quantize.precision import integer_operators
-from packager.quantize.quantizer import observe
 from packager.samples.loader import Samples
 
 
