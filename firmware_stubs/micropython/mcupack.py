@@ -88,6 +88,8 @@ def _import_native(folder, name):
     threshold(gc.mem_free() // 64)
     try:
         module = __import__(name)
+    except ValueError:  # it was written for other firmware
+        module = __import__("mcupack_older").import_native(folder, name)
     finally:
         threshold(before)
         sys.path.pop(0)

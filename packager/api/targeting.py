@@ -28,7 +28,7 @@ from packager.target.model import Target
 
 Via = Literal["loader", "export"]
 FolderLayout = Literal["cmake", "arduino", "esp-idf", "zephyr"]
-_PACKED_SUFFIXES = (*SUFFIXES, ".romfs", ".tflite")
+_PACKED_SUFFIXES = (*SUFFIXES, ".romfs", ".zip", ".tflite")
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _totals(models: Sequence[Model], options: Options) -> Budget:
 
 
 def pack(model: ModelLike, target: TargetLike | None, output: PathLike, **options: Unpack[Options]) -> Written:
-    """Writes .mpk, .bin, .hex, .uf2, .c or .romfs, as the suffix says; or .tflite, which needs no target."""
+    """Writes .mpk, .bin, .hex, .uf2, .c, .romfs or .zip, as the suffix says; or .tflite, which needs no target."""
     model = as_model(model, options)
     path = _output_path(output, model)
     board = None if target is None else as_target(target)

@@ -117,7 +117,7 @@ def print_written(written: "Written", as_json: bool) -> None:
 @command("pack model.tflite --target nrf52840-dk -o model.hex", "pack model.tflite -o planned.tflite")
 @flags.model(*flags.PLANNING, "replace", "name")
 @flags.target(_RECIPES_TARGET)
-@flags.output("A .mpk, .bin, .hex, .uf2, .c or .romfs file; or .tflite, with a memory plan for TFLite Micro.")
+@flags.output("A .mpk, .bin, .hex, .uf2, .c, .romfs or .zip file; or .tflite, with a memory plan for TFLite Micro.")
 def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bool) -> None:
     """Write a model's image to a file."""
     from packager import api

@@ -27,7 +27,7 @@ def image_file(image: Image, target: Target, suffix: str, name: str = "model") -
     if target.bare_metal is None:
         raise InputError(
             f"A {suffix} file fills a slot of the loader, but {target.name} runs MicroPython."
-            " Write a .mpk or .romfs file, or use `mcupack flash`."
+            " Write a .zip, .mpk or .romfs file, or use `mcupack flash`."
         )
     return flash_file(slot_contents(image, target, name), target.memory.slots[0].start, target, suffix)
 

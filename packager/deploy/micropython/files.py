@@ -20,6 +20,7 @@ from packager.toolchain.mpy.native import native_code
 FOLDER = "mcupack"
 MODULE_NAME = "__init__.mpy"
 MODULE_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "mcupack.mpy"
+OLDER_RELEASES_NAME = "mcupack_older.py"  # only a .zip brings it
 MANIFEST_SUFFIX = ".model"
 HASHED_NAME = re.compile(r"n[0-9a-f]{12}\.mpy|[0-9a-f]{12}\.mpk")
 _SIGNATURE = ["mcupack", "1"]

@@ -15,7 +15,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from packager.deploy.micropython.channel import BoardError
-from packager.deploy.micropython.files import FOLDER, HASHED_NAME, MANIFEST_SUFFIX, MODULE_NAME, Manifest
+from packager.deploy.micropython.files import (
+    FOLDER,
+    HASHED_NAME,
+    MANIFEST_SUFFIX,
+    MODULE_NAME,
+    OLDER_RELEASES_NAME,
+    Manifest,
+)
 from packager.deploy.micropython.remote import Remote
 from packager.deploy.micropython.storage import FilesystemSpace, folders_bytes, stored_bytes
 from packager.errors import DeviceError, UnsupportedError
@@ -213,8 +220,8 @@ class Store:
         del self.manifests[name]
 
     def remove_if_empty(self) -> None:
-        if set(self.files) == {MODULE_NAME}:
-            self.delete([MODULE_NAME])
+        if set(self.files) - {OLDER_RELEASES_NAME} == {MODULE_NAME}:
+            self.delete([MODULE_NAME, OLDER_RELEASES_NAME])
             self._remote.evaluate(f"__import__('os').rmdir({self.folder!r})")
 
     def _copy_standby(self) -> None:

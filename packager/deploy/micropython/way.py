@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from packager.deploy.micropython import verdict
+from packager.deploy.micropython.archive import as_reached_by_copying, zip_with_model
 from packager.deploy.micropython.files import romfs_with_model
 from packager.deploy.names import default_name
 from packager.deploy.starters import micropython_program
@@ -77,12 +78,16 @@ class MicroPythonWay(SerialWay):
         return Resources("micropython", facts.heap_bytes, facts.filesystem_bytes, facts.heap_is_estimate)
 
     def packed_file(self, model: Model, suffix: str) -> PackedFile:
+        name = model.options.name or default_name(model.name)
+        if suffix == ".zip":
+            found = fitted(as_model(model, {"romfs": False}), MicroPythonWay(as_reached_by_copying(self.target)))
+            assert found.weights is not None
+            return PackedFile(zip_with_model(found.deployable.image, found.weights, self.target, name))
         if suffix != ".romfs":
             return PackedFile(image_file(fitted(model, self).deployable.image, self.target, suffix, model.name))
         found = fitted(as_model(model, {"romfs": True}), self)
         if found.weights != "in-place":
             raise InputError(f"{self.target.name} has no ROMFS with room for this model. Use `mcupack flash`.")
-        name = model.options.name or default_name(model.name)
         return PackedFile(romfs_with_model(found.deployable.image, self.target, name))
 
     def start_emulator(self, ram: int | None, romfs: bool) -> "Emulator":
