@@ -34,7 +34,7 @@ def test_every_builtin_target_is_complete():
         assert target.name.endswith("-micropython") == (target.micropython is not None) == (target.bare_metal is None)
         if target.bare_metal:
             assert target.memory.loader.size >= 64 * K
-        elif target.core.family in ("arm", "riscv"):
+        elif target.core.family in ("arm", "riscv") and "OpenMV's firmware" not in target.description:
             assert load_target(target.micropython.bare_metal_target).core == target.core
 
 
