@@ -52,17 +52,19 @@ def link(
     include_dirs: Sequence[Path] = (),
     layouts: Iterable[str] | None = None,
     optional_fields: bool = True,
+    tests_frames: bool = False,
     keep: Sequence[str] = (),
 ) -> Path:
     """Builds the runtime and `sources`, and links them with the linker script whose text is `script`.
 
     Only what the script's ENTRY or KEEP, or a symbol in `keep`, reaches stays in. `layouts` trims the kernels; None
-    keeps them all. `sources` build at -Os with `defines` and `include_dirs`, and see the runtime's headers. The result
-    lies in the cache under a name that identifies it: read it, but do not change it.
+    keeps them all. With `tests_frames`, a trimmed self-test still covers the conversion of camera frames. `sources`
+    build at -Os with `defines` and `include_dirs`, and see the runtime's headers. The result lies in the cache under a
+    name that identifies it: read it, but do not change it.
     """
     own_flags = ("-Oz" if core.family == "x86" else "-Os", *_define_flags(defines or {}))
     program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
-    takes_frames = "mcupack_predict_frame" in keep
+    takes_frames = tests_frames or "mcupack_predict_frame" in keep
     trimming = {} if layouts is None else layout_defines(layouts, takes_frames, optional_fields)
     for source in runtime_sources():
         program.append(Compilation(core, source, _runtime_flags(core, source, trimming), (RUNTIME_DIR,)))

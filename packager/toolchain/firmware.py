@@ -8,12 +8,14 @@ from string import Template
 
 from packager.errors import InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
+from packager.plan.layouts import LAYOUT_IDS
 from packager.target.chips import CHIPS_DIR, chip_file, chip_or_stand_in
 from packager.target.model import Chip, Region, Target
 from packager.toolchain.board_config import board_config_source
 from packager.toolchain.build import cached_measurement, link
 from packager.toolchain.cache import cached_file, digest
 from packager.toolchain.compiler import BuildError
+from packager.toolchain.loader_kernels import CAMERA, LEAST_NEEDED_FIRST, KernelGroup, layouts_in
 
 LOADER_DIR = FIRMWARE_DIR / "loader"
 _EXCEPTION_BYTES = 128  # an exception's frame with the FPU's registers, and a small handler
@@ -53,8 +55,8 @@ def arena_capacity(target: Target) -> int:
     return loader_ram(target).arena.size
 
 
-def build_firmware(target: Target, layouts: Iterable[str] | None = None) -> LoaderFirmware:
-    """`layouts` keeps only those kernels."""
+def build_firmware(target: Target, layouts: Iterable[str] | None = None, tests_frames: bool = False) -> LoaderFirmware:
+    """`layouts` keeps only those kernels, and `tests_frames` is as for `link`. Otherwise it holds all that fit."""
     from intelhex import IntelHex
 
     from packager.toolchain.elf import read_program
@@ -65,7 +67,10 @@ def build_firmware(target: Target, layouts: Iterable[str] | None = None) -> Load
             " into your own firmware with `mcupack export`, or run MicroPython on the board (`mcupack targets` lists"
             " those targets)."
         )
-    path = link_loader(target, layouts)
+    if layouts is None and (left_out := kernels_left_out(target)):
+        layouts = _all_layouts_but(left_out)
+        tests_frames = CAMERA not in left_out
+    path = link_loader(target, layouts, tests_frames=tests_frames)
     program = read_program(path)
     records = IntelHex()
     records.frombytes(program.binary, program.start)
@@ -74,7 +79,25 @@ def build_firmware(target: Target, layouts: Iterable[str] | None = None) -> Load
     return LoaderFirmware(program.start, program.binary, hex=text.getvalue().encode(), elf=path.read_bytes())
 
 
-def link_loader(target: Target, layouts: Iterable[str] | None = None, description: str | None = None) -> Path:
+def kernels_left_out(target: Target) -> tuple[KernelGroup, ...]:
+    """The fewest groups, from the start of their order, without which the loader fits. All, where it never does."""
+    room = target.memory.loader.size
+    if loader_code_bytes(target, None) <= room:
+        return ()
+    for count in range(1, len(LEAST_NEEDED_FIRST)):
+        left_out = LEAST_NEEDED_FIRST[:count]
+        if loader_code_bytes(target, _all_layouts_but(left_out), tests_frames=CAMERA not in left_out) <= room:
+            return left_out
+    return LEAST_NEEDED_FIRST
+
+
+def _all_layouts_but(groups: Iterable[KernelGroup]) -> frozenset[str]:
+    return frozenset(LAYOUT_IDS) - layouts_in(groups)
+
+
+def link_loader(
+    target: Target, layouts: Iterable[str] | None = None, description: str | None = None, tests_frames: bool = False
+) -> Path:
     """The cached ELF file, with a stand-in's drivers where the target has none. It reports `description` if given."""
     chip = chip_or_stand_in(target)
     if need := unmet_need(target, chip):
@@ -82,19 +105,19 @@ def link_loader(target: Target, layouts: Iterable[str] | None = None, descriptio
             f"The {chip.name} drivers need {need}, which {target.name} does not have. Correct its file, or set"
             ' `loader.port` to "none".'
         )
-    path = _link_loader(target, layouts, description)
+    path = _link_loader(target, layouts, description, tests_frames)
     _check_room(target, path)
     return path
 
 
-def loader_code_bytes(target: Target, layouts: Iterable[str] | None) -> int:
+def loader_code_bytes(target: Target, layouts: Iterable[str] | None, tests_frames: bool = False) -> int:
     """The flash of the loader's firmware, whether or not that fits. A stand-in's drivers replace unsuited ones."""
     if unmet_need(target, chip_or_stand_in(target)):
         target = replace(target, bare_metal=replace(target.memory, chip=None))
-    return _room_taken(target, _link_loader(target, layouts, None))["code"]
+    return _room_taken(target, _link_loader(target, layouts, None, tests_frames))["code"]
 
 
-def _link_loader(target: Target, layouts: Iterable[str] | None, description: str | None) -> Path:
+def _link_loader(target: Target, layouts: Iterable[str] | None, description: str | None, tests_frames: bool) -> Path:
     chip = chip_or_stand_in(target)
     ram = loader_ram(target)
     if not ram.arena.size:
@@ -110,7 +133,14 @@ def _link_loader(target: Target, layouts: Iterable[str] | None, description: str
         arena_start=hex(ram.arena.start),
     )
     sources = [*sorted(LOADER_DIR.glob("*.c")), chip_file(chip, "start.c"), chip_file(chip, "drivers.c"), config_path]
-    return link(target.core, script, sources=sources, include_dirs=[LOADER_DIR, CHIPS_DIR], layouts=layouts)
+    return link(
+        target.core,
+        script,
+        sources=sources,
+        include_dirs=[LOADER_DIR, CHIPS_DIR],
+        layouts=layouts,
+        tests_frames=tests_frames,
+    )
 
 
 def unmet_need(target: Target, chip: Chip) -> str | None:

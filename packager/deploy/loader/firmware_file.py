@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from packager.deploy.loader.way import LoaderWay
 from packager.deploy.way import PackedFile
 from packager.fit.verdict import Budget
+from packager.image.calls import FRAME, calls_for
 from packager.image.containers import check_core, flash_file
 from packager.model.model import Model
 from packager.plan.planner import planner_for
 from packager.target.model import Target
-from packager.toolchain.firmware import build_firmware
+from packager.toolchain.firmware import build_firmware, kernels_left_out
 
 
 def firmware_file(target: Target, suffix: str, models: Sequence[Model]) -> PackedFile:
     """With models, it holds only the kernels that their plans could need."""
     layouts = {layout for model in models for layout in _possible_layouts(model, target)}
-    built = build_firmware(target, layouts if models else None)
+    takes_frames = any(FRAME in calls_for(model.subject) for model in models)
+    built = build_firmware(target, layouts if models else None, tests_frames=takes_frames)
     content = built.elf if suffix.lower() == ".elf" else flash_file(built.bin, built.address, target, suffix)
     return PackedFile(content, built.address)
 
@@ -27,6 +29,12 @@ def firmware_notes(target: Target, models: Sequence[Model]) -> list[str]:
         for model in models
         if model.is_float
     ]
+    if not models and (left_out := kernels_left_out(target)):
+        notes.append(
+            f"To fit the {target.memory.loader.size:,} bytes that {target.name} gives it, the loader leaves out the"
+            f" kernels for: {'; '.join(group.purpose for group in left_out)}. For a model that needs them, add"
+            " `--for MODEL`. `mcupack check` says whether one does."
+        )
     if target.install:
         notes.append(target.install)
     return notes

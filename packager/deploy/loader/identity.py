@@ -53,7 +53,7 @@ class LoaderIdentity:
         if missing := sorted(image.layouts - self.layouts):
             raise DeviceError(
                 f"The board's firmware has no kernel for {', '.join(missing)}. Install one that has, with"
-                f" `mcupack firmware --target {name}` and no `--for`, or `--for` this model too."
+                f" `mcupack firmware --target {name} --for` this model and the others that the board is to run."
             )
         if lacking := sorted(_features_in(int(image.header["features"])) - self.features):
             names = ", ".join(feature.name.lower() for feature in lacking)

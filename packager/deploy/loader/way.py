@@ -20,8 +20,9 @@ from packager.model.model import Model
 from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.target.model import Region
 from packager.toolchain.compiler import compiler_name
-from packager.toolchain.firmware import arena_capacity
+from packager.toolchain.firmware import arena_capacity, kernels_left_out
 from packager.toolchain.footprint import runtime_bytes, stack_bytes
+from packager.toolchain.loader_kernels import FIRST_LAYOUTS
 
 if TYPE_CHECKING:
     from packager.deploy.emulation import Emulator
@@ -29,6 +30,30 @@ if TYPE_CHECKING:
 
 class LoaderWay(BareMetalWay, SerialWay):
     emulator_counts = True
+
+    def assess(self, subject: Graph | Image, budget: Budget) -> Verdict:
+        """Where no board has said what it holds, a note tells if the target's usual loader lacks part of the plan."""
+        verdict = super().assess(subject, budget)
+        if self.layouts is not None or not self.target.memory.chip or not verdict.fits:
+            return verdict
+        newer = verdict.deployable.layouts - FIRST_LAYOUTS
+        if not newer:  # which spares most models a build of the loader
+            return verdict
+        lacking = [group.purpose for group in kernels_left_out(self.target) if group.layouts & newer]
+        if not lacking:
+            return verdict
+        note = (
+            f"The usual loader for {self.target.name} has no room for the kernels for {', '.join(lacking)}, which this"
+            f" plan uses. {self._how_to_build_a_loader}"
+        )
+        return replace(verdict, notes=(*verdict.notes, note))
+
+    @property
+    def _how_to_build_a_loader(self) -> str:
+        return (
+            f"`mcupack firmware --target {self.target.name} --for MODEL` builds one that has them. Where the model"
+            " takes options, give its recipe or its packed image as MODEL."
+        )
 
     def assess_graph(self, graph: Graph, budget: Budget) -> Verdict:
         """The plan of `check` where the board can run it, and else the best with the kernels that it has."""
@@ -42,14 +67,14 @@ class LoaderWay(BareMetalWay, SerialWay):
             return self._needing_a_decoder(within)
         note = (
             "The board's loader lacks some kernels, so the model is planned with others, which may be slower. "
-            f"`mcupack firmware --target {self.target.name}` builds one that has them all."
+            f"{self._how_to_build_a_loader}"
         )
         return replace(within, notes=(*within.notes, note))
 
     def _needing_a_decoder(self, verdict: Verdict) -> Verdict:
         remedy = (
-            "It fits with its weights packed, but the board's loader cannot unpack them. "
-            f"`mcupack firmware --target {self.target.name}` builds one that can."
+            "It fits with its weights packed, but the board's loader lacks the kernels that unpack them. "
+            f"{self._how_to_build_a_loader}"
         )
         limits = [replace(limit, remedy=f"{remedy} {limit.remedy}".strip()) for limit in verdict.limits]
         return replace(verdict, limits=tuple(limits))

@@ -9,6 +9,7 @@ from packager.device.port import READ_SLICE_SECONDS
 from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
 from packager.emulator.board.flash import ERASED
 from packager.emulator.board.gdb import StoppedCore
+from packager.emulator.board.loader_room import with_room_for_loader
 from packager.emulator.board.qemu import QemuMachine, QemuProcess
 from packager.emulator.counting import COUNTED_FUNCTIONS, Count
 from packager.emulator.runtime_view import STEP_FUNCTION
@@ -47,7 +48,9 @@ class QemuBoard:
         moved = _moved_into(machine, target)
         self._memory = moved.memory
         # The host is told of the target as it really is, and so plans as for the real board.
-        self._program = read_program(link_loader(moved, layouts, describe_target(target)))
+        self._program = read_program(
+            link_loader(with_room_for_loader(moved, layouts), layouts, describe_target(target))
+        )
         self._inspector = Inspector(moved, self._program, lambda region: self._qemu.debugger.read(region))
         self._count: Count | None = None
         self._failure: DeviceError | None = None

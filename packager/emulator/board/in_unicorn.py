@@ -12,6 +12,7 @@ import unicorn
 
 from packager.emulator.board.diagnosis import PATIENCE_SECONDS, Inspector
 from packager.emulator.board.flash import Misuse, StrictFlash
+from packager.emulator.board.loader_room import with_room_for_loader
 from packager.emulator.board.peripherals import Peripherals
 from packager.emulator.board.wire import Wire
 from packager.emulator.counting import COUNTED_FUNCTIONS, Count, count_call
@@ -19,6 +20,7 @@ from packager.emulator.cpu import REGISTERS, forget_it_state, make_cpu, run_cpu
 from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
 from packager.target.model import Region, Target
+from packager.toolchain.board_config import describe_target
 from packager.toolchain.elf import read_program
 from packager.toolchain.firmware import link_loader
 
@@ -35,7 +37,8 @@ class UnicornBoard:
         self._target = target
         self._model = model
         self._memory = target.memory
-        self._program = read_program(link_loader(target, layouts))
+        roomy = with_room_for_loader(target, layouts)
+        self._program = read_program(link_loader(roomy, layouts, describe_target(target)))
         self._registers = REGISTERS[target.core.family]
         self._inspector = Inspector(target, self._program, self._read_memory)
         self._wire = Wire()
@@ -47,7 +50,11 @@ class UnicornBoard:
         self._count: Count | None = None
         self._ram = self._map(self._memory.ram, _READ_WRITE)
         self._flash = StrictFlash(self._memory, self._map(self._memory.flash, _READ_EXECUTE))
-        self._flash.install(self._program.start, self._program.binary)
+        if roomy is target:
+            self._flash.install(self._program.start, self._program.binary)
+        else:
+            self._map(roomy.memory.loader, _READ_EXECUTE)
+            self._cpu.mem_write(self._program.start, self._program.binary)
         self._peripherals = self._fresh_peripherals()
         self._map_registers()
         self._watch_memory()
@@ -230,6 +237,9 @@ class UnicornBoard:
         ram = self._memory.ram
         if ram.contains(region):
             return bytes(self._ram[ram.slice_of(region)])
+        code = Region(self._program.start, len(self._program.binary))  # which may lie behind the flash
+        if code.contains(region):
+            return self._program.binary[code.slice_of(region)]
         return self._flash.read(region)
 
 

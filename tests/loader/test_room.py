@@ -1,0 +1,136 @@
+"""The loader on targets whose region of flash cannot hold every kernel."""
+
+from dataclasses import replace
+
+import pytest
+
+from packager import api
+from packager.deploy.connect import connect
+from packager.deploy.emulation import start_emulator
+from packager.device.board import PushRequest
+from packager.emulator.board.bare_metal import LoaderEmulator
+from packager.errors import DeviceError
+from packager.plan.layouts import LAYOUT_IDS
+from packager.target.catalog import builtin_targets, load_target
+from packager.target.model import Region
+from packager.toolchain.elf import read_program
+from packager.toolchain.firmware import build_firmware, kernels_left_out, link_loader, loader_code_bytes, loader_ram
+from packager.toolchain.footprint import stack_bytes
+from packager.toolchain.loader_kernels import CAMERA, FIRST_LAYOUTS, LEAST_NEEDED_FIRST, layouts_in
+from tests.answers.c_api import image_of
+from tests.frames.models import SCALE, classifier
+from tests.loader.models import dense
+
+BARE_METAL = [target for target in builtin_targets() if not target.micropython]
+WITH_DRIVERS = [target.name for target in BARE_METAL if target.memory.chip]
+
+
+def with_loader_region(target, size):
+    return replace(target, bare_metal=replace(target.memory, loader=Region(target.memory.loader.start, size)))
+
+
+def symbols_of(firmware, folder):
+    path = folder / "loader.elf"
+    path.write_bytes(firmware.elf)
+    return read_program(path).symbols
+
+
+def test_each_layout_always_stays_or_is_in_one_group():
+    grouped = [layout for group in LEAST_NEEDED_FIRST for layout in group.layouts]
+    assert sorted([*FIRST_LAYOUTS, *grouped]) == sorted(LAYOUT_IDS)
+    assert len(FIRST_LAYOUTS) == 53
+
+
+@pytest.mark.parametrize("name", WITH_DRIVERS)
+def test_the_firmware_fits_and_lacks_only_what_it_names(name, tmp_path):
+    target = load_target(name)
+    firmware = build_firmware(target)
+    assert len(firmware.bin) <= target.memory.loader.size
+    symbols = symbols_of(firmware, tmp_path)
+    whole = read_program(link_loader(with_loader_region(target, 1 << 20))).symbols
+    lacking = {layout for layout in LAYOUT_IDS if f"mpk_run_{layout}" in whole.keys() - symbols.keys()}
+    assert lacking <= layouts_in(kernels_left_out(target))
+    assert lacking.isdisjoint(FIRST_LAYOUTS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [target.name for target in BARE_METAL])
+def test_every_target_has_room_for_a_loader_and_stack_for_every_kernel(name):
+    target = load_target(name)
+    assert loader_code_bytes(target, FIRST_LAYOUTS) <= target.memory.loader.size
+    whole = link_loader(with_loader_region(target, 1 << 20))  # which refuses a stack bound above the reserve
+    symbols = read_program(whole).symbols
+    kernels = [layout for layout in LAYOUT_IDS if f"mpk_run_{layout}" in symbols]
+    assert stack_bytes(target.core, kernels) < loader_ram(target).stack.size
+
+
+def test_no_more_is_left_out_than_must_be(tmp_path):
+    target = load_target("microbit-v1")
+    whole_bytes = loader_code_bytes(target, None)
+    assert kernels_left_out(with_loader_region(target, whole_bytes + 64)) == ()
+    tight = with_loader_region(target, whole_bytes - 64)
+    assert kernels_left_out(tight) == LEAST_NEEDED_FIRST[:1]
+    assert CAMERA not in kernels_left_out(tight)
+    assert "mpk_frame_probes_hold" in symbols_of(build_firmware(tight), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["nucleo-f401re", "generic-rv32", "generic-m55"])
+def test_the_emulated_board_has_every_kernel_and_the_targets_own_slots(name):
+    target = with_loader_region(load_target(name), 48 * 1024)
+    with start_emulator(target) as emulator:
+        link = connect(emulator.open_port())
+        assert link.layouts >= layouts_in(LEAST_NEEDED_FIRST[:-1])
+        assert link.target(None).memory == target.memory
+        for seed in (1, 2, 3):
+            model = dense(seed, isa=target.core.isa)
+            model.push(link)
+            model.assert_runs(link)
+
+
+@pytest.fixture
+def cramped():
+    """A target with room for the first release's kernels, and few others."""
+    return with_loader_region(load_target("nucleo-f401re"), 48 * 1024)
+
+
+def packed_classifier(folder, target, **options):
+    image = image_of(classifier(), target.core.isa, **options)
+    path = folder / "model.mpk"
+    path.write_bytes(image.data)
+    return path, image
+
+
+def test_firmware_says_what_it_leaves_out(cramped, tmp_path):
+    said = " ".join(api.firmware(cramped, tmp_path / "loader.bin").notes)
+    assert "object detection; camera frames" in said
+    assert "--for" in said
+    assert "leaves out" not in " ".join(api.firmware("nrf52840-dk", tmp_path / "loader.bin").notes)
+
+
+def test_check_names_the_remedy_only_for_a_model_that_needs_it(cramped, tmp_path):
+    fed, _ = packed_classifier(tmp_path, cramped, image_scale=SCALE, feed_rows=True)
+    assert "--for MODEL" in " ".join(api.check(fed, cramped).notes)
+    assert "--for MODEL" not in " ".join(api.check(fed, "nrf52840-dk").notes)
+    plain, _ = packed_classifier(tmp_path, cramped)
+    assert "--for MODEL" not in " ".join(api.check(plain, cramped).notes)
+
+
+def test_the_usual_loader_refuses_by_name_what_it_leaves_out(cramped, tmp_path):
+    _, image = packed_classifier(tmp_path, cramped, image_scale=SCALE, feed_rows=True)
+    kept = LAYOUT_IDS.keys() - layouts_in(kernels_left_out(cramped))
+    with LoaderEmulator(cramped, kept) as emulator, pytest.raises(DeviceError, match=r"no kernel for feed.*--for"):
+        connect(emulator.open_port()).push(PushRequest(image, "model"))
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({}, set()),
+        ({"image_scale": SCALE}, {"mpk_frame_probes_hold"}),
+        ({"image_scale": SCALE, "feed_rows": True}, {"mpk_frame_probes_hold", "mpk_check_feed"}),
+    ],
+)
+def test_a_loader_for_a_model_keeps_its_frames(cramped, tmp_path, options, kept):
+    model, _ = packed_classifier(tmp_path, cramped, **options)
+    api.firmware(cramped, tmp_path / "loader.elf", models=model)
+    assert read_program(tmp_path / "loader.elf").symbols.keys() & {"mpk_frame_probes_hold", "mpk_check_feed"} == kept
