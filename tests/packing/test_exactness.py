@@ -11,8 +11,10 @@ from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.plan.plan import Plan
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
+from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from packager.toolchain.footprint import stack_bytes
+from tests.micropython.native import run_native
 from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, scanned, with_weights
 from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import assert_same_outputs, random_case
@@ -103,6 +105,15 @@ def test_in_qemu_and_within_the_stack_bound(core):
     for trial, result, wanted in zip(trials(core), results, expected, strict=True):
         assert_same_outputs(result.outputs, wanted)
         assert result.count.stack_used <= stack_bytes(CORES[core], trial.image.layouts)
+
+
+@pytest.mark.parametrize("layout", sorted(PACKED_LAYOUTS))
+def test_on_xtensa(layout):
+    own = [trial for trial in trials("xtensa") if layout in trial.plan.layouts]
+    for is_paged in (False, True):
+        trial = next(trial for trial in own if bool(trial.plan.page_bytes) == is_paged)
+        outputs = run_native(load_target("esp32-micropython"), trial.image, trial.inputs)[0]
+        assert_same_outputs(outputs, run(trial.graph, trial.inputs))
 
 
 @pytest.mark.parametrize("layout", sorted(PACKED_LAYOUTS))

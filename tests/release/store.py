@@ -34,6 +34,7 @@ from tests.audio.models import wake_word_manifest
 from tests.frames.models import SCALE, classifier
 from tests.onnx.models import graph_of
 from tests.scikit_learn.trees import as_regressor, edge_rows, random_tree
+from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, bits_by_channel, classifier, float_classifier
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
@@ -109,6 +110,18 @@ def add_layouts():
                         found.setdefault(layout, []).append((abs(size - 500), core, plan, inputs))
     for layout, choices in found.items():
         add_image(layout, *min(choices, key=lambda choice: choice[0])[1:])
+
+
+def add_packing():
+    graphs = {
+        "packed_bits": classifier(bits_by_channel),
+        "packed_codes": classifier(INTEGER_KINDS["pruned"]),
+        "packed_floats": float_classifier(FLOAT_KINDS["4-bit dynamic range"]),
+    }
+    for codec, graph in graphs.items():
+        (source,) = graph.inputs
+        inputs = [np.random.default_rng(0).integers(-3, 4, source.shape).astype(source.dtype)]
+        add_image(codec, "cortex-m4", random_plan(graph, ARMV7EM, seed=0, codec=codec), inputs)
 
 
 def stored_streams():
@@ -216,6 +229,7 @@ def micropython_files():
 def main():
     add_plan_kinds()
     add_plain_addition()
+    add_packing()
     add_layouts()
     add_streams()
     add_audio()
