@@ -4,6 +4,7 @@ import functools
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from packager import api
@@ -11,12 +12,17 @@ from packager.deploy.loader.way import LoaderWay
 from packager.fit.verdict import Budget
 from packager.formats.tflite.writer import write_tflite
 from packager.image.copies import find_copy
+from packager.image.writer import write_image
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.layouts.packed import PACKED_LAYOUTS
 from packager.plan.packing import ladder
+from packager.plan.planner import Planner
+from packager.plan.request import PlanRequest
 from packager.target.catalog import load_target
-from tests.packing.models import INTEGER_KINDS, classifier
+from tests.packing.models import INTEGER_KINDS, classifier, with_weights
+from tests.support.bare import run_in_unicorn
 from tests.support.command import mcupack
+from tests.support.networks import tower
 
 M4 = load_target("generic-m4")
 
@@ -71,9 +77,17 @@ def test_the_scratch_counts_and_a_ram_budget_makes_it_smaller():
 
 
 def test_a_chain_unpacks_each_block_once():
-    plan = verdict(optimize="ram", flash=verdict().flash_bytes - 9000).deployable.plan
-    for loop in plan.loops:
-        assert loop.iterations == 1 or not any(plan.layers[index].variant.makes_passes for index in loop.layers)
+    """Its 24 rows take 24 steps, which would each add as much again."""
+    chained = with_weights(tower([32, 8]), INTEGER_KINDS["bell"])
+    plain = Planner(chained, M4.core.isa)
+    (most,) = [rungs[-1] for rungs in plain.ladders() if rungs[-1].packing.codecs == ("packed_codes",)]
+    planner = Planner(chained, M4.core.isa, PlanRequest(packing=most.packing))
+    plans = [planner.fastest(), planner.smallest()]
+    assert plans[1].streamed and all(planned.variant.packs for planned in plans[1].layers)
+    inputs = [np.zeros((1, 24, 8, 4), np.int8)]
+    whole, streamed = (run_in_unicorn(write_image(plan), M4.core, inputs, count=True).count for plan in plans)
+    allowed = plans[1].cost - plans[0].cost + most.instructions
+    assert streamed.instructions - whole.instructions < allowed < 6 * most.instructions
 
 
 @pytest.mark.parametrize("saving", [2000, 8000, None])
