@@ -33,8 +33,9 @@ from tests.audio.graphs import microfrontend_case, spectrogram_case, wake_word_c
 from tests.audio.models import wake_word_manifest
 from tests.frames.models import SCALE, classifier
 from tests.onnx.models import graph_of
+from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, bits_by_channel, float_classifier
+from tests.packing.models import classifier as int8_classifier
 from tests.scikit_learn.trees import as_regressor, edge_rows, random_tree
-from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, bits_by_channel, classifier, float_classifier
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
@@ -114,8 +115,8 @@ def add_layouts():
 
 def add_packing():
     graphs = {
-        "packed_bits": classifier(bits_by_channel),
-        "packed_codes": classifier(INTEGER_KINDS["pruned"]),
+        "packed_bits": int8_classifier(bits_by_channel),
+        "packed_codes": int8_classifier(INTEGER_KINDS["pruned"]),
         "packed_floats": float_classifier(FLOAT_KINDS["4-bit dynamic range"]),
     }
     for codec, graph in graphs.items():
