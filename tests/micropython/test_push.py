@@ -51,7 +51,7 @@ def test_an_unchanged_model_sends_no_image(weights):
             with board.connect() as link:
                 result = link.push(again, silent)
                 assert result.unchanged == unchanged
-                assert link.bytes_sent < len(request.image.data) // 2
+                assert link.bytes_sent < len(request.image.data) // (4 if unchanged else 2)
         with board.program() as run:
             assert run(micropython_program(request.image, "twin")).startswith("[")
 

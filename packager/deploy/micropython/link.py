@@ -30,6 +30,8 @@ from packager.target.model import MicroPython, Region, Target
 
 Found = TypeVar("Found")
 
+_AMPLE_BYTES = 64 * 1024  # about three times what the module and our commands take of the heap
+
 
 class MicroPythonLink:
     """Made by `open_link`. Only `push` and `remove` change what the board stores."""
@@ -79,7 +81,9 @@ class MicroPythonLink:
         def attempt() -> bool:
             self._free_heap()
             push = Push(self._store, self._rom, request, native)
-            return push.run(partial(self._self_test, request.image), noting)
+            self_test = partial(self._self_test, request.image)
+            retest = partial(self_test, restart=not self._has_ample_heap(request.image, native))
+            return push.run(self_test, retest, noting)
 
         found_it_there = self._persistently(attempt, headway=lambda: len(steps_done))
         assert self._model is not None
@@ -271,17 +275,24 @@ class MicroPythonLink:
             raise InputError("No model is selected on the board. Flash one first.")
         return self._model
 
-    def _load(self, image: Image, load: Callable[[], object]) -> LoadedModel:
+    def _load(self, image: Image, load: Callable[[], object], restart: bool = True) -> LoadedModel:
+        """After a restart, the model gets the heap as a program would find it."""
         self._model = None
         self._heap_is_taken = True
+        if restart:
+            self._remote.restart()
         return LoadedModel(self._remote, image, load)
 
     def _load_manifest(self, file: str) -> None:
         load_from_files(self._remote, "load_by_manifest", f"{self._store.folder}/", file)
 
-    def _self_test(self, image: Image, manifest_file: str) -> None:
+    def _has_ample_heap(self, image: Image, native: NativeFile) -> bool:
+        """Whether the model loads with room to spare, even beside what our commands have left in the heap."""
+        return len(image.data) + image.arena_bytes + len(native.content) + _AMPLE_BYTES <= self._firmware.heap_bytes
+
+    def _self_test(self, image: Image, manifest_file: str, restart: bool = True) -> None:
         try:
-            model = self._load(image, partial(self._load_manifest, manifest_file))
+            model = self._load(image, partial(self._load_manifest, manifest_file), restart)
             model.self_test()
         except SelfTestError:
             self._free_heap()

@@ -23,14 +23,13 @@ class LoadedModel:
     """Should the board restart, this loads the model again and replays the calls that made its state."""
 
     def __init__(self, remote: Remote, image: Image, load: Callable[[], object]) -> None:
-        """Loads the model. `load` does that on a board that was just reset, and sets the board's global `model`."""
+        """Loads the model. `load` does that on a board whose heap is free, and sets the board's global `model`."""
         self._remote = remote
         self._image = image
         self.load = load
         self._history: list[Callable[[], object]] = []
         self._loaded_at_boot = -1
         self._fed_steps: FedSteps | None = None
-        remote.restart()  # the model gets the heap as a program would find it
         self._restore()
 
     def self_test(self) -> None:

@@ -31,8 +31,11 @@ class Push:
         self._manifest_bytes = len(self._encode(0))
         refuse_if_mounted(store.space())
 
-    def run(self, self_test: Callable[[str], None], progress: Progress) -> bool:
-        """`self_test` tries the model that a manifest file describes. Returns whether the board held it all already."""
+    def run(self, self_test: Callable[[str], None], retest: Callable[[str], None], progress: Progress) -> bool:
+        """Returns whether the board held it all already.
+
+        `self_test` tries the model that a manifest file describes. `retest` does so where nothing had to be sent.
+        """
         store = self._store
         name = self._request.name
         self._rom.recover()
@@ -40,7 +43,7 @@ class Push:
         missing = {file: content for file, content in self._files.items() if not store.holds(file, content)}
         offset = self._rom.find(self._request.image.data) if self._in_place else 0
         if not missing and offset is not None and self._has_manifest(offset):
-            self_test(store.manifest_file(name))
+            retest(store.manifest_file(name))
             store.delete(store.unused())
             return True
 
