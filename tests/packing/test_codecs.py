@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from packager.plan.packing.coding import BitFields
 from packager.plan.packing.prefix import prefix_code
 from packager.plan.packing.sizes import packed_sizes
 from packager.target.instruction_sets import ARMV7EM
@@ -84,6 +85,16 @@ def test_a_prefix_codes_table_decodes_every_value_that_occurs(seed):
     code = prefix_code(counts)
     for value in values:
         for following_bits in (0, 2**32 - 1):
-            stream = (code.codes[value] << 32 | following_bits) >> code.lengths[value]
+            stream = (int(code.codes[value]) << 32 | following_bits) >> int(code.lengths[value])
             length, addend = code.table[stream >> (32 - code.index_bits)].tolist()
             assert (length, ((stream >> (32 - length)) + addend) % 256) == (code.lengths[value], value)
+
+
+def test_a_long_bit_stream_is_its_fields_one_after_another():
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(0, 17, (2, 40_000))
+    values = rng.integers(0, 1 << lengths)
+    fields = zip(values.ravel().tolist(), lengths.ravel().tolist(), strict=True)
+    expected = "".join(f"{value:0{length}b}" for value, length in fields if length)
+    halfwords = np.frombuffer(BitFields.of(values, lengths).stream(slice(None)), "<u2")
+    assert "".join(f"{halfword:016b}" for halfword in halfwords.tolist()) == expected + "0" * (-len(expected) % 16)

@@ -15,6 +15,7 @@ from packager.plan.lowering.blocks import in_blocks
 WORD_BITS = 32
 HALFWORD_BITS = 16
 EVERY_BYTE = 0x01010101
+_FIELDS_AT_A_TIME = 2**16  # bounds the memory that writing a bit stream takes
 
 
 class Coding(ABC):
@@ -105,13 +106,19 @@ class BitFields:
         return self.lengths.sum(axis=1, dtype=np.int64)
 
     def stream(self, blocks: slice) -> bytes:
-        lengths = self.lengths[blocks].ravel().astype(np.int64)
-        values = np.where(lengths > 0, self.values[blocks].ravel(), 0).astype(np.int64)
-        ends = np.cumsum(lengths)
-        halfword, used_bits = np.divmod(ends - lengths, HALFWORD_BITS)
-        # A field reaches into two halfwords at most. No two share a bit, so adding them up puts them together.
-        in_two_halfwords = values << (WORD_BITS - used_bits - lengths)
-        count = round_up(int(ends[-1]), HALFWORD_BITS) // HALFWORD_BITS
-        first = np.bincount(halfword, in_two_halfwords >> HALFWORD_BITS, minlength=count)
-        second = np.bincount(halfword + 1, in_two_halfwords % (1 << HALFWORD_BITS), minlength=count)
-        return (first[:count] + second[:count]).astype("<u2").tobytes()
+        all_lengths = self.lengths[blocks].ravel()
+        all_values = self.values[blocks].ravel()
+        count = round_up(int(all_lengths.sum(dtype=np.int64)), HALFWORD_BITS) // HALFWORD_BITS
+        halfwords = np.zeros(count + 2, "<u2")  # an empty field may lie past the end
+        position = 0
+        for start in range(0, len(all_lengths), _FIELDS_AT_A_TIME):
+            lengths = all_lengths[start : start + _FIELDS_AT_A_TIME].astype(np.int64)
+            values = np.where(lengths > 0, all_values[start : start + _FIELDS_AT_A_TIME], 0).astype(np.int64)
+            ends = position + np.cumsum(lengths)
+            halfword, used_bits = np.divmod(ends - lengths, HALFWORD_BITS)
+            # A field reaches into two halfwords at most. No two share a bit, so adding them up puts them together.
+            first, second = np.divmod(values << (WORD_BITS - used_bits - lengths), 1 << HALFWORD_BITS)
+            np.add.at(halfwords, halfword, first.astype("<u2"))
+            np.add.at(halfwords, halfword + 1, second.astype("<u2"))
+            position = int(ends[-1])
+        return halfwords[:count].tobytes()

@@ -79,7 +79,7 @@ def _canonical(counts: Array, index_bits: int) -> PrefixCode:
         lengths[values] = each.prefix_bits + each.place_bits
         table[slot : slot + slots] = (each.prefix_bits + each.place_bits, (each.first - first_code) % _VALUES)
         slot += slots
-    return PrefixCode(index_bits, codes, lengths, table)
+    return PrefixCode(index_bits, codes.astype(np.uint16), lengths.astype(np.uint8), table)
 
 
 def _best_bins(counts: Array, index_bits: int) -> list[_Bin]:
