@@ -25,6 +25,7 @@ _NAMES_BY_MODULE = {
         "tensor_values",
         "top",
     ],
+    "packager.api.shrinking": ["shrink"],
     "packager.api.targeting": ["Written", "check", "check_boards", "export", "firmware", "gate", "pack", "report"],
     "packager.board.flashing": ["Flashed"],
     "packager.board.using": ["InUse"],
@@ -48,7 +49,7 @@ _NAMES_BY_MODULE = {
     "packager.model.model": ["Model", "with_steps_of"],
     "packager.model.options": ["ModelOptions"],
     "packager.model.source": ["TensorInfo"],
-    "packager.quantize.findings": ["Evaluation", "LayerLoss"],
+    "packager.quantize.findings": ["Evaluation", "LayerBits", "LayerLoss", "RaisedPrecision", "Shrunk"],
     "packager.reference.answers": ["TopClass"],
     "packager.reference.objects": ["FoundObject"],
     "packager.samples.loader": ["Samples"],
@@ -76,6 +77,7 @@ if TYPE_CHECKING:  # for type checkers and editors, to which "as" says that a na
     from packager.api.models import state_notes as state_notes
     from packager.api.models import tensor_values as tensor_values
     from packager.api.models import top as top
+    from packager.api.shrinking import shrink as shrink
     from packager.api.targeting import Written as Written
     from packager.api.targeting import check as check
     from packager.api.targeting import check_boards as check_boards
@@ -113,7 +115,10 @@ if TYPE_CHECKING:  # for type checkers and editors, to which "as" says that a na
     from packager.model.options import ModelOptions as ModelOptions
     from packager.model.source import TensorInfo as TensorInfo
     from packager.quantize.findings import Evaluation as Evaluation
+    from packager.quantize.findings import LayerBits as LayerBits
     from packager.quantize.findings import LayerLoss as LayerLoss
+    from packager.quantize.findings import RaisedPrecision as RaisedPrecision
+    from packager.quantize.findings import Shrunk as Shrunk
     from packager.reference.answers import TopClass as TopClass
     from packager.reference.objects import FoundObject as FoundObject
     from packager.samples.loader import Samples as Samples

@@ -1,9 +1,11 @@
 """A board on a port, real or emulated."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self, Unpack
 
 from packager.api.models import load_samples
+from packager.api.shrinking import new_notes
 from packager.arguments import as_text, check_number
 from packager.board.connection import Connection, connect_to_emulator, connect_to_line
 from packager.board.flashing import Flashed, flash_model, plan_flash
@@ -12,6 +14,7 @@ from packager.board.using import InUse, use_model
 from packager.deploy.ways import TargetLike, as_target
 from packager.device.board import BoardInfo
 from packager.errors import InputError, MismatchError
+from packager.fit.shrinking import shrunk
 from packager.graph.model import Array
 from packager.measure.profile import Profile
 from packager.measure.running import run_on_board
@@ -64,21 +67,24 @@ class Board:
     def flash(self, model: ModelLike, *, progress: Progress = silent, **options: Unpack[Options]) -> Flashed:
         """Checks, packs, pushes, verifies and self-tests. Where any of that fails, the board keeps its old model."""
         connection = self._connection
-        model = as_model(model, options, progress)
+        given = as_model(model, options, progress)
+        model = shrunk(given, connection.way, progress)
         verdict = plan_flash(connection, model)
         self._selection = None
         session, flashed = flash_model(connection, model, verdict, progress, self._bytes_reported)
         self._selection = model, session
         self._lent_labels = ()
         self._bytes_reported += flashed.bytes_sent
-        return flashed
+        return replace(flashed, notes=[*new_notes(given, model), *flashed.notes])
 
     def use(self, model: ModelLike, *, progress: Progress = silent, **options: Unpack[Options]) -> InUse:
         """Selects the board's own copy of the model, or else tries it beside what is there. It stores nothing."""
         connection = self._connection
-        model = as_model(model, options, progress)
+        given = as_model(model, options, progress)
+        model = shrunk(given, connection.way, progress)
         self._selection = None
         session, in_use = use_model(connection, model, progress)
+        in_use = replace(in_use, notes=[*new_notes(given, model), *in_use.notes])
         self._lent_labels = () if model.labels else in_use.labels
         if self._lent_labels:
             model = as_model(model, {"labels": self._lent_labels})

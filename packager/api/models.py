@@ -6,7 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from packager.api.shrinking import shrunk_if_asked
 from packager.arguments import PathLike, as_path, as_text
+from packager.deploy.ways import TargetLike
 from packager.errors import InputError
 from packager.files import write_whole
 from packager.graph.model import Array
@@ -41,11 +43,16 @@ def tensor_values(model: ModelLike, name: str, **options: Any) -> Array:
 
 
 def quantize(
-    model: ModelLike, calibration: SamplesLike | None = None, *, progress: Progress = silent, **options: Any
+    model: ModelLike,
+    calibration: SamplesLike | None = None,
+    *,
+    target: TargetLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Model:
-    """An int8 model, with int8 inputs and outputs. `pack` writes it as a standard .tflite file.
+    """An integer model. `pack` writes it as a standard .tflite file.
 
-    A quantization-aware model needs no `calibration`.
+    A quantization-aware model needs no `calibration`. `target` is for `shrink=True`.
     """
     result = as_model(model, {**options, "calibration": calibration}, progress)
     source = result.source
@@ -53,14 +60,14 @@ def quantize(
         if not source.is_aware:
             raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
         source = quantized_by_training(source)
-    return dataclasses.replace(result, source=as_int8_model(source))
+    return shrunk_if_asked(dataclasses.replace(result, source=as_int8_model(source)), target, progress)
 
 
 def evaluate(
     model: ModelLike, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[Options]
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
-    model = as_model(model, options, progress)
+    model = shrunk_if_asked(as_model(model, options, progress), progress=progress)
     chosen = model.options
     return evaluated(
         model.source,
@@ -89,7 +96,7 @@ def run(
     model: ModelLike, samples: SamplesLike, *, progress: Progress = silent, **options: Unpack[Options]
 ) -> list[Array]:
     """One array for each output, with samples on the first axis. Integer results are the device's, to the bit."""
-    model = with_steps_of(as_model(model, options, progress), samples)
+    model = shrunk_if_asked(with_steps_of(as_model(model, options, progress), samples), progress=progress)
     loaded = load_samples(model, samples, answers=False)
     return running.run_in_reference(model.source, loaded, model.options.keep_state, progress)
 

@@ -2,24 +2,27 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Unpack
 
+from packager.api.shrinking import new_notes, shrunk_if_asked
 from packager.arguments import PathLike, as_path, check_number
 from packager.deploy.way import PackedFile
 from packager.deploy.ways import TargetLike, as_target, serial_way, target_for
 from packager.errors import InputError, MismatchError, UnsupportedError
 from packager.files import refuse_to_overwrite, write_whole
 from packager.fit.assessment import fitted
+from packager.fit.shrinking import shrunk
 from packager.fit.summary import Fit, summarise
-from packager.fit.survey import BoardFit, survey
+from packager.fit.survey import BoardFit, survey_with_shrinking
 from packager.fit.verdict import Budget, Judge
 from packager.gate import comparison
 from packager.gate.comparison import Comparison
 from packager.image.containers import SUFFIXES
 from packager.model.model import Model, ModelLike, as_model
 from packager.model.options import ModelOptions, Options
+from packager.model.samples import SamplesLike
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
 from packager.stages.audio import front_end_of
@@ -52,12 +55,32 @@ def check(
     models = _as_models(model, options)
     board = _common_target(models, target)
     if _is_export(via, models, with_loader):
-        from packager.deploy.export.together import judged
+        result, judge = _judged_for_export(models, board, with_loader, options)
+    else:
+        judge = way = serial_way(board)
+        way.refuse_romfs(models[0].options.romfs)
+        result = shrunk(models[0], way)
+    fit = summarise(result, judge)
+    return replace(fit, notes=[*new_notes(models[0], result), *fit.notes])
 
-        return summarise(*judged(models, board, with_loader, _totals(models, options)))
-    way = serial_way(board)
-    way.refuse_romfs(models[0].options.romfs)
-    return summarise(models[0], way)
+
+def _judged_for_export(models: list[Model], board: Target, with_loader: bool, options: Options) -> tuple[Model, Judge]:
+    """The model that the verdict speaks of, and its judge, who knows of the others."""
+    from packager.deploy.export.together import judged
+
+    if len(models) > 1:
+        return judged([_shrunk_alone(model) for model in models], board, with_loader, _totals(models, options))
+    model, judge = judged(models, board, with_loader, Budget())
+    return shrunk(model, judge), judge
+
+
+def _shrunk_alone(model: Model) -> Model:
+    if model.source.shrinker and model.source.shrunk_for is None:
+        raise InputError(
+            "--shrink cannot share the flash out among several models. Shrink each with `quantize --shrink --flash`, "
+            "and give the .tflite files."
+        )
+    return model
 
 
 def check_boards(
@@ -77,7 +100,7 @@ def check_boards(
         judges = [ExportJudge(it, models[1:], with_loader, _totals(models, options)) for it in builtin_targets()]
     else:
         judges = [serial_way(target) for target in builtin_targets()]
-    return survey(models[0].subject, judges, Budget.of(models[0].options), progress)
+    return survey_with_shrinking(models[0], judges, Budget.of(models[0].options), progress)
 
 
 def _is_export(via: str, models: Sequence[Model], with_loader: bool) -> bool:
@@ -115,8 +138,8 @@ def _totals(models: Sequence[Model], options: Options) -> Budget:
 
 def pack(model: ModelLike, target: TargetLike | None, output: PathLike, **options: Unpack[Options]) -> Written:
     """Writes .mpk, .bin, .hex, .uf2, .c, .romfs or .zip, as the suffix says; or .tflite, which needs no target."""
-    model = as_model(model, options)
-    path = _output_path(output, model)
+    given = as_model(model, options)
+    path = _output_path(output, given)
     board = None if target is None else as_target(target)
     suffix = path.suffix.lower()
     if suffix not in _PACKED_SUFFIXES:
@@ -124,9 +147,12 @@ def pack(model: ModelLike, target: TargetLike | None, output: PathLike, **option
     if suffix == ".tflite":
         from packager.deploy.tflite_micro import planned_tflite
 
-        notes = _front_end_notes(model)
+        model = shrunk_if_asked(given, board)
+        notes = [*new_notes(given, model), *_front_end_notes(model)]
         return _write(path, PackedFile(planned_tflite(model.source)), notes)
-    return _write(path, serial_way(target_for(model, board)).packed_file(model, suffix))
+    way = serial_way(target_for(given, board))
+    model = shrunk(given, way)
+    return _write(path, way.packed_file(model, suffix), new_notes(given, model))
 
 
 def _front_end_notes(model: Model) -> list[str]:
@@ -156,7 +182,6 @@ def export(
 ) -> Written:
     """Writes the runtime's sources and one model, or a list of them, as a folder for the user's own firmware."""
     from packager.deploy.export.forms import FORMS
-    from packager.deploy.export.together import judged
     from packager.deploy.export.writing import planned_export, write_export
 
     if not isinstance(layout, str) or layout.lower() not in FORMS:
@@ -164,11 +189,13 @@ def export(
     path = as_path(directory, "the folder")
     models = _as_models(model, options)
     board = _common_target(models, target)
-    verdict = fitted(*judged(models, board, with_loader, _totals(models, options)))
+    result, judge = _judged_for_export(models, board, with_loader, options)
+    verdict = fitted(result, judge)
     planned = planned_export([each.name for each in models], board, verdict, with_loader)
     folder = write_export(planned, path, FORMS[layout.lower()])
     size = sum(file.stat().st_size for file in folder.files)
-    return Written(str(directory), size, notes=[*verdict.notes, *folder.notes], snippet=folder.starter_program)
+    notes = [*new_notes(models[0], result), *verdict.notes, *folder.notes]
+    return Written(str(directory), size, notes=notes, snippet=folder.starter_program)
 
 
 def firmware(target: TargetLike, output: PathLike, *, models: Sequence[ModelLike] | ModelLike = ()) -> Written:
@@ -177,7 +204,7 @@ def firmware(target: TargetLike, output: PathLike, *, models: Sequence[ModelLike
 
     board = as_target(target)
     several = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    opened = [as_model(model, {}) for model in several]
+    opened = [shrunk_if_asked(as_model(model, {}), board) for model in several]
     path = _output_path(output, *opened)
     return _write(path, firmware_file(board, path.suffix, opened), firmware_notes(board, opened))
 
@@ -188,10 +215,14 @@ def report(
     output: PathLike,
     *,
     evaluation: Evaluation | None = None,
+    test: SamplesLike | None = None,
     progress: Progress = silent,
     **options: Unpack[Options],
 ) -> Written:
-    """Writes one self-contained HTML page, whether or not the model fits. `evaluation` comes from `evaluate`."""
+    """Writes one self-contained HTML page, whether or not the model fits. `evaluation` comes from `evaluate`.
+
+    For a shrunk model, `test` has the samples on which it shows size against accuracy.
+    """
     from packager.report.page import report_page
 
     model = as_model(model, options, progress)
@@ -200,7 +231,9 @@ def report(
         raise InputError("Give as `evaluation` what `evaluate` returned.")
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"End the name {path.name!r} in .html.")
-    return _write(path, PackedFile(report_page(model, target_for(model, target), evaluation, progress)))
+    board = target_for(model, target)
+    result = shrunk(model, serial_way(board), progress)
+    return _write(path, PackedFile(report_page(result, board, evaluation, test, progress)), new_notes(model, result))
 
 
 def gate(

@@ -8,6 +8,7 @@ import click
 from packager.cli import flags
 from packager.cli.command import command
 from packager.cli.output import complain, echo, note, print_json, progress_bar, say, table
+from packager.errors import DoesNotFitError
 
 if TYPE_CHECKING:
     from packager.api import BoardFit, Fit, Model, Written
@@ -91,6 +92,8 @@ def _print_fit(models: "list[Model]", fit: "Fit") -> None:
         plans.append((f"--optimize {goal}{mark}", plan))
     if fit.int8_estimate:
         plans.append(("as int8 (estimate)", fit.int8_estimate))
+    if fit.plain_int8:
+        plans.append(("--activations int8", fit.plain_int8))
     if fit.integer_io:
         plans.append(("--integer-io", fit.integer_io))
     say()
@@ -122,13 +125,15 @@ def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bo
     """Write a model's image to a file."""
     from packager import api
 
+    model = source.ready()
     suffix = output.suffix.lower()
     if suffix in (".mpk", ".tflite"):
         source.warn_unused(f"on a {suffix} file, which holds no name", "name")
     if suffix == ".tflite":
-        source.warn_unused("on TFLite Micro's plan", *flags.SAVING_RAM, *flags.BUDGET, "replace")
+        if not model.options.shrink:
+            source.warn_unused("on TFLite Micro's plan", *flags.SAVING_RAM, *flags.BUDGET, "replace")
         source.warn_unused("on a .tflite file, which holds only the network", "hop")
-    print_written(api.pack(source.ready(), target, output), as_json)
+    print_written(api.pack(model, target, output), as_json)
 
 
 @command(
@@ -172,9 +177,14 @@ def report(source: flags.ModelFlags, target: str | None, output: Path, test: tup
 
     model = source.ready()
     samples = test or model.options.calibration
+    if model.options.shrink:
+        try:
+            model = source.shrunk(model, target)
+        except DoesNotFitError:  # the page says so, and shows the smallest form
+            samples = None
     with progress_bar() as progress:
         evaluation = None if samples is None else api.evaluate(model, samples, progress=progress)
-        written = api.report(model, target, output, evaluation=evaluation, progress=progress)
+        written = api.report(model, target, output, evaluation=evaluation, test=test or None, progress=progress)
     print_written(written, as_json)
 
 

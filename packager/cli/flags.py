@@ -41,6 +41,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
         type=click.Choice(["auto", "int8", "int16"], case_sensitive=False),
         help="The quantizer's precision. The default, auto, goes beyond int8 only where that loses the signal.",
     ),
+    "shrink": _switch("shrink", "Give weights fewer bits, as far as the flash requires. It needs --calibration."),
     "front_end": click.option(
         "--front-end",
         metavar="NAME",
@@ -85,7 +86,7 @@ MODEL_FLAGS: dict[str, Decorator] = {
     "drop_labels": _switch("drop-labels", "Let a model without labels replace one that has them."),
 }
 READING = ("architecture", "input_shape", "array", "signature")
-PREPARING = (*READING, "calibration", "activations", "front_end", "hop", "features", "image_scale", "labels")
+PREPARING = (*READING, "calibration", "activations", "shrink", "front_end", "hop", "features", "image_scale", "labels")
 SCORING = ("scored_output", "score_kind")
 SAVING_RAM = ("integer_io", "feed_rows")
 DECODING = ("decode", "min_score", "max_overlap", "max_objects")
@@ -113,6 +114,15 @@ class ModelFlags:
         model = with_steps_of(self.load(), samples) if samples else self.load()
         note(model.notes)
         return model
+
+    def shrunk(self, model: "Model", target: str | None) -> "Model":
+        """For a command that uses the model itself, and not only a job that plans it."""
+        from packager.api import shrink
+
+        with progress_bar() as progress:
+            result = shrink(model, target, progress=progress)
+        note(result.source.shrinking_notes)
+        return result
 
     def warn_unused(self, reason: str, *names: str) -> None:
         """A recipe serves many commands, so only flags are warned of."""

@@ -63,8 +63,12 @@ def _print_description(model: "Description") -> None:
     note(model.notes)
 
 
-@command("quantize model.h5 --calibration train.npy --test test.npz -o model.tflite")
-@flags.model(*flags.PREPARING, *flags.SCORING, "keep_state")
+@command(
+    "quantize model.h5 --calibration train.npy --test test.npz -o model.tflite",
+    "quantize model.h5 --calibration train.npy --shrink --target generic-m4 --flash 60K -o model.tflite",
+)
+@flags.model(*flags.PREPARING, *flags.SCORING, "keep_state", "flash")
+@flags.target("For --shrink. By default, the recipe's.")
 @click.option(
     "--test",
     type=flags.FILE,
@@ -72,7 +76,7 @@ def _print_description(model: "Description") -> None:
     help="Samples to compare the float and the int8 model on. May be repeated.",
 )
 @flags.output("The .tflite file to write.")
-def quantize(source: flags.ModelFlags, test: tuple[Path, ...], output: Path, as_json: bool) -> None:
+def quantize(source: flags.ModelFlags, target: str | None, test: tuple[Path, ...], output: Path, as_json: bool) -> None:
     """Write a float model as a standard int8 .tflite."""
     import dataclasses
 
@@ -83,8 +87,11 @@ def quantize(source: flags.ModelFlags, test: tuple[Path, ...], output: Path, as_
     if not test:
         source.warn_unused("without --test", "labels", *flags.SCORING)
     with progress_bar() as progress:
-        model = api.quantize(source.path, progress=progress, **source.given)
+        model = api.quantize(source.path, target=target, progress=progress, **source.given)
     note(model.notes)
+    if not model.options.shrink:
+        source.warn_unused("without --shrink", "flash")
+        note(["Warning: --target has no effect without --shrink."] if target else [])
     evaluation = None
     if test:
         with progress_bar() as progress:
@@ -94,21 +101,31 @@ def quantize(source: flags.ModelFlags, test: tuple[Path, ...], output: Path, as_
     note(written.notes)
     if as_json:
         found = dataclasses.asdict(evaluation) if evaluation else {}
+        for name, finding in (("raised", model.raised), ("shrunk", model.shrunk)):
+            if finding:
+                found[name] = dataclasses.asdict(finding)
         print_json(found, path=written.path, bytes=written.bytes, notes=model.notes + found.get("notes", []))
         return
     say(f"Wrote {written.path} ({written.bytes:,} bytes).")
+    if model.shrunk:
+        rows = [(layer.name, layer.kind, layer.weights, layer.bits) for layer in model.shrunk.layers]
+        table(["Layer", "Kind", ">Weights", ">Bits"], rows)
+        say()
     if evaluation:
-        _print_evaluation(evaluation)
+        before = "Float" if model.original.is_float or model.original.is_aware else "Original"
+        is_plain = not (model.shrunk or model.raised or model.options.activations == "int16")
+        _print_evaluation(evaluation, before, after="int8" if is_plain else "Quantized")
 
 
-def _print_evaluation(found: "Evaluation") -> None:
+def _print_evaluation(found: "Evaluation", before: str, after: str) -> None:
+    """`before` and `after` name the two models."""
     shares = [
-        ("Float accuracy", found.float_accuracy),
-        ("int8 accuracy", found.int8_accuracy),
+        (f"{before} accuracy", found.float_accuracy),
+        (f"{after} accuracy", found.int8_accuracy),
         ("Top-1 agreement", found.top1_agreement),
     ]
     rows = [(what, f"{share:.2%}") for what, share in shares if share is not None]
-    errors = [("Float mean error", found.float_mean_error), ("int8 mean error", found.int8_mean_error)]
+    errors = [(f"{before} mean error", found.float_mean_error), (f"{after} mean error", found.int8_mean_error)]
     rows += [(what, f"{error:.4g}") for what, error in errors if error is not None]
     table([f"On {found.samples:,} test samples", ">"], [*rows, ("Output SQNR", f"{found.output_sqnr_db:.1f} dB")])
     worst = sorted((layer for layer in found.layers if layer.loss_db > 0), key=lambda layer: -layer.loss_db)

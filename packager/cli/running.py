@@ -53,7 +53,9 @@ def run(
     facts: dict[str, Any] = {"samples": loaded.count, "notes": model.notes + notes}
 
     if line.port is None:
-        if line.target:
+        if model.options.shrink:
+            model = source.shrunk(model, line.target)
+        elif line.target:
             api.check(model, line.target).require()
         else:
             source.warn_unused("without --target or --port", *flags.BUDGET, *flags.PLACING)

@@ -31,6 +31,8 @@ def shrinking_advice(model: Model, judge: Judge) -> list[str]:
     """From the number of weights alone, so it needs no samples and says nothing of accuracy."""
     if model.source.image:
         return []
+    if model.source.shrinker:
+        return ["That is with the fewest bits that --shrink can give."]
     graph = model.source.uncalibrated if model.is_float else model.source.graph
     counts = _weight_counts(graph)
     unpacked = judge.assess(graph, replace(Budget.of(model.options), may_pack=False))

@@ -46,6 +46,15 @@ def with_integer_io(model: Model, judge: Judge) -> Verdict | None:
     return judge.assess(source.graph_with(replace(source.stages, integer_io=True)), Budget.of(model.options))
 
 
+def in_plain_int8(model: Model, judge: Judge) -> Verdict | None:
+    """What a model whose precision was raised would take without that."""
+    quantized = model.source.quantized
+    if quantized is None or quantized.in_int8 is None or model.shrunk:
+        return None
+    plain = replace(model.source, quantized=replace(quantized, graph=quantized.in_int8))
+    return judge.assess(plain.graph, Budget.of(model.options))
+
+
 def _shortfall(verdict: Verdict, memory: Memory) -> str:
     """In the totals that the verdict's table shows."""
     limit = verdict.binding(memory)
@@ -85,6 +94,12 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
         return [
             f"As int8 it would fit, in about {estimate.ram_bytes:,} bytes of RAM and {estimate.flash_bytes:,} of "
             "flash: give --calibration."
+        ]
+    plain = in_plain_int8(model, judge)
+    if model.raised and plain and plain.fits:
+        return [
+            f"In plain int8 it would fit, but loses the signal, with an output SQNR of {model.raised.int8_sqnr_db:.1f} "
+            "dB. To accept that, give --activations int8."
         ]
     budget = Budget.of(model.options)
     if budget.optimize != "speed" and judge.assess(model.subject, replace(budget, optimize="speed")).fits:

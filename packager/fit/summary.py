@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from packager.errors import DoesNotFitError
-from packager.fit.refusal import int8_estimate, refusal, with_integer_io
+from packager.fit.refusal import in_plain_int8, int8_estimate, refusal, with_integer_io
 from packager.fit.verdict import Budget, Judge, Verdict, Weights
 from packager.model.model import Model
 from packager.model.options import Optimize
 from packager.plan.layouts.packed import PACKED_LAYOUTS
+from packager.quantize.findings import Shrunk
 
 _GOALS: tuple[Optimize, ...] = ("speed", "ram")
 
@@ -55,6 +56,8 @@ class Fit:
     plans: dict[str, Alternative]  # under "speed" and "ram"; and "flash", where that is the goal or its budget binds
     int8_estimate: Alternative | None  # for a float model, were it quantized
     integer_io: Alternative | None  # for an integer model with floats at its edges, were they dropped
+    plain_int8: Alternative | None  # for a model whose precision was raised, were it not
+    shrunk: Shrunk | None
     refusal: str | None
     notes: list[str]
 
@@ -81,6 +84,7 @@ def summarise(model: Model, judge: Judge) -> Fit:
     verdict = verdicts[budget.optimize]
     estimate = int8_estimate(model, judge)
     integer = with_integer_io(model, judge)
+    plain = in_plain_int8(model, judge)
     return Fit(
         target=judge.target.name,
         fits=verdict.fits,
@@ -92,6 +96,8 @@ def summarise(model: Model, judge: Judge) -> Fit:
         plans={goal: _alternative(other) for goal, other in verdicts.items()},
         int8_estimate=_alternative(estimate) if estimate else None,
         integer_io=_alternative(integer) if integer else None,
+        plain_int8=_alternative(plain) if plain else None,
+        shrunk=model.shrunk,
         refusal=None if verdict.fits else refusal(model, judge, verdict),
         notes=[*verdict.notes, *_saving_by_integer_io(verdict, integer)],
     )

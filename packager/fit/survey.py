@@ -1,11 +1,13 @@
 """Which of many boards a model fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from packager.fit.shrinking import smallest_draft
 from packager.fit.verdict import Budget, Judge, fitting_way
 from packager.graph.model import Graph
 from packager.image.reader import Image
+from packager.model.model import Model
 from packager.progress import Progress
 
 
@@ -27,6 +29,19 @@ def survey(subject: Graph | Image, judges: Sequence[Judge], budget: Budget, prog
     for judge in judges:
         rows.append(_row(subject, judge, budget))
         progress("Checking boards", len(rows), len(judges))
+    return rows
+
+
+def survey_with_shrinking(model: Model, judges: Sequence[Judge], budget: Budget, progress: Progress) -> list[BoardFit]:
+    """With --shrink, a board that needs it shows the model at its smallest. Choosing bits for each would take long."""
+    rows = survey(model.subject, judges, budget, progress)
+    if model.source.shrinker is None or all(row.fits for row in rows):
+        return rows
+    smallest = smallest_draft(model, progress).graph
+    for index, judge in enumerate(judges):
+        if not rows[index].fits:
+            row = _row(smallest, judge, budget)
+            rows[index] = replace(row, note=", ".join(filter(None, [row.note, "with 2 bits a weight"])))
     return rows
 
 

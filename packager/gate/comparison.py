@@ -7,6 +7,7 @@ from pathlib import Path
 from packager.deploy.ways import as_target, serial_way
 from packager.errors import InputError
 from packager.fit.assessment import fitted
+from packager.fit.shrinking import shrunk
 from packager.gate.baseline import Baseline, read_baseline, write_baseline
 from packager.model.model import Model
 from packager.target.catalog import builtin_names
@@ -91,7 +92,9 @@ def _default_targets(model: Model, path: Path, saved: Baseline) -> list[Target]:
 def _measure(model: Model, target: Target) -> dict[str, int]:
     from packager.board.profiling import count_in_emulator  # slow to import, and `check` does without the emulator
 
-    verdict = fitted(model, serial_way(target))
+    way = serial_way(target)
+    model = shrunk(model, way)
+    verdict = fitted(model, way)
     figures = {"ram": verdict.ram_bytes, "flash": verdict.flash_bytes}
     counted = count_in_emulator(model, target)
     if counted and counted.instructions is not None:

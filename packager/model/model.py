@@ -15,6 +15,7 @@ from packager.model.recipe import Recipe, is_recipe, read_recipe
 from packager.model.samples import SamplesLike, class_names, features_recorded_in, quantized
 from packager.model.source import Source, TensorInfo, open_source, tensor_info
 from packager.progress import Progress, silent
+from packager.quantize.findings import RaisedPrecision, Shrunk
 from packager.reference.answers import answer_of
 from packager.stream.windows import AmbiguousWindow
 
@@ -70,6 +71,16 @@ class Model:
         return self.source.is_float
 
     @property
+    def raised(self) -> RaisedPrecision | None:
+        """Where it has more precision than int8, which would lose its signal."""
+        return self.source.quantized.raised if self.source.quantized else None
+
+    @property
+    def shrunk(self) -> Shrunk | None:
+        """Its bits by layer and what they lose, once `shrink` has taken some away."""
+        return self.source.shrunk
+
+    @property
     def notes(self) -> list[str]:
         """What the user should know about how the model was read or changed."""
         return self.source.notes
@@ -123,11 +134,20 @@ def _read(path: Path, options: ModelOptions) -> Source:
 
 def _as_it_runs(original: Source, options: ModelOptions, progress: Progress) -> Source:
     source = original.with_stages(options.stages)
-    if options.activations == "int16" and (options.calibration is None or source.is_aware):
+    if options.activations == "int16" and (options.calibration is None or not source.is_float):
         raise InputError("--activations int16 needs --calibration, and a float model that was not trained for int8.")
     if options.calibration is None:
+        if options.shrink:
+            raise InputError("--shrink chooses and fits the bits on samples. Give them with --calibration.")
         return source
-    return quantized(source, options.calibration, options.image_scale, options.activations, progress)
+    return quantized(
+        source,
+        options.calibration,
+        image_scale=options.image_scale,
+        activations=options.activations,
+        shrink=options.shrink,
+        progress=progress,
+    )
 
 
 def with_steps_of(model: Model, samples: SamplesLike) -> Model:

@@ -53,6 +53,7 @@ class Options(SampleOptions, total=False):
     signature: str | None
     calibration: SamplesLike | None
     activations: Activations | None
+    shrink: bool | None
     front_end: str | Mapping[str, object] | None
     decode: Decoder | None
     min_score: float | None
@@ -166,6 +167,7 @@ class ModelOptions:
     signature: str | None = _option(None, as_text, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
     activations: Activations = _option("auto", _as_activations, "quantizing")
+    shrink: bool = _option(False, as_switch, "quantizing")
     front_end: "FrontEnd | None" = _option(None, _as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
     features: int | None = _option(None, _as_count, "quantizing")

@@ -111,15 +111,42 @@ def features_recorded_in(source: Source, samples: SamplesLike) -> int | None:
 
 
 def quantized(
-    source: Source, calibration: SamplesLike, image_scale: str | None, activations: Activations, progress: Progress
+    source: Source,
+    calibration: SamplesLike,
+    *,
+    image_scale: str | None,
+    activations: Activations,
+    shrink: bool,
+    progress: Progress,
 ) -> Source:
+    from packager.quantize.restate import is_quantized
+    from packager.quantize.shrink.shrinker import Shrinker
+
+    is_integer = is_quantized(source.as_stored) and not source.is_aware
+    if is_integer and not shrink:
+        raise InputError(
+            f"{source.path} is quantized already. Leave --calibration out, give --shrink, or use the float model."
+        )
+    samples = _load(source, source.network, calibration, image_scale, None, _cutting_for_the_network(source))
+    source = _as_its_own_original(source) if is_integer else _calibrated(source, samples, activations, progress)
+    assert source.quantized is not None
+    shrinker = Shrinker(source.quantized, samples) if shrink else None
+    return replace(source, recorded_features=samples.step_values, shrinker=shrinker)
+
+
+def _as_its_own_original(source: Source) -> Source:
+    """For an integer file: what it is shrunk to is compared with the file's own model."""
+    from packager.quantize.quantizer import Quantized
+
+    graph = source.network
+    twins = {tensor: tensor for tensor in graph.tensors()}
+    return replace(source, quantized=Quantized(graph, warnings=[], float_graph=graph, twins=twins, input_ranges={}))
+
+
+def _calibrated(source: Source, samples: Samples, activations: Activations, progress: Progress) -> Source:
     """The user named a float model, so this one still takes every sample as real values, whatever its type."""
     from packager.quantize.quantizer import calibrate
-    from packager.quantize.restate import is_quantized
 
-    if is_quantized(source.as_stored) and not source.is_aware:
-        raise InputError(f"{source.path} is quantized already. Leave --calibration out, or start from the float model.")
-    samples = _load(source, source.network, calibration, image_scale, None, _cutting_for_the_network(source))
     if source.is_aware:
         from packager.quantize.aware.calibration import calibrated_integers
 
@@ -134,7 +161,6 @@ def quantized(
         quantized=result,
         takes_stored_values=False,
         calibration_types=samples.input_types,
-        recorded_features=samples.step_values,
     )
 
 

@@ -15,6 +15,7 @@ from packager.image.writer import with_meaning
 from packager.model.image_file import ImageFile
 from packager.model.packed_labels import with_packed_labels
 from packager.quantize.aware import simulates_integers
+from packager.quantize.findings import Shrunk
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare, try_prepare
 from packager.stages import deployed_graph, described_interface
@@ -22,6 +23,7 @@ from packager.stages.options import StageOptions
 
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
+    from packager.quantize.shrink.shrinker import Shrinker
 
 _FORMATS: tuple[type[ModelFile], ...] = (*FORMATS, ImageFile)
 _SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
@@ -54,6 +56,10 @@ class Source:
     calibration_types: frozenset[str] = frozenset()  # the types in which the calibration samples were saved
     stages: StageOptions = field(default_factory=StageOptions)
     recorded_features: int | None = None  # the values in a step of the calibration's recordings
+    # With --shrink. Once there is a target, `packager.fit.shrinking` sets the other two, and replaces `quantized`.
+    shrinker: "Shrinker | None" = None
+    shrunk: Shrunk | None = None  # None also where it fits with all its bits
+    shrunk_for: tuple[int | None, int | None] | None = None  # --ram and --flash
 
     @property
     def path(self) -> Path:
@@ -130,7 +136,14 @@ class Source:
     @property
     def notes(self) -> list[str]:
         warnings = self.quantized.warnings if self.quantized else []
-        return list(dict.fromkeys([*self.interface.notes, *(f"Warning: {text}" for text in warnings)]))
+        notes = [*self.interface.notes, *(f"Warning: {text}" for text in warnings), *self.shrinking_notes]
+        return list(dict.fromkeys(notes))
+
+    @property
+    def shrinking_notes(self) -> list[str]:
+        if self.shrunk:
+            return self.shrunk.notes
+        return ["--shrink left the weights as they are, since fewer bits would not help."] if self.shrunk_for else []
 
     def contents(self) -> Contents:
         """The layers and constants, also of a model that cannot run."""

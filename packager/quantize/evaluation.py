@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from packager.errors import InputError
-from packager.graph.fixed_point import dequantize, quantize
+from packager.graph.fixed_point import dequantize
 from packager.graph.meaning import Reading
 from packager.graph.model import Array, Tensor
 from packager.graph.operators import int8_form, selects
 from packager.progress import Progress, silent
 from packager.quantize.batched import one_thread, trace
+from packager.quantize.calibration import as_stored
 from packager.quantize.data_checks import Span, range_warning
-from packager.quantize.fidelity import MAX_SQNR_DB
+from packager.quantize.fidelity import MAX_SQNR_DB, judged_tensors
 from packager.quantize.findings import Evaluation, LayerLoss
 from packager.quantize.observations import only_passed_on, saturation_bounds
 from packager.quantize.precision import floats
@@ -42,12 +43,13 @@ def evaluate(
     int8_states = StartStates(quantized.graph, keep_state)
     done = 0
     for batch in test.batches(batch_size):
-        int8_arrays = int8_states.with_inputs(_stored_inputs(quantized, batch), batch)
+        int8_arrays = int8_states.with_inputs(as_stored(quantized.graph, list(batch.inputs)), batch)
         stored = dict(trace(quantized.graph, int8_arrays))
         for tensor, exact in trace(quantized.float_graph, float_states.with_inputs(batch.inputs, batch)):
             twin = quantized.twins.get(tensor)
             if twin is None:
                 continue
+            exact = dequantize(exact, tensor)  # an int8 file is compared with its shrunk form
             approximate = dequantize(stored[twin], twin)
             noise.add(tensor, exact, approximate)
             if tensor in quantized.input_ranges:
@@ -72,11 +74,6 @@ def evaluate(
         layers=noise.of_layers(),
         notes=[*test.notes, *(f"Warning: {text}" for text in warnings if text)],
     )
-
-
-def _stored_inputs(quantized: Quantized, batch: Batch) -> list[Array]:
-    pairs = zip(quantized.graph.inputs, batch.inputs, strict=True)
-    return [quantize(values, tensor) if tensor.is_quantized else values for tensor, values in pairs]
 
 
 class _Answers:
@@ -146,7 +143,8 @@ class _Noise:
             raise InputError("The float model gives NaN or an infinity for some test samples. Check their scaling.")
 
     def of_outputs(self) -> float:
-        energies = [self._energies[tensor] for tensor in self._graph.outputs]
+        judged = [tensor for tensor in judged_tensors(self._graph) if tensor in self._energies]
+        energies = [self._energies[tensor] for tensor in judged or self._graph.outputs]
         return _Energy(sum(it.signal for it in energies), sum(it.noise for it in energies)).decibels()
 
     def of_layers(self) -> list[LayerLoss]:

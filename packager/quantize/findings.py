@@ -5,6 +5,8 @@ from typing import Literal
 
 Activations = Literal["auto", "int8", "int16"]
 
+_POOR_SQNR_DB = 10
+
 
 @dataclass(frozen=True)
 class RaisedPrecision:
@@ -17,6 +19,45 @@ class RaisedPrecision:
     float_layers: list[str]
     int16_layers: list[str]
     int16_share: float  # of the MACs
+
+
+@dataclass(frozen=True)
+class LayerBits:
+    name: str
+    kind: str
+    weights: int  # how many
+    bits: int
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """What `--shrink` did, and what that loses against the model with all 8 bits."""
+
+    layers: list[LayerBits]  # all that have int8 weights
+    # On calibration samples that were set aside, and had no part in choosing the bits or fitting the weights.
+    samples: int
+    output_sqnr_db: float
+    top1_agreement: float | None  # None unless the model has one row of results
+
+    @property
+    def mean_bits(self) -> float:
+        return sum(it.weights * it.bits for it in self.layers) / max(sum(it.weights for it in self.layers), 1)
+
+    @property
+    def notes(self) -> list[str]:
+        by_bits = []
+        for bits in sorted({layer.bits for layer in self.layers}):
+            names = ", ".join(repr(layer.name) for layer in self.layers if layer.bits == bits)
+            by_bits.append(f"{bits} in {names}")
+        agreement = "" if self.top1_agreement is None else f", and top-1 agreement is {self.top1_agreement:.0%}"
+        notes = [
+            f"--shrink left the weights {self.mean_bits:.1f} bits on average: {'; '.join(by_bits)}.",
+            f"Against all 8 bits, on {self.samples:,} calibration samples that were set aside, the output's SQNR is "
+            f"{self.output_sqnr_db:.1f} dB{agreement}.",
+        ]
+        if self.output_sqnr_db < _POOR_SQNR_DB:
+            notes.append("Warning: So few bits lose much of the signal. Check the accuracy, or allow more flash.")
+        return notes
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from packager.quantize.calibration import Attempt, Calibration
 from packager.quantize.fidelity import Yardstick, judged_tensors, noise_at
 from packager.quantize.input_scaling import with_float_front
 from packager.quantize.ranges import rounded
-from packager.quantize.sensitivity import BranchingRun, Change
+from packager.quantize.sensitivity import BranchingRun, Change, probing_samples
 from packager.samples.loader import Samples
 
 FAITHFUL_DB = 20  # an error of a tenth of the signal; int8 is kept from here up, and nothing is accepted below
@@ -29,8 +29,6 @@ _WORTHWHILE = 0.8  # a remedy must leave at most this share of the noise
 _EXACT = 1e-6  # of the largest value
 
 _MOST_GROUPS = 40  # activations are tried in so many groups, each of which takes one run
-_PROBED_VALUES = 2**23  # in one such run
-_FEWEST_PROBES = 8
 _MACS_PER_VALUE = 16  # rescaling one result takes about as long as so many products
 _TRIES = 3
 
@@ -124,7 +122,7 @@ def _probe(known: Calibration) -> list[_Group]:
     pending = [activations[start : start + size] for start in range(0, len(activations), size)]
     count = len(pending)
 
-    run = BranchingRun(graph, _probing_samples(known), judged_tensors(graph))
+    run = BranchingRun(graph, probing_samples(graph, known.held), judged_tensors(graph))
     yardstick = Yardstick(graph, run.branch())
     groups = []
     for op in run.operators():
@@ -135,13 +133,6 @@ def _probe(known: Calibration) -> list[_Group]:
             known.progress("Finding where int8 loses", len(groups), count)
     assert not pending
     return groups
-
-
-def _probing_samples(known: Calibration) -> list[Array]:
-    values = sum(tensor.size for tensor in known.graph.tensors() if not tensor.is_constant)
-    affordable = max(_PROBED_VALUES // values, _FEWEST_PROBES)
-    stride = math.ceil(len(known.held[0]) / affordable)
-    return [array[::stride] for array in known.held]
 
 
 def _rounding(tensors: list[Tensor], known: Calibration) -> Change:

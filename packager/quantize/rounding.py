@@ -18,7 +18,7 @@ Two things are added:
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ _LARGEST_BIAS = 2**30  # leaves the other half of the accumulator to the product
 # Weights this far below one step of the output are noise in a dead channel, and round to zero.
 _SMALLEST_RESCALE = 2.0**-24
 _PRUNED_BELOW = 1e-3  # of a step
+
+_CLIPPINGS = np.geomspace(1, 0.2, 24, dtype=np.float32)  # shares of the step with which no weight is clipped
 
 _BLOCK = 640  # taps fitted together; the cost grows with the cube of this
 _DAMPING = 0.01
@@ -43,20 +45,56 @@ class RoundedWeights:
     bias: Array  # int32, in steps of the input's scale times `scales`
 
 
-def round_to_nearest(op: Operator, *, input_scale: float, output_scale: float) -> RoundedWeights:
+@dataclass(frozen=True)
+class Levels:
+    """The values that the weights may take: whole steps from `lowest` to `highest`."""
+
+    lowest: int
+    highest: int
+    scales: Array  # the size of a step, as (groups, outputs)
+
+    @staticmethod
+    def of(bits: int, scales: Array) -> "Levels":
+        """All that so many bits hold."""
+        return Levels(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, scales)
+
+
+def clipped_scales(matrix: Array, importance: Array, bits: int) -> Array:
+    """For each filter, the step with the least squared error, weighted by each tap's `importance`.
+
+    With few bits it pays to clip the largest weights, so that the many small ones get finer steps.
+    """
+    levels = Levels.of(bits, np.empty(0))
+    unclipped = np.maximum(matrix.max(axis=2) / levels.highest, matrix.min(axis=2) / levels.lowest)
+    unclipped = np.maximum(unclipped, np.finfo(np.float32).tiny / _CLIPPINGS.min())
+    # A tap that the samples never excite may still be excited later.
+    importance = importance + _DAMPING * importance.mean(axis=2, keepdims=True)
+    errors = []
+    for share in _CLIPPINGS:
+        scales = (share * unclipped)[..., None]
+        nearest = np.clip(np.rint(matrix / scales), levels.lowest, levels.highest) * scales
+        errors.append(((nearest - matrix) ** 2 * importance).sum(axis=2))
+    return _CLIPPINGS[np.argmin(errors, axis=0)] * unclipped
+
+
+def round_to_nearest(
+    op: Operator, *, input_scale: float, output_scale: float, levels: Levels | None = None
+) -> RoundedWeights:
     """For when there are no samples."""
     matrix, bias = as_matrix(op)
-    scales = _filter_scales(matrix, bias, input_scale, output_scale)
-    steps = np.rint(matrix / scales[..., None])
+    levels = _usable(levels or _int8_levels(matrix), bias, input_scale, output_scale)
+    scales = levels.scales
+    steps = np.clip(np.rint(matrix / scales[..., None]), levels.lowest, levels.highest)
     return _stored(op, steps, scales, _bias_steps(bias, scales, input_scale))
 
 
 def round_in_sequence(
-    op: Operator, exact: Array, noisy: Array, *, input_scale: float, output_scale: float
+    op: Operator, exact: Array, noisy: Array, *, input_scale: float, output_scale: float, levels: Levels | None = None
 ) -> RoundedWeights:
     """Aims at the float results for the `exact` inputs, given the `noisy` ones that the int8 model delivers."""
     matrix, bias = as_matrix(op)
-    scales = _filter_scales(matrix, bias, input_scale, output_scale)
+    levels = _usable(levels or _int8_levels(matrix), bias, input_scale, output_scale)
+    scales = levels.scales
     exact_patches, exact_mean = _centred(patches_of(op, exact))
     patches, mean = _centred(patches_of(op, noisy))
 
@@ -66,7 +104,7 @@ def round_in_sequence(
     tap_count = matrix.shape[2]
     for block in np.array_split(np.arange(tap_count), math.ceil(tap_count / _BLOCK)):
         taps = slice(block[0], block[-1] + 1)
-        steps[..., taps] = _round_block(matrix[..., taps], patches[..., taps], shortfall, scales)
+        steps[..., taps] = _round_block(matrix[..., taps], patches[..., taps], shortfall, levels)
         change = steps[..., taps] * scales[..., None] - matrix[..., taps]
         shortfall -= patches[..., taps] @ change.mT
 
@@ -81,22 +119,24 @@ def _centred(patches: Array) -> tuple[Array, Array]:
     return patches, mean
 
 
-def _round_block(matrix: Array, patches: Array, shortfall: Array, scales: Array) -> Array:
+def _round_block(matrix: Array, patches: Array, shortfall: Array, levels: Levels) -> Array:
     """The weights in whole steps. In here they are transposed, to (groups, taps, outputs)."""
+    scales = levels.scales
     inverse = np.linalg.inv(_damped_hessian(patches))
     wanted = (matrix.mT + _TRUST * inverse @ (patches.mT @ shortfall)) / scales[:, None]
     # feedback[t, s] is how much of the error at the earlier tap s the tap t makes up for.
     feedback = np.linalg.cholesky(inverse)
     feedback /= np.diagonal(feedback, axis1=1, axis2=2)[:, None]
     is_pruned = np.abs(matrix.mT) < _PRUNED_BELOW * scales[:, None]  # these stay zero
-    limits = np.where(is_pruned, 0.0, _LARGEST_WEIGHT)
+    lowest = np.where(is_pruned, 0.0, levels.lowest)
+    highest = np.where(is_pruned, 0.0, levels.highest)
 
     steps = np.empty_like(wanted)
     errors = np.empty_like(wanted)
     for tap in range(patches.shape[2]):
         correction = feedback[:, tap : tap + 1, :tap] @ errors[:, :tap]
         target = wanted[:, tap] - correction[:, 0]
-        steps[:, tap] = np.minimum(np.maximum(np.rint(target), -limits[:, tap]), limits[:, tap])
+        steps[:, tap] = np.minimum(np.maximum(np.rint(target), lowest[:, tap]), highest[:, tap])
         errors[:, tap] = target - steps[:, tap]
     return steps.mT
 
@@ -111,11 +151,16 @@ def _damped_hessian(patches: Array) -> Array:
     return hessian + np.eye(taps) * ridge[:, None, None]
 
 
-def _filter_scales(matrix: Array, bias: Array, input_scale: float, output_scale: float) -> Array:
-    """A filter's largest weight becomes 127, unless so fine a scale would overflow the bias or be lost anyway."""
+def _int8_levels(matrix: Array) -> Levels:
+    """A filter's largest weight becomes 127."""
+    return Levels(-_LARGEST_WEIGHT, _LARGEST_WEIGHT, np.abs(matrix).max(axis=2) / _LARGEST_WEIGHT)
+
+
+def _usable(levels: Levels, bias: Array, input_scale: float, output_scale: float) -> Levels:
+    """With a coarser scale where so fine a one would overflow the bias, or be lost anyway."""
     finest_sum_scale = np.maximum(2 * np.abs(bias) / _LARGEST_BIAS, _SMALLEST_RESCALE * output_scale)
-    scales = np.maximum(np.abs(matrix).max(axis=2) / _LARGEST_WEIGHT, finest_sum_scale / input_scale)
-    return scales.astype(np.float32)
+    scales = np.maximum(levels.scales, finest_sum_scale / input_scale)
+    return replace(levels, scales=scales.astype(np.float32))
 
 
 def _bias_steps(bias: Array, scales: Array, input_scale: float) -> Array:

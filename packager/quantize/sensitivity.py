@@ -3,12 +3,24 @@
 That shows what one change does to the results, without computing again all that comes before it.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from packager.graph.model import Array, Graph, Operator, Tensor
 from packager.quantize.batched import Stacks, releases, run_operator, stack_inputs
 
 Change = Callable[[Tensor, Array], Array]
+
+_PROBED_VALUES = 2**23  # in one run
+_FEWEST_PROBES = 8
+
+
+def probing_samples(graph: Graph, held: list[Array]) -> list[Array]:
+    """As many as can be run once for every layer."""
+    values = sum(tensor.size for tensor in graph.tensors() if not tensor.is_constant)
+    affordable = max(_PROBED_VALUES // values, _FEWEST_PROBES)
+    stride = math.ceil(len(held[0]) / affordable)
+    return [array[::stride] for array in held]
 
 
 def unchanged(tensor: Tensor, stack: Array) -> Array:
@@ -25,11 +37,15 @@ class BranchingRun:
     def operators(self) -> Iterator[Operator]:
         """Each in turn, just before it runs."""
         while self._remaining:
-            op, released = self._remaining[0]
-            yield op
+            yield self._remaining[0][0]
+            op, released = self._remaining.pop(0)
             self.stacks.update(run_operator(op, self.stacks))
             self._release(self.stacks, released)
-            del self._remaining[0]
+
+    def replace_next(self, op: Operator) -> None:
+        """With one that has the same activations."""
+        _, released = self._remaining[0]
+        self._remaining[0] = op, released
 
     def branch(self, change: Change = unchanged, first: Operator | None = None) -> Stacks:
         """Runs to the end, with `change` applied to every stack, and with `first` in place of the next operator."""

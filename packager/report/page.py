@@ -13,17 +13,21 @@ from packager.fit.verdict import Budget
 from packager.image.deployable import Deployable
 from packager.measure.profile import Profile, estimated_profile
 from packager.model.model import Model
+from packager.model.samples import SamplesLike
 from packager.plan.plan import Plan
 from packager.plan.planner import planner_for
 from packager.progress import Progress
 from packager.quantize.findings import Evaluation
 from packager.report import charts
 from packager.report.markup import Markup, bar, element, page, section, table
+from packager.report.shrinking import shrinking_section
 from packager.target.catalog import builtin_targets
 from packager.target.model import Target
 
 
-def report_page(model: Model, target: Target, evaluation: Evaluation | None, progress: Progress) -> bytes:
+def report_page(
+    model: Model, target: Target, evaluation: Evaluation | None, test: SamplesLike | None, progress: Progress
+) -> bytes:
     way = serial_way(target)
     fit = summarise(model, way)
     deployable = assess(model, way).deployable
@@ -38,6 +42,8 @@ def report_page(model: Model, target: Target, evaluation: Evaluation | None, pro
         sections.append(_layers(profile))
     if plan:
         sections.append(_trade_off(model, plan))
+    if model.shrunk:
+        sections.append(shrinking_section(model, way, test, progress))
     if evaluation:
         sections.append(_quantization(evaluation))
     # --ram and --flash describe the user's own board, so the others are judged without them.
