@@ -206,6 +206,13 @@ def add_trees():
     add_image("trees", "cortex-m4", Planner(graph_of(model), ARMV7EM).default(), [edge_rows(random, 12)])
 
 
+def add_int64_casts():
+    builder = GraphBuilder()
+    wide = builder.add("CAST", [builder.input((1, 4), "int32")], "int64")
+    values = np.array([[-(2**31), -1, 0, 2**31 - 1]], np.int32)
+    add_image("cast_int64", "cortex-m4", Planner(prepare(builder.graph([wide])), ARMV7EM).default(), [values])
+
+
 def flash_contents():
     """Both slots, after two updates."""
     with start_emulator(load_target(FLASH_TARGET)) as emulator:
@@ -220,10 +227,24 @@ def micropython_files():
     with Board() as board:
         board.push(request_for(dense_model(), "copied", "copied", labels=("a", "b", "c", "d")))
         board.push(request_for(dense_model(), "paged", "paged", page_bytes=64))
-        with board.program() as run_code, zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as files:
-            run_code("import mcupack, os\nfolder = mcupack.__file__.rpartition('/')[0]")
-            for name in ast.literal_eval(run_code("print(os.listdir(folder))")):
-                files.writestr(name, bytes.fromhex(run_code(f"print(open(folder + '/{name}', 'rb').read().hex())")))
+        return zipped_files(board)
+
+
+def micropython_files_with_calls():
+    """The labels are in the images, and each model's native module has its calls."""
+    labels = ("a", "b", "c", "d")
+    with Board() as board:
+        board.push(request_for(dense_model(), "copied", "copied", labels=labels))
+        board.push(request_for(dense_model(), "paged", "paged", page_bytes=64, labels=labels))
+        board.push(request_for(gesture_case().stream, "stream"))
+        return zipped_files(board)
+
+
+def zipped_files(board):
+    with board.program() as run_code, zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as files:
+        run_code("import mcupack, os\nfolder = mcupack.__file__.rpartition('/')[0]")
+        for name in ast.literal_eval(run_code("print(os.listdir(folder))")):
+            files.writestr(name, bytes.fromhex(run_code(f"print(open(folder + '/{name}', 'rb').read().hex())")))
     return content.getvalue()
 
 
@@ -238,8 +259,10 @@ def main():
     add_transposes()
     add_trees()
     add_rows()
+    add_int64_casts()
     add(f"{FLASH_TARGET}.bin.xz", flash_contents)
     add("micropython.zip", micropython_files)
+    add("micropython_with_calls.zip", micropython_files_with_calls)
     if not (STORED / "baseline.json").exists():
         api.gate(MODEL, STORED / "baseline.json", ["generic-m4", "pico-micropython"], update=True)
 
