@@ -114,7 +114,7 @@ def loader_code_bytes(target: Target, layouts: Iterable[str] | None, tests_frame
     """The flash of the loader's firmware, whether or not that fits. A stand-in's drivers replace unsuited ones."""
     if unmet_need(target, chip_or_stand_in(target)):
         target = replace(target, bare_metal=replace(target.memory, chip=None))
-    return _room_taken(target, _link_loader(target, layouts, None, tests_frames))["code"]
+    return _code_bytes(target, _link_loader(target, layouts, None, tests_frames))
 
 
 def _link_loader(target: Target, layouts: Iterable[str] | None, description: str | None, tests_frames: bool) -> Path:
@@ -160,26 +160,36 @@ def unmet_need(target: Target, chip: Chip) -> str | None:
     return None
 
 
-def _room_taken(target: Target, path: Path) -> dict[str, int]:
-    def measure() -> dict[str, int]:
+def _code_bytes(target: Target, path: Path) -> int:
+    def measure() -> int:
         from packager.toolchain.elf import read_program
+
+        return len(read_program(path).binary)
+
+    count: int = cached_measurement(target.core, ("loader code", path.name), measure)
+    return count
+
+
+def _stack_bytes(target: Target, path: Path) -> int:
+    def measure() -> int:
         from packager.toolchain.stack import stack_bound
 
         # On RISC-V the entry only loads the stack pointer.
         entry = "mpk_reset" if target.core.family == "arm" else "mpk_main"
-        return {"code": len(read_program(path).binary), "stack": stack_bound(path, entry) + _EXCEPTION_BYTES}
+        return stack_bound(path, entry) + _EXCEPTION_BYTES
 
-    taken: dict[str, int] = cached_measurement(target.core, ("loader room", path.name), measure)
-    return taken
+    count: int = cached_measurement(target.core, ("loader stack", path.name), measure)
+    return count
 
 
 def _check_room(target: Target, path: Path) -> None:
-    taken = _room_taken(target, path)
+    stack_bytes = _stack_bytes(target, path)
     stack_room = loader_ram(target).stack.size
-    if taken["stack"] > stack_room:
-        raise BuildError(f"The loader may take {taken['stack']} bytes of stack, and {stack_room} are set aside for it.")
-    if taken["code"] > target.memory.loader.size:
+    if stack_bytes > stack_room:
+        raise BuildError(f"The loader may take {stack_bytes} bytes of stack, and {stack_room} are set aside for it.")
+    code_bytes = _code_bytes(target, path)
+    if code_bytes > target.memory.loader.size:
         raise InputError(
-            f"The loader takes {taken['code']:,} bytes, and {target.name} gives it {target.memory.loader.size:,}."
+            f"The loader takes {code_bytes:,} bytes, and {target.name} gives it {target.memory.loader.size:,}."
             " Keep only your models' kernels with `--for`, or enlarge `loader` in the target's file."
         )
