@@ -93,12 +93,13 @@ def test_models_without_state_share_an_arena(files, tmp_path):
     assert "together with the other models" in mcupack("export", *models, *tight, status=1).err
 
 
-def test_the_loader_keeps_all_kernels_only_where_they_fit(files, tmp_path):
+def test_the_loader_has_as_many_kernels_as_there_is_room_for(files, tmp_path):
     model = files / "kws.tflite"
-    for loader_bytes, all_kernels in ((256 << 10, 1), (32 << 10, 0)):
+    for loader_bytes, all_kernels, has_sum in ((256 << 10, 1, False), (64 << 10, 0, True), (32 << 10, 0, False)):
         written = api.export(model, small_board(tmp_path, loader_bytes, 64 << 10), tmp_path / "out", with_loader=True)
         assert macro(tmp_path / "out" / "mcupack_config.h", "MCUPACK_ALL_KERNELS") == all_kernels
         assert any("Not all kernels" in note for note in written.notes) != all_kernels
+        assert ("armv7em_add" in (tmp_path / "out" / "runtime" / "mpk_held_kernels.h").read_text()) == has_sum
     for loader_bytes, slot_bytes, limit in (
         (8 << 10, 64 << 10, "before the slots"),
         (256 << 10, 8 << 10, "both flash"),

@@ -43,7 +43,7 @@ pytestmark = pytest.mark.slow
 def export_with_loader(target, folder):
     """It has the kernels of the model that the tests push, and other weights."""
     images = {"net": packed(4, target.core.isa)[0], "pushed": packed(3, target.core.isa)[0]}
-    loader = ExportedLoader(arena_bytes=12000, all_kernels=False, drivers=drivers_for(target))
+    loader = ExportedLoader(arena_bytes=12000, layouts=frozenset(), drivers=drivers_for(target))
     return sources_of(export_images(images, target, folder / "out", loader=loader))
 
 

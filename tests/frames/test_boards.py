@@ -139,7 +139,8 @@ def test_an_exports_example_and_starter_program_run(tmp_path, flags):
         subprocess.run([*gcc, program, "net.o", "-omain"], cwd=tmp_path, check=True)
         printed = subprocess.run(tmp_path / "main", capture_output=True, check=True).stdout
     assert float(printed.split()[-1]) > 0.25
-    assert ("MPK_TESTS_FRAMES" in (tmp_path / "net" / "mcupack_config.h").read_text()) == (PIXELS[0] in flags)
+    held = (tmp_path / "net" / "runtime" / "mpk_held_kernels.h").read_text()
+    assert ("MPK_TESTS_FRAMES" in held) == (PIXELS[0] in flags)
 
 
 def test_a_packed_image_is_fed_as_it_was_packed(tmp_path):

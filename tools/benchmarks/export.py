@@ -11,7 +11,7 @@ from pathlib import Path
 from packager.deploy.export.contents import Export, ExportedModel
 from packager.deploy.export.folder import export_folder
 from packager.deploy.export.forms import FORMS
-from packager.plan.layouts import LAYOUTS
+from packager.plan.layouts import layouts_in
 from packager.target.catalog import load_target
 from packager.target.model import Target
 from tools.bare.jobs import Job, JobResult
@@ -58,7 +58,7 @@ def run_exported(
 def tuned_instructions(by_layer: Sequence[int], job: Job, target: Target) -> int:
     """Of the layers whose kernels are tuned for this core, with their share of the schedule's."""
     assert target.core.isa.tuned is not None
-    tuned = {layout.name for layout in LAYOUTS if layout.__module__.endswith(f".{target.core.isa.tuned.folder}")}
+    tuned = layouts_in(target.core.isa.tuned.folder)
     return sum(count for count, layout in zip(by_layer, job.image.layer_layouts, strict=True) if layout in tuned)
 
 

@@ -32,7 +32,7 @@ class ReadyDrivers:
 @dataclass(frozen=True)
 class ExportedLoader:
     arena_bytes: int
-    all_kernels: bool = True
+    layouts: frozenset[str] | None = None  # those that it has kernels for, beside the models'. None is all
     drivers: ReadyDrivers | None = None
 
 

@@ -26,6 +26,7 @@ _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"]+)"', re.MULTILINE)
 _INCLUDE_FOLDERS = ("runtime", "loader", "chips", "")
 # An object is named after its source without the suffix, and Arduino drops files whose suffix it does not know.
 _ENDINGS = {".c": ".c", ".h": ".h", ".S": "_asm.S", ".inc": "_inc.h"}
+_TUNED_FOLDERS = {f"runtime/kernels/{isa.tuned.folder}" for isa in INSTRUCTION_SETS.values() if isa.tuned}
 _BUILD_HEADER = "runtime/build.h"
 _KERNELS_HEADER = "runtime/held_kernels.h"
 
@@ -69,8 +70,12 @@ def _read(path: str) -> str:
     text = (FIRMWARE_DIR / path).read_text("utf-8")
     if not path.endswith(COMPILED_SUFFIXES):
         return text
-    kernel_mark = "#define MPK_IS_A_KERNEL\n" if is_kernel(FIRMWARE_DIR / path) else ""
-    return kernel_mark + _include(_BUILD_HEADER) + text
+    marks = ""
+    if is_kernel(FIRMWARE_DIR / path):
+        marks += "#define MPK_IS_A_KERNEL\n"
+    if posixpath.dirname(path) in _TUNED_FOLDERS:
+        marks += "#define MPK_IS_TUNED\n"
+    return marks + _include(_BUILD_HEADER) + text
 
 
 def _core_macro(isa: InstructionSet) -> str:
@@ -94,21 +99,22 @@ def _build_header(target: Target) -> str:
 
 def _kernels_header(export: Export) -> str:
     images = [model.image for model in export.models]
-    layouts = sorted({layout for image in images for layout in image.layouts})
+    spare = export.loader.layouts if export.loader else None
+    layouts = sorted(set(spare or ()).union(*(image.layouts for image in images)))
     defines = layout_defines(
         layouts,
         takes_frames=any(image.takes_frames for image in images),
         optional_fields=export.loader is not None or any(map(calls_for, images)),
     )
     masks = "\n".join(f"#define {macro} {value}" for macro, value in defines.items())
-    return fill("kernels.h", layouts=", ".join(layouts) or "none", masks=masks)
+    return fill("kernels.h", layouts="\n   ".join(layouts) or "none", masks=masks)
 
 
 def _config(loader: ExportedLoader | None) -> str:
     if loader is None:
         return fill("mcupack_config.h", all_kernels=0, loader_settings="")
     settings = fill("loader_settings.h", loader_arena_bytes=loader.arena_bytes)
-    return fill("mcupack_config.h", all_kernels=int(loader.all_kernels), loader_settings=settings)
+    return fill("mcupack_config.h", all_kernels=int(loader.layouts is None), loader_settings=settings)
 
 
 def _tie(export: Export) -> str:

@@ -1,7 +1,7 @@
 """Deploying as sources: the verdict for models that are linked into the user's own firmware."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from packager.deploy.bare_metal import BareMetalWay
 from packager.deploy.export.drivers import drivers_for
@@ -12,6 +12,7 @@ from packager.image.calls import CALLS, Call
 from packager.image.deployable import Deployable
 from packager.image.reader import Image
 from packager.image.slot import slot_capacity
+from packager.plan.layouts import layouts_in
 from packager.target.chips import chip_or_stand_in
 from packager.target.model import Target
 from packager.toolchain.compiler import compiler_name
@@ -19,6 +20,7 @@ from packager.toolchain.firmware import loader_code_bytes
 from packager.toolchain.footprint import runtime_bytes, stack_bytes
 
 _KEPT_REQUEST_BYTES = 560  # the variables of ready-made drivers, as in chips/in_firmware.c
+_LEAST_FIRMWARE_BYTES = 16 << 10  # what kernels that no exported model needs leave for the user's own code
 _NO_TOTALS = Budget()
 
 
@@ -100,20 +102,38 @@ class ExportWay(BareMetalWay):
         return apart + shared - model.arena_bytes
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrimmedVerdict(Verdict):
+    """For an export whose loader has no room for all kernels."""
+
+    held_layouts: frozenset[str]
+
+
 class LoaderExportWay(ExportWay):
     """With the loader, the firmware lies before the slots. They hold one model at a time, companions too."""
 
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
-        """With every kernel where there is room, since the next model may need others."""
-        whole = self._with_code(image, budget, self._code_bytes(image, layouts=None))
-        if whole.binding("flash").margin >= 0:
-            return whole
-        trimmed = self._with_code(image, budget, self._code_bytes(image, self._layouts(image)))
-        note = "Not all kernels fit, so the loader takes only models that need no others than these."
-        return replace(trimmed, notes=(*trimmed.notes, note)) if trimmed.fits else trimmed
+        layouts = self._held_layouts(image, budget)
+        verdict = self._with_code(image, budget, self._code_bytes(image, layouts))
+        if layouts is None or not verdict.fits:
+            return verdict
+        held = "the exported models' kernels"
+        if layouts != self._layouts(image):
+            held += ", and those of int8 convolutional networks"
+        note = f"Not all kernels would leave room for your firmware, so the loader has only {held}."
+        return TrimmedVerdict(**vars(replace(verdict, notes=(*verdict.notes, note))), held_layouts=layouts)
 
-    def holds_all_kernels(self, verdict: Verdict) -> bool:
-        return verdict.runtime_bytes == self._code_bytes(verdict.deployable, layouts=None)
+    def _held_layouts(self, model: Deployable, budget: Budget) -> frozenset[str] | None:
+        """The next model may need other kernels, so the loader gets the most that there is room for. None is all."""
+        own = self._layouts(model)
+        tuned = self.target.core.isa.tuned
+        common = layouts_in("int8") | (layouts_in(tuned.folder) if tuned else frozenset())
+        for layouts in (None, own | common):
+            code_bytes = self._code_bytes(model, layouts)
+            leaves_room = code_bytes + _LEAST_FIRMWARE_BYTES <= self.target.memory.loader.size
+            if leaves_room and self._with_code(model, budget, code_bytes).binding("flash").margin >= 0:
+                return layouts
+        return own
 
     def _with_code(self, model: Deployable, budget: Budget, code_bytes: int) -> Verdict:
         remedy = "Move the slots up in a target file."

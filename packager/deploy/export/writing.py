@@ -9,7 +9,7 @@ from packager.deploy.export.contents import Export, ExportedLoader, ExportedMode
 from packager.deploy.export.drivers import drivers_for
 from packager.deploy.export.folder import export_folder
 from packager.deploy.export.forms import FolderForm
-from packager.deploy.export.way import LoaderExportWay
+from packager.deploy.export.way import TrimmedVerdict
 from packager.deploy.starters import export_program, loader_program
 from packager.fit.verdict import Verdict
 from packager.target.model import Target
@@ -33,7 +33,7 @@ def planned_export(names: Sequence[str], target: Target, verdict: Verdict, with_
     roomy = min(2 * needed, target.memory.ram.size // 2, needed + verdict.binding("ram").margin)
     loader = ExportedLoader(
         arena_bytes=max(needed, roomy - roomy % 8),
-        all_kernels=LoaderExportWay(target, verdict.companions).holds_all_kernels(verdict),
+        layouts=verdict.held_layouts if isinstance(verdict, TrimmedVerdict) else None,
         drivers=drivers_for(target),
     )
     return Export(target, models, loader)

@@ -46,6 +46,11 @@ LAYOUT_IDS = {layout.name: layout.id for layout in LAYOUTS}
 _MASK_WORDS = 4
 
 
+def layouts_in(folder: str) -> frozenset[str]:
+    """The names of those whose kernels lie in one folder."""
+    return frozenset(layout.name for layout in LAYOUTS if layout.__module__ == f"{__name__}.{folder}")
+
+
 def layout_mask(layouts: frozenset[str]) -> list[int]:
     """The four words of Header.layouts, which are also the values of MPK_LAYOUTS_0 to MPK_LAYOUTS_3."""
     words = [0] * _MASK_WORDS
