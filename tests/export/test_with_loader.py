@@ -127,6 +127,13 @@ def test_a_users_own_functions_take_the_place_of_ours(link, tmp_path):
         link(MICROBIT, "-DMCUPACK_LOADER_DRIVERS=0")
 
 
+def test_a_build_for_a_pc_leaves_the_drivers_out(tmp_path):
+    drivers = [path for path in export_with_loader(MICROBIT, tmp_path) if path.name.startswith("mpk_chips")]
+    call("gcc", *WARNINGS, "-r", *drivers, "-odrivers.o", folder=tmp_path)
+    assert drivers
+    assert "mcupack_port" not in call("readelf", "--symbols", "drivers.o", folder=tmp_path)
+
+
 def test_firmware_that_reaches_into_the_slots_does_not_link(link):
     with pytest.raises(SdkFailure, match="reaches into the model slots"):
         link(MICROBIT, padding=MICROBIT.memory.loader.size)
@@ -140,7 +147,7 @@ def test_a_program_that_is_busy_between_polls_still_hears_the_host(tmp_path):
     names = ["loader/mpk_chips_in_firmware.c", "loader/mpk_loader_frames.c", "loader/mpk_loader_bytes.c"]
     sources = [tmp_path / "out" / name for name in (*names, "runtime/mpk_crc32.c")]
     (tmp_path / "loader.h").write_text('#include "out/loader/mpk_loader_loader.h"\n')
-    flags = [*WARNINGS, "-I.", "-ffunction-sections", "-Wl,--gc-sections"]
+    flags = [*WARNINGS, "-DMCUPACK_LOADER_DRIVERS=1", "-I.", "-ffunction-sections", "-Wl,--gc-sections"]
     call("gcc", *flags, HERE / "busy_program.c", *sources, "-oprogram", folder=tmp_path)
 
     board_end, host_end = pty.openpty()
