@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -122,6 +121,8 @@ def _define_flags(defines: Mapping[str, object]) -> list[str]:
 
 
 def _build_objects(compilations: list[Compilation]) -> list[Path]:
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and a cached `check` never gets here
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(Compilation.build_object, compilations))
 

@@ -40,6 +40,7 @@ def qemu_link(machine, target, folder, *options):
             qemu.kill()
 
 
+@pytest.mark.slow
 def test_generated_models_on_qemus_microbit(tmp_path):
     first = PackedModel(*random_network(3), ARMV6M)
     second = dense(1, (64, 32, 4), ARMV6M)
@@ -53,6 +54,7 @@ def test_generated_models_on_qemus_microbit(tmp_path):
         assert link.run_steps(second.samples[0], 2) > 0
 
 
+@pytest.mark.slow
 def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
     inputs, outputs = corpus.vectors("kws_int8")
     model = PackedModel(read_tflite(corpus.model_path("kws_int8")), inputs, ARMV6M)
@@ -62,6 +64,7 @@ def test_kws_on_qemus_microbit_matches_its_vectors(tmp_path):
         model.assert_runs(link)
 
 
+@pytest.mark.slow
 def test_the_stm32f4_uart_and_timer_on_qemus_netduino(tmp_path):
     """That machine has no flash controller, so the model is put there as by a debugger."""
     target = load_target("nucleo-f401re")
