@@ -60,7 +60,7 @@ def run_cell(
     rows = [Tensor("row", (1, *row_shape), "float32")]
     if mask is not None:
         sequences.append(mask)
-        rows.append(Tensor("mask", (1,), "float32"))
+        rows.append(Tensor("mask", (1,) * len(initial_states[0].shape), "float32"))
     starts = list(initial_states)
     states = [Tensor(f"state_{index}", start.shape, "float32") for index, start in enumerate(starts)]
 
@@ -72,7 +72,7 @@ def run_cell(
             next_states = [choice.between(new, old) for new, old in zip(next_states, states, strict=True)]
             if zero_output_for_mask:
                 output = emitter.emit("MUL", output, choice.is_new)
-            elif _is_zero(starts[0]):  # then the last output and the first state are always the same
+            elif is_zero(starts[0]):  # then the last output and the first state are always the same
                 output = next_states[0]
             else:
                 starts.append(zero_state("output", output.shape))
@@ -96,7 +96,7 @@ def run_cell(
     return [result, *final_states]
 
 
-def _is_zero(tensor: Tensor) -> bool:
+def is_zero(tensor: Tensor) -> bool:
     return tensor.is_constant and not tensor.values.any()
 
 

@@ -27,7 +27,7 @@ Operand = Tensor | Array | float | Sequence[int] | Sequence[Sequence[int]]
 
 _MAX_CONCATENATED = 10  # in TFLite Micro
 # These only bring values into the form that another operator wants, so they do not take a layer's name from it.
-_AUXILIARY = ("RESHAPE", "TRANSPOSE", "PAD")
+_AUXILIARY = ("RESHAPE", "TRANSPOSE", "PAD", "READ_VARIABLE")
 
 
 class Emitter:

@@ -11,6 +11,7 @@ from packager.graph.operators import keeps_apart, traits
 from packager.quantize.start_states import state_tensors
 from packager.reference.execute import evaluate
 from packager.reference.scan import scan
+from packager.simplify.loops.formulas import SLICES, sliced_positions
 
 Stacks = dict[Tensor, Array]
 
@@ -65,6 +66,8 @@ def run_operator(op: Operator, stacks: Mapping[Tensor, Array]) -> Stacks:
 def _run_scan(op: Operator, stacks: Mapping[Tensor, Array], count: int) -> Stacks:
     """All samples take each step together."""
     (step,) = op.subgraphs
+    # A slice would run once for each sample, in every step.
+    slices = {inner_op: sliced_positions(inner_op) for inner_op in step.operators if inner_op.kind in SLICES}
 
     def stack(tensor: Tensor, known: Mapping[Tensor, Array]) -> Array:
         return np.broadcast_to(tensor.values, (count, *tensor.shape)) if tensor.is_constant else known[tensor]
@@ -72,7 +75,11 @@ def _run_scan(op: Operator, stacks: Mapping[Tensor, Array], count: int) -> Stack
     def run_step(inputs: list[Array]) -> list[Array]:
         inner = dict(zip(step.inputs, inputs, strict=True))
         for inner_op in step.operators:
-            inner.update(run_operator(inner_op, inner))
+            if inner_op in slices:
+                flat = inner[inner_op.input(0)].reshape(count, -1)
+                inner.update(zip(inner_op.outputs, (flat[:, taken] for taken in slices[inner_op]), strict=True))
+            else:
+                inner.update(run_operator(inner_op, inner))
         return [stack(tensor, inner) for tensor in step.outputs]
 
     results = scan(op, [stack(tensor, stacks) for tensor in op.operands], run_step, leading=(count,))
@@ -94,7 +101,7 @@ def _merges_samples(op: Operator) -> bool:
         # Broadcasting must not pair the samples with anything but each other.
         rank = len(op.output.shape)
         return op.output.shape[0] == 1 and all(len(tensor.shape) == rank for tensor in variables)
-    if traits(op).sequential and op.input(0) in variables:  # its other operands are states, with the same batch
+    if traits(op).sequential and op.input(0) in variables:  # its states and mask have the same batch
         return keeps_apart(op, axis=0)
     return variables == [op.input(0)] and keeps_apart(op, axis=0)
 

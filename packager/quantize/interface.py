@@ -1,7 +1,7 @@
 """The inputs and outputs that stay float32 in a quantized model, where all the others become int8."""
 
 from packager.graph.model import Graph, Operator, Tensor
-from packager.graph.operators.recurrent import FIRST_STATE
+from packager.graph.operators.recurrent import initial_states
 
 # A value that is zero before one of these, or equal to a constant, can still be told from all others after it.
 _TOWARDS_A_TEST = ("RESHAPE", "TRANSPOSE", "SUB", "ABS", "REDUCE_MAX")
@@ -51,4 +51,4 @@ def _passed_states(graph: Graph) -> list[Tensor]:
 def _initial_states(op: Operator) -> list[Tensor]:
     if op.kind == "SCAN":
         return op.operands[op.options["sequences"] :]
-    return op.operands[FIRST_STATE:] if op.kind == "RECURRENT" else []
+    return [state for state in initial_states(op) if state] if op.kind == "RECURRENT" else []

@@ -32,6 +32,7 @@ def recurrent(
     feedback_bias: Array,
     first_hidden: Array | None = None,
     first_memory: Array | None = None,
+    mask: Array | None = None,
 ) -> list[Array]:
     activation = op.options["activation"]
     gating = op.options["recurrent_activation"]
@@ -39,10 +40,11 @@ def recurrent(
     hidden = _start(first_hidden, (len(x), units))
     memory = _start(first_memory, (len(x), units))
     steps = (x @ kernel.T + input_bias).swapaxes(0, 1)
-    if op.options["go_backwards"]:
-        steps = steps[::-1]
     history = []
-    for fresh in steps:
+    for step in reversed(range(len(steps))) if op.options["go_backwards"] else range(len(steps)):
+        fresh = steps[step]
+        last_hidden = hidden
+        last_memory = memory
         recalled = hidden @ feedback.T + feedback_bias
         if op.options["cell"] == "simple":
             hidden = _apply(activation, fresh + recalled)
@@ -57,9 +59,15 @@ def recurrent(
             else:
                 past = (reset * hidden) @ feedback[-units:].T + feedback_bias[-units:]
             hidden = keep * hidden + (1 - keep) * _apply(activation, fresh[:, -units:] + past)
+        output = hidden
+        if mask is not None:
+            counts = mask[:, step, None] != 0
+            hidden = np.where(counts, hidden, last_hidden)
+            memory = np.where(counts, memory, last_memory)
+            output = np.where(counts, hidden, 0) if op.options.get("zero_output_for_mask") else hidden
         if op.options["return_sequences"]:
-            history.append(hidden)
-    result = np.stack(history, axis=1) if op.options["return_sequences"] else hidden
+            history.append(output)
+    result = np.stack(history, axis=1) if op.options["return_sequences"] else output
     return [result, hidden, memory][: len(op.outputs)]
 
 

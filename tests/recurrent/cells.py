@@ -19,8 +19,8 @@ USUAL = {
 }
 
 
-def recurrent_graph(cell, *, steps=5, features=3, units=4, takes_states=False, seed=0, **options):
-    """One operator, whose initial states are inputs of the graph if it `takes_states`."""
+def recurrent_graph(cell, *, steps=5, features=3, units=4, takes_states=False, masked=False, seed=0, **options):
+    """One operator, whose initial states are inputs of the graph if it `takes_states`, as its mask is if it has one."""
     random = np.random.default_rng(seed)
     options = USUAL | options
     rows = GATES[cell] * units
@@ -29,7 +29,11 @@ def recurrent_graph(cell, *, steps=5, features=3, units=4, takes_states=False, s
     states = [Tensor(f"state_{index}", (1, units), "float32") for index in range(state_count(cell)) if takes_states]
     count = 1 + state_count(cell) if options["return_state"] else 1
     emitter = Emitter(cell)
-    results = emitter.emit_many("RECURRENT", x, *weights, *states, count=count, cell=cell, **options)
+    optional = states
+    if masked:
+        states = [Tensor("mask", (1, steps), "int32")]
+        optional = [None, None, emitter.real(emitter.emit("CAST", states[0], dtype="bool"))]
+    results = emitter.emit_many("RECURRENT", x, *weights, *optional, count=count, cell=cell, **options)
     return emitter.graph([x, *states], results)
 
 

@@ -38,8 +38,8 @@ def load(folder, name):
 def test_a_float_file_equals_keras(converted, name):
     graph, inputs, expected = load(converted, name)
     assert_same_outputs(run(graph, inputs), expected)
-    if name.startswith(("stacked", "states")):
-        assert "SCAN" not in kinds(graph)
+    if name != "batch_of_three":
+        assert kinds(graph).count("SCAN") == name.startswith("masked")  # for the ELU
     if "flex" not in name:
         assert_same_outputs(run_in_litert((converted / f"{name}.tflite").read_bytes(), inputs), expected)
 

@@ -84,7 +84,7 @@ def test_masked_inputs_and_passed_states_stay_float(keras_models):
 
 
 def test_usual_cells_use_the_recurrent_kernel(keras_models):
-    for name in ("stateful", "states"):
+    for name in ("stateful", "states", "masked", "text"):
         assert "SCAN" not in kinds(load(keras_models / "keras3" / name)[0])
 
 

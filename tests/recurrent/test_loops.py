@@ -48,10 +48,20 @@ def other_operand(body, op):
 
 
 @pytest.mark.parametrize("change", [other_operator, other_activation, other_operand])
-@pytest.mark.parametrize(("cell", "reset_after"), [("lstm", True), ("gru", True), ("gru", False), ("simple", True)])
-def test_a_cell_that_differs_in_any_one_operator_still_runs_rightly(cell, reset_after, change):
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("lstm", {}),
+        ("gru", {}),
+        ("gru", {"reset_after": False}),
+        ("simple", {}),
+        ("lstm", {"masked": True}),
+        ("gru", {"masked": True, "zero_output_for_mask": True}),
+    ],
+)
+def test_a_cell_that_differs_in_any_one_operator_still_runs_rightly(cell, options, change):
     def changed(position):
-        graph = with_while(recurrent_graph(cell, reset_after=reset_after, return_sequences=True))
+        graph = with_while(recurrent_graph(cell, return_sequences=True, **options))
         _, body = the_loop(graph).subgraphs
         first = next(index for index, op in enumerate(body.operators) if op.kind == "FULLY_CONNECTED")
         computing = body.operators[first:-3]  # without the counter and the history
@@ -60,8 +70,8 @@ def test_a_cell_that_differs_in_any_one_operator_still_runs_rightly(cell, reset_
         change(body, computing[position])
         return graph
 
-    found = [kinds(assert_runs_like_litert(graph)) for graph in map(changed, range(20)) if graph]
-    assert ["SCAN"] in found or cell == "simple"  # with other weights, that one is still a simple cell
+    found = [kinds(assert_runs_like_litert(graph))[-1] for graph in map(changed, range(30)) if graph]
+    assert "SCAN" in found or cell == "simple"  # with other weights, that one is still a simple cell
 
 
 def counted_loop(write, *, index_of=lambda b, counter: counter, limit=lambda b, x: b.constant(STEPS), length=STEPS):

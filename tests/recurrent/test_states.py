@@ -1,16 +1,20 @@
-"""RECURRENT's initial and final states."""
+"""RECURRENT's initial and final states, and its mask."""
 
 import numpy as np
 import pytest
 
+from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Graph
 from packager.graph.operators.recurrent import GATES
+from packager.image.writer import write_image
 from packager.quantize.batched import trace
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import PORTABLE
-from tests.recurrent.cells import random_inputs, recurrent_graph
+from tests.recurrent.cells import kinds, random_inputs, recurrent_graph, with_while
 from tests.support.graphs import assert_same_outputs
+from tests.support.host import fuzz_on_host
+from tests.support.oracles import run_in_litert
 from tests.support.plans import assert_runs_like_reference, random_plan
 
 
@@ -45,3 +49,23 @@ def test_states_that_make_no_difference_are_dropped(read, sequences):
     prepared = prepare(graph)
     assert (len(prepared.operators[0].operands), len(prepared.operators[0].outputs)) == (5, 1)
     assert_same_outputs(run(prepared, random_inputs(graph)), run(graph, random_inputs(graph)))
+
+
+@pytest.mark.parametrize("cell", GATES)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_mask_works_as_in_a_scan_on_the_device_and_in_a_loop(cell, seed):
+    names = ("go_backwards", "return_sequences", "zero_output_for_mask", "return_state")
+    random = np.random.default_rng([seed, len(cell)])
+    options = {name: bool(random.integers(2)) for name in names}
+    graph = recurrent_graph(cell, masked=True, steps=7, seed=seed, **options)
+    inputs = random_inputs(graph, count=6)  # as integers, about two thirds of the mask are zero
+    expected = run(graph, inputs)
+    looped = with_while(graph)
+    assert_same_outputs(run_in_litert(write_tflite(looped), inputs), expected)
+    recognised = prepare(looped)
+    assert kinds(recognised) == ["CAST", "CAST", "RECURRENT"]
+    assert_same_outputs(run(recognised, inputs), expected)
+
+    plan = random_plan(prepare(graph), PORTABLE, seed)
+    assert_runs_like_reference(plan, graph, inputs)
+    assert fuzz_on_host(write_image(plan), seed, 200) > 0

@@ -11,6 +11,9 @@ r = recurrent_kernel h + recurrent_bias, f for the option `activation` and s for
 In a GRU, k = g r_h with `reset_after`; without it, k is r_h computed from g h in place of h.
 `go_backwards` reads the steps from last to first. `return_sequences` puts out every h, in the order computed.
 With `return_state`, the last h and, in an LSTM, the last c follow as further results.
+
+A `mask` has a float for each step. Where that is 0, the step leaves the states as they are, and puts out h again, or
+zeros with `zero_output_for_mask`.
 """
 
 from packager.graph.model import Operator, Shape, Tensor
@@ -21,7 +24,9 @@ GATES = {"simple": 1, "gru": 3, "lstm": 4}
 # Each is slope * x + 0.5, clamped to [0, 1]. The first is Keras 3's hard_sigmoid, the second Keras 2's.
 HARD_SIGMOID_SLOPES = {"hard_sigmoid": 1 / 6, "steep_hard_sigmoid": 0.2}
 ACTIVATIONS = ("linear", "relu", "tanh", "sigmoid", *HARD_SIGMOID_SLOPES)
-FIRST_STATE = 5  # its position among the operands
+# Positions among the operands.
+FIRST_STATE = 5
+MASK = 7
 
 
 def state_count(cell: str) -> int:
@@ -42,8 +47,10 @@ def _shapes(op: Operator) -> list[Shape]:
     weights = op.operands[1:FIRST_STATE]
     require([tensor.shape for tensor in weights] == expected, f"Its weights must have the shapes {expected}.")
     states = initial_states(op)
+    mask = op.optional_input(MASK)
+    require(mask is None or mask.shape == (1, steps), f"Its mask must have the shape {(1, steps)}.")
     require(
-        all(state in states and state.shape == (1, units) for state in op.operands[FIRST_STATE:]),
+        all(state in states and state.shape == (1, units) for state in op.inputs[FIRST_STATE:MASK] if state),
         f"Its initial states must have the shape {(1, units)}, and only an LSTM has two.",
     )
     result = (1, steps, units) if op.options["return_sequences"] else (1, units)
@@ -61,14 +68,19 @@ def _known_activations(op: Operator) -> bool:
     return op.options["activation"] in ACTIVATIONS and op.options["recurrent_activation"] in ACTIVATIONS
 
 
+@constraint("With a mask, it must have no initial state.")
+def _masked_from_zero(op: Operator) -> bool:
+    return op.optional_input(MASK) is None or not any(initial_states(op))
+
+
 RULES = (
     Rule(
         "RECURRENT",
-        operands="input kernel! recurrent_kernel! input_bias! recurrent_bias! hidden? memory?",
+        operands="input kernel! recurrent_kernel! input_bias! recurrent_bias! hidden? memory? mask?",
         outputs=None,
         types=("float32 -> float32",),
         shapes=_shapes,
-        constraints=(_known_activations,),
+        constraints=(_known_activations, _masked_from_zero),
         int8=not_quantized("mcupack has no int8 kernel for it"),
         traits=Traits(sequential=True, mixed_axes=lambda op: (1, 2)),
         macs=_macs,

@@ -43,6 +43,16 @@ class FloatRecurrentLayout(Layout, id=68, name="float_recurrent"):
     backwards: bool  # reads the rows from last to first
 
 
+class MaskedRecurrentLayout(Layout, id=49, name="masked_recurrent"):
+    """As float_recurrent, with a second input that has one float for each time step.
+
+    Where that is 0, the step is skipped: the states stay, and the output is the hidden state or zero.
+    """
+
+    layer: FloatRecurrentLayout
+    zero_output: bool
+
+
 class GateFactors(Params):
     """From each gate's sum to Q3.12. For int16, the multipliers are rounded to 16 bits."""
 

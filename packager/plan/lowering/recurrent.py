@@ -8,7 +8,7 @@ import numpy as np
 from packager.graph.fixed_point import Rescale
 from packager.graph.model import Array, Operator, Tensor
 from packager.graph.operators import macs
-from packager.graph.operators.recurrent import ACTIVATIONS, GATES, initial_states
+from packager.graph.operators.recurrent import ACTIVATIONS, GATES, MASK, initial_states
 from packager.graph.state_parameters import (
     CELL_STATE,
     GATE_BIASES,
@@ -18,10 +18,17 @@ from packager.graph.state_parameters import (
     lstm_parameters,
 )
 from packager.graph.tables import sigmoid_table
-from packager.plan.layer import Layer, Variant, Window
+from packager.plan.layer import Layer, Variant, View, Window
 from packager.plan.layouts.definition import Layout
 from packager.plan.layouts.elementwise import SigmoidInput
-from packager.plan.layouts.recurrent import CellKind, FloatRecurrentLayout, GateFactors, GateFunction, IntegerLstmLayout
+from packager.plan.layouts.recurrent import (
+    CellKind,
+    FloatRecurrentLayout,
+    GateFactors,
+    GateFunction,
+    IntegerLstmLayout,
+    MaskedRecurrentLayout,
+)
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.copying import copy_layer
@@ -78,12 +85,21 @@ def _keras_variant(op: Operator, isa: InstructionSet) -> Variant:
         cell_clip=math.inf,
         backwards=bool(op.options["go_backwards"]),
     )
-    return _variant(op, isa, params, _keras_block(op), gates=GATES[op.options["cell"]])
+    masked = MaskedRecurrentLayout(layer=params, zero_output=bool(op.options.get("zero_output_for_mask")))
+    layout = masked if op.optional_input(MASK) else params
+    return _variant(op, isa, layout, _keras_block(op), gates=GATES[op.options["cell"]])
+
+
+def _keras_inputs(op: Operator) -> tuple[View, ...]:
+    """The sequence, and the mask if there is one."""
+    source = vector_view(op, op.input(0), op.input(0).shape[-1])
+    mask = op.optional_input(MASK)
+    return (source, vector_view(op, mask, 1)) if mask else (source,)
 
 
 def _layers_with_states(op: Operator, isa: InstructionSet) -> list[Layer]:
     """The kernel changes its states in place, so they are copied in before it and out after it."""
-    _, steps, features = op.input(0).shape
+    _, steps, _ = op.input(0).shape
     units = op.output.shape[-1]
     # A cell without a memory uses that one as room to work in.
     states = [Tensor(f"{op.name}/{role}", (1, units), "float32") for role in ("hidden", "memory")]
@@ -93,7 +109,7 @@ def _layers_with_states(op: Operator, isa: InstructionSet) -> list[Layer]:
         op.name,
         op.kind,
         outputs=tuple(vector_view(op, tensor, units) for tensor in (op.output, *states)),
-        inputs=(vector_view(op, op.input(0), features),),
+        inputs=_keras_inputs(op),
         variants=(variant,),
         exact=False,
         macs=macs(op),
@@ -114,7 +130,7 @@ def _layer_from_zero(op: Operator, isa: InstructionSet) -> Layer:
         op.name,
         op.kind,
         outputs=(output,),
-        inputs=(source,),
+        inputs=_keras_inputs(op),
         variants=(variant,),
         window=Window(),
         exact=False,
@@ -123,7 +139,7 @@ def _layer_from_zero(op: Operator, isa: InstructionSet) -> Layer:
     # Going backwards, the first step needs the last row, so the input cannot stream.
     gives_every_step = output.height == source.height
     if gives_every_step:
-        return replace(layer, whole_inputs=frozenset({0})) if backwards else layer
+        return replace(layer, whole_inputs=frozenset({0, 1})) if backwards else layer
     if backwards:
         return replace(layer, variants=(_in_one_step(variant, source.height),), window=None)
     return replace(layer, accumulates=True)

@@ -14,7 +14,7 @@ from packager.graph.editing import GraphEditor, copy_graph, live_operators, resh
 from packager.graph.emitter import Emitter
 from packager.graph.limits import MAX_PLANNED_OPERATORS
 from packager.graph.model import Graph, Operator, Tensor
-from packager.graph.operators.recurrent import initial_states
+from packager.graph.operators.recurrent import MASK, initial_states
 from packager.graph.operators.scan import ScanParts
 from packager.graph.passes import condition, graph_pass, remove_dead_operators
 
@@ -47,6 +47,8 @@ def as_scan(recurrent: Operator) -> list[Operator]:
             [state or zeros for state in initial_states(recurrent)],
             go_backwards=recurrent.options["go_backwards"],
             return_sequences=recurrent.options["return_sequences"],
+            mask=recurrent.optional_input(MASK),
+            zero_output_for_mask=recurrent.options.get("zero_output_for_mask", False),
         )
     return emitter.operators + _copies(recurrent, results[: len(recurrent.outputs)])
 

@@ -7,7 +7,7 @@ The method is *symbolic execution*. It only ever uses the laws of arithmetic, an
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from packager.graph.operators.recurrent import HARD_SIGMOID_SLOPES
 from packager.reference.execute import evaluate
 
 _FUNCTIONS = {"LOGISTIC": "sigmoid", "TANH": "tanh"}
-_SLICES = ("SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE")
+SLICES = ("SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE")
 _MOST_TERMS = 8  # no cell has nearly as many, and products of sums could have any number
 
 
@@ -48,10 +48,14 @@ class Formula:
         return cls(np.zeros(size), scaled={frozenset({factor}): 1.0})
 
     def times(self, number: float) -> "Formula":
+        if number in (0, 1):
+            return self if number else Formula(np.zeros_like(self.bias))
         weighted = {product: matrix * number for product, matrix in self.weighted.items()}
         return Formula(self.bias * number, weighted, {product: each * number for product, each in self.scaled.items()})
 
     def plus(self, other: "Formula") -> "Formula":
+        if 0 in (self.number, other.number):
+            return other if self.number == 0 else self
         weighted = dict(self.weighted)
         for product, matrix in other.weighted.items():
             weighted[product] = weighted.get(product, 0) + matrix
@@ -83,26 +87,42 @@ def _give_up_unless(condition: bool) -> None:
 
 
 class Formulas:
-    """Of the tensors of a prepared step. Raises NoFormula."""
+    """Of the tensors of a prepared step, from those of its inputs. Raises NoFormula."""
 
-    def __init__(self, step: Graph) -> None:
-        self.inputs = {tensor: Multiplicand("input") for tensor in step.inputs}
-        self._known = {tensor: Formula.of(factor, tensor.size) for tensor, factor in self.inputs.items()}
+    def __init__(self, step: Graph, inputs: dict[Tensor, Formula]) -> None:
+        self._known = dict(inputs)
+        self._pairs: dict[Tensor, list[Tensor]] = {}
         for op in step.operators:
-            _give_up_unless(all(_is_float_vector(tensor) for tensor in (*op.variable_operands, *op.outputs)))
-            self._known.update(zip(op.outputs, self._results(op), strict=True))
+            if _joins_a_pair(op):
+                self._pairs[op.output] = op.operands
+            elif op.kind == "GATHER":
+                self._known[op.output] = self._chosen(op)
+            elif op.kind in ("CAST", "RESHAPE") and self._is_truth(op.input(0)):
+                self._known[op.output] = self._known[op.input(0)]
+            else:
+                _give_up_unless(all(_is_float_vector(tensor) for tensor in (*op.variable_operands, *op.outputs)))
+                self._known.update(zip(op.outputs, self._results(op), strict=True))
 
     def of(self, tensor: Tensor, size: int | None = None) -> Formula:
-        """A constant of one number is repeated to the size."""
+        """One number is repeated to the size."""
         size = size or tensor.size
-        if not tensor.is_constant:
-            _give_up_unless(tensor.size == size)
-            return self._known[tensor]
-        _give_up_unless(_is_float_vector(tensor) and bool(np.isfinite(tensor.values).all()))
-        return Formula(np.broadcast_to(tensor.values.astype(np.float64).ravel(), size))
+        if tensor.is_constant:
+            _give_up_unless(_is_float_vector(tensor) and bool(np.isfinite(tensor.values).all()))
+            formula = Formula(tensor.values.astype(np.float64).ravel())
+        else:
+            _give_up_unless(tensor in self._known)
+            formula = self._known[tensor]
+        if len(formula.bias) == size:
+            return formula
+        _give_up_unless(formula.number is not None)
+        return Formula(np.full(size, formula.number))
+
+    def _is_truth(self, tensor: Tensor) -> bool:
+        """Then it is the same in any type."""
+        return tensor.size == 1 and tensor in self._known and self._known[tensor].number in (0, 1)
 
     def _results(self, op: Operator) -> list[Formula]:
-        if op.kind in _SLICES:
+        if op.kind in SLICES:
             return self._slices(op)
         result = self._result(op)
         return [result if op.activation == "NONE" else _clamped(result, *ACTIVATION_BOUNDS[op.activation])]
@@ -142,13 +162,30 @@ class Formulas:
         return Formula(start, weighted={product: weights * np.float64(number)})
 
     def _slices(self, op: Operator) -> list[Formula]:
-        """Slicing the elements' own numbers tells which of them each part takes."""
         whole = self.of(op.input(0))
-        _give_up_unless(not whole.scaled and op.input(0).size < 2**24)
-        numbers = np.arange(op.input(0).size, dtype=np.float32).reshape(op.input(0).shape)
-        parts = evaluate(op, [numbers, *(tensor.values for tensor in op.operands[1:])])
-        taken = [part.ravel().astype(int) for part in parts]
+        _give_up_unless(not whole.scaled)
+        taken = [positions.ravel() for positions in sliced_positions(op)]
         return [Formula(whole.bias[rows], {key: each[rows] for key, each in whole.weighted.items()}) for rows in taken]
+
+    def _chosen(self, gather: Operator) -> Formula:
+        """A SELECT has become a GATHER from its two sides, joined."""
+        sides = self._pairs.get(gather.input(0))
+        index = self.of(gather.input(1)).number if gather.input(1).size == 1 else None
+        if sides is None or index not in (0, 1) or gather.options.get("axis") != 1:
+            raise NoFormula
+        return self.of(sides[int(index)], gather.output.size)
+
+
+def sliced_positions(op: Operator) -> list[Array]:
+    """For each result of one of the SLICES, where its elements lie in the input. Slicing their numbers tells that."""
+    numbers = np.arange(op.input(0).size, dtype=np.int32).reshape(op.input(0).shape)
+    of_numbers = replace(op, outputs=[replace(tensor, dtype="int32") for tensor in op.outputs])
+    return evaluate(of_numbers, [numbers, *(tensor.values for tensor in op.operands[1:])])
+
+
+def _joins_a_pair(op: Operator) -> bool:
+    shapes = [tensor.shape[:2] for tensor in op.operands]
+    return op.kind == "CONCATENATION" and op.options.get("axis") == 1 and shapes == [(1, 1), (1, 1)]
 
 
 def _is_float_vector(tensor: Tensor) -> bool:

@@ -19,7 +19,8 @@ def drop_idle_states(graph: Graph) -> None:
 
 
 def _drop_zero_states(editor: GraphEditor, op: Operator) -> None:
-    if all(state is None or (state.is_constant and not state.values.any()) for state in initial_states(op)):
+    states = [state for state in initial_states(op) if state]
+    if states and all(state.is_constant and not state.values.any() for state in states):
         editor.set_inputs(op, op.inputs[:FIRST_STATE])
 
 
@@ -36,6 +37,7 @@ def _drop_unread_states(editor: GraphEditor, op: Operator) -> None:
     if not is_read(hidden):
         editor.replace(op, [replace(op, outputs=[result], options=options)])
     elif not is_read(result):
-        editor.replace(op, [replace(op, outputs=[hidden], options=options | {"return_sequences": False})])
-    elif not options["return_sequences"]:  # then the two are the same
+        only_the_last = options | {"return_sequences": False, "zero_output_for_mask": False}
+        editor.replace(op, [replace(op, outputs=[hidden], options=only_the_last)])
+    elif not options["return_sequences"] and not options.get("zero_output_for_mask"):  # then the two are the same
         editor.replace(op, [replace(op, outputs=[result], options=options), reshape(op.name, result, hidden)])

@@ -6,10 +6,12 @@ differs in anything stays a SCAN.
 
 import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
+from packager.graph.cells import is_zero
 from packager.graph.editing import reshape
 from packager.graph.emitter import Emitter
 from packager.graph.model import Array, Operator, Tensor
@@ -17,6 +19,8 @@ from packager.graph.operators.recurrent import ACTIVATIONS
 from packager.graph.operators.scan import ScanParts
 from packager.simplify.loops.formulas import Formula, Formulas, Multiplicand, NoFormula, Product
 
+_MOST_STATES = 3  # those of an LSTM, and its last output
+_NO_SOURCE = -1
 _ROUNDING = 2e-7  # a hard sigmoid's constants, such as 6 and 1/6, are float32 and so cancel no better than this
 
 
@@ -38,58 +42,118 @@ class _FoundCell:
     reset_after: bool = False
 
 
-def as_recurrent(scan: Operator) -> list[Operator] | None:
-    """The operators that take its place, if it is such a cell."""
-    parts = ScanParts.of(scan)
-    if len(parts.rows) != 1 or len(parts.states) not in (1, 2):
-        return None
-    if any(tensor.dtype != "float32" for tensor in parts.step.inputs):
-        return None
+@dataclass(frozen=True)
+class _Outcome:
+    """What a step gives."""
+
+    states: list[Formula]
+    results: list[Formula]
+
+    @classmethod
+    def of(cls, parts: ScanParts, inputs: dict[Tensor, Formula]) -> "_Outcome":
+        formulas = Formulas(parts.step, inputs)
+        return cls([formulas.of(tensor) for tensor in parts.next_states], [formulas.of(each) for each in parts.results])
+
+
+@dataclass(frozen=True)
+class _Recognised:
+    cell: _FoundCell
+    sequence: Tensor
+    mask: Tensor | None
+    initial_states: list[Tensor]
+    zero_output: bool
+    sources: list[int]  # for each result of the SCAN, the position of the same among those of RECURRENT
+
+
+def as_recurrent(scan: Operator, truths: Collection[Tensor]) -> list[Operator] | None:
+    """The operators that take its place, if it is such a cell. `truths` are its sequences that hold only 0 and 1."""
     try:
-        formulas = Formulas(parts.step)
-        next_states = [formulas.of(tensor) for tensor in parts.next_states]
-        results = [formulas.of(tensor) for tensor in parts.results]
+        found = _recognise(scan, truths)
     except NoFormula:
         return None
+    return found and _operators(scan, found)
 
-    for order in itertools.permutations(range(len(parts.states))):  # the hidden state first
-        states = [formulas.inputs[parts.states[index]] for index in order]
-        following = [next_states[index] for index in order]
-        cell = _CellMatcher(formulas.inputs[parts.rows[0]], states).cell(following)
-        histories = results[: scan.options["histories"]]
-        if cell and set(histories) <= {following[0]} and set(results) <= set(following):
+
+def _recognise(scan: Operator, truths: Collection[Tensor]) -> _Recognised | None:
+    """A step with a mask is worked out twice: for a 1, where it must be the cell, and for a 0, where it must rest."""
+    parts = ScanParts.of(scan)
+    sequences = dict(zip(parts.rows, parts.sequences, strict=True))
+    masks = [row for row in parts.rows if row.size == 1 and sequences[row] in truths][: len(parts.rows) - 1]
+    data = [tensor for tensor in parts.step.inputs if tensor not in masks]
+    if len(parts.rows) != len(masks) + 1 or len(masks) > 1 or not 0 < len(parts.states) <= _MOST_STATES:
+        return None
+    if any(tensor.dtype != "float32" for tensor in data):
+        return None
+    factors = {tensor: Multiplicand("input") for tensor in data}
+    given = {tensor: Formula.of(factor, tensor.size) for tensor, factor in factors.items()}
+    working = _Outcome.of(parts, given | {mask: Formula(np.ones(1)) for mask in masks})
+    resting = _Outcome.of(parts, given | {mask: Formula(np.zeros(1)) for mask in masks}) if masks else None
+    before = [given[state] for state in parts.states]
+    if resting and (resting.states != before or not all(map(is_zero, parts.initial_states))):
+        return None
+
+    indexes = range(len(parts.states))
+    for order in (*itertools.permutations(indexes, 1), *itertools.permutations(indexes, 2)):  # the hidden state first
+        own = [working.states[index] for index in order]
+        cell = _CellMatcher(factors[data[0]], [factors[parts.states[index]] for index in order]).cell(own)
+        # With a mask, Keras also keeps the last output. As both start from zero, that is the hidden state again.
+        others = [working.states[index] for index in indexes if index not in order]
+        if cell is None or any(resting is None or other is not own[0] for other in others):
+            continue
+        sources = [_source(scan, index, working, resting, before, own) for index in range(len(scan.outputs))]
+        zeroed = {resting.results[index].number == 0 for index, source in enumerate(sources) if resting and source == 0}
+        if _NO_SOURCE not in sources and len(zeroed) <= 1:
+            mask = sequences[masks[0]] if masks else None
             initial = [parts.initial_states[index] for index in order]
-            return _operators(scan, cell, initial, taken=[following.index(result) for result in results])
+            return _Recognised(cell, sequences[data[0]], mask, initial, zero_output=True in zeroed, sources=sources)
     return None
 
 
-def _operators(scan: Operator, cell: _FoundCell, initial: list[Tensor], taken: list[int]) -> list[Operator]:
-    """`taken` says which state each result of the SCAN is."""
+def _source(
+    scan: Operator, index: int, working: _Outcome, resting: _Outcome | None, before: list[Formula], own: list[Formula]
+) -> int:
+    """Which result of RECURRENT one of the SCAN's is: 0 for the output, and then the final states."""
+    result = working.results[index]
+    is_history = index < scan.options["histories"]
+    # In a masked step, it must be the state that it otherwise is the next value of; or for the output, zero.
+    kept = [state for state, following in zip(before, working.states, strict=True) if following is result]
+    if result in own and (resting is None or resting.results[index] in kept):
+        if not is_history:
+            return 1 + own.index(result)
+        return 0 if result is own[0] else _NO_SOURCE
+    is_output = result is own[0] and (is_history or not scan.options["histories"])
+    return 0 if is_output and resting and resting.results[index].number == 0 else _NO_SOURCE
+
+
+def _operators(scan: Operator, found: _Recognised) -> list[Operator]:
     steps = scan.options["steps"]
-    histories = scan.options["histories"]
+    cell = found.cell
     emitter = Emitter(scan.name)
-    x = emitter.reshape(scan.input(0), (1, steps, scan.input(0).size // steps))
-    sequence, *final_states = emitter.emit_many(
+    x = emitter.reshape(found.sequence, (1, steps, found.sequence.size // steps))
+    optional: list[Tensor | None] = [_as_row(emitter, state) for state in found.initial_states]
+    if found.mask:
+        optional = [None, None, emitter.real(emitter.reshape(found.mask, (1, steps)))]
+    results = emitter.emit_many(
         "RECURRENT",
         x,
         np.concatenate([gate.kernel for gate in cell.gates]),
         np.concatenate([gate.feedback for gate in cell.gates]),
         np.concatenate([gate.input_bias for gate in cell.gates]),
         np.concatenate([gate.feedback_bias for gate in cell.gates]),
-        *(_as_row(emitter, state) for state in initial),
-        count=1 + len(initial),
+        *optional,
+        count=1 + len(found.initial_states),
         cell=cell.kind,
         activation=cell.activation,
         recurrent_activation=cell.gating,
         reset_after=cell.reset_after,
         go_backwards=scan.options["go_backwards"],
-        return_sequences=histories > 0,
+        return_sequences=scan.options["histories"] > 0,
         return_state=True,
+        zero_output_for_mask=found.zero_output,
     )
     emitter.operators[-1].name = scan.name
-    sources = [sequence] * histories + [final_states[state] for state in taken[histories:]]
-    copies = [reshape(scan.name, source, output) for source, output in zip(sources, scan.outputs, strict=True)]
-    return emitter.operators + copies
+    pairs = zip(found.sources, scan.outputs, strict=True)
+    return emitter.operators + [reshape(scan.name, results[source], output) for source, output in pairs]
 
 
 def _as_row(emitter: Emitter, state: Tensor) -> Tensor:

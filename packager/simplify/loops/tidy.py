@@ -52,7 +52,14 @@ def _computing(editor: GraphEditor, tensor: Tensor) -> Operator | None:
 
 def _tidy_scan(editor: GraphEditor, scan: Operator) -> None:
     tidied = _without_unread_results(editor, _without_reversal(editor, scan))
-    editor.replace(scan, as_recurrent(tidied) or [tidied])
+    truths = [sequence for sequence in ScanParts.of(tidied).sequences if _holds_truths(editor, sequence)]
+    editor.replace(scan, as_recurrent(tidied, truths) or [tidied])
+
+
+def _holds_truths(editor: GraphEditor, tensor: Tensor) -> bool:
+    cast = _computing(editor, tensor)
+    sources = cast.operands if cast and cast.kind == "CAST" else []
+    return any(each.dtype == "bool" for each in (tensor, *sources))
 
 
 def _without_reversal(editor: GraphEditor, scan: Operator) -> Operator:

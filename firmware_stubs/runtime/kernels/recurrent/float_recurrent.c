@@ -19,11 +19,11 @@ MPK_INLINE uint32_t gate_count(int32_t kind) {
     return kind == MPK_CELL_KIND_LSTM ? 4 : 3;
 }
 
-MPK_SMALL bool mpk_check_float_recurrent(const mpk_step *step) {
+MPK_SMALL static bool is_recurrent(const mpk_step *step, uint32_t inputs, uint32_t param_count) {
     const mpk_layer *layer = step->layer;
     uint32_t outputs = layer->output_count == 3 ? 3 : 1;
     uint32_t units = step->operands->channels;
-    if (!mpk_has_counts(step, outputs, 1, MPK_PARAM_COUNT(float_recurrent))) return false;
+    if (!mpk_has_counts(step, outputs, inputs, param_count)) return false;
     for (uint32_t operand = 0; operand < outputs; operand++)
         if (!mpk_is_like_output(step, operand, MPK_TYPE_FLOAT32)) return false;
     const mpk_operand *input = step->operands + outputs;
@@ -34,6 +34,15 @@ MPK_SMALL bool mpk_check_float_recurrent(const mpk_step *step) {
     return input->type == MPK_TYPE_FLOAT32 && MPK_PARAMS(step, float_recurrent)->entry_rows &&
            layer->block_count == 1 && layer->block_bytes == 4 * weights &&
            layer->scratch_bytes >= 4 * scratch_vectors * units;
+}
+
+MPK_SMALL bool mpk_check_float_recurrent(const mpk_step *step) {
+    return is_recurrent(step, 1, MPK_PARAM_COUNT(float_recurrent));
+}
+
+MPK_SMALL bool mpk_check_masked_recurrent(const mpk_step *step) {
+    return is_recurrent(step, 2, MPK_PARAM_COUNT(masked_recurrent)) &&
+           step->operands[step->layer->output_count + 1].type == MPK_TYPE_FLOAT32;
 }
 
 MPK_NOINLINE static void copy(mpk_float *to, const mpk_float *from, uint32_t count) {
@@ -131,15 +140,25 @@ MPK_SMALL void mpk_run_float_recurrent(const mpk_step *step) {
             it.memory = mpk_row(step, 2, row / params->entry_rows);
         }
         it.weights = (const void *)step->blocks;
-        it.input = mpk_row(step, input, params->backwards ? times - 1 - row : row);
+        uint32_t source_row = params->backwards ? times - 1 - row : row;
+        it.input = mpk_row(step, input, source_row);
+        /* An output of one row is written only after the last time step. */
+        bool is_written = step->operands->height > 1 || row + 1 == times;
+        mpk_float *output = is_written ? mpk_row(step, 0, row) : it.second;
+        if (step->layer->input_count > 1 && MPK_FLOAT_SIZE(*(mpk_word *)mpk_row(step, input + 1, source_row)) == 0) {
+            EACH_UNIT(&it) output[unit] = MPK_PARAMS(step, masked_recurrent)->zero_output ? 0 : it.hidden[unit];
+            continue;
+        }
         if (params->cell == MPK_CELL_KIND_SIMPLE)
             gate(&it, it.first, it.hidden, params->activation, false);
         else if (params->cell == MPK_CELL_KIND_LSTM)
             lstm_step(&it, params);
         else
             gru_step(&it, params);
-        /* An output of one row is written only after the last time step. */
-        mpk_float *output = step->operands->height > 1 || row + 1 == times ? mpk_row(step, 0, row) : it.hidden;
         EACH_UNIT(&it) output[unit] = it.hidden[unit] = it.first[unit];
     }
+}
+
+MPK_SMALL void mpk_run_masked_recurrent(const mpk_step *step) {
+    mpk_run_float_recurrent(step); /* which finds the mask as its second input */
 }

@@ -42,6 +42,15 @@ typedef struct __attribute__((may_alias)) {
     int32_t backwards; /* reads the rows from last to first */
 } mpk_float_recurrent_params;
 
+/* Layout 49, masked_recurrent.
+   As float_recurrent, with a second input that has one float for each time step.
+
+   Where that is 0, the step is skipped: the states stay, and the output is the hidden state or zero. */
+typedef struct __attribute__((may_alias)) {
+    mpk_float_recurrent_params layer;
+    int32_t zero_output;
+} mpk_masked_recurrent_params;
+
 /* From each gate's sum to Q3.12. For int16, the multipliers are rounded to 16 bits. */
 typedef struct __attribute__((may_alias)) {
     mpk_factor by_gate[4];

@@ -1,6 +1,7 @@
 """Recurrent layers: LSTM, GRU, SimpleRNN, RNN with their cells, and ConvLSTM, alone or in Bidirectional.
 
-A dense cell becomes RECURRENT where it can. With a mask or a rarer activation, and as a ConvLSTM, it becomes a SCAN.
+A dense cell becomes RECURRENT where it can. With a rarer activation, with both a mask and an initial state,
+and as a ConvLSTM, it becomes a SCAN.
 """
 
 from dataclasses import dataclass, replace
@@ -203,7 +204,7 @@ def _run_dense(build: KerasBuilder, cell: KerasLayer, run: _Pass, states: _State
     activation = activation_of(cell)
     gating = "sigmoid" if kind == "simple" else activation_of(cell, "recurrent_activation")
 
-    if run.mask or activation not in ACTIVATIONS or gating not in ACTIVATIONS:
+    if (run.mask and initial) or activation not in ACTIVATIONS or gating not in ACTIVATIONS:
         constants = [build.constant(f"{cell.label}/weights_{index}", each) for index, each in enumerate(weights)]
         step = DenseCell(_gates(build, cell, units), kind, reset_after, constants)
         return _scan(build, step, run, initial or [zero_state(cell.label, (1, units))] * state_count(kind))
@@ -212,7 +213,7 @@ def _run_dense(build: KerasBuilder, cell: KerasLayer, run: _Pass, states: _State
         "RECURRENT",
         run.x,
         *(build.constant(f"{cell.label}/operand_{index}", each) for index, each in enumerate(weights, 1)),
-        *initial,
+        *([None, None, run.mask] if run.mask else initial),
         count=1 + state_count(kind) if return_state else 1,
         cell=kind,
         activation=activation,
@@ -221,6 +222,7 @@ def _run_dense(build: KerasBuilder, cell: KerasLayer, run: _Pass, states: _State
         go_backwards=run.go_backwards,
         return_sequences=run.return_sequences,
         return_state=return_state,
+        zero_output_for_mask=bool(run.mask) and run.zero_output_for_mask,
     )
 
 
