@@ -35,6 +35,7 @@ from tests.frames.models import SCALE, classifier
 from tests.onnx.models import graph_of
 from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, bits_by_channel, float_classifier
 from tests.packing.models import classifier as int8_classifier
+from tests.recurrent.samples import layout_samples
 from tests.scikit_learn.trees import as_regressor, edge_rows, random_tree
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL
@@ -248,10 +249,16 @@ def zipped_files(board):
     return content.getvalue()
 
 
+def add_recurrent():
+    for layout, (graph, inputs) in layout_samples().items():
+        add_image(layout, "cortex-m4", Planner(graph, ARMV7EM).default(), inputs)
+
+
 def main():
     add_plan_kinds()
     add_plain_addition()
     add_packing()
+    add_recurrent()
     add_layouts()
     add_streams()
     add_audio()
