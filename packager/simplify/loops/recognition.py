@@ -71,7 +71,7 @@ def as_recurrent(scan: Operator, truths: Collection[Tensor]) -> list[Operator] |
         found = _recognise(scan, truths)
     except NoFormula:
         return None
-    return found and _operators(scan, found)
+    return _operators(scan, found) if found else None
 
 
 def _recognise(scan: Operator, truths: Collection[Tensor]) -> _Recognised | None:
