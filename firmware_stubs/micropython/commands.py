@@ -38,17 +38,17 @@ def free_heap():
 def largest_block():
     """Found by bisection, since an ESP32 counts heap that it has yet to claim, in pieces."""
     import gc
-    import struct
+    import io
 
     gc.collect()
-    word_bytes = struct.calcsize("P")
     fits = 0
     too_large = gc.mem_free() + 1
     while too_large - fits > 16:
         size = (fits + too_large) // 2
         try:
-            # Clearing a list frees it at once, whatever stale pointers the collector would find.
-            ([0] * (size // word_bytes)).clear()
+            # Closing frees it at once, whatever stale pointers the collector would find. So would clearing a list, but
+            # that is filled a word at a time, which takes seconds for the megabytes of a board with PSRAM.
+            io.BytesIO(size).close()
             fits = size
         except MemoryError:
             too_large = size
