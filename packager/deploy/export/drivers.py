@@ -10,6 +10,17 @@ from packager.deploy.export.contents import ReadyDrivers
 from packager.target.model import Target
 from packager.toolchain.firmware import unmet_need
 
+_PICO_UF2_FAMILIES = range(0xE48BFF56, 0xE48BFF5C)  # the RP2040's, and the five of the RP2350
+# The SDK's libraries are sources, which the firmware must compile once. So the export takes only their headers.
+_PICO_SDK_CMAKE = """
+if(TARGET pico_stdio_usb)
+    target_compile_definitions($library PRIVATE MCUPACK_PICO_SDK)
+    target_link_libraries($library PRIVATE pico_stdio_usb_headers pico_flash_headers hardware_flash_headers
+        hardware_timer_headers)
+    target_link_libraries($library INTERFACE pico_stdio_usb pico_flash hardware_flash)
+endif()
+"""
+
 
 def _chips_own(target: Target) -> ReadyDrivers | None:
     chip = target.memory.chip
@@ -21,7 +32,19 @@ def _chips_own(target: Target) -> ReadyDrivers | None:
     )
 
 
-_CHOICES: tuple[Callable[[Target], ReadyDrivers | None], ...] = (_chips_own,)  # the first that serves is taken
+def _pico_sdk(target: Target) -> ReadyDrivers | None:
+    if target.memory.uf2_family not in _PICO_UF2_FAMILIES:
+        return None
+    return ReadyDrivers(
+        sources=("export/pico_sdk.c",),
+        note="With the Pico SDK, the five mcupack_port_ functions are ready-made, on its USB serial port. "
+        "With another SDK, write those of mcupack_loader.h.",
+        cmake=_PICO_SDK_CMAKE,
+    )
+
+
+# The first that serves is taken.
+_CHOICES: tuple[Callable[[Target], ReadyDrivers | None], ...] = (_chips_own, _pico_sdk)
 
 
 def drivers_for(target: Target) -> ReadyDrivers | None:
