@@ -14,7 +14,6 @@ _NAMES_BY_MODULE = {
         "evaluate",
         "heard",
         "inspect",
-        "load",
         "load_samples",
         "objects",
         "quantize",
@@ -26,6 +25,7 @@ _NAMES_BY_MODULE = {
         "top",
     ],
     "packager.api.shrinking": ["shrink"],
+    "packager.api.opening": ["load"],
     "packager.api.targeting": ["Written", "check", "check_boards", "export", "firmware", "gate", "pack", "report"],
     "packager.board.flashing": ["Flashed"],
     "packager.board.using": ["InUse"],
@@ -67,7 +67,6 @@ if TYPE_CHECKING:  # for type checkers and editors, to which "as" says that a na
     from packager.api.models import evaluate as evaluate
     from packager.api.models import heard as heard
     from packager.api.models import inspect as inspect
-    from packager.api.models import load as load
     from packager.api.models import load_samples as load_samples
     from packager.api.models import objects as objects
     from packager.api.models import quantize as quantize
@@ -77,6 +76,7 @@ if TYPE_CHECKING:  # for type checkers and editors, to which "as" says that a na
     from packager.api.models import state_notes as state_notes
     from packager.api.models import tensor_values as tensor_values
     from packager.api.models import top as top
+    from packager.api.opening import load as load
     from packager.api.shrinking import shrink as shrink
     from packager.api.targeting import Written as Written
     from packager.api.targeting import check as check

@@ -1,4 +1,4 @@
-"""Jobs that need only a model: opening, describing, quantizing and running it on the host."""
+"""Jobs that need only a model: describing, quantizing and running it on the host."""
 
 import dataclasses
 import io
@@ -25,11 +25,6 @@ from packager.quantize.findings import Evaluation
 from packager.reference.answers import TopClass
 from packager.reference.objects import FoundObject
 from packager.samples.loader import Samples
-
-
-def load(path: ModelLike, *, progress: Progress = silent, **options: Unpack[Options]) -> Model:
-    """Opens a model file or a recipe. Without calibration samples, whether it can run is decided on its first use."""
-    return as_model(path, options, progress)
 
 
 def inspect(model: ModelLike, **options: Unpack[Options]) -> Description:

@@ -25,6 +25,8 @@ from tests.support.outside import require_program
 from tools.bare.jobs import Job
 from tools.bare.run import run_jobs_in_qemu
 
+pytestmark = pytest.mark.slow
+
 EMU = ("--port", "emu")
 PIXELS = ("--image-scale", "0..255")
 
@@ -35,7 +37,6 @@ def model_file(folder, graph):
     return path
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"])
 def test_every_core_gives_this_machines_values(core):
     need_emulator("generic-m55")  # which needs QEMU
@@ -58,7 +59,6 @@ def test_every_core_gives_this_machines_values(core):
         np.testing.assert_array_equal(result.outputs[0], values)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("feed_rows", [False, True])
 @pytest.mark.parametrize("name", ["pico-micropython", "esp32-c3-micropython", "esp32-micropython"])
 def test_micropythons_native_code_on_its_cores(name, feed_rows):
@@ -85,14 +85,12 @@ def test_run_validate_and_profile_feed_by_rows(tmp_path, target):
     assert mcupack("profile", *flags, "--json").json["layers"][0]["kind"] == "FEED"
 
 
-@pytest.mark.slow
 def test_a_wrong_layer_is_found_behind_the_rows(tmp_path, monkeypatch):
     break_pooling(tmp_path, monkeypatch, "1")
     failure = mcupack("validate", MODEL, "--feed-rows", *EMU, status=1)
     assert "'pool'" in failure.out + failure.err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("target", ["generic-m4", "unix-micropython"])
 def test_the_self_test_finds_a_wrong_conversion(tmp_path, monkeypatch, target):
     need_emulator(target)
@@ -126,7 +124,6 @@ def test_a_program_beside_the_loader_takes_frames(tmp_path):
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("flags", [PIXELS, ("--feed-rows",), (*PIXELS, "--feed-rows")], ids=" ".join)
 def test_an_exports_example_and_starter_program_run(tmp_path, flags):
     mcupack("export", MODEL, *flags, "--target", "generic-m4", "--name", "net", "-o", tmp_path / "net")
