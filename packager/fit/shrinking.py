@@ -10,7 +10,7 @@ from packager.model.model import Model
 from packager.model.source import Source
 from packager.progress import Progress, silent
 from packager.quantize.findings import Shrunk
-from packager.quantize.shrink.ladder import Bits, Rung, bits_after, saved_bytes
+from packager.quantize.shrink.ladder import Bits, ShrinkingRung, bits_after, saved_bytes
 
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
@@ -78,7 +78,7 @@ class _Search:
         self._judge = judge
         self._budget = budget
         self._progress = progress
-        self._rungs: list[Rung] = []
+        self._rungs: list[ShrinkingRung] = []
         self._verdicts: dict[_Choice, Verdict] = {}
 
     def best(self) -> Source:

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 from packager import api
+from packager.deploy.ways import as_target, serial_way
 from packager.errors import DoesNotFitError, InputError
+from packager.fit.survey import survey_with_shrinking
+from packager.fit.verdict import Budget
+from packager.progress import silent
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import calibrate
 from packager.quantize.shrink.filters import shrinkable
@@ -172,3 +176,22 @@ def test_commands_say_what_they_did(command, folder, options, tmp_path):
     shrinking = ["--shrink", "--calibration", options["calibration"], "--flash", options["flash"]]
     printed = mcupack(name, folder / "int8.tflite", *flags, *shrinking)
     assert (printed.out + printed.err).count("bits on average") == 1
+
+
+@pytest.mark.slow
+def test_a_stream_is_shrunk_from_recordings(folder, options):
+    recording = inputs(200).reshape(-1, 4)
+    stream = {"hop": 2, "features": 4, "calibration": recording, "shrink": True}
+    whole = api.check(folder / "float.tflite", TARGET, **stream).flash.total
+    model = api.shrink(folder / "float.tflite", TARGET, flash=whole - SAVING, **stream)
+    assert model.shrunk.mean_bits < 6
+    with api.connect("emu", TARGET) as board:
+        board.flash(model)
+        np.testing.assert_array_equal(board.run(recording[:24])[0], api.run(model, recording[:24])[0])
+
+
+def test_the_table_of_boards_shows_what_it_could_reach(folder, options):
+    model = api.load(folder / "int8.tflite", **options)
+    (row,) = survey_with_shrinking(model, [serial_way(as_target(TARGET))], Budget.of(model.options), silent)
+    assert row.fits
+    assert "with 2 bits a weight" in row.note

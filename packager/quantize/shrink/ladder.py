@@ -16,32 +16,35 @@ Bits = Mapping[Operator, int]  # of the operators that have fewer than 8
 
 
 @dataclass(frozen=True)
-class Rung:
+class ShrinkingRung:
     """One step down: this operator gets so many bits."""
 
     op: Operator
     bits: int
 
 
-def ladder(noises: Mapping[Operator, Mapping[int, float]]) -> list[Rung]:
+def ladder(noises: Mapping[Operator, Mapping[int, float]]) -> list[ShrinkingRung]:
     """`noises` has each operator's by its bits. After the last rung, all have the fewest."""
     current = dict.fromkeys(noises, ALL_BITS)
 
-    def price(rung: Rung) -> float:
+    def price(rung: ShrinkingRung) -> float:
         added_noise = noises[rung.op][rung.bits] - noises[rung.op][current[rung.op]]
         saved_bits = (current[rung.op] - rung.bits) * rung.op.input(1).size
         return added_noise / saved_bits
 
+    def possible() -> list[ShrinkingRung]:
+        return [
+            ShrinkingRung(op, fewer) for op, bits in current.items() for fewer in reversed(range(FEWEST_BITS, bits))
+        ]
+
     rungs = []
-    while possible := [
-        Rung(op, fewer) for op, bits in current.items() for fewer in range(bits - 1, FEWEST_BITS - 1, -1)
-    ]:
-        rungs.append(min(possible, key=price))
+    while any(bits > FEWEST_BITS for bits in current.values()):
+        rungs.append(min(possible(), key=price))
         current[rungs[-1].op] = rungs[-1].bits
     return rungs
 
 
-def bits_after(rungs: Iterable[Rung]) -> Bits:
+def bits_after(rungs: Iterable[ShrinkingRung]) -> Bits:
     return {rung.op: rung.bits for rung in rungs}
 
 

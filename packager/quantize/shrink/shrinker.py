@@ -17,7 +17,7 @@ from packager.quantize.fidelity import Yardstick, decibels, judged_tensors
 from packager.quantize.findings import LayerBits, Shrunk
 from packager.quantize.quantizer import Quantized
 from packager.quantize.sensitivity import BranchingRun
-from packager.quantize.shrink.ladder import ALL_BITS, Bits, Rung, ladder
+from packager.quantize.shrink.ladder import ALL_BITS, Bits, ShrinkingRung, ladder
 from packager.quantize.shrink.losses import Candidate, measure_candidates
 from packager.samples.loader import Samples
 
@@ -40,7 +40,7 @@ class Shrinker:
         self._fitted: dict[frozenset[tuple[Operator, int]], tuple[Quantized, Shrunk]] = {}
 
     @one_thread()
-    def rungs(self, progress: Progress = silent) -> list[Rung]:
+    def rungs(self, progress: Progress = silent) -> list[ShrinkingRung]:
         return ladder({op: candidate.noises for op, candidate in self._measured(progress).items()})
 
     def forecast_noise(self, bits: Bits) -> float:
