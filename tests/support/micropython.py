@@ -76,10 +76,10 @@ def infer_all(link, image, inputs, keep_state=False):
     return stack_samples(results)
 
 
-def run_as_typed(repl, code):
+def run_as_typed(repl, code, seconds=60):
     """Runs code at the raw prompt, with none of the link's machinery, and returns what it printed."""
     assert repl.send(code.encode())
-    _, printed, traceback, _ = repl.receive(60).decode().split("\x04")
+    _, printed, traceback, _ = repl.receive(seconds).decode().split("\x04")
     if traceback:
         raise BoardError(traceback.strip().splitlines()[-1])
     return printed
