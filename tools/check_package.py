@@ -43,15 +43,21 @@ def call(*command: object, folder: Path) -> None:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
 
 
+def has_whole_history() -> bool:
+    """pip makes a partial clone. Of a shallow repository, git 2.39 then starts fetches inside fetches without end."""
+    asked = subprocess.run(["git", "rev-parse", "--is-shallow-repository"], cwd=ROOT, capture_output=True, text=True)
+    return (ROOT / ".git").exists() and asked.stdout.strip() == "false"
+
+
 def try_python(python: str, wheel: Path, folder: Path) -> None:
     examples = shutil.copytree(ROOT / "examples", folder / "examples")
     call(python, "-m", "venv", folder / "venv", folder=folder)
     programs = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
     installs: dict[str, list[object]] = {"the wheel": [wheel, "pytest"]}
-    if (ROOT / ".git").exists():
+    if has_whole_history():
         installs["git"] = ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"]
     else:
-        print("This copy is no git repository, so only the wheel is tried.", flush=True)
+        print("This copy lacks its git history, so only the wheel is tried.", flush=True)
     for origin, arguments in installs.items():
         call(programs / "pip", "install", "--no-compile", *arguments, folder=folder)
         call(programs / "python", "-c", FIND_FRAMEWORKS, folder=folder)
