@@ -16,7 +16,7 @@ from tests.support.micropython import answer, dense_model
 
 LABELS = ["größe", 'it\'s "quoted" \\', "two\nlines", "x" * 700]
 BOARDS = ["loader", "micropython", "romfs"]
-RELEASED_FILES = next((ROOT / "tests" / "release" / "stored").rglob("micropython*.zip"))
+RELEASED_FILES = ROOT / "tests" / "release" / "stored" / "micropython.zip"
 
 
 @pytest.mark.parametrize("kind", BOARDS)

@@ -71,14 +71,15 @@ def test_generated_activations_neither_saturate_nor_vanish(name):
             assert len(np.unique(steps)) > 20, op.name
 
 
-def test_every_row_has_a_record_and_every_goal_runs_without_the_corpus():
+def test_every_row_has_a_record_and_the_standard_models_run_without_the_corpus():
     generated = json.loads((speed.COUNTS_DIR / "generated.json").read_text("utf-8"))
     trained = json.loads((speed.COUNTS_DIR / "trained.json").read_text("utf-8"))
     for row in speed.ROWS:
         assert row.key in trained[row.target]
         assert (row.key in generated[row.target]) == (row.case in ARCHITECTURES)
-        if row.least_ratio:
+        if row.in_mean:
             assert row.case in ARCHITECTURES
+        if row.least_ratio:
             assert peer_figures(row.target, row.case)
     assert set(footprint.LIMITS) <= set(ARCHITECTURES)
 

@@ -55,7 +55,8 @@ def test_a_flag_overrules_the_recipe(write_recipe):
     recipe = write_recipe(RECIPE + 'ram = "1K"\ntarget = "pico"\nkeep_input = true\n')
     assert "over the limit of --ram" in mcupack("check", recipe, status=1).err
     fit = mcupack("check", recipe, "--ram", "64K", "--target", "generic-m4", "--no-keep-input", "--json").json
-    assert fit == dataclasses.asdict(api.check(KERAS, "generic-m4", calibration=CALIBRATION, optimize="ram", ram="64K"))
+    options = {"calibration": CALIBRATION, "labels": ["circle", "square", "triangle", "cross"], "optimize": "ram"}
+    assert fit == dataclasses.asdict(api.check(KERAS, "generic-m4", ram="64K", **options))
 
 
 @pytest.mark.parametrize(

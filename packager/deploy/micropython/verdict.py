@@ -124,7 +124,8 @@ def trial_verdict(model: Deployable, target: Target, budget: Budget) -> Verdict:
     # --ram is the model's budget. What a trial adds counts against the board's heap alone.
     facts = firmware_of(target)[0]
     heap = _heap_limit(facts, replace(budget, ram=None), stored.ram_bytes + extra)
-    limits = (heap, *flag_limits(budget, "ram", stored.ram_bytes))
+    no_flash = Limit("a trial", "flash", needed=0, available=0)
+    limits = (heap, *flag_limits(budget, "ram", stored.ram_bytes), no_flash)
     return replace(stored, limits=limits)
 
 
