@@ -99,7 +99,7 @@ OPEN_SIZE = KnownDifference(
 )
 PADDED_BLOCKS = KnownDifference(
     "A quantized dilated convolution whose padding is done by SPACE_TO_BATCH_ND",
-    theirs="pads with the stored value 0",
+    theirs="pads with a value that it never sets, which is 0 in a cleared arena",
     ours="pads with the zero point, as LiteRT does",
 )
 LEGACY_UINT8 = KnownDifference(

@@ -41,7 +41,7 @@ def restore_dilation(graph: Graph) -> None:
                 editor.replace(gather, _dilated(spread, chain, gather))
             except UnsupportedError:
                 continue  # an operator of the chain is unsupported, and will be refused under its own name
-            if spread.output.zero_point != 0 and np.any(_margins(spread) > _margins(gather)):
+            if spread.output.quantization is not None and np.any(_margins(spread) > _margins(gather)):
                 PADDED_BLOCKS.record(graph, spread)
 
 

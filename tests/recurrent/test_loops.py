@@ -70,7 +70,8 @@ def test_a_cell_that_differs_in_any_one_operator_still_runs_rightly(cell, option
         change(body, computing[position])
         return graph
 
-    found = [kinds(assert_runs_like_litert(graph))[-1] for graph in map(changed, range(30)) if graph]
+    # A change can cut the result off from the input, and then no operator is left.
+    found = [kind for graph in map(changed, range(30)) if graph for kind in kinds(assert_runs_like_litert(graph))[-1:]]
     assert "SCAN" in found or cell == "simple"  # with other weights, that one is still a simple cell
 
 

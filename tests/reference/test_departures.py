@@ -5,7 +5,7 @@ import pytest
 
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import DYNAMIC
-from packager.reference.departures import KNOWN_DIFFERENCES, OPEN_SIZE, PADDED_BLOCKS, departures
+from packager.reference.departures import KNOWN_DIFFERENCES, OPEN_SIZE, PADDED_BLOCKS, SIMULATED_INTEGERS, departures
 from packager.reference.execute import run
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare, try_prepare
@@ -44,14 +44,16 @@ def test_an_open_batch_around_a_dilated_convolution():
     assert "'conv_2d_2'" in str(departure)
 
 
-def test_padding_by_space_to_batch_is_reported_exactly_where_results_differ():
+def test_padding_by_space_to_batch_is_reported_wherever_results_differ():
+    """TFLite Micro pads with whatever its arena held, so a reported model may agree by chance."""
     outcomes = set()
     for seed in range(24):
         net, graph = networks.dilated(seed)
         reported = sentences(graph) == [PADDED_BLOCKS.sentence]
-        assert reported != agrees_with_tflite_micro(graph, net.samples(2)), seed
-        outcomes.add(reported)
-    assert outcomes == {False, True}
+        agrees = agrees_with_tflite_micro(graph, net.samples(2))
+        assert reported or agrees, seed
+        outcomes.add((reported, agrees))
+    assert outcomes >= {(True, False), (False, True)}
 
 
 def single(kind, dtype, shape, output):
@@ -91,7 +93,8 @@ def test_each_case_is_found(words):
 
 def test_each_case_has_an_example():
     without = [each for each in KNOWN_DIFFERENCES if not any(words in each.case for words in EXAMPLES)]
-    assert without == [OPEN_SIZE, PADDED_BLOCKS, KNOWN_DIFFERENCES[-1]]  # the last is never reported
+    # Three have tests of their own, here and in tests/toolkit. The last is never reported.
+    assert without == [OPEN_SIZE, PADDED_BLOCKS, SIMULATED_INTEGERS, KNOWN_DIFFERENCES[-1]]
 
 
 @pytest.mark.parametrize("seed", range(10))

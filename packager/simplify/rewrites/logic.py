@@ -99,6 +99,7 @@ def _select(draft: Draft) -> Tensor:
     if op.kind == "SELECT":
         condition = draft.reshape(condition, leading_condition(op))
     shape = broadcast(condition.shape, chosen.shape, otherwise.shape)
+    require(0 not in shape, "The operands must not be empty.")
     # Where one truth value decides a whole row, as a mask does, the rows are what is paired.
     row_size = 1
     for own, size in zip(reversed((1,) * len(shape) + condition.shape), reversed(shape), strict=False):

@@ -75,6 +75,8 @@ def activation_of(layer: KerasLayer, setting: str = "activation") -> str | Keras
     saved = layer.config[setting] if layer.is_on(setting) else "linear"
     if not isinstance(saved, dict):
         name = str(saved)
+    elif str(saved.get("class_name", "__lambda__")) == "__lambda__":  # Keras 2 saves one with no class
+        name = "<lambda> (a custom function)"
     elif str(saved.get("class_name")) != "function":
         return parse_layer(saved, layer.keras_version)
     elif is_part_of_keras(saved.get("module")):
