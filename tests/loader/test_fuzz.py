@@ -6,16 +6,42 @@ import struct
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from packager.deploy.loader.frames import DELIMITER, SerialFrame, decode
 from packager.deploy.loader.protocol import REPLY, Command, RuntimeStatus, Status
-from packager.device.board import WrongResults
+from packager.device.board import PushRequest, WrongResults
+from packager.image.writer import write_image
+from packager.plan.planner import Planner
+from packager.progress import silent
+from packager.simplify.prepare import prepare
+from packager.stages import deployed_graph
+from packager.stages.options import StageOptions
+from packager.target.instruction_sets import X64
 from tests.loader.host_board import HostBoard, RecordingCable, SlotGeometry, build
 from tests.loader.models import dense
+from tests.support.graphs.cases import RandomBuilder
+from tests.support.networks import add_filter
 
 # Around the sizes of the context, a block, the arena, a slot, both slots and a word.
 EDGES = (0, 1, 2, 4, 8, 47, 48, 256, 504, 512, 513, 1017, 1024, 1920, 1921, 3968, 3969, 2**31, 2**32 - 8, 2**32 - 1)
+
+
+def use_a_stream_and_a_fed_model(link):
+    builder = RandomBuilder(np.random.default_rng(0))
+    add_filter(builder, "CONV_2D", builder.source((1, 6, 4, 3), "int8", (0.5, 0)), (2, 1, 1, 3), stride_h=1, stride_w=1)
+    network = prepare(builder.graph())
+
+    def push(options):
+        image = write_image(Planner(deployed_graph(network, options), X64).default())
+        link.push(PushRequest(image, "model", replace=True), silent)
+
+    push(StageOptions(hop=2, features=12))
+    link.push_readings(np.ones(96, np.float32))
+    push(StageOptions(feed_rows=True))
+    link.infer([bytes(72)])
+    link.descriptions(link.info().models[0])
 
 
 def conversation():
@@ -31,6 +57,8 @@ def conversation():
     with pytest.raises(WrongResults):
         dense(5).with_wrong_self_test().push(link)
     link.run_steps(dense(5).samples[0], 1)
+    link.remove(None)
+    use_a_stream_and_a_fed_model(link)
     link.remove(None)
     dense(4).push(link)
     for model, in_ram in ((dense(6), True), (dense(3, (64, 32)), False)):

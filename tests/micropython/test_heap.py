@@ -57,7 +57,7 @@ def test_the_module_takes_no_more_heap_than_the_verdict_was_sized_for():
     with Board() as board:
         board.push(request_for(dense_model()))
         setup = "import gc\ngc.collect()\nbefore = gc.mem_free()\nimport mcupack\ngc.collect()"
-        assert board.evaluate("before - gc.mem_free()", setup) <= 11776
+        assert board.evaluate("before - gc.mem_free()", setup) <= 11840
 
 
 def test_a_heap_too_small_for_the_repl_still_gets_a_verdict():

@@ -25,7 +25,7 @@ PICO = load_target("pico")
 def build(folder):
     """It has the kernels of both models."""
     images = {"net": packed(4, PICO.core.isa)[0], "other": packed(3, PICO.core.isa)[0]}
-    loader = ExportedLoader(arena_bytes=12000, all_kernels=False, drivers=drivers_for(PICO))
+    loader = ExportedLoader(arena_bytes=12000, layouts=frozenset(), drivers=drivers_for(PICO))
     export_images(images, PICO, folder / "out", loader=loader)
     settings = [f"-DPICO_SDK_PATH={installed('debian/usr/src/pico-sdk')}", "-DPICO_NO_PICOTOOL=1"]
     cmake = require_program("cmake")

@@ -29,7 +29,7 @@ _MANIFEST_BYTES = 96
 # The unix port keeps native code outside its heap, but its objects are twice the size, for which it gets this instead.
 _WIDE_OBJECTS_BYTES = 10240
 # Heap for the Python side, with the holes that loading leaves.
-_MODULE_HEAP_BYTES = 10752
+_MODULE_HEAP_BYTES = 10816
 _WORKING_HEAP_BYTES = 5120  # for compiling a short program, or the host's commands
 _TRIAL_HEAP_BYTES = 4096  # for the host's commands that load a model without files
 # For the methods that only some models have. On the unix port each call takes from a half to nine tenths of this.
