@@ -31,9 +31,10 @@ def profile_on(connection: Connection, session: Session, model: Model, samples: 
     remaining = each_sample(source, loaded, model.options.keep_state)
     first = next(remaining)
     is_stream = session.image.meaning.stream is not None
-    clock_hz = connection.way.target.clock_hz
+    way = connection.way
+    clock_hz = way.target.clock_hz
     session.reset()
-    if connection.emulator and connection.way.emulator_counts:
+    if connection.emulator and way.emulator_counts:
         if is_stream:
             count = _count_stream(connection.emulator, session, first, remaining)
         else:

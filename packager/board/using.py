@@ -21,11 +21,11 @@ class InUse:
 
 
 def use_model(connection: Connection, model: Model, progress: Progress) -> tuple[Session, InUse]:
-    return _boards_copy(connection, model) or _trial(connection, model, progress)
+    way = connection.way  # this asks the board, so it is done once
+    return _boards_copy(connection, way, model) or _trial(connection, way, model, progress)
 
 
-def _boards_copy(connection: Connection, model: Model) -> tuple[Session, InUse] | None:
-    way = connection.way
+def _boards_copy(connection: Connection, way: SerialWay, model: Model) -> tuple[Session, InUse] | None:
     active_first = sorted(connection.link.info().models, key=lambda stored: not stored.active)
     for stored in active_first:
         described = connection.link.descriptions(stored)
@@ -37,9 +37,9 @@ def _boards_copy(connection: Connection, model: Model) -> tuple[Session, InUse] 
     return None
 
 
-def _trial(connection: Connection, model: Model, progress: Progress) -> tuple[Session, InUse]:
+def _trial(connection: Connection, way: SerialWay, model: Model, progress: Progress) -> tuple[Session, InUse]:
     try:
-        verdict = _trial_verdict(connection.way, model)
+        verdict = _trial_verdict(way, model)
         session = Session(connection.link, model.source, verdict.deployable)
         with explaining_wrong_results(session):
             connection.link.try_out(push_request(model, verdict), progress)
