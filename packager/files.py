@@ -1,8 +1,10 @@
-"""Where the shipped data lies, and how to write a file without ever leaving half of one."""
+"""Where the shipped data lies, how to read a TOML file, and how to write a file without ever leaving half of one."""
 
 import os
 import shutil
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from packager.errors import InputError
 
@@ -13,6 +15,22 @@ FIRMWARE_DIR = _DATA / "firmware_stubs"
 TARGETS_DIR = _DATA / "targets"
 
 _UF2_DRIVE_MARK = "INFO_UF2.TXT"  # every UF2 bootloader shows this file on its drive
+
+
+def read_toml(path: Path, *, shown_as: str, kind: str, most_bytes: int) -> dict[str, Any]:
+    """Messages call the file `shown_as`. `kind` says what it should be, such as "a target"."""
+    try:
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"{shown_as} is over {most_bytes} bytes, which is too large for {kind}.")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {shown_as}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{shown_as} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{shown_as} is not valid TOML: {error}. Text needs straight quotes, and a path takes / between its parts."
+        ) from error
 
 
 def write_whole(path: Path, content: bytes) -> None:

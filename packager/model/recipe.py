@@ -8,13 +8,13 @@
 Its other keys are the fields of `ModelOptions`, and `target`. Paths count from the recipe's own folder.
 """
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packager.arguments import as_text
 from packager.errors import InputError, UnsupportedError
+from packager.files import read_toml
 from packager.model.options import ModelOptions, option_field
 
 VERSION = 1
@@ -34,26 +34,11 @@ def is_recipe(path: Path) -> bool:
 
 
 def read_recipe(path: Path) -> Recipe:
-    table = _read_table(path)
+    table = read_toml(path, shown_as=str(path), kind="a recipe", most_bytes=_MOST_BYTES)
     try:
         return _recipe(path, _with_plain_keys(table))
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
-
-
-def _read_table(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is too large for a recipe, which may have {_MOST_BYTES:,} bytes.")
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a path takes / between its parts."
-        ) from error
 
 
 def _with_plain_keys(table: dict[str, Any]) -> dict[str, Any]:

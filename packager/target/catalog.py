@@ -2,13 +2,12 @@
 
 import os
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from packager.errors import InputError
-from packager.files import TARGETS_DIR
+from packager.files import TARGETS_DIR, read_toml
 from packager.target.model import Target
 from packager.target.parse import MOST_NAME_LENGTH, parse_target
 from packager.target.toml_table import TomlTable, suggestion
@@ -118,16 +117,7 @@ def _resolve(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MOST_FILE_BYTES:
-            raise InputError(f"{path.name} is over {_MOST_FILE_BYTES} bytes, which is too large for a target.")
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path.name}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid TOML: {error}.") from error
+    return read_toml(path, shown_as=path.name, kind="a target", most_bytes=_MOST_FILE_BYTES)
 
 
 def _merge(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:

@@ -109,6 +109,7 @@ def test_as_people_type_it(text, write_recipe):
         (RECIPE.replace('"ram"', "\u201cram\u201d"), "straight quotes"),
         (RECIPE.replace("models/shapes.keras", "shapes.toml"), "another recipe"),
         ('core = "cortex-m4"\n', "after --target"),
+        pytest.param(RECIPE + f"ram = {'1' * 5000}\n", "not valid TOML", id="a number of 5,000 digits"),
     ],
 )
 def test_mistakes_are_named(text, cause, write_recipe):
