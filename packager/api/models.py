@@ -17,9 +17,10 @@ from packager.measure import running
 from packager.measure.detections import Heard, find_detections
 from packager.model import description
 from packager.model.description import Description
+from packager.model.evaluating import evaluation_of
 from packager.model.model import Model, ModelLike, as_model, with_steps_of
 from packager.model.options import Options
-from packager.model.samples import SamplesLike, as_int8_model, evaluated, inputs_for, quantized_by_training, samples_for
+from packager.model.samples import SamplesLike, as_int8_model, inputs_for, quantized_by_training, samples_for
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
 from packager.reference.answers import TopClass
@@ -63,16 +64,7 @@ def evaluate(
 ) -> Evaluation:
     """Compares a quantized model with the float model that it came from."""
     model = shrunk_if_asked(as_model(model, options, progress), progress=progress)
-    chosen = model.options
-    return evaluated(
-        model.source,
-        samples,
-        chosen.image_scale,
-        chosen.labels,
-        chosen.scoring,
-        keep_state=chosen.keep_state,
-        progress=progress,
-    )
+    return evaluation_of(model, samples, progress)
 
 
 def load_samples(

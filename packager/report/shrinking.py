@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from packager.fit.shrinking import shrunk_to_several_sizes
 from packager.fit.verdict import Budget, Judge
+from packager.model.evaluating import evaluation_of
 from packager.model.model import Model
-from packager.model.samples import SamplesLike, evaluated
+from packager.model.samples import SamplesLike
 from packager.progress import Progress
 from packager.report.markup import Markup, bar, element, section, table
 
@@ -35,15 +36,7 @@ def _figures(model: Model, judge: Judge, test: SamplesLike | None, progress: Pro
     tightest = judge.assess(model.subject, replace(Budget.of(options), flash=None, optimize="flash"))
     accuracy = None
     if test is not None:
-        accuracy = evaluated(
-            model.source,
-            test,
-            options.image_scale,
-            options.labels,
-            options.scoring,
-            keep_state=options.keep_state,
-            progress=progress,
-        ).int8_accuracy
+        accuracy = evaluation_of(model, test, progress).int8_accuracy
     is_whole = found.mean_bits == 8
     return [
         f"{found.mean_bits:.1f}",
