@@ -13,7 +13,7 @@ from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.geometry import share_inside
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import Int16Prices, int16_prices
+from packager.target.instruction_sets.plain_prices import Int16Prices
 
 _TILE_LANES = 2
 _TILE_HEADER_BYTES = 28
@@ -28,7 +28,7 @@ _MOST_SPREAD_GROUPS = 8  # past this, the zeros that stand for other groups take
 
 def int16_variants(layer: Filter, isa: InstructionSet, *, wide_sums: bool) -> list[Variant]:
     """`wide_sums` is as has_wide_accumulator gives it."""
-    lowering = _Int16Filter(layer, wide_sums, int16_prices(isa))
+    lowering = _Int16Filter(layer, wide_sums, isa.plain_prices.int16)
     if layer.source.tensor.is_constant or layer.output.tensor.zero_point:
         return []
     if layer.groups >= _DEPTHWISE_LANES and layer.group_inputs == 1:

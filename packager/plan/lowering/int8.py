@@ -16,7 +16,7 @@ from packager.plan.lowering import addition, filter, tuned
 from packager.plan.lowering.geometry import geometry, pixel_view
 from packager.reference.softmax import exponentials
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import ElementPrices, element_prices
+from packager.target.instruction_sets.plain_prices import ElementPrices
 
 INT8_MIN = -128
 INT8_MAX = 127
@@ -118,7 +118,7 @@ def _softmax(op: Operator, isa: InstructionSet) -> Layer:
     source = pixel_view(op, op.input(0), op.output.shape[-1])
     output = replace(source, tensor=op.output)
     rescale, lowest_difference = softmax_parameters(op)
-    prices = element_prices(isa)
+    prices = isa.plain_prices.elements
     per_row = source.width * (prices.softmax_pixel + prices.softmax * source.channels)
     variants = [
         Variant(

@@ -25,7 +25,6 @@ from packager.plan.layouts.recurrent import GateFactor, Int8LstmLayout, Int8Svdf
 from packager.plan.layouts.shared import SmallFactor
 from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.gate_prices import gate_prices
 
 _GATES = 4
 _GROUP = 4  # inputs
@@ -65,7 +64,7 @@ def int8_lstm_variant(op: Operator, isa: InstructionSet, entry_rows: int) -> Var
     block = table.tobytes() + for_input + for_hidden
     units = op.output.shape[-1]
     inputs = round_up(op.input(0).shape[-1], _GROUP) + round_up(units, _GROUP)
-    prices = gate_prices(isa)
+    prices = isa.plain_prices.gates
     per_unit = 2 * prices.shares + _GATES * inputs * prices.product + prices.cell
     cost = math.prod(op.input(0).shape[:2]) * (_STEP_COST + units * per_unit)
     return Variant(
@@ -96,7 +95,7 @@ def int8_svdf_variant(op: Operator, isa: InstructionSet, biases: Array) -> Varia
     )
     block = for_features + biases.astype("<i4").tobytes() + times.tobytes().ljust(round_up(times.nbytes, 4), b"\0")
     inputs = round_up(features.shape[2], _GROUP)
-    prices = gate_prices(isa)
+    prices = isa.plain_prices.gates
     for_newest = len(features) * (prices.shares + _GATES * inputs * prices.product)
     per_entry = _STEP_COST + 3 * inputs + for_newest + len(times) * prices.filter + times.size * prices.remembered
     return Variant(

@@ -35,7 +35,6 @@ from packager.plan.lowering.geometry import geometry, share_inside
 from packager.plan.lowering.int16 import int16_variants
 from packager.plan.lowering.phases import phased_variants
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import float_prices, int16_prices
 
 LANES = 4  # the output channels in a block
 _DEPTHWISE = 0  # as a depth
@@ -173,7 +172,7 @@ def _filter_cost(
         per_block = 330 + share * (runs * per_run + LANES * lane_weights * product_cost(op.output.dtype, isa))
         return lambda rows: 130 + rows * (120 + output.width * (80 + blocks * per_block))
 
-    prices = float_prices(isa)
+    prices = isa.float_prices
     if params.depth == _DEPTHWISE:
         summing = taps * prices.depthwise_tap
     else:
@@ -201,7 +200,7 @@ def _pool(op: Operator, isa: InstructionSet) -> Layer:
     is_float = op.output.dtype == "float32"
     pool = WidePoolParams(bounds=_bounds(op), takes_maximum=op.kind == "MAX_POOL_2D")
     taps = sliding.height * sliding.width * share_inside(output, source, sliding)
-    prices = float_prices(isa) if is_float else int16_prices(isa)
+    prices = isa.float_prices if is_float else isa.plain_prices.int16
     per_channel = taps * prices.compared if pool.takes_maximum else taps * prices.summed + prices.divided
     per_pixel = prices.pixel + taps * prices.pooled_tap + output.channels * per_channel
     params = FloatPoolLayout(pool=pool) if is_float else Int16PoolLayout(pool=pool)

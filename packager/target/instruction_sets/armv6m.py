@@ -1,11 +1,18 @@
 """Armv6-M: Thumb with a multiplier that gives 32 bits, and neither a divider nor an FPU."""
 
-from packager.target.instruction_sets.definition import Core, InstructionSet, PlainPrices, cortex_flags
+from packager.target.instruction_sets.definition import Core, InstructionSet, cortex_flags
 from packager.target.instruction_sets.m4_timing import M4_TIMING
+from packager.target.instruction_sets.plain_prices import (
+    ElementPrices,
+    FloatPrices,
+    GatePrices,
+    Int16Prices,
+    PlainPrices,
+)
 from packager.target.instruction_sets.scalar_prices import ScalarPrices
 from packager.target.instruction_sets.timing import CoreTiming, Instruction
 
-_PRICES = ScalarPrices(
+_SCALAR_PRICES = ScalarPrices(
     step=330, pixel=58, block=140, lane=43, output=18,
     pair_weight=8.1, half_pair_weight=5.8, tap_weight=15.3, half_tap_weight=11, shared_tap_weight=23,
     packed_row=67, inner_packed_row=20, packed_element=6.9, noted_row=52, noted_tap=8.8, copied_row=46, copied_byte=6.4,
@@ -15,12 +22,33 @@ _PRICES = ScalarPrices(
     added_row=190, added_element=25.5, doubted_element=210,
 )  # fmt: skip
 
+_PLAIN_PRICES = PlainPrices(
+    int16=Int16Prices(
+        step=299, pixel=159,
+        gathered_run=38, gathered_input=3.1, unpaired_input=1.8,
+        block=86, widened_weight=2.5, product=2.9, output=28, slow_part=109,
+        depthwise_block=136, depthwise_row=34, depthwise_tap=36,
+        pooled_tap=0.055, compared=11, summed=16, divided=310,
+    ),
+    software_floats=FloatPrices(
+        step=320, pixel=147,
+        block=65, run=23, product=144, depthwise_tap=596,
+        pooled_tap=16, compared=20, summed=80, divided=405,
+    ),
+    elements=ElementPrices(
+        int8_sum=31, int8_product=35, int8_prelu=35, int16_sum=92, int16_product=52, int16_slopes=48,
+        softmax_pixel=440, softmax=720, tabled_softmax=69, quantizing=80, float_clamp=19,
+    ),
+    gates=GatePrices(product=3.7, shares=240, cell=325, filter=110, remembered=10),
+    integer_product=6, division=50, rescale_slowness=1.6, microfrontend_slowness=2.7,
+)  # fmt: skip
+
 ARMV6M = InstructionSet(
     name="armv6m",
     family="arm",
     fpu=False,
-    tuned=_PRICES,
-    plain_prices=PlainPrices(integer_product=6, rescale_slowness=1.6, microfrontend_slowness=2.7, division=50),
+    tuned=_SCALAR_PRICES,
+    plain_prices=_PLAIN_PRICES,
     generic_target="generic-m0plus",
     assembler_directives=(".arch armv6-m",),
 )

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from packager.target.instruction_sets.definition import Core, InstructionSet, PlainPrices, TunedPrices, cortex_flags
+from packager.target.instruction_sets.definition import Core, InstructionSet, TunedPrices, cortex_flags
 from packager.target.instruction_sets.m4_timing import M4_TIMING
+from packager.target.instruction_sets.plain_prices import ElementPrices, GatePrices, Int16Prices, PlainPrices
 from packager.target.instruction_sets.timing import FLAT_TIMING, CoreTiming
 
 
@@ -79,12 +80,28 @@ class DspPrices(TunedPrices):
     spread_entry: float = 15
 
 
+DSP_PLAIN_PRICES = PlainPrices(
+    int16=Int16Prices(
+        step=229, pixel=112,
+        gathered_run=35, gathered_input=2.6, unpaired_input=1.5,
+        block=50, widened_weight=0.59, product=0.63, output=12, slow_part=84,
+        depthwise_block=65, depthwise_row=19, depthwise_tap=15,
+        pooled_tap=0, compared=10, summed=13, divided=30,
+    ),
+    elements=ElementPrices(
+        int8_sum=15, int8_product=19, int8_prelu=15, int16_sum=24, int16_product=16, int16_slopes=15,
+        softmax_pixel=150, softmax=275, tabled_softmax=32, quantizing=22, float_clamp=14,
+    ),
+    gates=GatePrices(product=0.94, shares=40, cell=123, filter=60, remembered=3),
+    word_maximum=2.7, microfrontend_slowness=1,
+)  # fmt: skip
+
 ARMV7EM = InstructionSet(
     name="armv7em",
     family="arm",
     fpu=True,
     tuned=DspPrices(),
-    plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
+    plain_prices=DSP_PLAIN_PRICES,
     generic_target="generic-m4",
     assembler_directives=(".arch armv7e-m",),
 )
@@ -104,11 +121,13 @@ CORES = (
     _core("cortex-m33", "fpv5-sp-d16", M4_TIMING, "CORTEX_M33", "mps2-an505"),
 )
 
+_ELEMENTS_WITHOUT_FPU = replace(DSP_PLAIN_PRICES.elements, quantizing=ElementPrices().quantizing)
+
 # No target file names this one. It is found by asking a MicroPython board's chip. It runs the same images as the
 # others, but its floats are priced as the software that they are.
 M4_WITHOUT_FPU = Core(
     name="cortex-m4-nofp",
-    isa=replace(ARMV7EM, fpu=False),
+    isa=replace(ARMV7EM, fpu=False, plain_prices=replace(DSP_PLAIN_PRICES, elements=_ELEMENTS_WITHOUT_FPU)),
     flags=cortex_flags("cortex-m4+nofp", "-mfloat-abi=soft"),
     timing=M4_TIMING,
     unicorn_model="CORTEX_M4",

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from packager.target.instruction_sets.definition import Core, InstructionSet, PlainPrices, TunedPrices, cortex_flags
+from packager.target.instruction_sets.armv7em import DSP_PLAIN_PRICES
+from packager.target.instruction_sets.definition import Core, InstructionSet, TunedPrices, cortex_flags
 from packager.target.instruction_sets.timing import CoreTiming
 
 
@@ -35,7 +36,7 @@ ARMV81M = InstructionSet(
     family="arm",
     fpu=True,
     tuned=HeliumPrices(),
-    plain_prices=PlainPrices(microfrontend_slowness=1, word_maximum=2.7),
+    plain_prices=DSP_PLAIN_PRICES,  # those kernels use the DSP extension here too, and not Helium
     generic_target="generic-m55",
     assembler_directives=(".arch armv8.1-m.main", ".arch_extension mve"),
 )

@@ -1,14 +1,12 @@
 """What describes an instruction set and a core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from packager.target.instruction_sets.plain_prices import FPU_PRICES, FloatPrices, PlainPrices
 from packager.target.instruction_sets.timing import FLAT_TIMING, CoreTiming
 
 Family = Literal["arm", "riscv", "x86", "xtensa", "any"]
-
-_HARDWARE_FLOAT_PRICE = 1.5
-_SOFTWARE_FLOAT_PRICE = 60
 
 
 @dataclass(frozen=True)
@@ -22,17 +20,6 @@ class TunedPrices:
     folder: ClassVar[str]
 
 
-@dataclass(frozen=True)
-class PlainPrices:
-    """Where the kernels that every core shares differ in cost from one core to another."""
-
-    integer_product: float = 3.25  # instructions for a multiply-accumulate in an int16 or a recurrent layer
-    rescale_slowness: float = 1  # of elementwise arithmetic, against a core that multiplies to 64 bits
-    microfrontend_slowness: float = 1.9  # against a core with the DSP extension
-    division: float = 1  # instructions, for two words
-    word_maximum: float | None = None  # instructions for a byte of max pooling, where one compares four at once
-
-
 @dataclass(frozen=True, kw_only=True)
 class InstructionSet:
     """All that planning knows of a core. Cores that share one get the same images."""
@@ -42,7 +29,7 @@ class InstructionSet:
     fpu: bool  # for single precision, which is all that the runtime uses
     plain_c: bool = False  # its runtime holds the portable kernel of every layout, so it runs any image
     tuned: TunedPrices | None = None  # the layouts that it has beside the plain ones, and their prices
-    plain_prices: PlainPrices = PlainPrices()
+    plain_prices: PlainPrices = field(default_factory=PlainPrices)
     generic_target: str | None = None  # the built-in target that stands for any board with it
     assembler_directives: tuple[str, ...] = ()  # they choose it in an Arm assembler that was given no -mcpu
 
@@ -53,9 +40,13 @@ class InstructionSet:
         """
         return self.plain_c or planned_for in (self.name, PORTABLE.name)
 
+    @property
+    def float_prices(self) -> FloatPrices:
+        return FPU_PRICES if self.fpu else self.plain_prices.software_floats
+
     def float_cost(self, operations: float) -> float:
         """Instructions for this many float additions or multiplications."""
-        return operations * (_HARDWARE_FLOAT_PRICE if self.fpu else _SOFTWARE_FLOAT_PRICE)
+        return operations * self.float_prices.operation
 
 
 # An image with the plain layouts alone, which every core runs; and a runtime built with MCUPACK_PORTABLE.

@@ -35,7 +35,6 @@ from packager.plan.lowering.elementwise.common import limits, lookup_layer, supe
 from packager.plan.lowering.elementwise.quick_rescales import quick_binary_variant
 from packager.plan.lowering.geometry import too_many_rows
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import element_prices
 
 _OPERATIONS = {
     "ADD": Operation.ADD,
@@ -146,7 +145,7 @@ def _layer(op: Operator, views: BroadcastViews, isa: InstructionSet) -> Layer:
 
 
 def _float_cost(op: Operator, isa: InstructionSet) -> float:
-    clamping = 0 if op.activation == "NONE" else element_prices(isa).float_clamp
+    clamping = 0 if op.activation == "NONE" else isa.plain_prices.elements.float_clamp
     looping = 8 if op.kind in ("ADD", "SUB", "MUL") else 17  # these have loops of their own
     return looping + isa.float_cost(1) + clamping
 
@@ -183,7 +182,7 @@ def _integer_variant(op: Operator, output: View, isa: InstructionSet) -> Variant
         second_factor=Factor.of(factors.second),
     )
     slowness = isa.plain_prices.rescale_slowness
-    prices = element_prices(isa)
+    prices = isa.plain_prices.elements
     narrowing = 0 if activation_range(op) == type_range(op.output.dtype) else _NARROWING_COST
     if op.output.dtype == "int8" and op.kind in ("ADD", "SUB"):
         return walking_variant(_estimated_sum(exact), output, per_element=prices.int8_sum + narrowing)

@@ -18,7 +18,6 @@ from packager.plan.lowering.addition import HALF
 from packager.plan.lowering.elementwise.common import walking_variant
 from packager.reference.execute import evaluate
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import element_prices
 
 _MOST_LEFT_SHIFT = 15  # that an int16 takes within 32 bits
 _VANISHING = AnyFactor(left_shift=0, then=SmallFactor.of(Rescale(2**30, -31)))  # it takes every int16 to 0
@@ -33,10 +32,10 @@ def quick_binary_variant(op: Operator, output: View, isa: InstructionSet) -> Var
     if high < type_range("int16")[1]:
         return None
     if op.kind in ("ADD", "SUB") and (params := _sum(op, low)):
-        return walking_variant(params, output, per_element=element_prices(isa).int16_sum)
+        return walking_variant(params, output, per_element=isa.plain_prices.elements.int16_sum)
     if op.kind == "MUL" and _is_small(mul_rescale(op)):
         product = ProductInt16Layout(factor=SmallFactor.of(mul_rescale(op)), low=low)
-        return walking_variant(product, output, per_element=element_prices(isa).int16_product)
+        return walking_variant(product, output, per_element=isa.plain_prices.elements.int16_product)
     return None
 
 
@@ -73,7 +72,7 @@ def _prelu(op: Operator, output: View, isa: InstructionSet) -> Variant | None:
     )
     from_zero_up = np.minimum(source.zero_point + np.arange(256), 127).astype(np.int8)
     (results,) = evaluate(op, [from_zero_up, np.zeros(1, np.int8)])
-    return walking_variant(params, output, per_element=element_prices(isa).int8_prelu, block=results.tobytes())
+    return walking_variant(params, output, per_element=isa.plain_prices.elements.int8_prelu, block=results.tobytes())
 
 
 def quick_slopes(op: Operator, general: RequantizeLayout) -> SlopesInt16Layout | None:

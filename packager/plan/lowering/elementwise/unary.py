@@ -25,7 +25,6 @@ from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.elementwise.common import limits, lookup_layer, superseding, unary_layer, walking_variant
 from packager.plan.lowering.elementwise.quick_rescales import quick_slopes
 from packager.target.instruction_sets import InstructionSet
-from packager.target.instruction_sets.wide_prices import element_prices
 
 _ALGEBRAIC = {
     **dict.fromkeys(RELU_BOUNDS, Algebraic.CLAMP),
@@ -71,7 +70,7 @@ def _layer(op: Operator, isa: InstructionSet) -> Layer:
         return _wide_integers(op, isa)
     if op.kind == "QUANTIZE":
         from_float = QuantizeLayout(limits=limits(op.output), scale=op.output.scale)
-        return unary_layer(op, from_float, per_element=element_prices(isa).quantizing)
+        return unary_layer(op, from_float, per_element=isa.plain_prices.elements.quantizing)
     if op.kind in _TRANSCENDENTAL:
         return _transcendental(op, isa)
     return _algebraic(op, isa)
@@ -92,7 +91,7 @@ def _wide_integers(op: Operator, isa: InstructionSet) -> Layer:
     params = quick_slopes(op, general)
     if params is None:
         return layer
-    quick = walking_variant(params, layer.outputs[0], per_element=element_prices(isa).int16_slopes)
+    quick = walking_variant(params, layer.outputs[0], per_element=isa.plain_prices.elements.int16_slopes)
     return replace(layer, variants=tuple(superseding(quick, *layer.variants)))
 
 
@@ -135,5 +134,5 @@ def _algebraic(op: Operator, isa: InstructionSet) -> Layer:
         params = AlgebraicFloatLayout(function=function, p=leaky_alpha(op), q=0)
     # Processors disagree on the bits of a NaN, and on the sign of the larger of two zeros.
     exact = function not in (Algebraic.ROOT, Algebraic.INVERSE_ROOT, Algebraic.CLAMP)
-    per_element = element_prices(isa).float_clamp if function == Algebraic.CLAMP else 30 + isa.float_cost(1)
+    per_element = isa.plain_prices.elements.float_clamp if function == Algebraic.CLAMP else 30 + isa.float_cost(1)
     return unary_layer(op, params, per_element=per_element, exact=exact)
