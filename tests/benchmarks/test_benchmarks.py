@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,10 +12,11 @@ from packager.reference.execute import Reference
 from packager.simplify.optimize import optimize
 from tests.support import corpus
 from tests.support.outside import require_program
-from tools.benchmarks import footprint, layers, speed
+from tools.benchmarks import caches, footprint, layers, speed
 from tools.benchmarks.architectures import ARCHITECTURES
 from tools.benchmarks.cases import GeneratedCases, TrainedCases
 from tools.benchmarks.peer import peer_figures
+from tools.benchmarks.results import Goals
 
 every_architecture = pytest.mark.parametrize("name", ARCHITECTURES)
 ONE_ROW = ["--target", "generic-m4", "--case", "ad01_int8", "--plan", "speed"]
@@ -87,8 +89,8 @@ def test_every_row_has_a_record_and_the_standard_models_run_without_the_corpus()
 
 def exit_code(main, arguments):
     require_program("qemu-system-arm")
-    with pytest.raises(SystemExit) as stopped:
-        main(arguments)
+    with pytest.raises(SystemExit) as stopped, mock.patch("sys.argv", ["benchmark", *arguments]):
+        main()
     return stopped.value.code
 
 
@@ -121,6 +123,21 @@ def test_the_size_gate_fails_for_an_arena_over_its_limit(monkeypatch, capsys):
     monkeypatch.setitem(footprint.LIMITS, "ad01_int8", limits)
     assert exit_code(footprint.main, ["--case", "ad01_int8"]) == 1
     assert "Missed: ad01_int8's default arena" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_cache_gate_fails_for_a_model_that_does_not_fit(monkeypatch, capsys):
+    monkeypatch.setattr(caches, "GATED_TARGETS", ("nucleo-f411re",))
+    assert exit_code(caches.main, ["--case", "ad01_int8"]) == 1
+    assert "Missed: ad01_int8 does not fit" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("check", [Goals.at_most, Goals.at_least])
+def test_a_figure_that_is_no_number_misses_its_goal(check):
+    goals = Goals()
+    check(goals, "The SQNR", float("nan"), 20)
+    with pytest.raises(SystemExit, match="1"):
+        goals.conclude()
 
 
 @pytest.mark.parametrize("arguments", [["--case", "lstm_int8"], ["no/such/folder"]])

@@ -1,6 +1,6 @@
 """Runs batches of jobs in Unicorn or in QEMU.
 
-`trimmed` builds only the kernels that the jobs use.
+With `count`, a result has the instructions of its first sample. With `trimmed`, only the jobs' own kernels are built.
 """
 
 import tempfile
@@ -23,9 +23,12 @@ from tools.bare.machines import MACHINES, MOST_SECONDS, SPINS, STACK_BYTES, buil
 _PAGE = 4096
 
 
+def _layouts_of(jobs: Sequence[Job]) -> set[str]:
+    return {name for job in jobs for name in job.image.layouts}
+
+
 def _driver(jobs: Sequence[Job], core: Core, trimmed: bool) -> Path:
-    used = {name for job in jobs for name in job.image.layouts}
-    return build_driver(core, used if trimmed else None)
+    return build_driver(core, _layouts_of(jobs) if trimmed else None)
 
 
 def run_job_in_unicorn(job: Job, core: Core, count: bool = False, trimmed: bool = False) -> JobResult:
@@ -62,7 +65,7 @@ def run_jobs_in_qemu(jobs: Sequence[Job], core: Core, count: bool = False, trimm
     """All in one start of QEMU. Counts come from a timer that follows the instruction count; they have no cycles."""
     if core.family == "xtensa":  # which is always trimmed
         batch = JobBatch(jobs, MACHINES[core.name].batch, timed=count)
-        after = xtensa.run_driver(core, {name for job in jobs for name in job.image.layouts}, bytes(batch.memory))
+        after = xtensa.run_driver(core, _layouts_of(jobs), bytes(batch.memory))
         batch.check(after, program=None)
         return _results(batch, after, count)
     return run_driver_in_qemu(_driver(jobs, core, trimmed), jobs, core, count)

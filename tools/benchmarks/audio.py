@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from packager import api
 from packager.formats.tflite.writer import write_tflite
 from packager.graph.emitter import Emitter
 from packager.graph.model import Quantization, Tensor
+from tools.benchmarks.command_line import add_goals_flag
 from tools.benchmarks.measuring import count_on_loader
 from tools.benchmarks.results import Goals, MarkdownTable
 
@@ -57,10 +57,10 @@ def measure(row: FrontEndRow, folder: Path) -> tuple[int, api.Fit]:
     return count_on_loader(model, row.target, noise), api.check(model, row.target)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--goals", action="store_true", help="only the rows that have a goal")
-    options = parser.parse_args(arguments)
+    add_goals_flag(parser)
+    options = parser.parse_args()
     goals = Goals()
     table = MarkdownTable(["Front end", "Instructions for a frame", "Arena", "Stack", "Image"])
     with tempfile.TemporaryDirectory() as folder:

@@ -1,11 +1,11 @@
 """Flash misses and cycles of the default plan, in the emulated loader, and how near `check`'s estimate comes.
 
-Exits with 1 where a model misses more than twice for each line of its image and runtime, or an estimate is far off.
+Exits with 1 where the estimates are far off or, on a Pico, where a model does not fit, or misses more than twice for
+each line of its image and runtime.
 """
 
 import argparse
 import statistics
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -19,9 +19,10 @@ from packager.fit.verdict import Verdict
 from packager.progress import silent
 from packager.target.catalog import load_target
 from packager.target.model import Target
-from tools.benchmarks.cases import BenchmarkCase, Cases, benchmark_parser, generated_case
+from tools.benchmarks.cases import BenchmarkCase, Cases, generated_case
+from tools.benchmarks.command_line import add_row_filter, benchmark_parser
 from tools.benchmarks.heavy_layers import HEAVY_ARCHITECTURES
-from tools.benchmarks.measuring import agree, verdict_for
+from tools.benchmarks.measuring import require_expected, verdict_for
 from tools.benchmarks.results import Goals, MarkdownTable
 
 GATED_TARGETS = ("pico", "pico2")
@@ -48,19 +49,18 @@ class CacheResult:
 
 
 def measure(case: BenchmarkCase, verdict: Verdict, target: Target, connection: Connection) -> CacheResult:
-    count = _count(case, verdict, connection)
+    count = _count(case, verdict, target, connection)
     estimate = estimated_duration(verdict.deployable, target, verdict.weights)
     assert estimate and count.cycles, "the verdict is for a plan, and Unicorn has the core"
     return CacheResult(verdict, count.cycles, count.flash_misses, estimate.cycles)
 
 
-def _count(case: BenchmarkCase, verdict: Verdict, connection: Connection) -> Count:
+def _count(case: BenchmarkCase, verdict: Verdict, target: Target, connection: Connection) -> Count:
     assert connection.emulator
     connection.link.push(PushRequest(image=verdict.deployable.image, name="case", replace=True), silent)
     outputs, count = connection.emulator.measure(connection.link, [values.tobytes() for values in case.inputs])
-    for output, expected in zip(outputs, case.expected, strict=True):
-        if not agree(np.frombuffer(output, expected.dtype), expected.ravel()):
-            raise SystemExit(f"{case.name} gives wrong outputs.")
+    arrays = [np.frombuffer(output, expected.dtype) for output, expected in zip(outputs, case.expected, strict=True)]
+    require_expected(case, arrays, target)
     assert count
     return count
 
@@ -74,6 +74,8 @@ def report(target: Target, cases: list[BenchmarkCase], ignores_cache: bool, goal
             verdict = verdict_for(case, planned_for, "speed")
             if not verdict.fits:
                 table.row(f"`{case.name}`", "does not fit")
+                if target.name in GATED_TARGETS:
+                    goals.miss(f"{case.name} does not fit {target.name}")
                 continue
             result = measure(case, verdict, target, connection)
             per_line = result.misses * target.cache.line_bytes / verdict.flash_bytes if target.cache else 0.0
@@ -88,8 +90,8 @@ def report(target: Target, cases: list[BenchmarkCase], ignores_cache: bool, goal
         goals.at_most(f"The median error on {target.name}", statistics.median(errors), MOST_MEDIAN_ERROR)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    options = _parser().parse_args(arguments)
+def main() -> None:
+    options = _parser().parse_args()
     usual = INT8_CORPUS if options.cases.kind == "trained" else ("resnet_int8", *HEAVY_ARCHITECTURES)
     cases = [_load(name, options.cases) for name in options.case or usual]
     goals = Goals()
@@ -105,7 +107,7 @@ def _load(name: str, cases: Cases) -> BenchmarkCase:
 def _parser() -> argparse.ArgumentParser:
     parser = benchmark_parser(__doc__)
     parser.add_argument("--target", action="append", help="any whose core Unicorn has; may be repeated")
-    parser.add_argument("--case", action="append", help="only these models; may be repeated")
+    add_row_filter(parser, "--case")
     parser.add_argument("--ignore-cache", action="store_true", help="plan as if there were none, for comparison")
     return parser
 

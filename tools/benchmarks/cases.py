@@ -1,6 +1,5 @@
 """Where a benchmark gets its models: generated here, or trained ones from a corpus outside the repository."""
 
-import argparse
 import functools
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,11 @@ class BenchmarkCase:
     graph: Graph  # prepared
     inputs: list[Array]
     expected: list[Array]
+
+    @classmethod
+    def from_reference(cls, name: str, graph: Graph, inputs: list[Array]) -> "BenchmarkCase":
+        """It expects what the reference computes."""
+        return cls(name, graph, inputs, expected=run(graph, inputs))
 
 
 class Cases(Protocol):
@@ -56,8 +60,7 @@ class GeneratedCases:
 def generated_case(name: str, architecture: Architecture) -> BenchmarkCase:
     network = RandomNetwork(architecture.input_shape)
     graph = prepare(network.graph(architecture.layers(network)))
-    inputs = [network.sample]  # its batch axis of 1 serves as the axis of samples
-    return BenchmarkCase(name, graph, inputs, run(graph, inputs))
+    return BenchmarkCase.from_reference(name, graph, [network.sample])  # its batch of 1 serves as the axis of samples
 
 
 @dataclass(frozen=True)
@@ -79,24 +82,3 @@ class TrainedCases:
 
     def tflite(self, name: str) -> bytes:
         return (self.corpus / name / "model.tflite").read_bytes()
-
-
-def corpus_in(folder: str) -> Path:
-    corpus = Path(folder, "corpus")
-    if not corpus.is_dir():
-        raise argparse.ArgumentTypeError(f"{folder} holds no folder corpus/")
-    return corpus
-
-
-def benchmark_parser(description: str | None) -> argparse.ArgumentParser:
-    """Its result's `cases` are the models to measure."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "cases",
-        nargs="?",
-        type=lambda folder: TrainedCases(corpus_in(folder)),
-        default=GeneratedCases(),
-        metavar="FOLDER",
-        help="measure the trained models in FOLDER/corpus, instead of generated ones",
-    )
-    return parser

@@ -6,7 +6,6 @@ Exits with 1 where its arena, or with the default plan its instructions, are mor
 import argparse
 import tempfile
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -20,6 +19,7 @@ from packager.model.options import Optimize
 from packager.reference.execute import run
 from packager.target.catalog import load_target
 from tools.benchmarks.cases import BenchmarkCase
+from tools.benchmarks.command_line import add_row_filter
 from tools.benchmarks.measuring import count_inference, verdict_for
 from tools.benchmarks.results import Goals, MarkdownTable
 from tools.benchmarks.twins import TWIN_CASES, Twins
@@ -53,8 +53,7 @@ def quantized_twins(name: str) -> tuple[BenchmarkCase, BenchmarkCase]:
 
 def _quantized(name: str, path: Path, samples: Array) -> BenchmarkCase:
     graph = api.load(path, calibration=samples).source.graph
-    inputs = [quantize(samples[:1], graph.inputs[0])]
-    return BenchmarkCase(name, graph, inputs, run(graph, inputs))
+    return BenchmarkCase.from_reference(name, graph, [quantize(samples[:1], graph.inputs[0])])
 
 
 def measure(case: BenchmarkCase, target_name: str, plan: Optimize) -> TwinFigures:
@@ -64,11 +63,12 @@ def measure(case: BenchmarkCase, target_name: str, plan: Optimize) -> TwinFigure
     return TwinFigures(image.arena_bytes, count_inference(case, image, target).instructions)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for flag, choices in (("--case", TWIN_CASES), ("--target", TARGETS), ("--plan", PLANS)):
-        parser.add_argument(flag, action="append", choices=choices, help="only these rows; may be repeated")
-    options = parser.parse_args(arguments)
+    add_row_filter(parser, "--case", TWIN_CASES)
+    add_row_filter(parser, "--target", TARGETS)
+    add_row_filter(parser, "--plan", PLANS)
+    options = parser.parse_args()
 
     goals = Goals()
     table = MarkdownTable(

@@ -11,12 +11,14 @@ from pathlib import Path
 from packager.deploy.export.contents import Export, ExportedModel
 from packager.deploy.export.folder import export_folder
 from packager.deploy.export.forms import FORMS
+from packager.emulator.counting import Count
 from packager.plan.layouts import layouts_in
 from packager.target.catalog import load_target
 from packager.target.model import Target
 from tools.bare.jobs import Job, JobResult
 from tools.bare.run import run_driver_in_qemu, run_jobs_in_qemu
-from tools.benchmarks.cases import BenchmarkCase, benchmark_parser
+from tools.benchmarks.cases import BenchmarkCase
+from tools.benchmarks.command_line import benchmark_parser
 from tools.benchmarks.measuring import checked_count, verdict_for
 from tools.benchmarks.results import Goals, MarkdownTable
 from tools.sdks.builds import SDKS
@@ -55,18 +57,19 @@ def run_exported(
         return run_driver_in_qemu(driver, jobs, target.core, count=True)
 
 
-def tuned_instructions(by_layer: Sequence[int], job: Job, target: Target) -> int:
+def tuned_instructions(count: Count, job: Job, target: Target) -> int:
     """Of the layers whose kernels are tuned for this core, with their share of the schedule's."""
     assert target.core.isa.tuned is not None
     tuned = layouts_in(target.core.isa.tuned.folder)
-    return sum(count for count, layout in zip(by_layer, job.image.layer_layouts, strict=True) if layout in tuned)
+    by_layer = zip(job.image.layer_layouts, count.layer_instructions, strict=True)
+    return sum(instructions for layout, instructions in by_layer if layout in tuned)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument("--sdk", choices=SDKS, help="only this SDK's rows")
     parser.add_argument("--target", help="only this target's rows; with --sdk, any pair")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     rows = [row for row in ROWS if options.sdk in (None, row.sdk) and options.target in (None, row.target)]
     if options.sdk and options.target:
         rows = [ExportRow(options.sdk, options.target)]
@@ -83,9 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         for case, job, our_result, their_result in zip(cases, jobs, ours, theirs, strict=True):
             own = checked_count(case, our_result, target)
             exported = checked_count(case, their_result, target)
-            tuned = tuned_instructions(exported.layer_instructions, job, target) / tuned_instructions(
-                own.layer_instructions, job, target
-            )
+            tuned = tuned_instructions(exported, job, target) / tuned_instructions(own, job, target)
             cells.append(f"{tuned - 1:+.1%}, {exported.instructions / own.instructions - 1:+.1%}")
             goals.at_most(f"The growth of {case.name} with {row.sdk} on {row.target}", tuned, ALLOWED_GROWTH)
         table.row(f"{row.sdk}, `{row.target}`", *cells)

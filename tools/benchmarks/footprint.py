@@ -1,12 +1,12 @@
 """RAM and flash on generic-m4 against their limits, and what streaming costs. Exits with 1 where one is missed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.target.catalog import load_target
-from tools.benchmarks.cases import BenchmarkCase, benchmark_parser
+from tools.benchmarks.cases import BenchmarkCase
+from tools.benchmarks.command_line import add_row_filter, benchmark_parser
 from tools.benchmarks.measuring import count_inference, verdict_for
 from tools.benchmarks.peer import peer_figures
 from tools.benchmarks.results import Goals, MarkdownTable
@@ -78,10 +78,10 @@ def measure(case: BenchmarkCase, table: MarkdownTable, goals: Goals) -> None:
         goals.at_most(f"{name}'s cost of streaming", slowdown, MOST_STREAMING_COST)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--case", action="append", choices=LIMITS, help="only these rows; may be repeated")
-    options = parser.parse_args(arguments)
+    add_row_filter(parser, "--case", LIMITS)
+    options = parser.parse_args()
     table = MarkdownTable(HEADINGS)
     goals = Goals()
     for name in options.case or LIMITS:

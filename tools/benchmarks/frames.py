@@ -1,6 +1,5 @@
 """What a camera's frame costs beside the network, and what --feed-rows saves. Exits with 1 where a goal is missed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +18,8 @@ from packager.target.catalog import load_target
 from packager.target.model import Target
 from tools.bare.jobs import Job
 from tools.bare.run import run_jobs_in_qemu
-from tools.benchmarks.cases import BenchmarkCase, benchmark_parser
+from tools.benchmarks.cases import BenchmarkCase
+from tools.benchmarks.command_line import add_goals_flag, benchmark_parser
 from tools.benchmarks.measuring import count_inference, verdict_for
 from tools.benchmarks.results import Goals, MarkdownTable
 
@@ -52,8 +52,11 @@ ROWS = [
 
 
 def count_frame(graph: Graph, image: Image, camera: CameraMode, target: Target) -> int:
-    """A model with no layers shows the input that the board makes. That must be within a step of the host's, and the
-    outputs must be exactly the reference's for it."""
+    """The instructions for one frame of noise, whose results are checked.
+
+    A model with no layers shows the input that the board makes. That must be within a step of the host's, and the
+    outputs must be exactly the reference's for it.
+    """
     (tensor,) = graph.inputs
     scale = graph.meaning.image_scale
     assert scale is not None, "it takes frames"
@@ -91,10 +94,10 @@ def measure(row: FrameRow, case: BenchmarkCase, table: MarkdownTable, goals: Goa
         goals.at_most(f"The arena of {row.title}", arena_bytes, row.most_arena_bytes)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--goals", action="store_true", help="only the rows that have a goal")
-    options = parser.parse_args(arguments)
+    add_goals_flag(parser)
+    options = parser.parse_args()
     goals = Goals()
     table = MarkdownTable(
         [f"From {WIDTH}x{HEIGHT}", "Network alone", "With the frame", "More", "Arena, alone", "Arena", "Stack"]

@@ -16,7 +16,8 @@ from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Graph
 from packager.plan.planner import Planner
 from packager.target.instruction_sets import ARMV7EM
-from tools.benchmarks.cases import Cases, benchmark_parser
+from tools.benchmarks.cases import Cases
+from tools.benchmarks.command_line import benchmark_parser
 from tools.benchmarks.footprint import LIMITS
 from tools.benchmarks.measuring import time_process
 from tools.benchmarks.results import Goals, MarkdownTable

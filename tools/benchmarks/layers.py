@@ -4,14 +4,13 @@ Exits with 1 where a layer misses its goal on the Cortex-M4.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from packager.graph.model import Graph
 from packager.graph.operators import macs
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
-from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.model import Target
@@ -141,7 +140,7 @@ class LayerResult:
 def _case(row: LayerRow) -> BenchmarkCase:
     graph = prepare(row.graph())
     inputs = [make.sample(tensor, seed) for seed, tensor in enumerate(graph.inputs)]
-    return BenchmarkCase(row.title, graph, inputs, run(graph, inputs))
+    return BenchmarkCase.from_reference(row.title, graph, inputs)
 
 
 def _products(graph: Graph) -> int:
@@ -160,12 +159,12 @@ def measure(cases: list[BenchmarkCase], target: Target) -> list[LayerResult]:
     return results
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", action="append", choices=TARGETS, help="only these columns; may be repeated")
     parser.add_argument("--layer", action="append", help="only rows with this in their titles; may be repeated")
     parser.add_argument("--estimates", action="store_true", help="also give the planner's estimates, over the counts")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     rows = [row for row in ROWS if any(text in row.title for text in options.layer or [""])]
     if not rows:
         parser.error("no row matches")

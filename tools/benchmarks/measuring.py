@@ -25,7 +25,9 @@ _FLOAT_TOLERANCE = 1e-4
 _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
+done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
+if done.returncode:
+    sys.exit(done.stderr or done.stdout)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 """
@@ -61,13 +63,21 @@ def count_on_loader(model: api.Model, target: str, samples: Array | None = None,
 
 
 def checked_count(case: BenchmarkCase, result: JobResult, target: Target) -> Count:
-    if not result.self_test_passed or not all(map(agree, result.outputs, case.expected)):
-        raise SystemExit(f"{case.name} gives wrong outputs on {target.name}.")
+    if not result.self_test_passed:
+        sys.exit(f"{case.name} fails its self-test on {target.name}.")
+    require_expected(case, result.outputs, target)
     assert result.count is not None
     return result.count
 
 
-def agree(actual: Array, expected: Array) -> bool:
+def require_expected(case: BenchmarkCase, outputs: Sequence[Array], target: Target) -> None:
+    """No figure counts for a run whose outputs are wrong."""
+    for actual, expected in zip(outputs, case.expected, strict=True):
+        if not _agree(actual.reshape(expected.shape), expected):
+            sys.exit(f"{case.name} gives wrong outputs on {target.name}.")
+
+
+def _agree(actual: Array, expected: Array) -> bool:
     if expected.dtype.kind == "f":
         return np.allclose(actual, expected, rtol=_FLOAT_TOLERANCE, atol=_FLOAT_TOLERANCE)
     return np.array_equal(actual, expected)
@@ -81,6 +91,6 @@ class ProcessCost:
 
 def time_process(command: Sequence[object]) -> ProcessCost:
     """On Linux or macOS."""
-    done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], check=True, capture_output=True)
+    done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], check=True, stdout=subprocess.PIPE)
     seconds, megabytes = map(float, done.stdout.split())
     return ProcessCost(seconds, megabytes)

@@ -13,9 +13,9 @@ import numpy as np
 
 from packager import api
 from packager.graph.fixed_point import dequantize, quantize
-from tools.benchmarks.cases import corpus_in
+from tools.benchmarks.command_line import add_row_filter, corpus_in
 from tools.benchmarks.measuring import count_on_loader, time_process
-from tools.benchmarks.quantization import run_in_tflite_micro
+from tools.benchmarks.outside import run_in_tflite_micro
 from tools.benchmarks.results import Goals, MarkdownTable
 
 TARGET = "generic-m4"
@@ -30,8 +30,7 @@ _CHECKED_SAMPLES = 2
 class RaisingRow:
     name: str
     model: str
-    calibration: str
-    test: str
+    samples_suffix: str  # of `calibration` and `test`, which without one are folders of pictures
     least_db: float
     least_agreement: float
     most_slowdown: float | None = None  # None where it is too large for the target
@@ -42,14 +41,14 @@ class RaisingRow:
 class ShrinkingRow:
     name: str
     model: str
-    samples_of: str
+    samples_of: str  # the case that has its calibration and test sets
     kilobytes: int
     least_accuracy: float
 
 
 RAISING = [
-    RaisingRow("imu", "model.keras", "calibration.npz", "test.npz", 30, least_agreement=0.98, most_slowdown=0.25),
-    RaisingRow("mobilenetv3", "model.tflite", "calibration", "test", 22, least_agreement=0.9, image_scale="0..255"),
+    RaisingRow("imu", "model.keras", ".npz", least_db=30, least_agreement=0.98, most_slowdown=0.25),
+    RaisingRow("mobilenetv3", "model.tflite", "", least_db=22, least_agreement=0.9, image_scale="0..255"),
 ]
 SHRINKING = [
     ShrinkingRow("resnet_h5", "model.h5", "resnet_h5", kilobytes=60, least_accuracy=0.735),
@@ -72,12 +71,12 @@ def _same_bits_in_tflite_micro(path: Path, samples: np.ndarray) -> bool:
 
 
 def measure_raising(row: RaisingRow, folder: Path, table: MarkdownTable, goals: Goals) -> None:
-    plain = api.load(
-        folder / row.model, calibration=folder / row.calibration, image_scale=row.image_scale, activations="int8"
-    )
+    calibration = folder / f"calibration{row.samples_suffix}"
+    test = folder / f"test{row.samples_suffix}"
+    plain = api.load(folder / row.model, calibration=calibration, image_scale=row.image_scale, activations="int8")
     raised = api.load(plain, activations="auto")
-    before = api.evaluate(plain, folder / row.test)
-    after = api.evaluate(raised, folder / row.test)
+    before = api.evaluate(plain, test)
+    after = api.evaluate(raised, test)
     assert before.top1_agreement is not None and after.top1_agreement is not None
     goals.at_least(f"The SQNR of {row.name}", after.output_sqnr_db, row.least_db)
     goals.at_least(f"The agreement of {row.name}", after.top1_agreement, row.least_agreement)
@@ -135,7 +134,7 @@ def main() -> None:
     names = [row.name for row in RAISING] + [row.name for row in SHRINKING]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=corpus_in, metavar="FOLDER", help="holds corpus/ and precision/")
-    parser.add_argument("--case", action="append", choices=names, help="only these rows; may be repeated")
+    add_row_filter(parser, "--case", names)
     options = parser.parse_args()
     chosen = options.case or names
     goals = Goals()

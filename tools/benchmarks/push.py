@@ -6,7 +6,7 @@ from pathlib import Path
 from packager import api
 from packager.formats.tflite.reader import read_tflite
 from packager.formats.tflite.writer import write_tflite
-from tools.benchmarks.cases import benchmark_parser
+from tools.benchmarks.command_line import add_row_filter, benchmark_parser
 from tools.benchmarks.results import Goals, MarkdownTable
 
 LOADER_TARGET = "nucleo-f401re"
@@ -39,7 +39,7 @@ def measure(target: str, model: Path, retrained: Path, table: MarkdownTable, goa
 def main() -> None:
     targets = (LOADER_TARGET, MICROPYTHON_TARGET)
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--target", action="append", choices=targets, help="only these rows; may be repeated")
+    add_row_filter(parser, "--target", targets)
     options = parser.parse_args()
     table = MarkdownTable(["Board", "Image", "First push", "The same again", "Last layer retrained"])
     goals = Goals()

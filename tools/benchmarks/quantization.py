@@ -5,11 +5,10 @@ It needs trained models and their test sets, so it runs only on the corpus. Exit
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,13 +16,17 @@ import numpy as np
 
 from packager.formats.keras.reader import read_keras
 from packager.formats.onnx.reader import read_onnx
-from packager.formats.tflite.reader import read_tflite
-from packager.graph.fixed_point import dequantize, quantize
 from packager.graph.model import Array, Graph
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
-from tools.benchmarks.cases import corpus_in
+from tools.benchmarks.command_line import add_row_filter, corpus_in
 from tools.benchmarks.measuring import ProcessCost, time_process
+from tools.benchmarks.outside import (
+    ONNXRUNTIME_QUANTIZER,
+    TENSORFLOW_CONVERTER,
+    run_in_onnxruntime,
+    run_in_tflite_micro,
+)
 from tools.benchmarks.results import Goals, MarkdownTable
 
 # What TensorFlow 2.22's converter reached in an earlier run, by the method below. A gain is over the better of the two.
@@ -44,65 +47,12 @@ ACCURACY_SLACK = 0.005
 MOST_TIME_SHARE = 0.25
 MOST_MB = 300
 
-CONVERTER = """
-import os, sys
-os.environ["TF_USE_LEGACY_KERAS"] = "1"
-import numpy, tensorflow, tf_keras
-model, calibration, output = sys.argv[1:]
-converter = tensorflow.lite.TFLiteConverter.from_keras_model(tf_keras.models.load_model(model, compile=False))
-converter.optimizations = [tensorflow.lite.Optimize.DEFAULT]
-converter.representative_dataset = lambda: ([x[None].astype("float32")] for x in numpy.load(calibration)["x"])
-converter.target_spec.supported_ops = [tensorflow.lite.OpsSet.TFLITE_BUILTINS_INT8]
-converter.inference_input_type = converter.inference_output_type = tensorflow.int8
-with open(output, "wb") as file:
-    file.write(converter.convert())
-"""
-
-ONNXRUNTIME_QUANTIZER = """
-import sys, numpy, onnx
-from onnxruntime import quantization
-model, calibration, output, scale_per, method = sys.argv[1:]
-# A scale for each channel needs opset 13.
-onnx.save(onnx.version_converter.convert_version(onnx.load(model), 13), output)
-quantization.quant_pre_process(output, output, skip_symbolic_shape=True)
-name = onnx.load(output).graph.input[0].name
-feeds = ({name: x[None].astype("float32")} for x in numpy.load(calibration)["x"])
-class Reader(quantization.CalibrationDataReader):
-    def get_next(self):
-        return next(feeds, None)
-method = quantization.CalibrationMethod[method]
-quantization.quantize_static(output, output, Reader(), per_channel=scale_per == "channel", calibrate_method=method)
-"""
-
 
 @dataclass(frozen=True)
 class QuantizerResult:
     sqnr_db: float
     accuracy: float
     cost: ProcessCost
-
-
-def run_in_tflite_micro(model: Path, samples: Array) -> Array:
-    from tflite_micro.python.tflite_micro import runtime
-
-    graph = read_tflite(model)
-    interpreter = runtime.Interpreter.from_file(os.fspath(model), arena_size=4 << 20)
-    outputs = []
-    for sample in quantize(samples, graph.inputs[0]):
-        interpreter.set_input(sample[None], 0)
-        interpreter.invoke()
-        outputs.append(interpreter.get_output(0)[0].copy())
-    return dequantize(np.array(outputs), graph.outputs[0])
-
-
-def run_in_onnxruntime(model: Path, samples: Array) -> Array:
-    """Without the optimizations, whose fused int8 kernels cost up to 20 dB on some processors."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options)
-    return np.concatenate([session.run(None, {session.get_inputs()[0].name: x[None]})[0] for x in samples])
 
 
 @dataclass(frozen=True)
@@ -117,7 +67,7 @@ class HeldOutSet:
             samples = test["x"].astype(np.float32)
             return cls(samples, test["y"], exact=run(prepare(model), [samples])[0].astype(np.float64))
 
-    def score(self, command: list[str | Path], output: Path, runner: Callable[[Path, Array], Array]) -> QuantizerResult:
+    def score(self, command: Sequence[object], output: Path, runner: Callable[[Path, Array], Array]) -> QuantizerResult:
         """Of the model that Python writes to `output` when it is given `command`."""
         cost = time_process([sys.executable, *command])
         scores = runner(output, self.samples)
@@ -129,17 +79,6 @@ def our_command(model: Path, output: Path) -> list[str | Path]:
     return ["-m", "packager", "quantize", model, "--calibration", model.with_name("calibration.npz"), "-o", output]
 
 
-def compare(case: Path, output: Path) -> list[QuantizerResult]:
-    """mcupack's result, and the converter's."""
-    model = case / "model.h5"
-    test = HeldOutSet.of(case, read_keras(model))
-    commands: list[list[str | Path]] = [
-        our_command(model, output),
-        ["-c", CONVERTER, model, case / "calibration.npz", output],
-    ]
-    return [test.score(command, output, run_in_tflite_micro) for command in commands]
-
-
 def compare_with_onnxruntime(case: Path, folder: Path, goals: Goals) -> None:
     model = case / "model.onnx"
     test = HeldOutSet.of(case, read_onnx(model.read_bytes(), model))
@@ -147,15 +86,7 @@ def compare_with_onnxruntime(case: Path, folder: Path, goals: Goals) -> None:
     results = {"mcupack": ours}
     for scale_per, method in ONNXRUNTIME_SETTINGS:
         output = folder / "model.onnx"
-        command: list[str | Path] = [
-            "-c",
-            ONNXRUNTIME_QUANTIZER,
-            model,
-            case / "calibration.npz",
-            output,
-            scale_per,
-            method,
-        ]
+        command = ["-c", ONNXRUNTIME_QUANTIZER, model, case / "calibration.npz", output, scale_per, method]
         results[f"onnxruntime, per {scale_per}, {method}"] = test.score(command, output, run_in_onnxruntime)
 
     table = MarkdownTable([f"Quantizer of `{case.name}`", "SQNR in dB", "Accuracy in %"])
@@ -165,12 +96,16 @@ def compare_with_onnxruntime(case: Path, folder: Path, goals: Goals) -> None:
     goals.at_least(f"The gain on {case.name}", ours.sqnr_db - best, LEAST_GAIN_DB)
 
 
-def compare_with_tensorflow(corpus: Path, cases: list[str], goals: Goals) -> None:
+def compare_with_tensorflow(corpus: Path, cases: list[str], folder: Path, goals: Goals) -> None:
+    output = folder / "model.tflite"
     table = MarkdownTable(["Case", "SQNR in dB", "Accuracy in %", "Seconds", "Peak MB"])
     gains = {}
     for case in cases:
-        with tempfile.TemporaryDirectory() as folder:
-            ours, theirs = compare(corpus / case, Path(folder) / "model.tflite")
+        model = corpus / case / "model.h5"
+        test = HeldOutSet.of(corpus / case, read_keras(model))
+        ours = test.score(our_command(model, output), output, run_in_tflite_micro)
+        command = ["-c", TENSORFLOW_CONVERTER, model, corpus / case / "calibration.npz", output]
+        theirs = test.score(command, output, run_in_tflite_micro)
         gains[case] = ours.sqnr_db - max(theirs.sqnr_db, RECORDED_SQNR_DB[case])
         table.row(
             f"`{case}`",
@@ -194,14 +129,14 @@ def main() -> None:
     all_cases = [*RECORDED_SQNR_DB, ONNX_CASE]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=corpus_in, metavar="FOLDER", help="holds the trained models, in corpus/")
-    parser.add_argument("--case", action="append", choices=all_cases, help="only these rows; may be repeated")
+    add_row_filter(parser, "--case", all_cases)
     options = parser.parse_args()
     cases = options.case or all_cases
     goals = Goals()
-    if keras_cases := [case for case in cases if case != ONNX_CASE]:
-        compare_with_tensorflow(options.corpus, keras_cases, goals)
-    if ONNX_CASE in cases:
-        with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
+        if keras_cases := [case for case in cases if case != ONNX_CASE]:
+            compare_with_tensorflow(options.corpus, keras_cases, Path(folder), goals)
+        if ONNX_CASE in cases:
             compare_with_onnxruntime(options.corpus.with_name("imports") / ONNX_CASE, Path(folder), goals)
     goals.conclude()
 

@@ -6,6 +6,7 @@ The interpreter's own work on the few lines of Python around it is not counted.
 
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from packager.plan.planner import Planner
 from packager.target.catalog import load_target
 from packager.toolchain.elf import read_program
 from packager.toolchain.mpy.native import link_native
-from tools.benchmarks.cases import BenchmarkCase, benchmark_parser
+from tools.benchmarks.cases import BenchmarkCase
+from tools.benchmarks.command_line import add_goals_flag, benchmark_parser
 from tools.benchmarks.results import Goals, MarkdownTable
 
 TARGET = "pico-micropython"
@@ -36,6 +38,7 @@ _TYPES = _LIST, _TUPLE, _BYTES, _BYTEARRAY, _ARRAY, _MEMORYVIEW, _FLOAT = range(
 
 
 def _small_int(value: int) -> int:
+    """As MicroPython holds it in a word, whose lowest bit tells it from a pointer."""
     return 2 * value + 1
 
 
@@ -53,6 +56,7 @@ class NativeModel:
         self._types = self._words(_TUPLE, len(_TYPES) + 1, *_TYPES, _small_int(4))
         session = struct.pack("<4I", self._store(image.data), 0, len(image.data), 0)
         self._session = self._store(session + bytes(SESSION_BYTES + image.arena_bytes))
+        self._arena_bytes = image.arena_bytes
         self.count(NativeOperation.OPEN, image.arena_bytes)
 
     def _store(self, content: bytes) -> int:
@@ -71,6 +75,9 @@ class NativeModel:
         items = [self._store(struct.pack("<If", _FLOAT, value)) for value in values]
         return self._words(_LIST, len(items), len(items), self._words(*items))
 
+    def arena(self) -> bytes:
+        return bytes(self._cpu.mem_read(self._session + SESSION_BYTES, self._arena_bytes))
+
     def floats_of(self, array: int) -> bytes:
         count, items = struct.unpack("<2I", self._cpu.mem_read(array + 8, 8))
         return bytes(self._cpu.mem_read(items, 4 * count))
@@ -88,33 +95,47 @@ class NativeModel:
         return counted.instructions
 
 
-def measure(case: BenchmarkCase) -> tuple[int, int, int]:
-    """The instructions of a run, and those that real values add from a list and from an array. Results are checked."""
+@dataclass(frozen=True)
+class RealValueCosts:
+    """In instructions."""
+
+    run: int
+    added_for_list: int
+    added_for_array: int
+
+
+def measure(case: BenchmarkCase) -> RealValueCosts:
+    """The results are checked."""
     image = write_image(Planner(case.graph, load_target(TARGET).core.isa).default())
     values = dequantize(case.inputs[0], image.inputs[0]).ravel().tolist()
     model = NativeModel(image)
     from_array = model.count(NativeOperation.SET_REAL, 0, model.array(values))
+    as_from_array = model.arena()
+    model.count(NativeOperation.SET_REAL, 0, model.array(values[::-1]))  # so that the list has to write the input again
     from_list = model.count(NativeOperation.SET_REAL, 0, model.list(values))
+    assert model.arena() == as_from_array, "a list and an array give the same input"
     run = model.count(NativeOperation.START)
     results = model.array([0] * image.outputs[0].size)
     reading = model.count(NativeOperation.GET_REAL, len(image.inputs), results)
     assert model.floats_of(results) == dequantize(case.expected[0], image.outputs[0]).tobytes()
-    return run, from_list + reading, from_array + reading
+    return RealValueCosts(run, added_for_list=from_list + reading, added_for_array=from_array + reading)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--goals", action="store_true", help="only the rows that have a goal")
-    options = parser.parse_args(arguments)
+    add_goals_flag(parser)
+    options = parser.parse_args()
     goals = Goals()
     table = MarkdownTable(["Model", "`run`", "Added for a list", "Share", "Added for an array", "Share"])
     for name in MOST_ADDED if options.goals else CASES:
-        run, for_list, for_array = measure(options.cases.load(name))
-        table.row(f"`{name}`", run, for_list, f"{for_list / run:.2%}", for_array, f"{for_array / run:.2%}")
+        costs = measure(options.cases.load(name))
+        list_share = costs.added_for_list / costs.run
+        array_share = costs.added_for_array / costs.run
+        for_list = (costs.added_for_list, f"{list_share:.2%}")
+        for_array = (costs.added_for_array, f"{array_share:.2%}")
+        table.row(f"`{name}`", costs.run, *for_list, *for_array)
         if name in MOST_ADDED:
-            goals.at_most(
-                f"The share that predict_real adds to {name}", max(for_list, for_array) / run, MOST_ADDED[name]
-            )
+            goals.at_most(f"The share that predict_real adds to {name}", max(list_share, array_share), MOST_ADDED[name])
     goals.conclude()
 
 

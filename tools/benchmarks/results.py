@@ -1,5 +1,6 @@
 """A benchmark's output: tables in Markdown, for docs/performance.md, and goals that can be missed."""
 
+import math
 import sys
 from collections.abc import Iterable
 from typing import NoReturn
@@ -32,18 +33,23 @@ def _text(cell: object) -> str:
 
 
 class Goals:
+    """Collects the misses, so that one run shows them all. A figure that is NaN misses every goal."""
+
     def __init__(self) -> None:
         self._missed: list[str] = []
+        self._checked = 0
 
     def miss(self, text: str) -> None:
         self._missed.append(text)
 
     def at_most(self, what: str, value: float, limit: float) -> None:
-        if value > limit:
+        self._checked += 1
+        if math.isnan(value) or value > limit:
             self.miss(f"{what} is {value:,.9g}, over {limit:,.9g}")
 
     def at_least(self, what: str, value: float, limit: float) -> None:
-        if value < limit:
+        self._checked += 1
+        if math.isnan(value) or value < limit:
             self.miss(f"{what} is {value:,.9g}, under {limit:,.9g}")
 
     def conclude(self) -> NoReturn:
@@ -53,5 +59,5 @@ class Goals:
             print(f"Missed: {text}.")
         if self._missed:
             sys.exit(1)
-        print("Every goal is met.")
+        print("Every goal is met." if self._checked else "These rows have no goal.")
         sys.exit(0)

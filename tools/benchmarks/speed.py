@@ -6,7 +6,7 @@ Exits with 1 where a goal is missed, or a count has grown by over 2% from the on
 import argparse
 import json
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from packager.graph.operators import macs
 from packager.model.options import Optimize
 from packager.simplify.optimize import optimize
 from packager.target.catalog import load_target
-from tools.benchmarks.cases import Cases, benchmark_parser
+from tools.benchmarks.cases import Cases
+from tools.benchmarks.command_line import add_row_filter, benchmark_parser
 from tools.benchmarks.measuring import count_inference, verdict_for
 from tools.benchmarks.peer import peer_figures
 from tools.benchmarks.results import Goals, MarkdownTable
@@ -40,6 +41,10 @@ class SpeedRow:
     @property
     def key(self) -> str:
         return f"{self.case} {self.plan}"
+
+    @property
+    def title(self) -> str:
+        return f"`{self.case}`" if self.plan == "speed" else f"`{self.case}`, `--optimize {self.plan}`"
 
 
 _IN_MEAN = ("kws_int8", "resnet_int8", "ad01_int8", "wakeword_int8", "micro_speech")
@@ -146,9 +151,9 @@ class RecordedCounts:
             goals.at_most(what, result.count.instructions, recorded * ALLOWED_GROWTH)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = _parser()
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     rows = [row for row in ROWS if _is_chosen(row, options)]
     if not rows:
         parser.error("no row matches; some cases exist only as trained models, which need FOLDER")
@@ -160,21 +165,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         for row in (row for row in rows if row.target == target):
             result = measure(row, options.cases, options.cycles)
             results.append(result)
-            title = f"`{row.case}`" if row.plan == "speed" else f"`{row.case}`, `--optimize {row.plan}`"
-            table.row(title, *(cell(result) for cell in COLUMNS.values()))
+            table.row(row.title, *(cell(result) for cell in COLUMNS.values()))
             if options.save:
                 recorded.save(result)
             recorded.check(result, goals)
-            if row.most_instructions:
-                goals.at_most(f"The count of {row.key} on {target}", result.count.instructions, row.most_instructions)
-            if row.least_ratio:
-                assert result.ratio, "a row with a goal needs the peer's figure"
-                goals.at_least(f"The ratio of {row.key} on {target}", result.ratio, row.least_ratio)
-        for title, least_ratios in LEAST_MEAN_RATIOS.items():
-            mean = _mean_ratio(title, target, results)
-            if mean:
-                table.row(title, None, None, f"**{mean:.2f}**")
-                goals.at_least(f"{title} on {target}", mean, least_ratios[target])
+            _check_own_goals(result, goals)
+        _report_means(target, results, table, goals)
     goals.conclude()
 
 
@@ -182,7 +178,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = benchmark_parser(__doc__)
     for field in ("target", "case", "plan"):
         choices = list(dict.fromkeys(getattr(row, field) for row in ROWS))
-        parser.add_argument(f"--{field}", action="append", choices=choices, help="only these rows; may be repeated")
+        add_row_filter(parser, f"--{field}", choices)
     parser.add_argument("--cycles", action="store_true", help="also estimate cycles, which takes longer")
     parser.add_argument("--save", action="store_true", help="record the counts of the rows that were measured")
     return parser
@@ -191,6 +187,23 @@ def _parser() -> argparse.ArgumentParser:
 def _is_chosen(row: SpeedRow, options: argparse.Namespace) -> bool:
     filters = ((row.target, options.target), (row.case, options.case), (row.plan, options.plan))
     return options.cases.has(row.case) and all(wanted is None or value in wanted for value, wanted in filters)
+
+
+def _check_own_goals(result: SpeedResult, goals: Goals) -> None:
+    row = result.row
+    if row.most_instructions:
+        goals.at_most(f"The count of {row.key} on {row.target}", result.count.instructions, row.most_instructions)
+    if row.least_ratio:
+        assert result.ratio, "a row with a goal needs the peer's figure"
+        goals.at_least(f"The ratio of {row.key} on {row.target}", result.ratio, row.least_ratio)
+
+
+def _report_means(target: str, results: list[SpeedResult], table: MarkdownTable, goals: Goals) -> None:
+    for title, least_ratios in LEAST_MEAN_RATIOS.items():
+        mean = _mean_ratio(title, target, results)
+        if mean:
+            table.row(title, None, None, f"**{mean:.2f}**")
+            goals.at_least(f"{title} on {target}", mean, least_ratios[target])
 
 
 def _mean_ratio(title: str, target: str, results: list[SpeedResult]) -> float | None:

@@ -1,12 +1,11 @@
 """Instructions for one result of a stream, against running the whole window. Exits with 1 where a goal is missed."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packager import api
-from tools.benchmarks.cases import benchmark_parser
+from tools.benchmarks.command_line import add_goals_flag, benchmark_parser
 from tools.benchmarks.measuring import count_on_loader
 from tools.benchmarks.results import Goals, MarkdownTable
 
@@ -34,17 +33,23 @@ ROWS = [
 ]
 
 
-def measure(row: StreamRow, model: Path, hop: int | None) -> tuple[int, int]:
-    """The instructions and the arena's bytes, as a user gets them on an emulated loader. A stream is validated."""
+@dataclass(frozen=True)
+class StreamFigures:
+    instructions: int
+    arena_bytes: int
+
+
+def measure(row: StreamRow, model: Path, hop: int | None) -> StreamFigures:
+    """As a user gets them on an emulated loader. A stream is validated."""
     loaded = api.load(model, hop=hop, ram=row.ram)
     instructions = count_on_loader(loaded, row.target, validates=hop is not None)
-    return instructions, api.check(loaded, row.target).ram.arena
+    return StreamFigures(instructions, api.check(loaded, row.target).ram.arena)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--goals", action="store_true", help="only the rows that have a goal")
-    options = parser.parse_args(arguments)
+    add_goals_flag(parser)
+    options = parser.parse_args()
     goals = Goals()
     table = MarkdownTable(["Stream", "Whole window", "One result", "Arena, whole window", "Arena, stream"])
     with tempfile.TemporaryDirectory() as folder:
@@ -53,11 +58,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 continue
             model = Path(folder, f"{row.case}.tflite")
             model.write_bytes(options.cases.tflite(row.case))
-            whole_instructions, whole_arena = measure(row, model, hop=None)
-            instructions, arena = measure(row, model, row.hop)
-            table.row(row.title, whole_instructions, instructions, whole_arena, arena)
+            whole = measure(row, model, hop=None)
+            stream = measure(row, model, row.hop)
+            table.row(row.title, whole.instructions, stream.instructions, whole.arena_bytes, stream.arena_bytes)
             if row.most_instructions:
-                goals.at_most(f"A result of {row.title}", instructions, row.most_instructions)
+                goals.at_most(f"A result of {row.title}", stream.instructions, row.most_instructions)
     goals.conclude()
 
 

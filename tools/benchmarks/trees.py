@@ -6,7 +6,7 @@ branch and 170 for each tree.
 
 import argparse
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ import skl2onnx
 from sklearn import datasets, ensemble, tree
 
 from packager import api
-from packager.reference.execute import run
 from packager.target.catalog import load_target
 from tools.benchmarks.cases import BenchmarkCase
 from tools.benchmarks.measuring import count_inference, verdict_for
@@ -51,8 +50,8 @@ def _fitted_trees(estimator: Any) -> list[tree.BaseDecisionTree]:
     return np.array(estimator.estimators_, object).ravel().tolist()
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args(arguments)
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     goals = Goals()
     table = MarkdownTable(["Model", "Nodes", "ONNX file", "Image", "Arena", "Branches taken", "M0+", "M4"])
     for name, each in TREE_CASES.items():
@@ -66,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             onnx.save(skl2onnx.to_onnx(each.estimator, sample), path)
             file_bytes = path.stat().st_size
             graph = api.load(path).source.graph
-        case = BenchmarkCase(name, graph, [sample], run(graph, [sample]))
+        case = BenchmarkCase.from_reference(name, graph, [sample])
 
         counts = []
         for target in map(load_target, ("generic-m0plus", "generic-m4")):
