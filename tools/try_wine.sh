@@ -70,6 +70,6 @@ mcupack flash int8.tflite --labels 'shapes\labels.txt' --port "$port"
 mcupack validate int8.tflite --input 'shapes\test.npz' --min-accuracy 0.9 --port "$port"
 mcupack board info --port "$port"
 
-cd ci
-windows_python -m pytest -q --mcupack-target "$target"
+cd forest
+windows_python -m pytest -q
 echo "All passed."

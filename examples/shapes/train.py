@@ -1,6 +1,7 @@
-"""Trains the bundled example on drawn shapes and writes examples/shapes/: `python -m tools.train_example`.
+"""Trains a model on drawn shapes, and writes the other files of this folder: `python train.py`.
 
-It needs Keras. The model takes 24x24 grey pixels from 0 to 255.
+It needs Keras: pip install tensorflow. The model takes 24x24 grey pixels from 0 to 255.
+The README and the tests use it.
 """
 
 from pathlib import Path
@@ -10,16 +11,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from packager import api
-from packager.graph.model import Array
 
-FOLDER = Path(__file__).resolve().parents[1] / "examples" / "shapes"
+FOLDER = Path(__file__).parent
 CLASSES = ("circle", "square", "triangle", "cross")
 SIDE = 24
-_OVERSAMPLING = 4
+OVERSAMPLING = 4  # drawing larger and then reducing gives smooth edges
 
 
-def draw(kind: str, rng: np.random.Generator) -> Array:
-    side = SIDE * _OVERSAMPLING
+def draw(kind: str, rng: np.random.Generator) -> np.ndarray:
+    side = SIDE * OVERSAMPLING
     image = Image.new("L", (side, side), int(rng.integers(0, 90)))
     pen = ImageDraw.Draw(image)
     ink = int(rng.integers(150, 256))
@@ -30,15 +30,16 @@ def draw(kind: str, rng: np.random.Generator) -> Array:
         pen.circle((x, y), radius, fill=ink)
     elif kind == "cross":
         for angle in np.radians([turn, turn + 90]):
-            across, down = radius * np.cos(angle), radius * np.sin(angle)
+            across = radius * np.cos(angle)
+            down = radius * np.sin(angle)
             pen.line([(x - across, y - down), (x + across, y + down)], fill=ink, width=side // 9)
     else:
         pen.regular_polygon((x, y, radius), 4 if kind == "square" else 3, rotation=turn, fill=ink)
-    pixels = np.asarray(image.reduce(_OVERSAMPLING)) + rng.normal(0, 8, (SIDE, SIDE))
+    pixels = np.asarray(image.reduce(OVERSAMPLING)) + rng.normal(0, 8, (SIDE, SIDE))
     return np.clip(pixels, 0, 255).astype(np.uint8)[..., np.newaxis]
 
 
-def dataset(count: int, seed: int) -> tuple[Array, Array]:
+def dataset(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % len(CLASSES)
     return np.stack([draw(CLASSES[label], rng) for label in labels]), labels
@@ -67,7 +68,6 @@ def train() -> keras.Model:
 
 
 def main() -> None:
-    FOLDER.mkdir(exist_ok=True)
     train().save(FOLDER / "shapes.keras")
     np.save(FOLDER / "calibration.npy", dataset(100, seed=2)[0])
     for name, count, seed in (("samples", 8, 3), ("test", 200, 4)):
