@@ -12,7 +12,7 @@ from packager.graph.model import Graph
 from packager.image.reader import Image
 from packager.model.columns import column_names
 from packager.model.options import ModelOptions
-from packager.model.quantizing import calibration_mistakes, quantized
+from packager.model.quantizing import quantized
 from packager.model.recipe import Recipe, is_recipe, read_recipe, recipe_beside
 from packager.model.samples import SamplesLike, class_names, features_recorded_in
 from packager.model.source import Source, TensorInfo, open_source, tensor_info
@@ -111,7 +111,7 @@ ModelLike = Model | PathLike
 def as_model(model: ModelLike, given: Mapping[str, object], progress: Progress = silent) -> Model:
     """The model, with the given options in place of its own or its recipe's."""
     if isinstance(model, Model):
-        return _with_options(model, model.options.overruled_by(given), progress)
+        return _with_options(model, given, progress)
     path = as_path(model, "the model")
     recipe = read_recipe(path) if is_recipe(path) else None
     options = (recipe.options if recipe else ModelOptions()).overruled_by(given)
@@ -119,11 +119,12 @@ def as_model(model: ModelLike, given: Mapping[str, object], progress: Progress =
     return _made(original, options, recipe, progress)
 
 
-def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Model:
+def _with_options(model: Model, given: Mapping[str, object], progress: Progress) -> Model:
     """Reading and quantizing take time, so they are done again only for options that change them."""
-    if options.changes(model.options, "reading"):
+    options = model.options.overruled_by(given)
+    if model.options.must_repeat("reading", given):
         original = _read(model.original.path, options)
-    elif options.changes(model.options, "quantizing") or _scales_calibration_otherwise(model, options):
+    elif model.options.must_repeat("quantizing", given) or _scales_calibration_otherwise(model, options):
         original = model.original
     else:
         return with_same_network(model, options)
@@ -133,6 +134,7 @@ def _with_options(model: Model, options: ModelOptions, progress: Progress) -> Mo
 def with_same_network(model: Model, options: ModelOptions) -> Model:
     """Nothing is read or quantized again, so it stays the network that a board may hold."""
     source = model.source.with_stages(options.stages)
+    options.preprocessing.require_suits(source.stages.image_scale)
     warnings = model.warnings
     if source.stages.labels != model.source.stages.labels:
         warnings = _warnings(model.original.with_stages(options.stages), options)
@@ -166,7 +168,9 @@ def _made(original: Source, options: ModelOptions, recipe: Recipe | None, progre
 def _warnings(staged: Source, options: ModelOptions) -> tuple[str, ...]:
     if options.calibration is None:
         return ()
-    return tuple(calibration_mistakes(staged, options.calibration, options.image_scale))
+    from packager.model.mistakes.calibration import calibration_warnings
+
+    return tuple(calibration_warnings(staged, options.calibration, options.image_scale))
 
 
 def _read(path: Path, options: ModelOptions) -> Source:

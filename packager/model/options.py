@@ -28,6 +28,7 @@ from packager.samples.pixels import parse_image_scale
 from packager.samples.scoring import ScoreKind, ScoringOptions
 from packager.stages.options import Decoder, StageOptions
 from packager.target.sizes import parse_size
+from packager.wording import series
 
 if TYPE_CHECKING:
     from packager.audio.settings import FrontEnd
@@ -96,24 +97,16 @@ def _as_front_end(value: object, what: str) -> "FrontEnd":
     return as_front_end(value, what)
 
 
-def _as_goal(value: object, what: str) -> str:
-    if not isinstance(value, str) or value.lower() not in ("speed", "ram", "flash"):
-        raise InputError(f"{what} is 'speed', 'ram' or 'flash', not {value!r:.40}.")
-    return value.lower()
+def _one_of(literal: Any, remark: str = "") -> Callable[[object, str], str]:
+    """A check for the choices of a `Literal`, in any letter case."""
+    choices = get_args(literal)
 
+    def check(value: object, what: str) -> str:
+        if not isinstance(value, str) or value.lower() not in choices:
+            raise InputError(f"{what} is {series(map(repr, choices), 'or')}, not {value!r:.40}. {remark}".rstrip())
+        return value.lower()
 
-def _as_activations(value: object, what: str) -> str:
-    """Gives the very same object for the same choice, since `ModelOptions.changes` goes by identity."""
-    for choice in get_args(Activations):
-        if isinstance(value, str) and value.lower() == choice:
-            return choice
-    raise InputError(f"{what} is 'auto', 'int8' or 'int16', not {value!r:.40}.")
-
-
-def _as_decoder(value: object, what: str) -> str:
-    if not isinstance(value, str) or value.lower() not in ("fomo", "yolo"):
-        raise InputError(f"{what} is 'fomo' or 'yolo', not {value!r:.40}. An SSD model needs none.")
-    return value.lower()
+    return check
 
 
 def _as_share(value: Any, what: str) -> float:
@@ -205,7 +198,7 @@ class ModelOptions:
     image_std: tuple[float, ...] | None = _option(None, _as_positive_numbers, "reading")
     bgr: bool = _option(False, as_switch, "reading")
     calibration: SamplesLike | None = _option(None, _as_given, "quantizing", names_files=True)
-    activations: Activations = _option("auto", _as_activations, "quantizing")
+    activations: Activations = _option("auto", _one_of(Activations), "quantizing")
     shrink: bool = _option(False, as_switch, "quantizing")
     front_end: "FrontEnd | None" = _option(None, _as_front_end, "quantizing")
     hop: int | None = _option(None, _as_count, "quantizing")  # it says how recordings are cut
@@ -217,14 +210,14 @@ class ModelOptions:
     scored_output: str | int | None = _option(None, _as_given, "using")
     score_kind: ScoreKind | None = _option(None, _as_given, "using")
     keep_state: bool | None = _option(None, as_switch, "using")
-    decode: Decoder | None = _option(None, _as_decoder, "using")
+    decode: Decoder | None = _option(None, _one_of(Decoder, "An SSD model needs none."), "using")
     min_score: float | None = _option(None, _as_share, "using")
     max_overlap: float | None = _option(None, _as_share, "using")
     max_objects: int | None = _option(None, _as_count, "using")
     name: str | None = _option(None, as_text, "using")
     ram: int | None = _option(None, as_size, "using")
     flash: int | None = _option(None, as_size, "using")
-    optimize: Optimize = _option("speed", _as_goal, "using")
+    optimize: Optimize = _option("speed", _one_of(Optimize), "using")
     keep_input: bool = _option(False, as_switch, "using")
     replace: bool = _option(False, as_switch, "using")
     romfs: bool = _option(False, as_switch, "using")
@@ -243,10 +236,18 @@ class ModelOptions:
                 changes[field.name] = field.metadata["check"](value, key)
         return dataclasses.replace(self, **changes)
 
-    def changes(self, earlier: "ModelOptions", phase: Phase) -> bool:
-        """Whether that phase has to be done again. Arrays cannot be compared cheaply, so identity decides."""
-        names = [field.name for field in dataclasses.fields(self) if field.metadata["phase"] == phase]
-        return any(getattr(self, name) is not getattr(earlier, name) for name in names)
+    def must_repeat(self, phase: Phase, given: Mapping[str, object]) -> bool:
+        """Whether a model that was made with these options goes through that phase again, for the given ones.
+
+        A file or an array always counts as new, since it may have changed while its name has not.
+        """
+        later = self.overruled_by(given)
+        fields = [option_field(key) for key, value in given.items() if value is not None]
+        return any(
+            field.metadata["names_files"] or getattr(later, field.name) != getattr(self, field.name)
+            for field in fields
+            if field.metadata["phase"] == phase
+        )
 
     @property
     def stages(self) -> StageOptions:

@@ -1,9 +1,6 @@
 """A model's integer form: calibrated on samples, learned in training, or as its file holds it."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packager.errors import InputError
@@ -13,11 +10,8 @@ from packager.model.samples import SamplesLike, network_samples
 from packager.model.source import Source
 from packager.progress import Progress
 from packager.quantize.findings import Activations
-from packager.samples.labels import StrayClass
-from packager.samples.loading import Answers, Samples
-from packager.samples.sources import SampleSource, each_source
+from packager.samples.loading import Samples
 from packager.stages.integer_io import with_integer_edges
-from packager.wording import short_list
 
 if TYPE_CHECKING:
     from packager.quantize.quantizer import Quantized
@@ -98,30 +92,3 @@ def as_int8_model(source: Source) -> Source:
     They stay real values where the calibration samples were int8 too, since one type must have one meaning.
     """
     return replace(source, takes_stored_values="int8" not in source.calibration_types)
-
-
-def calibration_mistakes(source: Source, calibration: SamplesLike, image_scale: str | None) -> list[str]:
-    """Calibration needs no labels. Where it has some that suit the model, they show whether the options do too."""
-    from packager.model.mistakes.diagnosis import accuracy_warnings
-
-    if isinstance(calibration, Samples) or not any(map(_may_have_labels, each_source(calibration))):
-        return []
-    network = source.as_stored
-    answers = Answers(source.stages.labels or network.meaning.labels, source.stages.scoring)
-    try:
-        samples = network_samples(source, network, calibration, image_scale, answers)
-    except StrayClass as stray:
-        return [
-            f"Warning: The calibration samples have the class {stray.name[:40]!r}, which is none of the labels "
-            f"({short_list(answers.class_names)}), so they cannot show whether those are in the right order. "
-            "Correct the name or, for a new class, add its label and train again."
-        ]
-    except InputError:  # the inputs have been read before, so the labels are at fault
-        return []
-    return accuracy_warnings(source, samples)
-
-
-def _may_have_labels(source: SampleSource) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() != ".npy"
-    return isinstance(source, Mapping)

@@ -23,6 +23,7 @@ COLOURS = {
 MEAN = np.array([0.485, 0.456, 0.406])
 STD = np.array([0.229, 0.224, 0.225])
 NORMALIZED = {"image_scale": "0..1", "image_mean": MEAN, "image_std": STD}
+BLUE_FIRST = {"image_scale": "0..1", "bgr": True}
 TRAININGS = {
     "0..1": lambda pixels: pixels / 255,
     "0..255": lambda pixels: pixels,
@@ -71,8 +72,10 @@ def warning_in(notes):
         ("0..1", NORMALIZED, {"image_scale": "0..1"}, "without --image-mean"),
         ("0..1", {"image_scale": "0..255"}, {"image_scale": "0..1"}, "with --image-scale=0..1"),
         ("0..255", {"image_scale": "-1..1"}, {"image_scale": "0..255"}, "with --image-scale=0..255"),
-        ("BGR", {"image_scale": "0..1"}, {"image_scale": "0..1", "bgr": True}, "with --bgr"),
-        ("0..1", {"image_scale": "0..1", "bgr": True}, {"image_scale": "0..1"}, "without --bgr"),
+        ("BGR", {"image_scale": "0..1"}, BLUE_FIRST, "with --bgr"),
+        ("0..1", BLUE_FIRST, {"image_scale": "0..1"}, "without --bgr"),
+        ("BGR", {**BLUE_FIRST, "image_scale": "0..255"}, BLUE_FIRST, "with --image-scale=0..1"),
+        ("BGR", {**BLUE_FIRST, "image_mean": (0.2, 0.5, 0.8), "image_std": 0.25}, BLUE_FIRST, "without --image-mean"),
     ],
 )
 def test_pictures_that_are_not_as_in_training(training, wrong, right, remedy, pictures, tmp_path):
@@ -80,6 +83,12 @@ def test_pictures_that_are_not_as_in_training(training, wrong, right, remedy, pi
     warning = warning_in(api.load(model, calibration=pictures, activations="int8", **wrong).notes)
     assert any(line.startswith("- It gets 100% ") and remedy in line for line in warning.splitlines())
     assert not warning_in(api.load(model, calibration=pictures, **right).notes)
+
+
+def test_a_loaded_model_refuses_a_scale_that_its_mean_does_not_suit(pictures, tmp_path):
+    model = api.load(trained_with("Normalize", tmp_path), **NORMALIZED)
+    with pytest.raises(api.InputError, match="does not suit pixels"):
+        api.run(model, pictures, image_scale="0..255")
 
 
 def test_labels_in_another_order_than_the_classes(pictures, tmp_path):

@@ -134,7 +134,14 @@ def test_a_loaded_model_keeps_its_options_and_is_quantized_once():
     model = api.load(KERAS, calibration=CALIBRATION, ram="1K")
     assert not api.check(model, "pico")
     assert api.check(model, "pico", ram="64K")
-    assert api.load(model, optimize="ram").source is model.source
+    assert api.load(model, optimize="ram", activations="AUTO").source is model.source
+
+
+def test_samples_that_are_given_again_are_read_again():
+    pixels = np.load(CALIBRATION)[:8].astype(np.float32)
+    model = api.quantize(KERAS, pixels)
+    pixels /= 2
+    assert api.quantize(model, pixels).inputs == api.quantize(KERAS, pixels).inputs != model.inputs
 
 
 @pytest.mark.parametrize(("first", "dtype"), [("-1..1", "uint8"), (None, "uint8"), (None, "float32")])

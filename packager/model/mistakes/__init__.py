@@ -9,4 +9,5 @@ Where the accuracy is poor, each usual mistake is undone in turn, and the one wh
 | `pictures` | Pictures that are scaled, normalized or ordered otherwise than in training |
 | `readings` | A sensor's columns in another order or unit |
 | `diagnosis` | The warning, from all of those |
+| `calibration` | The same for calibration samples, where they have labels |
 """

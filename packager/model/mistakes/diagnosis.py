@@ -28,7 +28,9 @@ def accuracy_warnings(source: Source, samples: Samples, measured: Pairs | None =
     if measured and accuracy_of(measured) >= _GOOD_ACCURACY:
         return []
     evidence = None if source.image else gather_evidence(source.as_stored, samples)
-    pairs = measured or (evidence and evidence.pairs_for(evidence.inputs))
+    pairs = measured
+    if evidence and not measured:
+        pairs = evidence.pairs
     if not pairs or accuracy_of(pairs) >= _GOOD_ACCURACY:
         return []
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,11 @@ class Evidence:
     inputs: Array  # real values, with the samples on the first axis
     true_classes: list[int]
     scoring: Scoring
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """How the network does on the inputs as they are."""
+        return self.pairs_for(self.inputs)
 
     @one_thread()
     def pairs_for(self, inputs: Array) -> Pairs:
@@ -99,7 +105,7 @@ class ChangedInputs:
 
 
 def remedies_among(attempts: Iterable[ChangedInputs], evidence: Evidence) -> list[Remedy]:
-    errors = errors_in(evidence.pairs_for(evidence.inputs))
+    errors = errors_in(evidence.pairs)
     remedies = []
     for attempt in attempts:
         pairs = evidence.pairs_for(attempt.inputs)

@@ -36,29 +36,33 @@ def _are_pixels(values: Array) -> bool:
 
 
 def _attempts(inputs: Array, picture: PictureShape, scale: ImageScale, steps: Preprocessing) -> Iterator[ChangedInputs]:
+    """The network does `steps` to whatever it gets. So to leave a step out, it gets the inverse of that step."""
     if steps.mean or steps.std:
-        # The network normalizes whatever it gets, so it gets the inverse of that.
-        undone = inputs * _per_channel(steps.std or (1,), picture) + _per_channel(steps.mean or (0,), picture)
+        mean = steps.mean or (0,)
+        std = steps.std or (1,)
+        if steps.bgr:  # they have blue first, and the inputs have red first
+            mean = mean[::-1]
+            std = std[::-1]
+        undone = inputs * _per_channel(std, picture) + _per_channel(mean, picture)
         yield ChangedInputs("without --image-mean and --image-std", undone)
-    elif not steps.bgr:
-        yield from _other_scales(inputs, picture, scale)
+    else:
+        pixels = (inputs - scale.black) * (WHITE / (scale.white - scale.black))
+        if picture.channels in _USUAL_NORMALIZATIONS and not steps.bgr:
+            yield _normalized_as_usual(pixels, picture)
+        for other in _USUAL_SCALES:
+            if other != scale:
+                yield ChangedInputs(f"with --image-scale={other}", other.apply(pixels))
     if picture.channels == 3:
-        swapped = np.flip(inputs, axis=-3 if picture.channels_first else -1)
-        yield ChangedInputs(
-            "without --bgr" if steps.bgr else "with --bgr, which puts blue first as OpenCV does", swapped
-        )
+        change = "without --bgr" if steps.bgr else "with --bgr, which puts blue first as OpenCV does"
+        yield ChangedInputs(change, np.flip(inputs, axis=-3 if picture.channels_first else -1))
 
 
-def _other_scales(inputs: Array, picture: PictureShape, scale: ImageScale) -> Iterator[ChangedInputs]:
-    pixels = (inputs - scale.black) * (WHITE / (scale.white - scale.black))
-    usual = _USUAL_NORMALIZATIONS.get(picture.channels)
-    if usual and usual.mean and usual.std:
-        flags = f"--image-scale 0..1 --image-mean {_as_flag(usual.mean)} --image-std {_as_flag(usual.std)}"
-        centred = _UNIT_SCALE.apply(pixels) - _per_channel(usual.mean, picture)
-        yield ChangedInputs(f"with torchvision's usual Normalize: {flags}", centred / _per_channel(usual.std, picture))
-    for other in _USUAL_SCALES:
-        if other != scale:
-            yield ChangedInputs(f"with --image-scale={other}", other.apply(pixels))
+def _normalized_as_usual(pixels: Array, picture: PictureShape) -> ChangedInputs:
+    usual = _USUAL_NORMALIZATIONS[picture.channels]
+    assert usual.mean and usual.std
+    flags = f"--image-scale 0..1 --image-mean {_as_flag(usual.mean)} --image-std {_as_flag(usual.std)}"
+    centred = _UNIT_SCALE.apply(pixels) - _per_channel(usual.mean, picture)
+    return ChangedInputs(f"with torchvision's usual Normalize: {flags}", centred / _per_channel(usual.std, picture))
 
 
 def _per_channel(values: tuple[float, ...], picture: PictureShape) -> Array:
