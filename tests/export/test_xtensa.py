@@ -17,7 +17,7 @@ from tests.support.single_layers import CONV, DEPTHWISE, layer, noise
 from tools.bare.jobs import Job, JobBatch
 from tools.bare.machines import MACHINES
 from tools.bare.xtensa import run_driver
-from tools.build_xtensa import COMPILER
+from tools.xtensa_compiler import COMPILER
 
 ESP32 = load_target("esp32")
 OPTIONS = ("MAC16", "LOOPS", "FP")

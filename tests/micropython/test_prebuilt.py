@@ -12,7 +12,7 @@ from packager.target.instruction_sets.xtensa import CORES
 from packager.toolchain.mpy.calls import BYTECODE_PATH
 from packager.toolchain.xtensa_sections import SECTIONS_PATH, read_sections
 from tests.support.outside import require_program
-from tools import build_board_module, build_xtensa
+from tools import build_board_module, build_xtensa, xtensa_compiler
 
 REMEDY = "run `python -m tools.build_xtensa`"
 MODULE_REMEDY = "run `python -m tools.build_board_module`"
@@ -25,7 +25,7 @@ def test_the_xtensa_code_was_built_from_these_sources():
 @pytest.mark.slow
 @pytest.mark.parametrize("core", CORES, ids=lambda core: core.name)
 def test_a_rebuild_gives_the_same_xtensa_code(core):
-    require_program(build_xtensa.COMPILER)
+    require_program(xtensa_compiler.COMPILER)
     built, shipped = build_xtensa.build_sections(core), read_sections(core.name)
     assert [name for name in built | shipped if built.get(name) != shipped.get(name)] == [], REMEDY
 
