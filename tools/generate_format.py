@@ -15,11 +15,11 @@ import numpy as np
 
 from packager.files import FIRMWARE_DIR
 from packager.plan.layer import CONTEXT_BYTES
-from tools.names import snake_case
+from tools.generating import ROOT, snake_case, write_files
 
 SOURCE = FIRMWARE_DIR / "image.fbs"
 C_HEADER = FIRMWARE_DIR / "runtime" / "image_format.h"
-PYTHON_MODULE = Path(__file__).parent.parent / "packager" / "image" / "schema.py"
+PYTHON_MODULE = ROOT / "packager" / "image" / "schema.py"
 
 IDENTIFIER = b"MPK1"
 VERSION = 1
@@ -44,6 +44,7 @@ class ImageSchema:
 
     @property
     def optional(self) -> list[SchemaField]:
+        """The fields that an image may lack, which are those after its constants."""
         names = [field.name for field in self.table]
         return self.table[names.index("constants") + 1 :]
 
@@ -158,5 +159,4 @@ def generated_files() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, text in generated_files().items():
-        path.write_text(text, "utf-8")
+    write_files(generated_files())

@@ -16,7 +16,7 @@ from packager.files import FIRMWARE_DIR
 from packager.plan.layouts import FOLDERS, LAYOUTS, shared
 from packager.plan.layouts.definition import Layout, Params, Unsigned
 from packager.target.instruction_sets import INSTRUCTION_SETS
-from tools.names import snake_case
+from tools.generating import snake_case, write_files
 
 KERNELS = FIRMWARE_DIR / "runtime" / "kernels"
 _LINE_LENGTH = 120
@@ -176,11 +176,10 @@ def _layout_list() -> str:
     return "\n".join([*lines, ""])
 
 
-def headers() -> dict[Path, str]:
+def generated_files() -> dict[Path, str]:
     texts = {KERNELS / _header_path(module.__name__): _params_header(module) for module in (shared, *FOLDERS)}
     return texts | {KERNELS / "layouts.h": _layout_list()}
 
 
 if __name__ == "__main__":
-    for path, text in headers().items():
-        path.write_text(text, "utf-8")
+    write_files(generated_files())

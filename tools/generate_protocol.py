@@ -12,10 +12,10 @@ from packager.deploy.loader import protocol
 from packager.deploy.loader.protocol import QUERIES, Ability, Command, FailureReply, RuntimeStatus, Status, WireRecord
 from packager.files import FIRMWARE_DIR
 from packager.image import slot
-from tools.names import snake_case
+from tools.generating import ROOT, markdown_table, snake_case, write_files
 
 HEADER = FIRMWARE_DIR / "loader" / "loader_protocol.h"
-MANUAL = Path(__file__).parents[1] / "docs" / "protocol.md"
+MANUAL = ROOT / "docs" / "protocol.md"
 
 Record = type[ctypes.Structure] | type[ctypes.LittleEndianStructure]
 
@@ -40,7 +40,7 @@ _C_TYPES: dict[type, str] = {
 }
 
 
-def header_text() -> str:
+def _header_text() -> str:
     records: list[Record] = [slot.SlotLabel, *WireRecord.__subclasses__()]
     requests = [command.request for command in Command]
     answers = [command.reply for command in QUERIES]
@@ -129,21 +129,20 @@ def _check(name: str, condition: str) -> str:
     return f"MPK_STATIC_ASSERT({name}, {condition});"
 
 
-def manual_text() -> str:
-    """The manual, with each generated table written afresh below its heading row."""
-    tables = {
-        "| Command | Request | Reply | What it does |": [
-            f"| {it.value} {it.name} | {_fields(it.request)} | {_fields(it.reply)} | {it.meaning} |" for it in Command
-        ],
-        "| Status | Meaning |": [f"| {it.value} {it.name} | {it.meaning} |" for it in Status],
-    }
+def _manual_text() -> str:
+    commands = [(f"{it.value} {it.name}", _fields(it.request), _fields(it.reply), it.meaning) for it in Command]
+    statuses = [(f"{it.value} {it.name}", it.meaning) for it in Status]
     text = MANUAL.read_text("utf-8")
-    for heading, rows in tables.items():
-        before, rest = text.split(heading + "\n")
-        _, after = rest.split("\n\n", 1)
-        rule = "|---" * (heading.count("|") - 1) + "|"
-        text = before + "\n".join([heading, rule, *rows]) + "\n\n" + after
-    return text
+    text = _with_table(text, markdown_table(["Command", "Request", "Reply", "What it does"], commands))
+    return _with_table(text, markdown_table(["Status", "Meaning"], statuses))
+
+
+def _with_table(text: str, table: str) -> str:
+    """In place of the one that has the same headings."""
+    headings = table.splitlines(keepends=True)[0]
+    before, rest = text.split(headings)
+    _, after = rest.split("\n\n", 1)
+    return f"{before}{table}\n{after}"
 
 
 def _fields(record: Record | None) -> str:
@@ -155,6 +154,9 @@ def _fields(record: Record | None) -> str:
     return ", ".join(described)
 
 
+def generated_files() -> dict[Path, str]:
+    return {HEADER: _header_text(), MANUAL: _manual_text()}
+
+
 if __name__ == "__main__":
-    HEADER.write_text(header_text(), "utf-8")
-    MANUAL.write_text(manual_text(), "utf-8")
+    write_files(generated_files())

@@ -4,16 +4,15 @@ from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
 
-from packager.files import write_whole
 from packager.formats.onnx.operators import FAMILIES
 from packager.formats.onnx.operators.registry import CONVERTERS
-from tools.operator_table import table
+from tools.generating import ROOT, markdown_table, with_sections, write_files
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "onnx-operators.md"
+PAGE = ROOT / "docs" / "onnx-operators.md"
 MARKER = "<!-- tools/onnx_table.py writes everything below from packager/formats/onnx/operators. -->\n"
 
 
-def family_section(title: str, family: ModuleType) -> str:
+def family_section(family: ModuleType) -> str:
     # Operators that agree in everything share a row.
     kinds_by_cells = defaultdict(list)
     for kind, converter in sorted(CONVERTERS.items()):
@@ -21,15 +20,15 @@ def family_section(title: str, family: ModuleType) -> str:
             attributes = ", ".join(f"`{name}`" for name in sorted(converter.attributes))
             kinds_by_cells[attributes, converter.limits].append(kind)
     rows = [(", ".join(kinds), *cells) for cells, kinds in kinds_by_cells.items()]
-    return table(title, ["Operator", "Attributes", "Limits"], rows)
+    return markdown_table(["Operator", "Attributes", "Limits"], rows)
 
 
-def current_page() -> str:
+def generated_files() -> dict[Path, str]:
     listed = {family.__name__ for family in FAMILIES.values()}
     assert all(each.convert.__module__ in listed for each in CONVERTERS.values()), "a family lacks its heading"
-    introduction, _ = PAGE.read_text(encoding="utf-8").split(MARKER)
-    return "".join([introduction, MARKER, *(family_section(title, family) for title, family in FAMILIES.items())])
+    sections = {title: family_section(family) for title, family in FAMILIES.items()}
+    return {PAGE: with_sections(PAGE, MARKER, sections)}
 
 
 if __name__ == "__main__":
-    write_whole(PAGE, current_page().encode())
+    write_files(generated_files())

@@ -11,11 +11,11 @@ from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.plan import Placement, Plan
 from packager.report.charts.bars import Bar, bar_chart, largest
 from packager.report.charts.columns import Column, ColumnChart
-from packager.report.charts.drawing import LINE, Drawing, figure, legend, stacked, standalone, text
+from packager.report.charts.drawing import LINE, Drawing, figure, legend, stacked, text
 from packager.report.markup import Markup, aside, element, folded, section, table
-from packager.report.wording import bytes_text, quoted, short_names
+from packager.report.wording import bytes_text, counted, quoted, short_names
 
-_QUESTION = "What fills RAM, and when?"
+QUESTION = "What fills RAM, and when?"
 # The kinds of buffer by their style, from the bottom of a column up.
 _KINDS = {"state": "state", "whole": "whole tensor", "ring": "a few rows", "scratch": "scratch", "context": "runtime"}
 
@@ -111,7 +111,7 @@ class ArenaUse:
         for place, tensor in owners.items():
             name = names.get(place, tensor.name)
             if place.ring_rows:
-                rows = "1 row" if place.ring_rows == 1 else f"{place.ring_rows} rows"
+                rows = counted(place.ring_rows, "row")
                 yield _Buffer(name, "ring", place, f"{rows}, in place of {tensor.nbytes:,} B")
             else:
                 style = "state" if place in states else "whole"
@@ -134,7 +134,7 @@ def ram_section(plan: Plan | None, fit: Fit) -> Markup:
     answer = f"The arena takes {ram.arena:,} of the {ram.total:,} bytes"
     overview = figure(answer, partial(bar_chart, parts, bytes_text))
     if plan is None or not plan.layers:  # a packed image does not say what its arena holds
-        return section(_QUESTION, answer, overview, aside(explanation))
+        return section(QUESTION, answer, overview, aside(explanation))
 
     use = ArenaUse(plan)
     if use.gap_bytes:
@@ -145,8 +145,8 @@ def ram_section(plan: Plan | None, fit: Fit) -> Markup:
         explanation += " Layers that take turns pass on a few rows at a time, so those tensors are never whole."
     arena = [figure(use.title, use.draw), aside(explanation), folded("Every buffer", use.table())]
     if ram.other:  # on MicroPython, the arena is often the smaller part
-        return section(_QUESTION, answer, overview, element("h3", use.title), *arena)
-    return section(_QUESTION, use.title, *arena)
+        return section(QUESTION, answer, overview, element("h3", use.title), *arena)
+    return section(QUESTION, use.title, *arena)
 
 
 def _parts(fit: Fit) -> list[Bar]:
@@ -158,9 +158,3 @@ def _parts(fit: Fit) -> list[Bar]:
         Bar("The stack", fit.ram.stack, "rest"),
     ]
     return [part for part in parts if part.value]
-
-
-def ram_picture(plan: Plan) -> Markup:
-    """The section's picture as an SVG file."""
-    use = ArenaUse(plan)
-    return standalone(f"{_QUESTION} {use.title}", use.draw)

@@ -42,8 +42,9 @@ def share_text(share: float) -> str:
 
 
 def accuracy_text(share: float) -> str:
-    """To as many as two decimals, since small differences matter here."""
-    return f"{round(100 * share, 2):g}%"
+    """To as many as two decimals, since small differences matter here. It is 100% only where that is exact."""
+    percent = 100 if share == 1 else min(round(100 * share, 2), 99.99)
+    return f"{percent:g}%"
 
 
 def time_text(milliseconds: float) -> str:

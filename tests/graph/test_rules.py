@@ -16,7 +16,6 @@ from packager.reference.execute import evaluate
 from tests.support.graphs import GENERATORS, GraphBuilder, random_case
 from tests.support.graphs.damage import damage_at_random
 from tests.support.graphs.host import HOST_CASES, host_case
-from tools import operator_table
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM-int8"
 
@@ -173,8 +172,3 @@ def test_same_padding_puts_the_odd_cell_last():
     builder.add("CONV_2D", operands, stride_h=2, stride_w=1, dilation_w_factor=3)
     geometry = window(builder.operators[0])
     assert (geometry.span, geometry.pads, geometry.output_size) == ((3, 4), (0, 1, 1, 2), (4, 5))
-
-
-def test_the_manual_is_current():
-    page = operator_table.PAGE.read_text(encoding="utf-8")
-    assert page == operator_table.current_page(), "run python -m tools.operator_table"

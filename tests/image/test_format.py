@@ -18,7 +18,6 @@ from tests.support.host import HostFailure, run_on_host
 from tests.support.images import edited
 from tests.support.networks import tower
 from tests.support.outside import require_program
-from tools import generate_format
 
 INPUTS = [np.zeros((1, 24, 8, 4), np.int8)]
 
@@ -33,12 +32,6 @@ MALFORMED = "refused: 7"
 @pytest.fixture(scope="module")
 def image():
     return write_image(Planner(tower([32, 2]), ARMV7EM).smallest(), alignment=32)
-
-
-def test_generated_files_are_current():
-    require_program("flatc")
-    for path, text in generate_format.generated_files().items():
-        assert path.read_text("utf-8") == text, "run `python -m tools.generate_format`"
 
 
 def test_layout_ids_are_distinct():

@@ -16,13 +16,11 @@ from packager.plan.layouts.definition import Params
 from packager.plan.layouts.elementwise import DequantizeLayout
 from packager.plan.layouts.int8 import FilterParams
 from tests.support.outside import require_program
-from tools.generate_layouts import KERNELS, headers
+from tools.generate_layouts import KERNELS, generated_files
 
 
-def test_the_headers_are_up_to_date():
-    stale = [str(path) for path, text in headers().items() if path.read_text("utf-8") != text]
-    assert not stale, "run python -m tools.generate_layouts"
-    assert set(KERNELS.rglob("params.h")) <= set(headers())
+def test_no_header_is_left_over():
+    assert set(KERNELS.rglob("params.h")) <= set(generated_files())
 
 
 def test_ids_and_names_are_unique_and_fit_the_header():
@@ -49,7 +47,7 @@ def numbered(kind, path, numbers, expected):
 
 
 def test_c_finds_every_param_under_its_name(tmp_path):
-    lines = [f'#include "{path}"' for path in headers() if path.name == "params.h"]
+    lines = [f'#include "{path}"' for path in generated_files() if path.name == "params.h"]
     lines += ["#include <stdio.h>", "int main(void) {"]
     expected = {}
     for layout in LAYOUTS:

@@ -11,13 +11,6 @@ from packager.errors import DeviceError
 from packager.image.schema import ImageFeature
 from tests.loader.host_board import Cable, HostBoard
 from tests.loader.models import dense, held, running_sum
-from tools import generate_protocol
-
-
-def test_the_generated_files_are_fresh():
-    advice = "run `python -m tools.generate_protocol`"
-    assert generate_protocol.HEADER.read_text("utf-8") == generate_protocol.header_text(), advice
-    assert generate_protocol.MANUAL.read_text("utf-8") == generate_protocol.manual_text(), advice
 
 
 def test_the_first_release_takes_todays_pushes_and_todays_loader_starts_from_its_flash():

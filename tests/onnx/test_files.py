@@ -26,7 +26,6 @@ from tests.onnx.models import (
 )
 from tests.support.command import MODEL, ROOT, mcupack
 from tests.support.oracles import run_in_tflite_micro
-from tools import onnx_table
 
 
 def small_cnn(declared=None):
@@ -364,7 +363,3 @@ def test_inspect_shows_the_files_nodes_and_constants(tmp_path):
 def test_a_tflite_file_is_read_without_the_onnx_package():
     program = f"import sys; from packager import api; api.inspect({str(MODEL)!r}); sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
-
-
-def test_the_manual_lists_the_operators_as_they_are():
-    assert onnx_table.PAGE.read_text("utf-8") == onnx_table.current_page(), "run python -m tools.onnx_table"

@@ -31,9 +31,8 @@ def largest(bars: Sequence[Bar], rest_name: str) -> list[Bar]:
 
 def bar_chart(bars: Sequence[Bar], figure_of: Callable[[float], str], width: int) -> Drawing:
     most = max((bar.value for bar in bars), default=0) or 1
-    return (
-        _names_above(bars, figure_of, most, width) if width <= NARROW else _names_beside(bars, figure_of, most, width)
-    )
+    draw = _names_above if width <= NARROW else _names_beside
+    return draw(bars, figure_of, most, width)
 
 
 def _names_beside(bars: Sequence[Bar], figure_of: Callable[[float], str], most: float, width: int) -> Drawing:

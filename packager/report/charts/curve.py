@@ -47,12 +47,23 @@ class CurveChart:
 
         chosen_first = sorted(zip(dots, points, strict=True), key=lambda pair: not pair[0].is_chosen)
         room = Area(plot.left, LINE, width - plot.left, plot.bottom - LINE)
-        taken = list(_along(points))
+        taken = _Taken(lines=list(_along(points)), labels=[])
         for dot, (x, y) in chosen_first:
             if dot.label:
                 shapes += _label(dot, x, y, room, taken)
         shapes += [_mark(dot, x, y) for dot, (x, y) in reversed(chosen_first)]
         return Drawing(shapes, plot.bottom + 2.6 * LINE)
+
+
+@dataclass
+class _Taken:
+    """A label keeps clear of all this. The stem that joins it to its dot may cross lines, but no label."""
+
+    lines: list[Area]
+    labels: list[Area]
+
+    def leaves_room_for(self, label: Area, stem: Area) -> bool:
+        return not any(map(label.overlaps, self.lines + self.labels)) and not any(map(stem.overlaps, self.labels))
 
 
 def _mark(dot: Dot, x: float, y: float) -> Markup:
@@ -72,16 +83,16 @@ def _along(points: Sequence[tuple[float, float]]) -> Iterator[Area]:
             yield Area(middle_x - _RADIUS, middle_y - _RADIUS, 2 * _RADIUS, 2 * _RADIUS)
 
 
-def _label(dot: Dot, x: float, y: float, room: Area, taken: list[Area]) -> list[Markup]:
+def _label(dot: Dot, x: float, y: float, room: Area, taken: _Taken) -> list[Markup]:
     """At the nearest free place, which is then added to `taken`. Where there is none, the dot's tip must do."""
     for place in _places(x, y, text_width(dot.label, dot.is_chosen), room):
         is_above = place.bottom < y
         near_edge = place.bottom if is_above else place.top
         stem = Area(x - 1, min(y, near_edge), 2, abs(y - near_edge))
-        labels = [area for area in taken if area.height == LINE]
-        if any(place.overlaps(area) for area in taken) or any(stem.overlaps(area) for area in labels):
+        if not taken.leaves_room_for(place, stem):
             continue
-        taken += [place, stem]
+        taken.labels.append(place)
+        taken.lines.append(stem)
         # The text is narrower than its place, so it keeps to the side on which its dot is.
         style = "halo bold" if dot.is_chosen else "halo"
         middle = place.top + LINE / 2

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from packager.report.markup import Markup, element, style_sheet
+from packager.report.markup import Markup, element
 
 WIDE = 860
 NARROW = 350
@@ -125,22 +125,3 @@ def figure(description: str, chart: Chart) -> Markup:
         frame = f"0 0 {width} {drawing.height:.0f}"
         forms.append(element("svg", *drawing.shapes, viewBox=frame, class_=style, role="img", aria_label=description))
     return element("figure", *forms)
-
-
-def standalone(title: str, chart: Chart) -> Markup:
-    """An SVG file. It has its own background, since the page that shows it may be light or dark."""
-    margin = 20
-    heading = Drawing([text(title, 0, LINE / 2, style="heading")], LINE)
-    drawing = stacked(heading, chart(WIDE), gap=14)
-    sheet = Area(0, 0, WIDE + 2 * margin, round(drawing.height) + 2 * margin)
-    return element(
-        "svg",
-        element("title", title),
-        style_sheet("charts.css"),
-        box(sheet, "sheet"),
-        element("g", *drawing.shapes, transform=f"translate({margin} {margin})"),
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 {sheet.width} {sheet.height}",
-        width=sheet.width,
-        role="img",
-    )
