@@ -33,7 +33,7 @@ def test_it_keeps_a_model_and_counts_as_the_bare_driver_does(core):
     with start_emulator(target) as emulator:
         link = connect(emulator.open_port())
         model.push(link)
-        emulator.restart()
+        emulator.board.restart()
         link = connect(emulator.open_port())
         assert model.push(link).unchanged
         model.assert_runs(link)

@@ -95,7 +95,7 @@ def test_the_ready_made_drivers_take_a_model_and_keep_it(link, name, flags):
         emulator = LoaderEmulator(target)
     with emulator:
         assert_takes_a_model(emulator.open_port(), target)
-        emulator.restart()
+        emulator.board.restart()
         with closing(connect(emulator.open_port())) as board:
             assert [model.name for model in board.info().models] == ["other"]
 

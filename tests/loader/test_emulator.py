@@ -83,7 +83,7 @@ def test_one_emulator_takes_unrelated_models_in_turn(name):
         for label, model in (("a", network), ("b", other), ("c", dense(1, DEEP, target.core.isa, last_seed=2))):
             model.push(link, label)
             model.assert_runs(link)
-        emulator.restart()
+        emulator.board.restart()
         link.rollback()
         assert other.push(link).unchanged
         assert 0 < link.run_steps(other.samples[0], 100) < 60
@@ -137,11 +137,11 @@ def test_the_board_describes_a_users_own_target(tmp_path):
 def test_flash_can_be_programmed_saved_and_loaded(name):
     target = target_named(name)
     with start_emulator(target) as emulator:
-        emulator.load_flash(slot_contents(dense(1, isa=target.core.isa).image, target, "factory"))
+        emulator.board.load_flash(slot_contents(dense(1, isa=target.core.isa).image, target, "factory"))
         dense(2, isa=target.core.isa).push(connect(emulator.open_port()), "pushed")
-        saved = emulator.save_flash()
+        saved = emulator.board.save_flash()
     with start_emulator(target) as emulator:
-        emulator.load_flash(saved)
+        emulator.board.load_flash(saved)
         assert held(connect(emulator.open_port())) == ["pushed", "factory"]
 
 
@@ -151,12 +151,12 @@ def test_another_core_and_a_missing_kernel_are_refused_before_any_erase():
         link = connect(emulator.open_port())
         for seed in (1, 2):
             dense(seed, isa=ARMV7EM).push(link)
-        before = emulator.save_flash()
+        before = emulator.board.save_flash()
         with pytest.raises(DeviceError, match="another core"):
             dense(1, isa=RV32).push(link)
         with pytest.raises(DeviceError, match="no kernel for"):
             SampledModel(*random_network(3), ARMV7EM).push(link)
-        assert emulator.save_flash() == before
+        assert emulator.board.save_flash() == before
 
 
 @pytest.mark.slow
@@ -186,7 +186,7 @@ def test_a_broken_kernel_is_named_and_never_becomes_active(name, width, message,
         for send in (broken.push, broken.try_out):  # into flash, and into RAM
             with pytest.raises(DeviceError, match=message):
                 send(link)
-            emulator.restart()
+            emulator.board.restart()
             assert held(link) == ["sound"]
 
 

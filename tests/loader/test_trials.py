@@ -394,13 +394,13 @@ def test_the_real_firmware_tries_a_model_beside_two_others(name, widths, in_ram)
         link = LoaderLink(emulator.open_port())
         for seed in (1, 2):
             dense(seed, isa=target.core.isa).push(link, f"model {seed}")
-        before = emulator.save_flash()
+        before = emulator.board.save_flash()
         tried.try_out(link)
-        assert (emulator.save_flash() == before) == in_ram
+        assert (emulator.board.save_flash() == before) == in_ram
         outputs, count = emulator.measure(link, tried.samples[0])
         assert outputs == tried.expected[0]
         assert len(count.layer_instructions) == len(widths) - 1
         link.close()
-        assert emulator.save_flash() == before
-        emulator.restart()
+        assert emulator.board.save_flash() == before
+        emulator.board.restart()
         assert held(LoaderLink(emulator.open_port())) == ["model 2", "model 1"]

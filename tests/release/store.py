@@ -231,7 +231,7 @@ def flash_contents():
         for seed, name in enumerate(("older", "newer")):
             link.push(PushRequest(write_image(Planner(dense_model(seed), ARMV7EM).default()), name), silent)
         link.close()
-        return lzma.compress(emulator.save_flash())
+        return lzma.compress(emulator.board.save_flash())
 
 
 def micropython_files():

@@ -58,7 +58,7 @@ def test_stored_images_run_on_xtensa(kind):
 def test_loader_starts_from_stored_flash():
     contents, target = lzma.decompress((STORED / f"{FLASH_TARGET}.bin.xz").read_bytes()), load_target(FLASH_TARGET)
     with start_emulator(target) as emulator:
-        emulator.load_flash(contents)
+        emulator.board.load_flash(contents)
         link = connect(emulator.open_port())
         assert [(model.name, model.active) for model in link.info().models] == [("newer", True), ("older", False)]
         for slot, expected in ((1, NEWER_OUTPUT), (0, OLDER_OUTPUT)):

@@ -5,15 +5,10 @@ import pytest
 
 from packager.errors import InputError
 from packager.target.cache import FlashCache
-from packager.target.catalog import builtin_targets, load_target
+from packager.target.catalog import builtin_targets
 from packager.target.describe import describe_target
 from packager.target.parse import parse_target
-
-
-def extend(folder, text, base):
-    path = folder / "mine.toml"
-    path.write_text(f'extends = "{base}"\n{text}\n', "utf-8")
-    return load_target(path)
+from tests.target.files import extend
 
 
 def test_a_cache_is_inherited_key_by_key_or_dropped(tmp_path):

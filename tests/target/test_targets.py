@@ -11,15 +11,10 @@ from packager.target.catalog import builtin_targets, load_target
 from packager.target.cores import CORES
 from packager.target.model import Region
 from packager.target.sizes import parse_size
+from tests.target.files import extend
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 K = 1024
-
-
-def extend(folder, text, base="nucleo-f401re"):
-    path = folder / "mine.toml"
-    path.write_text(f'extends = "{base}"\n{text}\n', "utf-8")
-    return load_target(path)
 
 
 @pytest.mark.parametrize("name", ["generic-m0plus", "generic-m4", "generic-m55", "generic-rv32"])

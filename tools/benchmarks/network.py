@@ -26,8 +26,8 @@ _PROBABILITY = Quantization.per_tensor(1 / 256, -128)
 
 
 class RandomNetwork:
-    def __init__(self, input_shape: Shape, seed: int = 0) -> None:
-        self._random = np.random.RandomState(seed)  # unlike a Generator's, its stream is the same in every NumPy
+    def __init__(self, input_shape: Shape) -> None:
+        self._random = np.random.RandomState(0)  # unlike a Generator's, its stream is the same in every NumPy
         self._emitter = Emitter("network")
         self.input = Tensor("input", input_shape, "int8", _SIGNED)
         self.sample = self._random_steps(input_shape)

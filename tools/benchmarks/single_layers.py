@@ -78,13 +78,13 @@ def dense(dtype: str, inputs: int, outputs: int) -> Graph:
     return _graph("FULLY_CONNECTED", [source, *_weights_and_bias(source, (outputs, inputs))], _activation(dtype))
 
 
-def transposed_convolution(dtype: str, shape: Shape, window: Shape, outputs: int, *, strides: Shape = (2, 2)) -> Graph:
+def transposed_convolution(dtype: str, shape: Shape, window: Shape, outputs: int) -> Graph:
+    """It doubles the height and the width."""
     height, width, channels = shape
     source = _activation(dtype, (1, *shape))
-    output_shape = np.array([1, height * strides[0], width * strides[1], outputs], np.int32)
+    output_shape = np.array([1, 2 * height, 2 * width, outputs], np.int32)
     constants = [*_weights_and_bias(source, (outputs, *window, channels)), Tensor.constant("shape", output_shape)]
-    options = {"padding": "SAME", "stride_h": strides[0], "stride_w": strides[1]}
-    return _graph("TRANSPOSE_CONV", [source, *constants], _activation(dtype), **options)
+    return _graph("TRANSPOSE_CONV", [source, *constants], _activation(dtype), **_sliding(2))
 
 
 def pool(kind: str, dtype: str, shape: Shape, size: int) -> Graph:

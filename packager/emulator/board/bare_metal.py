@@ -13,18 +13,21 @@ from packager.emulator.board.qemu import QemuMachine
 from packager.emulator.chips import model_of
 from packager.emulator.counting import Count
 from packager.emulator.serve import ServedLine, serve_line
-from packager.errors import DeviceError, InputError
+from packager.errors import DeviceError
 from packager.notes import Routine
 from packager.target.chips import chip_or_stand_in
 from packager.target.model import Target
 
 
 class EmulatedBoard(ServedLine, Protocol):
-    def restart(self) -> None: ...
+    def restart(self) -> None:
+        """Cuts the power and brings it back."""
 
-    def save_flash(self) -> bytes: ...
+    def save_flash(self) -> bytes:
+        """Both slots."""
 
-    def load_flash(self, contents: bytes) -> None: ...
+    def load_flash(self, contents: bytes) -> None:
+        """Writes from the first slot's start as a debugger would, erasing only the sectors touched, and restarts."""
 
     def count(self, run: Callable[[], object]) -> Count | None:
         """Counts the inferences and pushes that `run` asks the loader for, if it asks for any."""
@@ -87,21 +90,6 @@ class LoaderEmulator:
 
     def count(self, run: Callable[[], object]) -> Count | None:
         return self.board.count(run)
-
-    def restart(self) -> None:
-        """Cuts the power and brings it back."""
-        self.board.restart()
-
-    def save_flash(self) -> bytes:
-        """Both slots."""
-        return self.board.save_flash()
-
-    def load_flash(self, contents: bytes) -> None:
-        """Writes from the first slot's start as a debugger would, erasing only the sectors touched, and restarts."""
-        room = self.target.memory.both_slots.size
-        if len(contents) > room:
-            raise InputError(f"{len(contents):,} bytes do not fit the {room:,} of the slots of {self.target.name}.")
-        self.board.load_flash(contents)
 
     def close(self) -> None:
         self.board.close()
