@@ -38,6 +38,7 @@ def layouts_of(path, folder):
     return api.load(api.pack(path, "generic-m4", folder / "planned.mpk").path).subject.layouts
 
 
+@pytest.mark.slow
 def test_other_kernels_stand_in_for_those_that_the_board_lacks(tmp_path):
     path = model_file(tmp_path / "net.tflite")
     lacking = layouts_of(path, tmp_path)
@@ -65,6 +66,7 @@ def test_the_first_loader_takes_what_needs_nothing_new(seed, tmp_path):
         assert connection.validate().passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["flash", "use"])
 def test_and_refuses_the_rest_by_name(job, tmp_path):
     (tmp_path / "net.tflite").write_bytes(write_tflite(picture_network("fomo")))

@@ -113,6 +113,7 @@ def test_a_packed_image_takes_labels_when_it_is_flashed(kind, tmp_path):
         assert board.labels("net") == LABELS
 
 
+@pytest.mark.slow
 def test_the_first_releases_files_keep_their_labels_under_todays_module(tmp_path):
     zipfile.ZipFile(RELEASED_FILES).extractall(tmp_path / "lib" / "mcupack")
     best = "abcd"[np.argmax(answer(dense_model()))]

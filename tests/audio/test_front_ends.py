@@ -118,6 +118,7 @@ def test_calibration_sees_what_the_deployed_model_computes(tmp_path, shape, tabl
     np.testing.assert_allclose(windows, api.run(model, SOUND)[0], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "table", "hop"), FRONT_ENDS)
 def test_a_board_computes_the_same(tmp_path, shape, table, hop):
     path = echo_model(tmp_path / "echo.tflite", shape, "int8", LIBRARY_FEATURES)

@@ -29,6 +29,7 @@ def test_on_the_host(make, seed):
     assert_same_outputs(run_on_host(image, inputs, keep_state=True, expected=expected), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"])
 def test_on_each_core(core):
     cases = [make(seed) for make, seed in CASES if seed < 8]
@@ -38,6 +39,7 @@ def test_on_each_core(core):
         assert_same_outputs(result.outputs, wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "seed"), [(microfrontend_case, 0), (spectrogram_case, 6), (wake_word_case, 2)])
 def test_damaged_image_is_refused_or_harmless(make, seed):
     graph, _ = make(seed)

@@ -16,6 +16,7 @@ def model(tmp_path):
     return saved_heavy_model(tmp_path)
 
 
+@pytest.mark.slow
 def test_check_estimates_each_plan_by_the_targets_clock(model):
     fit = mcupack("check", model, "--target", "pico2", "--json").json
     fastest, smallest = fit["plans"]["speed"], fit["plans"]["ram"]

@@ -114,6 +114,7 @@ def pooled_sums(samples):
     return [(Reference(graph).trace([sample])[pool.input(0)][..., 5].astype(int) + 128).sum() for sample in samples]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimize", ["speed", "ram"])
 def test_validate_names_the_first_wrong_layer(tmp_path, monkeypatch, vectors, optimize):
     """The fault shows on one sample alone, so the self-test misses it."""
@@ -126,6 +127,7 @@ def test_validate_names_the_first_wrong_layer(tmp_path, monkeypatch, vectors, op
     assert "'pool'" in failed.err
 
 
+@pytest.mark.slow
 def test_broken_kernel_fails_the_self_test_and_is_named(tmp_path, monkeypatch):
     break_pooling(tmp_path, monkeypatch, "true")
     for command in ("flash", "validate"):
@@ -134,6 +136,7 @@ def test_broken_kernel_fails_the_self_test_and_is_named(tmp_path, monkeypatch):
         assert "'pool'" in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimize", ["speed", "ram"])
 def test_profile_adds_up_under_the_models_names(optimize):
     flags = (*EMU, "--target", "nrf52840-dk", "--optimize", optimize, "--json")

@@ -50,6 +50,7 @@ def test_a_container_is_a_model(tmp_path, suffix):
     mcupack("inspect", packed, status=2)
 
 
+@pytest.mark.slow
 def test_an_image_has_a_report(tmp_path):
     mcupack("pack", MODEL, "--target", "generic-m4", "-o", tmp_path / "a.mpk")
     mcupack("report", tmp_path / "a.mpk", "--target", "generic-m4", "-o", tmp_path / "a.html")
@@ -85,6 +86,7 @@ def test_run_ignores_other_arrays(tmp_path, others):
     mcupack("validate", MODEL, *EMU, "--input", tmp_path / "in.npz", status=2)
 
 
+@pytest.mark.slow
 def test_run_leaves_a_models_name_and_labels():
     require_program("micropython")
     from packager.deploy.micropython.emulated import EmulatedMicroPython

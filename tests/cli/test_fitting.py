@@ -95,6 +95,7 @@ def test_planned_tflite_gives_the_same_outputs(tmp_path):
     np.testing.assert_array_equal(run_in_tflite_micro(content, inputs)[0], api.run(MODEL, inputs)[0])
 
 
+@pytest.mark.slow
 def test_trimmed_firmware_is_smaller(tmp_path):
     flags = ("firmware", "--target", "microbit-v1", "--json", "-o", tmp_path / "loader.bin")
     assert mcupack(*flags, "--for", MODEL, MODEL).json["bytes"] < mcupack(*flags).json["bytes"]

@@ -12,6 +12,7 @@ from tests.support.command import MODEL, mcupack
 from tests.support.micropython import dense_model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["microbit-v1", "nucleo-f401re-micropython"])
 def test_a_refusal_gives_the_totals_of_its_table(target, tmp_path):
     """The board's own limits count only a part of each total: a slot holds no runtime."""

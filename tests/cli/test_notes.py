@@ -60,6 +60,7 @@ def test_every_command_takes_verbose():
         assert isinstance(command, click.Group) or "verbose" in [flag.name for flag in command.params]
 
 
+@pytest.mark.slow
 def test_boards_own_copy_is_mentioned_only_where_a_flag_asks_for_another_plan():
     with served("generic-m4") as (_, port):
         mcupack("flash", MODEL, "--port", port)

@@ -45,10 +45,16 @@ def run_pytest(project, *arguments, **variables):
     return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, timeout=600).stdout
 
 
-def test_passes_with_workers_and_a_cold_cache(project, tmp_path):
-    output = run_pytest(project, "-n", "2", *ON_BOARDS, MCUPACK_CACHE=str(tmp_path / "cache"))
+def test_passes_on_each_target_of_the_project(project):
+    output = run_pytest(project, *ON_BOARDS)
     assert "3 passed" in output
     assert all(f"[generic-{core}]" in output for core in ("m0plus", "m4", "rv32"))
+
+
+def test_passes_with_workers_and_a_cold_cache(project, tmp_path):
+    """Both boards have the same core, so the workers want the same files of the cache at the same time."""
+    boards = ("--mcupack-target", "generic-m4", "--mcupack-target", "nrf52840-dk")
+    assert "2 passed" in run_pytest(project, "-n", "2", *ON_BOARDS, *boards, MCUPACK_CACHE=str(tmp_path / "cache"))
 
 
 def test_fails_for_a_larger_model(project):

@@ -144,6 +144,7 @@ def test_samples_that_are_given_again_are_read_again():
     assert api.quantize(model, pixels).inputs == api.quantize(KERAS, pixels).inputs != model.inputs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "dtype"), [("-1..1", "uint8"), (None, "uint8"), (None, "float32")])
 def test_another_image_scale_calibrates_a_loaded_model_again(first, dtype):
     pixels = np.load(CALIBRATION)[:8].astype(dtype)

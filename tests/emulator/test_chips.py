@@ -18,6 +18,7 @@ from packager.target.loader_ram import arena_capacity
 from tests.loader.models import dense
 
 
+@pytest.mark.slow
 def test_a_copied_folder_is_a_new_chip_with_its_own_reserve_and_linker_script(tmp_path, monkeypatch):
     folder = shutil.copytree(chips.CHIPS_DIR, tmp_path / "chips")
     newcomer = shutil.copytree(folder / "nrf51", folder / "newcomer")
@@ -63,6 +64,7 @@ def test_a_name_that_starts_like_a_generic_target_hides_no_note():
         assert "no drivers" in emulator.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "change", "need"),
     [

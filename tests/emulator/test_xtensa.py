@@ -25,6 +25,7 @@ def qemu():
     require_program("qemu-system-xtensa")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", ["xtensa", "xtensa-mac16"])
 def test_it_keeps_a_model_and_counts_as_the_bare_driver_does(core):
     target = replace(load_target("esp32"), core=CORES[core])

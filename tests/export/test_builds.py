@@ -146,9 +146,13 @@ def test_each_kind_of_input_has_a_sketch_that_prints_a_result(tmp_path, monkeypa
     }
     api.export(list(kinds.values()), M4, "library", layout="arduino")
     require_program("arduino-builder")
+    # The examples take turns under one name, since the library is compiled anew for each sketch of another name.
+    sketch = tmp_path / "sketch" / "sketch.ino"
+    sketch.parent.mkdir()
     for function, model in kinds.items():
-        sketch = tmp_path / "library" / "examples" / f"{model.name}_example" / f"{model.name}_example.ino"
-        assert function in sketch.read_text()
+        example = tmp_path / "library" / "examples" / f"{model.name}_example" / f"{model.name}_example.ino"
+        assert function in example.read_text()
+        sketch.write_text(example.read_text())
         printed = results_of(build_sketch(tmp_path / "library", sketch, M4.core, tmp_path), M4.core, tmp_path).decode()
         best_class = rf"\d ({'|'.join(model.labels)}) -?\d+\.\d{{3}}\n"
         three_values = r"(-?\d+\.\d{6} ){3}\n"

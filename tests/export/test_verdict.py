@@ -57,6 +57,7 @@ def test_the_table_of_boards_says_where_another_way_fits(files):
     assert notes["nucleo-f401re"] == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_loader", [False, True])
 @pytest.mark.parametrize("names", [["kws.tflite"], ["stream.toml", "kws.tflite", MODEL]], ids=["one", "several"])
 def test_export_succeeds_exactly_where_check_says_so(files, tmp_path, names, with_loader):
@@ -93,6 +94,7 @@ def test_models_without_state_share_an_arena(files, tmp_path):
     assert "together with the other models" in mcupack("export", *models, *tight, status=1).err
 
 
+@pytest.mark.slow
 def test_the_loader_has_as_many_kernels_as_there_is_room_for(files, tmp_path):
     model = files / "kws.tflite"
     for loader_bytes, all_kernels, has_sum in ((256 << 10, 1, False), (64 << 10, 0, True), (32 << 10, 0, False)):

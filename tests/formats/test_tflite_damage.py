@@ -48,6 +48,7 @@ def is_accepted(content):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", MODELS)
 def test_mutations(name):

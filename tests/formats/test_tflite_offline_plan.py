@@ -47,6 +47,7 @@ def test_corpus(saving, case):
     assert saved >= (18_432 if case == "vww_int8" else 0)
 
 
+@pytest.mark.slow
 def test_random_networks(saving):
     built = [networks.branching(seed, ("int8", "float32")[seed % 2], depth=2 + seed % 12) for seed in range(80)]
     assert sum(saving(write_tflite(graph), net.samples(2)) > 0 for net, graph in built) >= 10

@@ -77,6 +77,7 @@ def test_a_frame_is_within_a_step_of_the_same_image_file(shape, name, tmp_path):
             assert_within_a_step(program.result_of(frame, camera), batch.inputs[0], scale)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENCODINGS)
 @pytest.mark.parametrize("frame_format", FrameFormat, ids=lambda each: each.name)
 def test_any_bytes_of_any_size_are_within_a_step(frame_format, name):

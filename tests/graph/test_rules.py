@@ -101,6 +101,7 @@ def some_value(tensor):
     return tensor.data if tensor.is_constant else np.ones(tensor.shape, tensor.dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GENERATORS)
 def test_a_damaged_operator_is_refused_or_runs(name):
     for seed in range(100):

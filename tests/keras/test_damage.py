@@ -71,6 +71,7 @@ def test_a_file_that_crashes_the_hdf5_library_is_refused(tmp_path):
     assert "damaged" in mcupack("inspect", path, status=2).err
 
 
+@pytest.mark.slow
 def test_a_file_that_sends_the_hdf5_library_round_a_loop_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(hdf5, "_SECONDS", 1)
     path = with_text_attribute(tmp_path / "model.h5")

@@ -197,6 +197,7 @@ FUZZED += ["dilated neighbours", "a column of 3", "multiplier of 2"]
 FUZZED += ["one row of 9 taps", "strands by 2, dilated by 1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*FUZZED, "weights around 127", "weights around -128", "taps around 127"])
 def test_damage_is_refused_or_harmless(name):
     one_of_each_layout = {frozenset(image.layouts): image for image, _, _ in reversed(trials(name))}

@@ -139,6 +139,7 @@ def test_sums_of_every_pair_of_bytes():
 FUZZED = ["depth 17", "one rescale, gathered", "rows of 6x1 by 2", "3 channels by 1", "3 times 2", "clamped sum"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*FUZZED, "weights around 1", "taps around 1"])
 def test_damage_is_refused_or_harmless(name):
     assert fuzz_on_host(images(name)[0], seed=5, count=3000) > 0

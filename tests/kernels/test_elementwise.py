@@ -128,6 +128,7 @@ def random_chain(b):
     return b.graph()
 
 
+@pytest.mark.slow
 def test_chains_stream_through_rings():
     streamed = []
     for seed in range(60):

@@ -23,6 +23,7 @@ def float_layer():
     return prepare(b.graph()), [rng.standard_normal((1, 64)).astype(np.float32)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", [CORES["cortex-m4"], M4_WITHOUT_FPU], ids=lambda core: core.name)
 def test_floats_are_priced_by_whether_there_is_an_fpu(core):
     """The two differ more than tenfold, so neither would pass at the other's price."""

@@ -37,6 +37,7 @@ def check(cases, isa=CORE.isa):
     return {layout for image, _ in jobs for layout in image.layouts}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["NONE", "RELU", "RELU6"])
 def test_every_shift_rounds_as_the_reference_does(activation):
     """With a weight of 1, the inputs take each sum across the point where its output steps."""
@@ -66,11 +67,13 @@ def test_batches_of_channels_meet_chunks_of_inputs():
     assert "mac16_dense" in check(cases)
 
 
+@pytest.mark.slow
 def test_a_window_slides_along_rows_of_every_short_length():
     """The images are the base core's, which slide even where the weights have a zero point."""
     assert "scalar_sliding" in check(short_sliding_layers(), isa=CORES["xtensa"].isa)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [CONV, DEPTHWISE])
 def test_windows_of_every_shape(kind):
     rng = np.random.default_rng(1)

@@ -17,14 +17,16 @@ def planned(name, seed):
     return case, graph, write_image(Planner(graph, PORTABLE).smallest())
 
 
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 6), marks=pytest.mark.slow)], ids=["first", "more"])
 @pytest.mark.parametrize("name", sorted(GENERATORS))
-def test_matches_reference(name):
-    for seed in range(6):
+def test_matches_reference(name, seeds):
+    for seed in seeds:
         case, graph, image = planned(name, seed)
         expected = run(graph, case.inputs, case.keep_state)
         assert_same_outputs(run_on_host(image, case.inputs, case.keep_state, expected=expected), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(GENERATORS))
 def test_damaged_image_is_refused_or_harmless(name):
     assert fuzz_on_host(planned(name, 0)[2], seed=1, count=500) > 0

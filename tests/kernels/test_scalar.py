@@ -64,6 +64,7 @@ def biases_at_ties(rng, factors):
     return np.clip((steps + 0.5) / factors * rng.choice([1, 1, 1, -1], len(factors)), -(2**30), 2**30).astype(np.int64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("activation", "zero_point"), [("NONE", -128), ("NONE", 5), ("NONE", 127), ("RELU6", -20)])
 def test_every_shift_rounds_as_the_reference_does(activation, zero_point):
     rng = np.random.default_rng(zero_point + 128)
@@ -140,6 +141,7 @@ def test_rows_of_many_tiles(kind):
     assert fuzz_on_host(write_image(Planner(cases[0][0], ARMV6M).default()), seed=3, count=600) > 0
 
 
+@pytest.mark.slow
 def test_a_window_slides_along_rows_of_every_short_length():
     cases = [(prepare(graph), inputs) for graph, inputs in short_sliding_layers()]
     assert check_everywhere(cases) == {"scalar_sliding", "scalar_depthwise"}

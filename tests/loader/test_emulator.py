@@ -65,6 +65,7 @@ def target_named(name):
     return load_target(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GENERIC + WITH_DRIVERS)
 def test_one_emulator_takes_unrelated_models_in_turn(name):
     target = target_named(name)
@@ -107,6 +108,7 @@ def boards_without_drivers():
     return [each.name for each in kinds.values() if each.core.name not in ("cortex-m7", "cortex-m33")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", boards_without_drivers())
 def test_a_board_without_drivers_runs_on_generic_drivers_and_says_so(name):
     target = target_named(name)
@@ -245,6 +247,7 @@ def test_a_served_board_keeps_its_model_between_clients(name, serve):
             server.join()
 
 
+@pytest.mark.slow
 def test_qemu_does_not_outlive_a_python_that_is_killed():
     target_named("generic-m55")
     script = (

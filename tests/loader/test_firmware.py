@@ -93,6 +93,7 @@ def test_a_board_without_drivers_is_pointed_elsewhere():
         firmware_file(load_target("pico"), ".elf")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -30,6 +30,7 @@ def twice(data):
     return data + data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_a_noisy_line(seed):
     board = HostBoard()
@@ -96,6 +97,7 @@ class JLink:
         return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize("unit", [4, 256])
 def test_an_adapter_that_damages_long_packets(unit, released):

@@ -52,6 +52,7 @@ def test_each_layout_always_stays_or_is_in_one_group():
     assert len(FIRST_LAYOUTS) == 53
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITH_DRIVERS)
 def test_the_firmware_fits_and_lacks_only_what_it_names(name, tmp_path):
     target = load_target(name)
@@ -73,6 +74,7 @@ def test_every_target_has_room_for_a_loader_and_stack_for_every_kernel(name):
     assert stack_bytes(target.core, kernels) < loader_ram(target).stack.size
 
 
+@pytest.mark.slow
 def test_no_more_is_left_out_than_must_be(tmp_path):
     target = load_target("microbit-v1")
     whole_bytes = loader_code_bytes(target, None)
@@ -83,6 +85,7 @@ def test_no_more_is_left_out_than_must_be(tmp_path):
     assert "mpk_frame_probes_hold" in usual_loaders_symbols(tight, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nucleo-f401re", "generic-rv32", "generic-m55"])
 def test_the_emulated_board_has_every_kernel_and_the_targets_own_slots(name):
     target = with_loader_region(load_target(name), 48 * 1024)
@@ -109,6 +112,7 @@ def packed_classifier(folder, target, **options):
     return path, image
 
 
+@pytest.mark.slow
 def test_firmware_says_what_it_leaves_out(cramped, tmp_path):
     said = " ".join(api.firmware(cramped, tmp_path / "loader.bin").notes)
     assert "object detection; camera frames" in said

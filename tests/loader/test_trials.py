@@ -174,6 +174,7 @@ def cut_the_power_throughout_a_trial(situation, edit=None):
     return cuts
 
 
+@pytest.mark.slow
 @every_situation
 def test_a_power_cut_in_any_flash_operation_of_a_trial(situation):
     cuts = cut_the_power_throughout_a_trial(situation)
@@ -319,6 +320,7 @@ def test_the_hosts_self_test_agrees_with_the_runtimes(seed):
             model.with_wrong_self_test().try_out(link)
 
 
+@pytest.mark.slow
 @both_loaders
 def test_a_float_model_is_judged_by_its_probes(released):
     link = HostBoard(released=released).link()
@@ -377,6 +379,7 @@ def test_a_push_after_a_trial_on_one_link(situation):
     board.assert_program_runs(TRIED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "widths", "in_ram"),
     [

@@ -31,6 +31,7 @@ MICROBIT_FIRMWARE = Path("/usr/share/firmware-microbit-micropython/firmware.hex"
 PICO = Firmware((1, 26, 0), "Raspberry Pi Pico with RP2040", "rp2", mpy=4 << 10 | 3 << 8 | 6, missing_modules=())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("main", ["while True: pass", "while True: print('tick'); __import__('time').sleep(0.01)"])
 def test_a_busy_main_is_interrupted(main):
     with Board() as board:
@@ -95,6 +96,7 @@ def test_silence(monkeypatch):
         open_link(port)
 
 
+@pytest.mark.slow
 def test_a_board_that_crashes_or_hangs_in_a_command(monkeypatch):
     with Board() as board, open_port(board.port_name) as port:
         remote = Remote(repl.RawRepl(port))
@@ -108,6 +110,7 @@ def test_a_board_that_crashes_or_hangs_in_a_command(monkeypatch):
             remote.evaluate("__import__('time').sleep(60)", seconds=0.3)
 
 
+@pytest.mark.slow
 def test_old_firmware_is_named():
     """The micro:bit's own, from before raw-paste."""
     if not MICROBIT_FIRMWARE.exists():

@@ -13,6 +13,7 @@ def no_micropython(monkeypatch):
     monkeypatch.setenv("PATH", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["pico-micropython", "openmv-h7-micropython", "esp32-c3-micropython"])
 def test_the_model_runs_on_the_core(target):
     outcome = mcupack("validate", MODEL, "--port", "emu", "--target", target, "--input", SAMPLES, "--min-accuracy", 1)
@@ -20,6 +21,7 @@ def test_the_model_runs_on_the_core(target):
     assert "emulated core alone" in outcome.err
 
 
+@pytest.mark.slow
 def test_the_verdict_is_the_targets_own(tmp_path):
     path = tmp_path / "large.tflite"
     path.write_bytes(write_tflite(dense_model(sizes=(200, 200, 4))))

@@ -76,6 +76,7 @@ def test_a_heap_too_small_for_the_repl_still_gets_a_verdict():
         assert assess(DENSE, link.target(None), Budget()).binding("ram").available == 100
 
 
+@pytest.mark.slow
 def test_measuring_a_heap_may_take_longer_than_the_wait_for_a_reply(monkeypatch):
     """As it does in the megabytes of a board with PSRAM."""
     with Board() as board:
@@ -85,6 +86,7 @@ def test_measuring_a_heap_may_take_longer_than_the_wait_for_a_reply(monkeypatch)
             assert link.info().details["free_heap"] == UNIX.micropython.heap_bytes
 
 
+@pytest.mark.slow
 def test_the_heap_is_free_again_after_a_push():
     with Board(ram=assess(DENSE, UNIX, Budget()).ram_bytes) as board:
         request = request_for(DENSE)
@@ -166,6 +168,7 @@ def test_firmware_without_native_code_points_to_a_way_that_the_board_has(board, 
         assess(DENSE, load_target(f"{board}-micropython"), Budget())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_paging_matches_the_reference_and_reads_each_byte_once(seed):
     graph, inputs = random_network(seed)

@@ -136,6 +136,7 @@ class ErasingStm32(Fault):
         return b"" if self._count % 7000 > 6700 and len(data) > 3 else data
 
 
+@pytest.mark.slow
 def test_bytes_that_are_lost_in_bursts():
     with Board(unix_with(**FAT)) as board, link_to(board, ErasingStm32()) as link:
         link.push(request_for(NEW), silent)
@@ -179,6 +180,7 @@ class Watchdog(Fault):
         return b"\x04"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["copied", "in-place"])
 def test_a_push_outlasts_a_watchdog_and_names_it(weights):
     request = request_for(LARGE[0], weights=weights)

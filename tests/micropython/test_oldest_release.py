@@ -28,6 +28,7 @@ except TypeError:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["copied", "paged"])
 def test_a_push_and_a_run(weights, tmp_path, monkeypatch):
     monkeypatch.setattr(repl, "_BURST_SECONDS", 0)

@@ -30,6 +30,7 @@ def use_in_every_way(link, graph):
     link.info()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("facts", [{}, FAT], ids=["littlefs", "fat"])
 def test_a_trial_on_an_empty_board_and_beside_stored_models(facts):
     with Board(unix_with(romfs_bytes=65536, **facts)) as board:

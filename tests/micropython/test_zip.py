@@ -64,6 +64,7 @@ def test_it_joins_the_models_that_are_there(tool, tmp_path, monkeypatch):
         assert board.evaluate(PREDICT.replace("'model'", "'pushed'")) == answer(OLD)
 
 
+@pytest.mark.slow
 def test_the_host_serves_and_removes_a_copied_model(tmp_path):
     api.pack(MODEL, UNIX, tmp_path / "any.zip", labels=SHAPES / "labels.txt")
     zipfile.ZipFile(tmp_path / "any.zip").extractall(tmp_path)

@@ -162,12 +162,14 @@ def test_damaged_nodes_of_every_operator(first_seed):
     assert sum(read_and_run(damaged_node_case(seed)) for seed in range(first_seed, first_seed + 1000)) > 100
 
 
+@pytest.mark.slow
 def test_damaged_nodes_of_a_quantized_network():
     model = quantized_network()
     assert read_and_run(model.SerializeToString())
     assert sum(read_and_run(damaged(random.Random(seed), model)) for seed in range(300)) > 10
 
 
+@pytest.mark.slow
 def test_damaged_bytes():
     content = quantized_network().SerializeToString()
     assert sum(read_and_run(with_damaged_bytes(seed, content)) for seed in range(400)) > 10

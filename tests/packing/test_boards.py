@@ -49,6 +49,7 @@ def test_on_the_loader(model, target):
         assert_runs_from_its_copy(board, model)
 
 
+@pytest.mark.slow
 def test_floats_on_the_loader(tmp_path):
     model = saved(float_classifier(FLOAT_KINDS["dynamic range by channel"]), tmp_path)
     flash = api.check(model, "generic-m4").flash.image // 2
@@ -57,6 +58,7 @@ def test_floats_on_the_loader(tmp_path):
         assert_runs_from_its_copy(board, model)
 
 
+@pytest.mark.slow
 def test_fed_by_rows(model):
     assert is_packed(api.check(model, "generic-m4", feed_rows=True, optimize="flash").require())
     with api.connect("emu", "generic-m4") as board:
@@ -64,6 +66,7 @@ def test_fed_by_rows(model):
         assert_runs_from_its_copy(board, model, feed_rows=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["in-place", "copied", "paged"])
 def test_on_micropython(model, weights):
     target = "unix-micropython"

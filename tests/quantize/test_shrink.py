@@ -41,6 +41,7 @@ def shrinker_for(graph, x, activations="int8"):
     return Shrinker(calibrate(graph, samples, activations=activations), samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activations", ["int8", "int16"])
 @pytest.mark.parametrize("bits", [2, 3, 5, 7])
 def test_weights_keep_within_their_bits_and_beat_plain_rounding(bits, activations):
@@ -98,6 +99,7 @@ def shrunk(folder, options):
     return api.shrink(folder / "int8.tflite", TARGET, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["float", "int8"])
 def test_the_tflite_file_packs_to_the_same_size_and_runs_in_tflite_micro(name, folder, options, tmp_path):
     model = api.quantize(folder / f"{name}.tflite", target=TARGET, **options)
@@ -123,6 +125,7 @@ def test_a_model_that_fits_loses_nothing(folder, shrunk):
     np.testing.assert_equal(api.run(roomy, inputs(5)), api.run(folder / "int8.tflite", inputs(5)))
 
 
+@pytest.mark.slow
 def test_a_board_shrinks_it_and_recognises_its_copy(folder, options):
     with api.connect("emu", TARGET) as board:
         flashed = board.flash(folder / "int8.tflite", **options)
@@ -132,6 +135,7 @@ def test_a_board_shrinks_it_and_recognises_its_copy(folder, options):
         board.validate(inputs(3))
 
 
+@pytest.mark.slow
 def test_a_budget_beyond_two_bits_is_refused(shrunk):
     with pytest.raises(DoesNotFitError, match="the fewest bits"):
         api.shrink(shrunk, TARGET, flash="3K")

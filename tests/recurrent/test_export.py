@@ -62,6 +62,7 @@ def long_model(cell):
     return Graph(graph.inputs, [scores], graph.operators + emitter.operators)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_a_long_sequence_quantizes_to_a_small_file(cell, tmp_path):
     graph = long_model(cell)

@@ -44,6 +44,7 @@ def trials(name):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAST_LAYOUTS)
 def test_both_variants_in_plain_c(name):
     for seed, (graph, inputs, expected) in enumerate(trials(name)[:12]):

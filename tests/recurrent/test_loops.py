@@ -47,6 +47,7 @@ def other_operand(body, op):
     op.inputs[0] = twins[-1] if twins else op.inputs[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [other_operator, other_activation, other_operand])
 @pytest.mark.parametrize(
     ("cell", "options"),
@@ -242,6 +243,7 @@ def damage(graph, random):
             op.kind = str(random.choice(["LOGICAL_AND", "GATHER", "SLICE", "QUANTIZE", "DEQUANTIZE", "WHILE", "ADD"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_loop_is_refused_or_runs(seed, monkeypatch):
     monkeypatch.setattr("packager.simplify.loops.counters.MAX_STEPS", 20)  # many of these never end

@@ -72,6 +72,7 @@ def test_states_that_change_places_do_so_at_once():
     assert_runs_like_reference(Planner(graph, PORTABLE).default(), graph, [x, a, b])
 
 
+@pytest.mark.slow
 def test_the_image_does_not_grow_with_the_steps_and_the_sequence_can_stream():
     short, long = (prepare(scan_graph("lstm", masked=True, return_sequences=True, steps=n)) for n in (20, 2000))
     sizes = [len(write_image(Planner(graph, PORTABLE).fastest()).data) for graph in (short, long)]

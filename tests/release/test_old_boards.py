@@ -136,6 +136,7 @@ def test_old_micropython_models_outlast_pushes_and_removals(old_micropython, tmp
     assert old_micropython.evaluate(OWNERS_FILES) == OWNERS_CONTENTS
 
 
+@pytest.mark.slow
 def test_an_old_romfs_image_is_listed_and_runs_beside_a_push(tmp_path):
     with Board(unix_with(romfs_bytes=65536)) as micropython:
         micropython.mpremote("romfs", "deploy", first_release.unpack("made/shapes.romfs", tmp_path))

@@ -47,6 +47,7 @@ def test_shell_script(command, folder):
     assert set(command["keys"]) <= set(keys_of(answer))
 
 
+@pytest.mark.slow
 def test_script_that_serves_a_board():
     with served("generic-m4", "--json") as (_, line):
         assert {"port", "notes"} <= json.loads(line).keys()

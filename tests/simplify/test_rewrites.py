@@ -71,6 +71,7 @@ def test_every_rewrite_has_a_case():
     assert {kind for each in REWRITES for kind in each.kinds.split()} <= {k for _, k, _ in (EXACT | NEAR).values()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT | NEAR)
 def test_a_damaged_operator_is_refused_or_runs(name):
     for seed in range(60):

@@ -66,6 +66,7 @@ def test_random_networks_with_one_channel_keep_no_transpose(seed, dtype):
     assert "TRANSPOSE" not in kinds(prepared_with_same_results(net, net.graph(net.dense(x, 5))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_any_tangle_keeps_its_results_and_transposes_no_more_than_before(dtype):
     before = after = 0

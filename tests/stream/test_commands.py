@@ -84,6 +84,7 @@ def test_a_hop_may_be_longer_than_the_window(tmp_path, model):
     assert outputs == [result[0].tolist() for result in case.each_window_alone(readings)]
 
 
+@pytest.mark.slow
 def test_instructions_are_those_of_one_result_after_the_first(tmp_path, model, walk):
     def instructions(*arguments):
         return saved_outputs(tmp_path, model, *arguments, *EMU)[1]["instructions"]
@@ -133,6 +134,7 @@ def test_validate_replays_a_stream_to_name_the_first_wrong_layer(model, monkeypa
         assert differences.first_wrong_layer_of_stream(session, pushed, 2).layer == first_convolution
 
 
+@pytest.mark.slow
 def test_the_gate_counts_a_stream(tmp_path, model):
     baseline = tmp_path / "baseline.json"
     mcupack("gate", model, "--hop", 4, "--target", "generic-m4", "--baseline", baseline, "--update")

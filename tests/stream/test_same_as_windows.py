@@ -74,12 +74,14 @@ def check_on_link(link, seed, image, weights="in-place"):
     assert_pushes_give(case, readings, pieces, [(link.push_readings(piece), outputs()) for piece in pieces])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 120, 30))
 def test_in_the_reference(first_seed):
     for seed in range(first_seed, first_seed + 30):
         check_in_reference(random_case(seed), seed)
 
 
+@pytest.mark.slow
 def test_in_the_reference_with_2d_networks():
     for seed in range(30):
         network = prepare(random_network(seed, layers=5)[0])

@@ -15,12 +15,14 @@ from tests.support.programs import packed
 EMULATED = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*EMULATED, "x64"])
 def test_the_runtime_is_the_same_at_any_address(name):
     low, high = (read_program(link_runtime(CORES[name], address=address)) for address in (0, 0x12340))
     assert high.start == 0x12340 and low.binary == high.binary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*EMULATED, "x64"])
 def test_every_kernel_has_a_stack_bound(name):
     core = CORES[name]
@@ -42,6 +44,7 @@ def test_trimming_drops_kernels_and_binutils_agrees_on_the_size():
     assert table.splitlines()[1].split()[:3] == [str(sizes[1]), "0", "0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EMULATED)
 def test_the_stack_bound_holds_and_is_tight(name):
     core = CORES[name]
