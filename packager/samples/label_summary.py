@@ -22,8 +22,7 @@ class LabelSummary:
     used_names: set[str] = field(default_factory=set)
     folder_names: set[str] = field(default_factory=set)
     # Of the labels that are numbers:
-    lowest: float = math.inf
-    highest: float = -math.inf
+    whole_numbers: set[int] = field(default_factory=set)  # where a label is one value
     fraction: float | None = None  # one that is no whole number
     rows_are_one_hot: bool = True  # or smoothed: shares that add up to 1
 
@@ -33,12 +32,13 @@ class LabelSummary:
 
     @property
     def are_0_or_1(self) -> bool:
-        return self.fraction is None and self.lowest >= 0 and self.highest <= 1
+        return self.fraction is None and self.whole_numbers <= {0, 1}
 
     def add_numbers(self, rows: Array) -> None:
-        self.lowest = min(self.lowest, float(rows.min()))
-        self.highest = max(self.highest, float(rows.max()))
-        fractions = rows[rows != np.rint(rows)]
+        is_whole = rows == np.rint(rows)
+        if self.size == 1:
+            self.whole_numbers.update(map(int, np.unique(rows[is_whole])))
+        fractions = rows[~is_whole]
         if fractions.size and self.fraction is None:
             self.fraction = float(fractions[0])
         self.rows_are_one_hot &= bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=1e-3))

@@ -24,6 +24,7 @@ MAX_BYTES = 2**20
 # A digit straight after the mark belongs to the number, as in "1,5 kg" or "2:30".
 _NUMBER_AND_MARK = re.compile(r"(\d{1,9})(?: *[:,;=](?!\d)| *\t| *[.)-] )\s*(\S.*)")
 _NUMBER_AND_SPACE = re.compile(r"(\d{1,9}) +(\S.*)")
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:\.0+)?")
 
 
 def read_labels(path: Path) -> list[str]:
@@ -85,12 +86,18 @@ def _unquoted(text: str) -> str:
     return match[1].replace('""', '"') if match else text
 
 
+def _loose_form(name: str) -> str:
+    """Equal for names that differ only in letter case, and for spellings of one whole number: 1, 01 and 1.0."""
+    number = _WHOLE_NUMBER.fullmatch(name)
+    return str(int(number[1])) if number else folded(name)
+
+
 def alphabetical_classes(found: Iterable[str], origin: str) -> list[str]:
     """In the order of their characters' codes, as Keras and scikit-learn sort them: 10 before 2, and Z before a."""
     names = sorted({unicodedata.normalize("NFC", name) for name in found})
     spellings: dict[str, str] = {}
     for name in names:
-        other = spellings.setdefault(folded(name), name)
+        other = spellings.setdefault(_loose_form(name), name)
         if other != name:
             raise InputError(
                 f"{origin} spells one class both {other!r} and {name!r}. Use one spelling, or list every class "
@@ -102,7 +109,8 @@ def alphabetical_classes(found: Iterable[str], origin: str) -> list[str]:
 class ClassFinder:
     """Finds the names that samples use among a model's class names.
 
-    Letter case matters only between names that differ in nothing else, and "cat" finds "1 cat".
+    Letter case and a number's leading zeros matter only between names that differ in nothing else.
+    "cat" finds "1 cat".
     """
 
     def __init__(self, class_names: Sequence[str]) -> None:
@@ -110,14 +118,14 @@ class ClassFinder:
         self._loose: dict[str, list[int]] = {}
         for position, name in enumerate(class_names):
             self._exact.setdefault(unicodedata.normalize("NFC", name), []).append(position)
-            self._loose.setdefault(folded(name), []).append(position)
+            self._loose.setdefault(_loose_form(name), []).append(position)
             counted = _NUMBER_AND_SPACE.fullmatch(name)
             if counted:
                 self._loose.setdefault(folded(counted[2]), []).append(position)
 
     def positions(self, name: str) -> list[int]:
         """Of the classes that it could be."""
-        return self._exact.get(unicodedata.normalize("NFC", name)) or self._loose.get(folded(name), [])
+        return self._exact.get(unicodedata.normalize("NFC", name)) or self._loose.get(_loose_form(name), [])
 
 
 class StrayClass(InputError):

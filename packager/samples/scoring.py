@@ -31,7 +31,8 @@ class ScoringOptions:
 class Scoring:
     output: int  # its position among the model's outputs
     reading: Reading
-    class_numbers: dict[str, int] = field(default_factory=dict)  # for labels that are names
+    class_numbers: dict[str, int] = field(default_factory=dict)  # for labels that are texts
+    renumbering: dict[int, int] = field(default_factory=dict)  # for labels that are numbers, where those are names
     is_logit_assumed: bool = False  # neither the model nor the user said so
     class_names: tuple[str, ...] = ()  # by class number, where they are known
 
@@ -54,8 +55,8 @@ class Scoring:
         rows = labels.reshape(len(labels), -1)
         if rows.shape[1] > 1:
             return rows.argmax(axis=1)
-        if self.class_numbers:  # the classes' names are numbers
-            return np.array([self.class_numbers.get(str(int(number)), -1) for number in rows[:, 0]])
+        if self.renumbering:
+            return np.array([self.renumbering[int(number)] for number in rows[:, 0]])
         return rows[:, 0]
 
 

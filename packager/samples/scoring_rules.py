@@ -1,6 +1,5 @@
 """Decides which output is scored, what its values mean, and how classes are numbered."""
 
-import re
 from collections.abc import Sequence
 from typing import get_args
 
@@ -20,6 +19,7 @@ from packager.notes import loud_if
 from packager.samples.arrays import SampleArrays
 from packager.samples.label_summary import LabelSummary, summarize_labels
 from packager.samples.labels import alphabetical_classes, number_classes
+from packager.samples.numeric_labels import are_class_names, classes_of_numbers
 from packager.samples.scoring import ScoreKind, Scoring, ScoringOptions
 from packager.wording import short_list
 
@@ -48,7 +48,7 @@ def plan_scoring(
         shapes = short_list(str(tensor.shape) for tensor in graph.outputs)
         return None, [f"Warning: the labels are not used, as no output is a row of class scores: {shapes}."]
 
-    reading = _choose_reading(graph, output, labels, options)
+    reading = _choose_reading(graph, output, labels, class_names, options)
     is_logit_assumed = reading is Reading.LOGIT and options.score_kind is None
     notes = []
     if len(graph.outputs) > 1 or reading is not Reading.SCORES:
@@ -56,10 +56,6 @@ def plan_scoring(
         note = f"The labels are compared with the output {output.name!r}: {reading.value}."
         notes.append(loud_if(is_logit_assumed or is_output_guessed, note))
     numbers = {}
-    if reading is not Reading.VALUE and _numbers_are_names(graph, output, labels, class_names):
-        numbers = {name: place for place, name in enumerate(class_names)}
-    elif reading is not Reading.VALUE:
-        _check_class_numbers(labels, output)
     if labels.names:
         if not class_names:
             class_names = alphabetical_classes(labels.names, labels.origin)
@@ -71,12 +67,14 @@ def plan_scoring(
                 "classes. Give one for each."
             )
         numbers = number_classes(labels.used_names, class_names, labels.origin)
+    renumbering = {} if reading is Reading.VALUE else classes_of_numbers(labels, class_names, graph, output)
     # One name alone is that of a wake word or the like, and not that of class 0.
     names_go_by_number = len(class_names) > 1 and not gives_own_numbers(graph, output)
     scoring = Scoring(
         output=graph.outputs.index(output),
         reading=reading,
         class_numbers=numbers,
+        renumbering=renumbering,
         is_logit_assumed=is_logit_assumed,
         class_names=tuple(class_names) if names_go_by_number else (),
     )
@@ -89,16 +87,6 @@ def _has_rival(graph: Graph, chosen: Tensor) -> bool:
     if len(rivals) == 1 and is_class_number(rivals[0]) != is_class_number(chosen):
         return False
     return bool(rivals)
-
-
-def _numbers_are_names(graph: Graph, output: Tensor, labels: LabelSummary, class_names: Sequence[str]) -> bool:
-    """Whether the samples' numbers stand for classes that are called so, and not for places."""
-    if labels.names or labels.size > 1 or labels.fraction is not None or gives_own_numbers(graph, output):
-        return False
-    if not class_names or not all(re.fullmatch(r"-?\d+", name) for name in class_names):
-        return False
-    are_no_places = labels.lowest < 0 or labels.highest >= len(class_names)
-    return output is scores_beside_own_numbers(graph) or (is_class_number(output) and are_no_places)
 
 
 def _choose_output(
@@ -170,7 +158,9 @@ def stated_reading(graph: Graph, output: Tensor, options: ScoringOptions) -> Rea
     return Reading.PROBABILITY if output in probabilities(graph) else None
 
 
-def _choose_reading(graph: Graph, output: Tensor, labels: LabelSummary, options: ScoringOptions) -> Reading:
+def _choose_reading(
+    graph: Graph, output: Tensor, labels: LabelSummary, class_names: Sequence[str], options: ScoringOptions
+) -> Reading:
     stated = stated_reading(graph, output, options)
     if stated is Reading.VALUE:
         if labels.names or labels.size != output.size:
@@ -184,28 +174,11 @@ def _choose_reading(graph: Graph, output: Tensor, labels: LabelSummary, options:
             return Reading.VALUE
         return stated or Reading.LOGIT
     if stated is None:
-        return Reading.LOGIT if labels.names or labels.are_0_or_1 else Reading.VALUE
+        name_two_classes = len(class_names) == 2 and are_class_names(labels, class_names)
+        return Reading.LOGIT if labels.names or labels.are_0_or_1 or name_two_classes else Reading.VALUE
     if stated is Reading.PROBABILITY and labels.fraction is not None and options.score_kind is None:
         return Reading.VALUE  # a sigmoid may also give a share, such as how full a tank is
     return stated
-
-
-def _check_class_numbers(labels: LabelSummary, output: Tensor) -> None:
-    if labels.size > 1:
-        return
-    count = class_count(output)
-    wrong = labels.fraction
-    if count is not None and labels.lowest < 0:
-        wrong = labels.lowest
-    elif count is not None and labels.highest >= count:
-        wrong = labels.highest
-    if wrong is not None:
-        valid = f"from 0 to {count - 1}" if count else "from 0"
-        raise InputError(
-            f"The label {wrong:g} in {labels.origin} is no class of the output {output.name!r}. Number the classes "
-            f"{valid}, or give their names or one-hot rows. If the labels belong "
-            "to another output, name it with --scored-output."
-        )
 
 
 def _check_all_classes_are_named(names: Sequence[str], origin: str, output: Tensor) -> None:
