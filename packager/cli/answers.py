@@ -1,17 +1,29 @@
-"""How `run` shows its results."""
+"""How `run` shows its results: as a table on the screen or in a CSV file, or as JSON."""
 
+import csv
 import dataclasses
+import io
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from packager.cli.output import printable, say, table
+from packager.cli.output import printable, table
+from packager.files import write_whole
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from packager.api import FoundObject, Model, Moment, Samples, TopClass
+    from packager.api import FoundObject, Model, Samples, TopClass
 
 _MOST_VALUES_SHOWN = 64
 _MOST_COLUMNS_OF_SCORES = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class _Column:
+    heading: str
+    cells: "Sequence[object] | NDArray[Any]"
+    is_number: bool = False
 
 
 def as_json(model: "Model", samples: "Samples", results: "list[NDArray[Any]]") -> dict[str, Any]:
@@ -26,20 +38,55 @@ def as_json(model: "Model", samples: "Samples", results: "list[NDArray[Any]]") -
 
 
 def print_results(model: "Model", samples: "Samples", results: "list[NDArray[Any]]", with_classes: bool) -> None:
-    """A detector's objects, or else every output. Where there are labels, each row starts with its sample's."""
+    """A row for each result, or for each object that a detector found."""
+    columns = _answer_columns(model, samples, results, with_classes)
+    if not model.gives_objects:
+        columns += _rounded_outputs(model, results)
+    headers = [f"{'>' if column.is_number else ''}{printable(column.heading)}" for column in columns]
+    table(headers, zip(*(column.cells for column in columns), strict=True))
+
+
+def save_csv(model: "Model", samples: "Samples", results: "list[NDArray[Any]]", with_classes: bool, path: Path) -> None:
+    """The rows that `print_results` shows, with a column for every value of the outputs, and all its digits."""
+    columns = _answer_columns(model, samples, results, with_classes)
+    if not model.gives_objects:
+        columns += _exact_outputs(model, results)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(column.heading for column in columns)
+    writer.writerows(zip(*(column.cells for column in columns), strict=True))
+    write_whole(path, text.getvalue().encode(errors="replace"))
+
+
+def _answer_columns(
+    model: "Model", samples: "Samples", results: "list[NDArray[Any]]", with_classes: bool
+) -> list[_Column]:
+    """Which sample a row is for, and its class or its object."""
     from packager import api
 
+    columns = _sample_columns(model, samples)
     if model.gives_objects:
-        _print_objects(api.objects(model, results, samples))
-        return
-    has_names = with_classes and model.labels and model.gives_classes
-    names = [_name(best) for best in api.top(model, results)] if has_names else []
-    outputs = api.real_values(model, results)
-    if moments := api.moments(model, samples):
-        _print_stream(model, moments, outputs, names)
-        return
-    for tensor, values in zip(model.outputs, outputs, strict=True):
-        _print_output(tensor.name, values, names)
+        return _object_columns(columns, api.objects(model, results, samples))
+    if with_classes and model.labels and model.gives_classes:
+        columns.append(_Column("Class", [_name(best) for best in api.top(model, results)]))
+    return columns
+
+
+def _sample_columns(model: "Model", samples: "Samples") -> list[_Column]:
+    """The file, unless there is only one. Then the moment or the number within it, unless each has only one."""
+    from packager import api
+
+    places = samples.places()
+    files = [place.file for place in places]
+    columns = [_Column("File", files)] if len(set(files)) > 1 else []
+    moments = api.moments(model, samples)
+    if moments and moments[0].seconds is not None:
+        columns.append(_Column("Seconds", [f"{moment.seconds:.2f}" for moment in moments], is_number=True))
+    elif moments:
+        columns.append(_Column("Step", [moment.steps for moment in moments], is_number=True))
+    elif not columns or any(place.number for place in places):
+        columns.append(_Column("Sample", [place.number for place in places], is_number=True))
+    return columns
 
 
 def _name(answer: "TopClass | FoundObject | None") -> str:
@@ -48,48 +95,58 @@ def _name(answer: "TopClass | FoundObject | None") -> str:
     return str(answer.index) if answer.label is None else answer.label
 
 
-def _print_objects(found: "list[list[FoundObject]]") -> None:
-    rows: list[tuple[Any, ...]] = []
-    for sample, objects in enumerate(found):
-        rows += [(sample, _name(it), f"{it.score:.3f}", it.x, it.y, it.width, it.height) for it in objects]
-        if not objects:
-            rows.append((sample, "(nothing)", *[None] * 5))
-    table([">Sample", "Object", ">Score", ">X", ">Y", ">Width", ">Height"], rows)
+def _object_columns(sample_columns: list[_Column], found: "list[list[FoundObject]]") -> list[_Column]:
+    """A sample with no object still gets a row."""
+    sample_of_row = []
+    objects: list[FoundObject | None] = []
+    for sample, in_sample in enumerate(found):
+        sample_of_row += [sample] * max(len(in_sample), 1)
+        objects += in_sample or [None]
+    columns = [dataclasses.replace(it, cells=[it.cells[sample] for sample in sample_of_row]) for it in sample_columns]
+    columns.append(_Column("Object", [_name(it) if it else "(nothing)" for it in objects]))
+    columns.append(_Column("Score", [it and f"{it.score:.3f}" for it in objects], is_number=True))
+    for field in ("x", "y", "width", "height"):
+        columns.append(_Column(field.capitalize(), [it and getattr(it, field) for it in objects], is_number=True))
+    return columns
 
 
-def _print_stream(model: "Model", moments: "list[Moment]", outputs: "list[NDArray[Any]]", classes: list[str]) -> None:
-    """A row for each result, which says when it came."""
-    columns: list[tuple[str, list[Any]]] = []
-    if len({moment.recording for moment in moments}) > 1:
-        columns.append(("Recording", [moment.recording for moment in moments]))
-    if moments[0].seconds is None:
-        columns.append((">Step", [moment.steps for moment in moments]))
-    else:
-        columns.append((">Seconds", [f"{moment.seconds:.2f}" for moment in moments]))
-    if classes:
-        columns.append(("Class", classes))
-    for tensor, values in zip(model.outputs, outputs, strict=True):
-        rows = values.reshape(len(values), -1)
-        if len(outputs) == 1 and rows.shape[1] == len(model.labels) <= _MOST_COLUMNS_OF_SCORES:
-            for label, scores in zip(model.labels, rows.T.tolist(), strict=True):
-                columns.append((f">{printable(label)}", [f"{score:.3f}" for score in scores]))
-        else:
-            columns.append((printable(tensor.name), [_values_text(row) for row in rows]))
-    table([header for header, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+def _output_rows(model: "Model", results: "list[NDArray[Any]]") -> "dict[str, NDArray[Any]]":
+    """Real values, with a row for each result. An output is called by its number, as its name is often a tool's."""
+    from packager import api
+
+    outputs = [values.reshape(len(values), -1) for values in api.real_values(model, results)]
+    if len(outputs) == 1:
+        return {"Output": outputs[0]}
+    return {f"Output {number}": rows for number, rows in enumerate(outputs)}
+
+
+def _labels_name_the_scores(model: "Model", results: "list[NDArray[Any]]") -> bool:
+    return len(results) == 1 and results[0][0].size == len(model.labels)
+
+
+def _rounded_outputs(model: "Model", results: "list[NDArray[Any]]") -> list[_Column]:
+    outputs = _output_rows(model, results)
+    if _labels_name_the_scores(model, results) and len(model.labels) <= _MOST_COLUMNS_OF_SCORES:
+        return [
+            _Column(label, [f"{score:.3f}" for score in scores], is_number=True)
+            for label, scores in zip(model.labels, outputs["Output"].T.tolist(), strict=True)
+        ]
+    return [_Column(heading, [_values_text(row) for row in rows]) for heading, rows in outputs.items()]
 
 
 def _values_text(row: "NDArray[Any]") -> str:
-    text = " ".join(f"{value:.4g}" for value in row[:_MOST_VALUES_SHOWN].tolist())
+    digits = ".4g" if row.dtype.kind == "f" else "d"
+    text = " ".join(format(value, digits) for value in row[:_MOST_VALUES_SHOWN].tolist())
     if len(row) > _MOST_VALUES_SHOWN:
         text += f" ... (--output saves all {len(row):,})"
     return text
 
 
-def _print_output(name: str, values: "NDArray[Any]", classes: list[str]) -> None:
-    say(f"{name}:")
-    class_width = max(map(len, classes), default=0)
-    for sample, row in enumerate(values.reshape(len(values), -1)):
-        text = _values_text(row)
-        if classes:
-            text = f"{classes[sample]:<{class_width}}  {text}"
-        say(f"{sample:>4}  {text}")
+def _exact_outputs(model: "Model", results: "list[NDArray[Any]]") -> list[_Column]:
+    columns = []
+    for name, rows in _output_rows(model, results).items():
+        headings = [name] if rows.shape[1] == 1 else [f"{name}[{index}]" for index in range(rows.shape[1])]
+        if _labels_name_the_scores(model, results):
+            headings = list(model.labels)
+        columns += [_Column(heading, values) for heading, values in zip(headings, rows.T, strict=True)]
+    return columns

@@ -36,12 +36,14 @@ def _board_with(model: "Model", source: flags.ModelFlags, line: flags.PortFlags)
         yield board
 
 
-@command("run model.tflite --input samples.npz", "run model.tflite --input samples.csv --port emu -o out.npz")
+@command("run model.tflite --input samples.npz", "run model.tflite --input samples.csv --port emu -o results.csv")
 @flags.model(*flags.PLANNING, *flags.PLACING, "keep_state")
 @click.option(
     "--input", "samples", type=flags.FILE, multiple=True, required=True, help=f"Samples: {flags.SAMPLES_HELP}"
 )
-@click.option("-o", "--output", type=flags.FILE, help="A .npz file for output_0, ... By default they are printed.")
+@click.option(
+    "-o", "--output", type=flags.FILE, help="A .csv file for the table that is printed, or .npz for output_0, ..."
+)
 @flags.port(required=False)
 def run(
     source: flags.ModelFlags, samples: tuple[Path, ...], output: Path | None, line: flags.PortFlags, as_json: bool
@@ -53,10 +55,11 @@ def run(
     """
     from packager import api
 
-    if output and output.suffix.lower() != ".npz":
-        raise click.BadParameter("End the name in .npz.", param_hint="--output")
-    if output and not as_json:
-        source.warn_unused("with --output", "labels")
+    suffix = output.suffix.lower() if output else None
+    if suffix not in (None, ".csv", ".npz"):
+        raise click.BadParameter("End the name in .csv or .npz.", param_hint="--output")
+    if suffix == ".npz" and not as_json:
+        source.warn_unused("on a .npz file", "labels")
     model = source.ready(samples)
     loaded = api.load_samples(model, samples, answers=False)
     note([*loaded.notes, *api.state_notes(model, loaded)])
@@ -90,7 +93,9 @@ def run(
         facts["heard"] = [dataclasses.asdict(each) for each in heard]
     if as_json:
         facts |= answers.as_json(model, loaded, results)
-    if output:
+    if output and suffix == ".csv":
+        answers.save_csv(model, loaded, results, with_classes=heard is None, path=output)
+    elif output:
         api.save_outputs(results, output)
     if output and as_json:
         print_json(facts, path=str(output))

@@ -63,6 +63,12 @@ class Answers:
     options: ScoringOptions = field(default_factory=ScoringOptions)
 
 
+@dataclass(frozen=True)
+class SamplePlace:
+    file: str  # or how messages name an array
+    number: int  # within that, from 0
+
+
 _PLAIN_ANSWERS = Answers()
 _WHOLE_SAMPLES = Cutting()
 _MOST_NOTES = 20  # a folder of recordings may have some for each file
@@ -163,6 +169,16 @@ class Samples:
             if part.found.step_values:
                 yield part.found.origin, range(first, first + part.count)
             first += part.count
+
+    def places(self) -> list[SamplePlace]:
+        """Where each sample comes from."""
+        places = []
+        for part in self._parts:
+            if part.found.picture_files:
+                places += [SamplePlace(str(file), 0) for file in part.found.picture_files]
+            else:
+                places += [SamplePlace(part.found.origin, number) for number in range(part.count)]
+        return places
 
     def frame_sizes(self) -> list[tuple[int, int] | None]:
         """For each sample that is a picture file, its width and height there."""
