@@ -47,7 +47,7 @@ def flash_model(
     link: Link, way: SerialWay, model: Model, verdict: Verdict, progress: Progress, bytes_counted: int = 0
 ) -> tuple[Session, Flashed]:
     """Packs, pushes, verifies and self-tests. `bytes_counted` are those that an earlier flash reported."""
-    session = Session(link, model.source, verdict.deployable)
+    session = Session(link, model.source, verdict.deployable, verdict.weights)
     with explaining_wrong_results(session):
         pushed = link.push(push_request(model, verdict), progress)
     return session, Flashed(

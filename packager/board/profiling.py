@@ -10,7 +10,6 @@ from packager.board.connection import Connection, connect_to_emulator
 from packager.board.flashing import flash_model, plan_flash
 from packager.deploy.emulation import Emulator
 from packager.deploy.ways import serial_way
-from packager.fit.assessment import assess
 from packager.measure.made_up import made_up_samples
 from packager.measure.profile import Profile, counted_profile, estimated_profile, timed_profile
 from packager.measure.running import Sample, each_sample
@@ -43,7 +42,7 @@ def profile_on(connection: Connection, session: Session, model: Model, samples: 
         if count:
             return counted_profile(session.deployable, count, way.target)
     if connection.link.stands_in:
-        return estimated_profile(session.deployable, way.target, assess(model, way).weights)
+        return estimated_profile(session.deployable, way.target, session.weights)
     if not is_stream:
         return timed_profile(session, first.inputs)
     session.infer(first.inputs)  # fills the windows with real values

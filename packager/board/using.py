@@ -35,7 +35,8 @@ def _boards_copy(link: Link, way: SerialWay, model: Model, held: Sequence[Stored
         if deployable:
             link.select(stored, deployable.image)
             note = Routine(f"Using the board's own copy, {stored.name!r}, as it was planned when it was flashed.")
-            return Session(link, model.source, deployable), InUse(stored.name, [note], described.labels)
+            session = Session(link, model.source, deployable, stored.weights)
+            return session, InUse(stored.name, [note], described.labels)
     return None
 
 
@@ -44,7 +45,7 @@ def _trial(
 ) -> tuple[Session, InUse]:
     try:
         verdict = _trial_verdict(way, model)
-        session = Session(link, model.source, verdict.deployable)
+        session = Session(link, model.source, verdict.deployable, verdict.weights)
         with explaining_wrong_results(session):
             link.try_out(push_request(model, verdict), progress)
     except DoesNotFitError as error:
@@ -56,15 +57,16 @@ def _trial(
         "The board does not hold this model, so it is tried without being stored. Its weights may then lie in RAM, "
         "where they are read faster than after `mcupack flash`."
     )
-    return session, InUse(None, [note, *_about_an_older_copy(model, held)])
+    return session, InUse(None, [note, *_about_an_older_copy(way, model, held)])
 
 
-def _about_an_older_copy(model: Model, held: Sequence[StoredModel]) -> list[str]:
+def _about_an_older_copy(way: SerialWay, model: Model, held: Sequence[StoredModel]) -> list[str]:
     """After retraining, a trial passes although the board's program still has the model from before."""
     name = name_on_a_board(model)
-    if all(stored.name != name for stored in held):
+    own = way.replaced_model(held, name)
+    if own is None or own.name != way.stored_name(name):
         return []
-    return [f"Warning: The board's own {name!r} differs from this one. Its programs get that until you flash this."]
+    return [f"Warning: The board's own {own.name!r} differs from this one. Its programs get that until you flash this."]
 
 
 def _trial_verdict(way: SerialWay, model: Model) -> Verdict:

@@ -31,13 +31,17 @@ def flash(source: flags.ModelFlags, line: flags.PortFlags, as_json: bool) -> Non
     if as_json:
         print_json(done)
         return
-    verb = "was already on" if done.unchanged else "is now on"
-    say(f"{done.name} {verb} {done.target}, verified and self-tested. {done.bytes_sent:,} bytes were sent.")
+    whereabouts = "was already on" if done.unchanged else "is now on"
+    if line.is_emulated:
+        whereabouts = "ran on an emulated"
+    say(f"{done.name} {whereabouts} {done.target}, verified and self-tested. {done.bytes_sent:,} bytes were sent.")
     subject = "It runs in float32, and" if model.is_float else "It"
     say(
         f"{subject} takes {done.ram.total:,} bytes of RAM and {done.flash.total:,} of flash, "
         f"with its weights {done.weights}."
     )
+    if line.is_emulated:
+        say("That board is thrown away now. `mcupack emulate` serves one that keeps its models.")
     echo(f"\nTo run it on the board:\n\n{done.snippet}")
 
 

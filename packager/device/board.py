@@ -20,6 +20,7 @@ class StoredModel:
     image_bytes: int
     active: bool  # false for the loader's previous model
     has_labels: bool = False
+    weights: Weights = "in-place"
 
 
 @dataclass(frozen=True)

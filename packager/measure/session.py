@@ -7,6 +7,7 @@ import numpy as np
 from packager.device.arena import read_outputs
 from packager.device.board import Link
 from packager.errors import MismatchError
+from packager.fit.verdict import Weights
 from packager.graph.fixed_point import dequantize
 from packager.graph.model import Array
 from packager.image.deployable import Deployable
@@ -20,6 +21,7 @@ class Session:
     link: Link
     source: Source
     deployable: Deployable
+    weights: Weights
 
     @property
     def image(self) -> Image:

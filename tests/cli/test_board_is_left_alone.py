@@ -78,6 +78,30 @@ def test_another_model_is_tried_beside_the_stored_ones(board, tmp_path):
         np.testing.assert_array_equal(connection.run(SAMPLES), api.run(MODEL, SAMPLES))
 
 
+def test_a_warning_names_only_the_older_copy_that_programs_get(tmp_path):
+    """The loader cuts a name of more than 44 bytes."""
+    model = tmp_path / "model.tflite"
+    name = "long" * 12
+    with api.connect("emu") as connection:
+        connection.flash(write_model(model, seed=0), name=name)
+        assert "differs from this one" in connection.use(write_model(model, seed=1), name=name).notes[-1]
+        connection.flash(write_model(tmp_path / "other.tflite", seed=2))
+        assert "differs from this one" not in connection.use(model, name=name).notes[-1]
+
+
+def test_a_profile_is_for_the_weights_where_they_lie(tmp_path):
+    need_emulator("pico2-micropython")
+    model = write_model(tmp_path / "model.tflite", (12, 250, 250))
+    with api.connect("emu", "pico2-micropython") as connection:
+        copied = api.check(model, "pico2-micropython")
+        paged = api.check(model, "pico2-micropython", optimize="ram")
+        assert (copied.weights, paged.weights) == ("copied", "paged")
+        connection.flash(model, optimize="ram")
+        assert connection.profile().cycles == paged.estimated_cycles
+        connection.use(model)
+        assert connection.profile().cycles == paged.estimated_cycles
+
+
 def test_a_float_model_does_not_replace_its_int8_form(board):
     port, stored_bytes = board
     mcupack("flash", KERAS, "--calibration", CALIBRATION, "--port", port)

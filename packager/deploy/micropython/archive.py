@@ -19,6 +19,7 @@ from packager.deploy.micropython.files import (
 from packager.deploy.micropython.storage import stored_bytes
 from packager.deploy.names import check_name
 from packager.files import FIRMWARE_DIR
+from packager.fit.verdict import Weights
 from packager.image.calls import calls_for
 from packager.image.reader import Image
 from packager.target.model import Target
@@ -34,7 +35,7 @@ def as_reached_by_copying(target: Target) -> Target:
     return replace(target, micropython=replace(facts, romfs=None, filesystem_bytes=facts.filesystem_bytes - taken))
 
 
-def zip_with_model(image: Image, weights: str, target: Target, name: str) -> bytes:
+def zip_with_model(image: Image, weights: Weights, target: Target, name: str) -> bytes:
     check_name(name)
     native = native_file(target, image.layouts, calls=calls_for(image))
     manifest = Manifest.describe(image, weights, native, image_name(image))

@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
-from typing import Self
+from typing import Self, cast, get_args
 
 from packager.deploy.names import check_name
 from packager.errors import DoesNotFitError, InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
+from packager.fit.verdict import Weights
 from packager.image.calls import Call, calls_for
 from packager.image.reader import Image
 from packager.image.romfs import write_romfs
@@ -40,7 +41,7 @@ class NativeFile:
 class Manifest:
     """The first line of NAME.model: "mcupack 1" and these fields, between spaces. The first release added labels."""
 
-    weights: str
+    weights: Weights
     native: str  # a module beside the manifest
     path: str  # of the file that holds the image; beside the manifest unless it starts with a slash
     offset: int
@@ -51,7 +52,7 @@ class Manifest:
     checksum: int
 
     @classmethod
-    def describe(cls, image: Image, weights: str, native: NativeFile, path: str, offset: int = 0) -> Self:
+    def describe(cls, image: Image, weights: Weights, native: NativeFile, path: str, offset: int = 0) -> Self:
         return cls(
             weights=weights,
             native=native.name.removesuffix(".mpy"),
@@ -72,9 +73,9 @@ class Manifest:
         if words[: len(_SIGNATURE)] != _SIGNATURE or len(values) != len(fields(cls)):
             return None
         weights, native, path, *numbers = values
-        if not all(number.isdecimal() for number in numbers):
+        if weights not in get_args(Weights) or not all(number.isdecimal() for number in numbers):
             return None
-        return cls(weights, native, path, *map(int, numbers))
+        return cls(cast(Weights, weights), native, path, *map(int, numbers))
 
     def encode(self) -> bytes:
         return (" ".join(map(str, [*_SIGNATURE, *astuple(self)])) + "\n").encode()

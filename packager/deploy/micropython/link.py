@@ -187,7 +187,8 @@ class MicroPythonLink:
                 models.append(StoredModel(name, 0, 0, active=False))
             else:
                 is_labelled = has_labels(manifest.image_bytes) or self._store.has_labels(name)
-                models.append(StoredModel(name, manifest.checksum, manifest.image_bytes, True, has_labels=is_labelled))
+                stored = StoredModel(name, manifest.checksum, manifest.image_bytes, active=True)
+                models.append(replace(stored, has_labels=is_labelled, weights=manifest.weights))
         return models
 
     def _read_descriptions(self, name: str) -> Meaning:
