@@ -25,6 +25,7 @@ from packager.simplify.float_weights import (
     scale_inputs,
     scale_outputs,
     sees_padding,
+    weights_and_bias,
 )
 from packager.simplify.masks import is_huge
 from packager.simplify.reshapes import merge_reshapes
@@ -83,6 +84,16 @@ class _Affine:
         if (scales != scales[0]).any() or (offsets != offsets[0]).any():
             return None
         return _Affine(self.x, scales[0], offsets[0])
+
+
+def _stays_finite(values: Array, scale: Array, offset: Array | float = 0.0) -> bool:
+    """Whether scale * values + offset surely has room in float32. An infinite offset is a mask, and stays one.
+
+    A map that overflows the constants is not folded, since it may still give finite results for small inputs.
+    """
+    finite_offset = np.nan_to_num(offset, posinf=0, neginf=0)
+    bound = float(np.abs(values).max()) * float(np.abs(scale).max()) + float(np.abs(finite_offset).max())
+    return bound <= float(np.finfo(np.float32).max)
 
 
 def _is_float(op: Operator) -> bool:
@@ -163,6 +174,9 @@ def _fuse_affine(op: Operator, affine: _Affine, editor: GraphEditor) -> None:
         by_channel = affine.by_channel(host.output.shape[-1])
         if by_channel is None:
             return
+        weights, bias = weights_and_bias(host)
+        if not (_stays_finite(weights, affine.scale) and _stays_finite(bias, affine.scale, affine.offset)):
+            return
         scale_outputs(host, by_channel.scale, by_channel.offset)
     elif not _compose(host, affine, editor):
         return
@@ -176,6 +190,8 @@ def _compose(host: Operator, later: _Affine, editor: GraphEditor) -> bool:
     """Makes an affine operator do a later map as well, where the two together are one ADD or one MUL."""
     earlier = _as_affine(host)
     if earlier is None or host.output is not later.x:
+        return False
+    if not (_stays_finite(earlier.scale, later.scale) and _stays_finite(earlier.offset, later.scale, later.offset)):
         return False
     scale = earlier.scale * later.scale
     offset = earlier.offset * later.scale + later.offset
@@ -211,6 +227,8 @@ def _take_in_earlier_map(op: Operator, editor: GraphEditor) -> bool:
         return False
     # Padding would stand for the offset, and no longer for zero.
     if affine.offset.any() and (is_padded or sees_padding(op)):
+        return False
+    if not (_stays_finite(op.input(1).values, affine.scale) and np.isfinite(affine.offset).all()):
         return False
     # Each filter of a depthwise convolution reads one channel, and has an int8 scale of its own.
     sizes = np.abs(affine.scale)
