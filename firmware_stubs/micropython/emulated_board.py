@@ -24,9 +24,6 @@ BLOCK_ERASE = 6
 # Those of rom_ioctl.
 ROM_COUNT = 1
 ROM_PARTITION = 2
-ROM_ERASE = 3
-ROM_WRITE = 4
-ROM_ERASE_UNIT = 6
 LEAST_HEAP_BYTES = 16384  # no model fits in this, but the host must be able to find that out
 LATE_GARBAGE_BYTES = 768  # the most that is freed once boot() has returned: about 640, and what stale pointers held
 
@@ -54,9 +51,8 @@ class Disk:
 class Rom:
     """Flash, mapped read-only outside the heap. It refuses a write that is misaligned or not to erased bytes."""
 
-    def __init__(self, path, size, style):
+    def __init__(self, path, size):
         self.file = open(path, "r+b")  # noqa: SIM115
-        self.style = style
         mmap = ffi.open(None).func("p", "mmap", "pLiiil")
         address = mmap(None, size, PROT_READ, MAP_SHARED, self.file.fileno(), 0)
         self.view = memoryview(uctypes.bytearray_at(address, size))
@@ -82,17 +78,7 @@ class Rom:
         if request == ROM_COUNT:
             return 1
         if request == ROM_PARTITION and arguments[0] == 0:
-            return RomBlocks(self.view) if self.style == "blocks" else self.view
-        if self.style == "blocks":
-            return -EINVAL
-        if request == ROM_WRITE:
-            return self.write(arguments[1], arguments[2])
-        if request == ROM_ERASE and len(arguments) == 2:
-            return self.erase(0, arguments[1])
-        if request == ROM_ERASE and self.style == "ranges":
-            return self.erase(arguments[1], arguments[2])
-        if request == ROM_ERASE_UNIT and self.style == "ranges":
-            return ERASE_UNIT
+            return RomBlocks(self.view)
         return -EINVAL
 
 
@@ -164,10 +150,10 @@ def leave_free(board, heap_bytes):
         board.kept.clear()
 
 
-def boot(start_files, *, folder, target, arch, heap_bytes, is_fat, rom_style):
+def boot(start_files, *, folder, target, arch, heap_bytes, is_fat):
     global rom
     rom_bytes = os.stat(folder + "/rom")[6]
-    rom = Rom(folder + "/rom", rom_bytes, rom_style) if rom_bytes else None
+    rom = Rom(folder + "/rom", rom_bytes) if rom_bytes else None
     if is_fat:
         mount(Disk(folder + "/disk", 512), vfs.VfsFat)
     else:

@@ -5,9 +5,10 @@ import functools
 import select
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -85,10 +86,29 @@ def run_as_typed(repl, code, seconds=60):
     return printed
 
 
+def _with_rom_by_calls(style):
+    """While it lasts, a new emulated board runs rom_by_calls.py before each boot."""
+    from packager.emulator.micropython_relay import Relay  # needs a POSIX host
+
+    source = Path(__file__).with_name("rom_by_calls.py").read_text("utf-8")
+    prelude = f"exec({source!r}, {{'ERASES_RANGES': {style == 'ranges'}}})"
+
+    def relay(command, environment):
+        def with_prelude(runs_main):
+            *words, code = command(runs_main)
+            return [*words, f"{prelude}; {code}"]
+
+        return Relay(with_prelude, environment)
+
+    return mock.patch("packager.emulator.micropython_relay.Relay", relay)
+
+
 class Board(EmulatedMicroPython):
-    def __init__(self, target=UNIX, **options):
+    def __init__(self, target=UNIX, rom_style="blocks", **options):
+        """The emulator's ROMFS is a block device. rom_by_calls.py has the styles "ranges" and "start"."""
         require_program("micropython")
-        super().__init__(target, **options)
+        with nullcontext() if rom_style == "blocks" else _with_rom_by_calls(rom_style):
+            super().__init__(target, **options)
 
     def is_at_work(self):
         """Whether it has input still to take, code to run or output to give. Only Linux tells."""

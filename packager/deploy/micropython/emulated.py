@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from packager.deploy.micropython.files import firmware_facts
 from packager.deploy.micropython.storage import is_fat
@@ -20,9 +20,6 @@ from packager.device.port import Port, Trace, open_port
 from packager.errors import DeviceError, InputError
 from packager.files import FIRMWARE_DIR
 from packager.target.model import Target
-
-# A block device; rom_ioctl's calls with erasing by range; or, as until 1.28, those calls with erasing from the start.
-RomStyle = Literal["blocks", "ranges", "start"]
 
 _BOOT_HEAP_BYTES = 96 * 1024  # for compiling emulated_board.py, which then fills what is left of it
 _MOST_HEAP_BYTES = 64 << 20
@@ -36,9 +33,7 @@ class NoMicroPython(DeviceError):
 class EmulatedMicroPython:
     """Serves a fresh board on `port_name` until it is closed. Its flash lasts through resets and connections."""
 
-    def __init__(
-        self, target: Target, ram: int | None = None, romfs: bool = False, rom_style: RomStyle = "blocks"
-    ) -> None:
+    def __init__(self, target: Target, ram: int | None = None, romfs: bool = False) -> None:
         """`ram` and `romfs` mean what they do for the verdict."""
         facts = firmware_facts(target)
         program = _find_program(facts.bare_metal_target)
@@ -59,7 +54,6 @@ class EmulatedMicroPython:
             "arch": facts.arch,
             "heap_bytes": heap_bytes,
             "is_fat": is_fat(facts),
-            "rom_style": rom_style,
         }
         # The collector keeps its tables in the heap.
         whole_heap_bytes = heap_bytes + heap_bytes // 32 + _BOOT_HEAP_BYTES
