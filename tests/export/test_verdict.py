@@ -7,6 +7,7 @@ import pytest
 from packager import api
 from packager.errors import DoesNotFitError, InputError
 from packager.formats.tflite.writer import write_tflite
+from packager.target.catalog import load_target
 from tests.stream.models import gesture_case
 from tests.support.command import MODEL, mcupack
 from tools.benchmarks.cases import GeneratedCases
@@ -129,3 +130,18 @@ def test_mistakes_with_several_models_are_named(tmp_path):
     assert not list(tmp_path.iterdir())
     mcupack(*export, "--name", "a", "--name", "b", "--layout", "ESP-IDF")
     assert (tmp_path / "a_image.h").exists() and (tmp_path / "b_image.h").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end"),
+    [
+        ("esp32", 0x3FFB0000, 0x3FFDC200),
+        ("esp32-s3", 0x3FC88000, 0x3FCDB700),
+        ("esp32-c3", 0x3FC80000, 0x3FCCE710),
+        ("esp32-c6", 0x40800000, 0x4086E610),
+    ],
+)
+def test_an_esp32_has_only_the_ram_that_esp_idf_links_static_data_into(name, start, end):
+    """The addresses are those of components/esp_system/ld/CHIP/memory.ld.in."""
+    ram = load_target(name).memory.ram
+    assert start < ram.start < ram.end <= end

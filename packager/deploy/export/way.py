@@ -55,7 +55,7 @@ class ExportWay(BareMetalWay):
         return [
             *flag_limits(budget, "ram", own),
             *flag_limits(self._totals, "ram", total),
-            Limit("the chip's RAM", "ram", total, self.target.memory.ram.size),
+            Limit("the RAM for static data", "ram", total, self.target.memory.ram.size),
         ]
 
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict:
