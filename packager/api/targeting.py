@@ -51,14 +51,16 @@ def check(
     """What `Board.flash` would do with the same options or, with via="export", what `export` would."""
     models = _as_models(model, options)
     board = _common_target(models, target)
+    caveats = []
     if _is_export(via, models, with_loader):
         result, judge = _judged_for_export(models, board, with_loader, options)
     else:
         judge = way = serial_way(board)
         way.refuse_romfs(models[0].options.romfs)
         result = shrunk(models[0], way)
+        caveats = way.caveats()
     fit = summarise(result, judge)
-    return replace(fit, notes=[*new_notes(models[0], result), *fit.notes])
+    return replace(fit, notes=[*new_notes(models[0], result), *fit.notes, *caveats])
 
 
 def _judged_for_export(models: list[Model], board: Target, with_loader: bool, options: Options) -> tuple[Model, Judge]:

@@ -95,7 +95,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         _table_for_a_pipe(headers, cells)
     elif _least_width(headers, cells) > shutil.get_terminal_size().columns:
         for first, *others in cells:  # a sentence for each row, since rich would drop whole columns
-            named = (f"{header.lstrip('>')} {text}" for header, text in zip(headers[1:], others, strict=True) if text)
+            named = (
+                f"{header.removeprefix('>')} {text}" for header, text in zip(headers[1:], others, strict=True) if text
+            )
             say(f"{first}: {'; '.join(named)}")
     else:
         _table_for_a_terminal(headers, cells)
@@ -107,7 +109,7 @@ def _table_for_a_pipe(headers: Sequence[str], cells: list[list[str]]) -> None:
 
     columns = []
     for header, *values in zip(headers, *cells, strict=True):
-        texts = [text.replace("\n", " ") for text in (header.lstrip(">"), *values)]
+        texts = [text.replace("\n", " ") for text in (header.removeprefix(">"), *values)]
         width = max(map(cell_len, texts))
         align = str.rjust if header.startswith(">") else str.ljust
         columns.append([align(text, width + len(text) - cell_len(text)) for text in texts])
@@ -123,7 +125,7 @@ def _table_for_a_terminal(headers: Sequence[str], cells: list[list[str]]) -> Non
     for header in headers:
         is_number = header.startswith(">")
         grid.add_column(
-            header.lstrip(">"), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
+            header.removeprefix(">"), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
         )
     for row in cells:
         grid.add_row(*map(Text, row))
@@ -137,7 +139,7 @@ def _least_width(headers: Sequence[str], cells: list[list[str]]) -> int:
     """Numbers and their headers are never broken; other text is, down to a column that can still be read."""
     widths = []
     for header, *texts in zip(headers, *cells, strict=True):
-        widest = max(len(text) for text in (header.lstrip(">"), *texts))
+        widest = max(len(text) for text in (header.removeprefix(">"), *texts))
         widths.append(widest if header.startswith(">") else min(widest, _LEAST_TEXT_WIDTH))
     return sum(widths) + 2 * (len(widths) - 1)
 

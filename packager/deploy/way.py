@@ -73,6 +73,10 @@ class Way(ABC):
     @abstractmethod
     def assess_image(self, image: Deployable, budget: Budget) -> Verdict: ...
 
+    def caveats(self) -> list[str]:
+        """What `check` must add for its verdict not to mislead, where no board has shown what it runs."""
+        return []
+
     def other_ways(self) -> list[OtherWay]:
         """Of deploying to the same board, the nearest first."""
         return []

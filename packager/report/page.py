@@ -10,7 +10,7 @@ from packager.fit.assessment import assess
 from packager.fit.duration import estimated_duration
 from packager.fit.summary import Fit, summarise
 from packager.fit.survey import BoardFit, survey
-from packager.fit.verdict import Budget, Weights
+from packager.fit.verdict import Budget
 from packager.image.deployable import Deployable, PlannedModel
 from packager.measure.profile import Profile, estimated_profile
 from packager.model.model import Model
@@ -47,7 +47,7 @@ def report_page(
     if profile and profile.layers:
         sections.append(time_section(profile, fit.milliseconds, is_stream=deployable.meaning.stream is not None))
     if plan and plan.layers:
-        sections.append(_trade_off(model, plan, target, fit.weights))
+        sections.append(_trade_off(model, plan, target, fit))
     if model.shrunk:
         sections.append(shrinking_section(model, way, test, progress))
     if results.evaluation:
@@ -67,15 +67,20 @@ def _profile(model: Model, target: Target, deployable: Deployable, fit: Fit) -> 
     return None if deployable.cost is None else estimated_profile(deployable, target, fit.weights)
 
 
-def _trade_off(model: Model, chosen: Plan, target: Target, weights: Weights) -> Markup:
+def _trade_off(model: Model, chosen: Plan, target: Target, fit: Fit) -> Markup:
     def priced(plan: Plan) -> PricedPlan:
-        duration = estimated_duration(PlannedModel(plan, target.alignment), target, weights)
+        duration = estimated_duration(PlannedModel(plan, target.alignment), target, fit.weights)
         assert duration is not None, "it has a plan"
         time = 1000 * duration.cycles / target.clock_hz if target.clock_hz else plan.cost
         return PricedPlan(plan.arena_bytes, time)
 
     plans = planner_for(model.source.graph, chosen.isa, chosen.request).trade_off()
-    return trade_section([priced(plan) for plan in plans], priced(chosen), has_clock=bool(target.clock_hz))
+    return trade_section(
+        [priced(plan) for plan in plans],
+        priced(chosen),
+        has_clock=bool(target.clock_hz),
+        total_saving=fit.ram.total - fit.plans["ram"].ram_total,
+    )
 
 
 def _boards(model: Model, progress: Progress) -> list[BoardFit]:

@@ -14,6 +14,7 @@ from packager.report.markup import Markup, aside, element, folded, section, tabl
 from packager.report.wording import bytes_text, kind_text, quoted, share_text, short_names, time_text
 
 _NEARLY_FASTEST = 1.03
+_BESIDE_THE_ARENA = "That also counts the stack and, on MicroPython, the code and the weights that lie in RAM."
 
 
 def time_section(profile: Profile, milliseconds: float | None, is_stream: bool) -> Markup:
@@ -65,18 +66,22 @@ class PricedPlan:
     time: float  # estimated milliseconds or, for a target without a clock, instructions
 
 
-def trade_section(plans: Sequence[PricedPlan], chosen: PricedPlan, has_clock: bool) -> Markup:
+def trade_section(plans: Sequence[PricedPlan], chosen: PricedPlan, has_clock: bool, total_saving: int) -> Markup:
+    """Plans are compared by their arenas. `total_saving` is all the RAM that --optimize ram saves, as in `check`."""
     question = "What does less RAM cost?"
     front = _pareto_front([*plans, chosen])
-    if front == [chosen]:
-        return section(question, "No plan needs less RAM than this one, and none is faster")
     smallest = front[0]
+    saving = chosen.arena_bytes - smallest.arena_bytes
+    in_all = []
+    if total_saving != saving:
+        in_all.append(aside(f"In all, --optimize ram saves {total_saving:,} bytes. {_BESIDE_THE_ARENA}"))
+    if front == [chosen]:
+        return section(question, "No plan has a smaller arena than this one, and none is faster", *in_all)
     # The very fastest often takes much more RAM for next to nothing.
     fast = next(plan for plan in front if plan.time <= _NEARLY_FASTEST * front[-1].time)
-    if smallest.arena_bytes < chosen.arena_bytes:
-        saving = chosen.arena_bytes - smallest.arena_bytes
+    if saving > 0:
         slowdown = max(smallest.time / chosen.time - 1, 0)
-        answer = f"The smallest plan saves {saving:,} bytes, and takes {share_text(slowdown)} more time"
+        answer = f"The smallest plan saves {saving:,} bytes of arena, and takes {share_text(slowdown)} more time"
     elif fast.time < chosen.time:
         growth = fast.arena_bytes - chosen.arena_bytes
         gain = share_text(1 - fast.time / chosen.time)
@@ -114,7 +119,8 @@ def trade_section(plans: Sequence[PricedPlan], chosen: PricedPlan, has_clock: bo
         "--optimize ram takes the smallest."
     )
     every_plan = table([">Arena", ">Estimate"], [(plan.arena_bytes, time_of(plan)) for plan in front])
-    return section(question, answer, figure(answer, chart.draw), aside(explanation), folded("Every plan", every_plan))
+    picture = figure(answer, chart.draw)
+    return section(question, answer, picture, aside(explanation), *in_all, folded("Every plan", every_plan))
 
 
 def _pareto_front(plans: Sequence[PricedPlan]) -> list[PricedPlan]:

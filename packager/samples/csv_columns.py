@@ -112,7 +112,8 @@ def _by_name(keys: list[str], feature_names: Sequence[str], path: Path, names: l
     if lacking:
         raise InputError(
             f"{path} has no column called {short_list(lacking)}. Columns go by name, and the model's are "
-            f"{short_list(feature_names)}; this file's are {short_list(names)}. Give them the same names in every file."
+            f"{short_list(feature_names)}; this file's are {short_list(names)}. Where a column holds the same "
+            "quantity in the same unit, give it the model's name in the header."
         )
     wanted_keys = set(wanted)
     columns = [column for column, key in enumerate(keys) if key in wanted_keys]

@@ -84,8 +84,8 @@ def test_run_places_objects_in_each_pictures_own_pixels(tmp_path):
         [*it.values()][3:] for it in large
     ]
     heading, first, *_ = mcupack(*arguments).out.splitlines()
-    assert heading.split() == ["Sample", "Object", "Score", "X", "Y", "Width", "Height"]
-    assert first.split()[:3] == ["0", str(small[0]["index"]), f"{small[0]['score']:.3f}"]
+    assert heading.split() == ["File", "Object", "Score", "X", "Y", "Width", "Height"]
+    assert first.split()[:3] == [str(tmp_path / "photos" / "a.png"), str(small[0]["index"]), f"{small[0]['score']:.3f}"]
     assert "(nothing)" in mcupack(*arguments, "--min-score", "1").out
 
 

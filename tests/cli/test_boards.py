@@ -155,3 +155,9 @@ def test_packed_image_runs_only_on_its_core(tmp_path, vectors):
     assert mcupack("validate", image, *EMU, "--input", vectors, "--json").json["compared_with"] == ["expected"]
     assert "--port emu" in mcupack("run", image, "--input", vectors, status=2).err
     assert "core" in mcupack("flash", image, *EMU, "--target", "generic-rv32", status=2).err
+
+
+def test_flash_says_that_an_emulated_board_is_gone():
+    printed = mcupack("flash", MODEL, *EMU).out
+    assert "thrown away" in printed
+    assert "is now on" not in printed

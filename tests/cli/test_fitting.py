@@ -126,3 +126,10 @@ def test_inspect_describes_every_corpus_case(case):
     assert found["layers"]
     assert bool(found["unsupported"]) == (case == "person_detect_vela")
     assert found["layers"][0]["name"] in mcupack("inspect", corpus.model_path(case)).out
+
+
+def test_a_verdict_for_a_loader_that_is_not_ready_made_says_so():
+    assert "check with --via export" in mcupack("check", MODEL, "--target", "nano-33-ble").err
+    assert mcupack("check", MODEL, "--target", "nano-33-ble", "--via", "export").err == ""
+    assert mcupack("check", MODEL, "--target", "nrf52840-dk").err == ""
+    assert mcupack("check", MODEL, *M4).err == ""

@@ -109,3 +109,12 @@ def test_readme_picture_is_an_svg_file_with_the_verdicts_peak():
     root = ElementTree.fromstring(picture())
     assert root.tag == "{http://www.w3.org/2000/svg}svg"
     assert api.check(MODEL, "microbit-v1").peak_layer in root[0].text
+
+
+@pytest.mark.slow
+def test_the_saving_of_the_smallest_plan_is_also_given_as_check_gives_it(page):
+    api.report(MODEL, "pico-micropython", page)
+    plans = api.check(MODEL, "pico-micropython").plans
+    saving = plans["speed"].ram_total - plans["ram"].ram_total
+    assert f" saves {saving:,} bytes. That also counts" in page.read_text("utf-8")
+    assert "bytes of arena" in answers(page)["What does less RAM cost?"]

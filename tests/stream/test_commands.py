@@ -174,6 +174,6 @@ def test_run_says_when_each_result_came(flattened):
     labels = text_file(model.parent, "across\nalong\nup\n", "labels.txt")
     printed = mcupack("run", model, "--hop", 20, "--input", recordings, "--labels", labels).out
     rows = [line.split() for line in printed.splitlines()]
-    assert rows[0] == ["Recording", "Step", "Class", "across", "along", "up"]
+    assert rows[0] == ["File", "Step", "Class", "across", "along", "up"]
     assert [row[:3] for row in rows[3:5]] == [[str(recordings / "along.csv"), step, "along"] for step in ("10", "30")]
     assert len(rows) == 7

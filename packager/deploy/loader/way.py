@@ -105,6 +105,15 @@ class LoaderWay(BareMetalWay, SerialWay):
             remarks=("fits with --replace",) if needs_replace else (),
         )
 
+    def caveats(self) -> list[str]:
+        target = self.target
+        if target.memory.chip or target.name == target.core.isa.generic_target:
+            return []
+        return [
+            f"There is no ready-made loader for {target.name}, so these budgets are for --port emu and for an export "
+            "--with-loader. For a plain export, which has more room, check with --via export."
+        ]
+
     def other_ways(self) -> list[OtherWay]:
         from packager.deploy.export.way import ExportWay
 
