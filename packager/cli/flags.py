@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(path_type=Path, readable=False)  # the library explains what is wrong with a file
 TARGET_HELP = "The kind of board: a name from `mcupack targets`, or a TOML file."
-SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV, .wav, or a folder of images or recordings. May be repeated."
+SAMPLES_HELP = ".npy, .npz (input_0, ... or x), CSV, .wav, or a folder of pictures or recordings. May be repeated."
 
 
 def _switch(name: str, text: str) -> Decorator:

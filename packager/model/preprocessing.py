@@ -14,7 +14,7 @@ from packager.graph.emitter import Emitter
 from packager.graph.meaning import ImageScale
 from packager.graph.model import Graph, Tensor
 from packager.samples.frames import picture_input, picture_of
-from packager.samples.images import PictureShape
+from packager.samples.pictures import PictureShape
 from packager.simplify.prepare import prepare
 
 # No pictures have a mean this near to black or white, as a share of the range between them.

@@ -2,7 +2,7 @@
 
 A source passes through these steps, which loading.py puts together:
 
-    sources.py         picks the reader: named_arrays.py, csv_samples.py, images.py or sounds.py
+    sources.py         picks the reader: named_arrays.py, csv_samples.py, pictures.py or sounds.py
     recordings.py      cuts a recording into windows, and recording_folders.py reads a folder of them
     stacks.py          checks their shapes, and cuts them into samples
     values.py          turns their values into what an input takes

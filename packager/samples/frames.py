@@ -13,7 +13,7 @@ from packager.graph.fixed_point import quantize, type_range
 from packager.graph.meaning import WHITE, ImageScale, Meaning
 from packager.graph.model import QUANTIZED_TYPES, Array, Tensor
 from packager.reference.samples import sample_shape
-from packager.samples.images import PictureShape, picture_shape, resize_bilinear
+from packager.samples.pictures import PictureShape, picture_shape, resize_bilinear
 
 LONGEST_SIDE = 0xFFFF
 
@@ -92,7 +92,7 @@ def from_fed(values: Array, tensor: Tensor) -> Array:
 
 
 def input_from_frame(frame: bytes, camera: CameraMode, tensor: Tensor, scale: ImageScale) -> Array:
-    """The stored values that the same picture gives as an image file."""
+    """The stored values that the same picture gives as a picture file."""
     picture = picture_of(tensor)
     assert picture is not None, "only a picture input takes frames"
     pixels = _pixels(np.frombuffer(frame, np.uint8).reshape(camera.height, -1), camera.format, picture.channels)

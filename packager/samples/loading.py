@@ -13,9 +13,9 @@ from packager.errors import InputError
 from packager.graph.model import Array, Graph, Tensor
 from packager.notes import is_loud, loud_if
 from packager.samples.arrays import LazyArray, SampleArrays
-from packager.samples.images import picture_size
 from packager.samples.label_summary import names_in
 from packager.samples.labels import number_classes
+from packager.samples.pictures import picture_size
 from packager.samples.pixels import parse_image_scale
 from packager.samples.rates import Timing, rate_warnings
 from packager.samples.recordings import Cutting
@@ -95,7 +95,7 @@ def load_samples(
         with_answers=answers is not None,
         class_names=answers.class_names if answers else (),
         cutting=cutting,
-        expects_images=scale is not None,
+        expects_pictures=scale is not None,
     )
     parts = []
     sources = each_source(given)

@@ -57,7 +57,7 @@ def scales_pixels_itself(graph: Graph, picture: Tensor) -> bool:
 def holds_pixels(chunks: Iterable[Array], scale: ImageScale, origin: str) -> bool:
     """Whether an array is still to be scaled, or is scaled already.
 
-    One command may take both a folder of images and an array that the user has scaled, and neither may be scaled
+    One command may take both a folder of pictures and an array that the user has scaled, and neither may be scaled
     twice. Pixels are whole numbers from 0 to 255. Other values must lie in the scale's range.
     """
     lowest = math.inf

@@ -15,8 +15,8 @@ from packager.graph.model import Array, Graph
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory, read_npy, read_npz
 from packager.samples.folders import files_below
-from packager.samples.images import IMAGE_SUFFIXES, read_images
 from packager.samples.named_arrays import read_named_arrays
+from packager.samples.pictures import PICTURE_SUFFIXES, read_pictures
 from packager.samples.recording_folders import read_recordings, with_classes
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
 from packager.samples.sounds import Listener, as_sound, read_sound, read_wav
@@ -54,7 +54,7 @@ class ReadRules:
     with_answers: bool  # whether to read the labels and the expected outputs
     class_names: Sequence[str]
     cutting: Cutting
-    expects_images: bool  # it decides for a folder that holds both images and recordings
+    expects_pictures: bool  # it decides for a folder that holds both pictures and recordings
 
     @property
     def listener(self) -> Listener:
@@ -93,14 +93,14 @@ def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:
 
 def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
     files = _recordings_below(root, rules)
-    if not files and not rules.expects_images and not files_below(root, IMAGE_SUFFIXES):
+    if not files and not rules.expects_pictures and not files_below(root, PICTURE_SUFFIXES):
         kinds = ".wav" if rules.listener.takes_sound else ", ".join(RECORDING_SUFFIXES)
         raise InputError(
-            f"{root} holds no samples: it has no recordings ({kinds}) and no images. Rename files of another "
+            f"{root} holds no samples: it has no recordings ({kinds}) and no pictures. Rename files of another "
             "suffix, or give each by its own name."
         )
-    if not files or (rules.expects_images and files_below(root, IMAGE_SUFFIXES)):
-        return [read_images(root, sample_shape(rules.graph.inputs[0].shape), rules.with_answers)]
+    if not files or (rules.expects_pictures and files_below(root, PICTURE_SUFFIXES)):
+        return [read_pictures(root, sample_shape(rules.graph.inputs[0].shape), rules.with_answers)]
     cutting = replace(rules.cutting, takes_any_length=True)
 
     def read_one(file: Path, earlier_names: tuple[str, ...]) -> SampleArrays:
@@ -123,8 +123,8 @@ def _recordings_below(root: Path, rules: ReadRules) -> list[Path]:
 
 def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
     graph = rules.graph
-    if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
-        return read_images(path, sample_shape(graph.inputs[0].shape), rules.with_answers)
+    if path.suffix.lower() in PICTURE_SUFFIXES and path.is_file():
+        return read_pictures(path, sample_shape(graph.inputs[0].shape), rules.with_answers)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the samples to a file and give that.")
     with path.open("rb") as file:

@@ -14,8 +14,8 @@ from packager.graph.operators.movement import gather_axes
 from packager.notes import Routine, loud_if
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import SampleArrays
-from packager.samples.images import picture_shape
 from packager.samples.missing import MissingValues
+from packager.samples.pictures import picture_shape
 from packager.samples.pixels import SCALE_REMEDY, holds_pixels, scales_pixels_itself
 from packager.samples.stacks import SampleStack
 
@@ -67,7 +67,7 @@ class InputValues:
         if found.are_pixels:
             if scale is None:
                 raise InputError(
-                    f"The samples are images, and nothing says how the model wants them scaled. {SCALE_REMEDY}"
+                    f"The samples are pictures, and nothing says how the model wants them scaled. {SCALE_REMEDY}"
                 )
             self.notes.append(Routine(f"The pixels of {self._origin} are scaled to {scale}."))
             return _Form.PIXELS

@@ -12,7 +12,7 @@ from packager.graph.editing import activation_like, copy_graph, integer_constant
 from packager.graph.fixed_point import dequantize, type_range
 from packager.graph.model import Graph, Operator, Tensor
 from packager.samples.frames import has_planes, picture_input
-from packager.samples.images import batch_remedy
+from packager.samples.pictures import batch_remedy
 from packager.simplify.transposes import remove_transposes
 from packager.stages.options import StageOptions
 from packager.wording import quoted_list

@@ -16,7 +16,7 @@ from packager.graph.operators.detection import MOST_CANDIDATES, MOST_OBJECTS, SS
 from packager.graph.outputs import is_probability_encoded, probabilities
 from packager.notes import Routine, loud_if
 from packager.samples.frames import picture_input, picture_of
-from packager.samples.images import PictureShape
+from packager.samples.pictures import PictureShape
 from packager.stages.options import StageOptions
 from packager.stages.yolo import yolo_form
 

@@ -17,7 +17,7 @@ from packager.graph.fixed_point import dequantize
 from packager.graph.model import Array, Graph, Tensor
 from packager.graph.operators.detection import MOST_CANDIDATES
 from packager.reference.execute import Reference
-from packager.samples.images import PictureShape
+from packager.samples.pictures import PictureShape
 
 _STRIDES = (4, 8, 16, 32, 64)
 _BOXES_OF_A_V5_CELL = 3

@@ -1,4 +1,4 @@
-/* Which input is a picture. `picture_shape` in packager/samples/images.py is the host's side. */
+/* Which input is a picture. `picture_shape` in packager/samples/pictures.py is the host's side. */
 #ifndef MPK_PICTURE_H
 #define MPK_PICTURE_H
 

@@ -9,7 +9,7 @@ from packager.graph.model import Array
 from packager.model.mistakes.evidence import ChangedInputs, Evidence, Remedy, remedies_among
 from packager.model.preprocessing import Preprocessing
 from packager.samples.frames import picture_of
-from packager.samples.images import PictureShape
+from packager.samples.pictures import PictureShape
 
 _UNIT_SCALE = ImageScale(0, 1)
 _PIXEL_SCALE = ImageScale(0, WHITE)

@@ -26,7 +26,7 @@ def pictures(tmp_path):
     return root
 
 
-def test_images_are_scaled_resized_and_labelled(pictures):
+def test_pictures_are_scaled_resized_and_labelled(pictures):
     samples = load_samples(pictures, RGB, "-1..1")
     assert values_of(samples).shape == (2, 5, 6, 3)
     np.testing.assert_allclose(values_of(samples)[:, 2, 3], [[-1, 1, -1], [1, -1, -0.6]])
@@ -40,7 +40,7 @@ def test_channels_may_come_first_or_be_grey(pictures):
     assert values_of(load_samples(pictures / "cat/b.bmp", taking((1, 7, 9, 1)), "0..255")).max() == 150
 
 
-def test_images_need_a_scale_and_must_be_readable(pictures):
+def test_pictures_need_a_scale_and_must_be_readable(pictures):
     for scale in (None, "255", "1..0"):
         with pytest.raises(InputError, match="--image-scale"):
             load_samples(pictures, RGB, scale)

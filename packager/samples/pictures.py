@@ -1,4 +1,4 @@
-"""Samples in image files, found and resized as Keras's `image_dataset_from_directory` does."""
+"""Samples in picture files, found and resized as Keras's `image_dataset_from_directory` does."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from packager.samples.folders import class_folders, class_of_each, files_below
 if TYPE_CHECKING:
     from PIL import Image
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 2**27
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
@@ -52,17 +52,17 @@ def batch_remedy(shape: Shape) -> str | None:
     return f"That is a batch of {shape[0]} pictures. Export it again for one, with the shape {(1, *shape[1:])}."
 
 
-def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArrays:
-    """One image, or all below a folder. Its subfolders name the classes."""
+def read_pictures(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArrays:
+    """One picture, or all below a folder. Its subfolders name the classes."""
     picture = picture_shape(sample_shape)
     if picture is None:
         remedy = batch_remedy(sample_shape) or "Give them as .npy, .npz or CSV."
-        raise InputError(f"The samples are images, but the model takes the shape {sample_shape}. {remedy}")
-    files = files_below(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
+        raise InputError(f"The samples are pictures, but the model takes the shape {sample_shape}. {remedy}")
+    files = files_below(path, PICTURE_SUFFIXES) if path.is_dir() else [path]
     if not files:
         raise InputError(
-            f"{path} holds no samples: it has no images ({', '.join(IMAGE_SUFFIXES)}). "
-            "Give a folder of images, or each .npy, .npz or CSV file by its own name."
+            f"{path} holds no samples: it has no pictures ({', '.join(PICTURE_SUFFIXES)}). "
+            "Give a folder of pictures, or each .npy, .npz or CSV file by its own name."
         )
 
     def chunks(size: int) -> Iterator[Array]:
@@ -81,7 +81,7 @@ def read_images(path: Path, sample_shape: Shape, with_labels: bool) -> SampleArr
         picture_files=tuple(files),
         notes=[
             Routine(
-                f"Images are read as {colour}, and stretched to {picture.width}x{picture.height} where they differ."
+                f"Pictures are read as {colour}, and stretched to {picture.width}x{picture.height} where they differ."
             )
         ],
     )
@@ -101,7 +101,7 @@ def _opened(file: Path) -> Iterator["Image.Image"]:
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the image {file} ({error}). Replace or remove it.") from error
+        raise InputError(f"Cannot read the picture {file} ({error}). Replace or remove it.") from error
 
 
 def _read_picture(file: Path, picture: PictureShape) -> Array:
