@@ -69,7 +69,7 @@ def loader_code_bytes(target: Target, layouts: Iterable[str] | None, tests_frame
         return _code_bytes(target, _link_loader(target, kernels, None, tests_frames))
 
     # Even finding a linked loader in the cache means reading all its sources, and a table of boards asks for dozens.
-    question = ("loader", repr(target), kernels, tests_frames, tree_digest(LOADER_DIR, CHIPS_DIR))
+    question = ("loader", describe_target(target), kernels, tests_frames, tree_digest(LOADER_DIR, CHIPS_DIR))
     count: int = cached_measurement(target.core, question, measure)
     return count
 

@@ -1,5 +1,7 @@
 """The loader on targets whose region of flash cannot hold every kernel."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -72,6 +74,18 @@ def test_every_target_has_room_for_a_loader_and_stack_for_every_kernel(name):
     whole = linked_loader(with_loader_region(target, 1 << 20))  # which refuses a stack bound above the reserve
     kernels = [layout for layout in LAYOUT_IDS if f"mpk_run_{layout}" in whole.symbols]
     assert stack_bytes(target.core, kernels) < loader_ram(target).stack.size
+
+
+@pytest.mark.slow
+def test_another_process_finds_a_loaders_size_in_the_cache():
+    whole_bytes = loader_code_bytes(load_target("microbit-v1"), None)
+    script = """
+from packager.target.catalog import load_target
+from packager.toolchain import firmware
+del firmware.link
+print(firmware.loader_code_bytes(load_target("microbit-v1"), None))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == whole_bytes
 
 
 @pytest.mark.slow
