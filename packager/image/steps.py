@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from packager.image.reader import Image
-from packager.plan.plan import Pace, Step
+from packager.plan.paces import Pace
+from packager.plan.plan import Step
 
 
 def scheduled_rows(image: Image) -> Iterator[Step]:

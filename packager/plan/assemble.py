@@ -4,13 +4,13 @@ from itertools import accumulate
 
 from packager.graph.model import Tensor
 from packager.plan.arena import Buffer, place_buffers
-from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, padded_bytes, whole_inputs
+from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, whole_inputs
 from packager.plan.layer import CONTEXT_BYTES, round_up
 from packager.plan.marks import possible_marks
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
-from packager.plan.segment import Segment, overlap_saving
+from packager.plan.segment import Segment
 from packager.target.instruction_sets import InstructionSet
 
 SMALLEST_PAGE_BYTES = 4  # even a model without constants has a page, since 0 means that it is not paged
@@ -31,10 +31,10 @@ def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: P
         PlannedLayer(
             layer=flow.layers[index],
             variant=segment.variants[index - segment.start],
-            pace=segment.paces[index - segment.start],
+            pace=segment.paces[index - segment.start].counted_from(segment.iterations.start),
             scratch=CONTEXT_BYTES + offsets.get(scratches[index], 0),
             splittable=segment.splittable,
-            live_bytes=CONTEXT_BYTES + live_bytes[index] - _saving(flow, segment),
+            live_bytes=CONTEXT_BYTES + live_bytes[index] - segment.overlap_saving,
             cost=segment.costs[index - segment.start],
         )
         for index, segment in enumerate(segment_of)
@@ -44,7 +44,7 @@ def assemble(flow: Dataflow, schedule: Schedule, isa: InstructionSet, request: P
         isa=isa,
         request=request,
         layers=layers,
-        loops=tuple(Loop(range(segment.start, segment.end), segment.iterations) for segment in schedule.segments),
+        loops=tuple(Loop(segment.layers, len(segment.iterations)) for segment in schedule.segments),
         placements=_placements(flow, schedule, tensors, offsets),
         arena_bytes=CONTEXT_BYTES + max((offsets[buffer] + buffer.nbytes for buffer in buffers), default=0),
         page_bytes=_smallest_page(flow, schedule) if request.page_bytes else 0,
@@ -70,7 +70,7 @@ def _tensor_buffer(flow: Dataflow, segment_of: list[Segment], tensor: Tensor) ->
     during_the_run = range(len(segment_of))
     first = segment_of[born].start if born in during_the_run else born
     last = segment_of[dies].end - 1 if dies in during_the_run else dies
-    return Buffer(ring.nbytes if ring else padded_bytes(tensor), first, last)
+    return Buffer(ring.nbytes if ring else flow.buffer_bytes[tensor], first, last)
 
 
 def _scratch_buffer(flow: Dataflow, segment: Segment, index: int) -> Buffer:
@@ -126,10 +126,6 @@ def _live_bytes(buffers: list[Buffer], layer_count: int) -> list[int]:
         changes[max(buffer.first, 0)] += buffer.nbytes
         changes[buffer.last + 1] -= buffer.nbytes
     return list(accumulate(changes))
-
-
-def _saving(flow: Dataflow, segment: Segment) -> int:
-    return overlap_saving(flow.output_bytes(segment.end - 1), segment.leads)
 
 
 def _smallest_page(flow: Dataflow, schedule: Schedule) -> int:

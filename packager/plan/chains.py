@@ -20,12 +20,11 @@ import numpy as np
 
 from packager.graph.model import Array, Tensor
 from packager.plan.caching.misses import step_rereads
-from packager.plan.dataflow import Dataflow, Read, padded_bytes
+from packager.plan.dataflow import Dataflow, Read
 from packager.plan.layer import Layer, Variant, Window, round_up
-from packager.plan.paces import PacedWindow, feeding_pace, ring_between
-from packager.plan.plan import Pace
+from packager.plan.paces import Pace, PacedWindow, Ring, feeding_pace, ring_between
 from packager.plan.request import MissPrice
-from packager.plan.segment import STEP_COST, VISIT_COST, Ring, Segment, overlap_saving
+from packager.plan.segment import STEP_COST, VISIT_COST, Segment
 
 # These bound the search, so that its time grows in proportion to the number of layers.
 MAX_LAYERS = 16
@@ -35,10 +34,20 @@ SLOWEST_SHIFT = 3  # the last layer may also run a row in every 2, 4 or 8 iterat
 
 
 class _PricedVariant(NamedTuple):
-    cost: float  # of all its steps
-    scratch_bytes: int
     variant: Variant
+    cost: float  # of all its steps
     waiting_cost: float  # for flash, within those steps
+    scratch_bytes: int
+    scratch_lasts: bool  # from its first step to its last
+
+
+class _Choices(NamedTuple):
+    """A layer's variants, priced for the steps that a chain gives it."""
+
+    by_cost: tuple[_PricedVariant, ...]  # cheapest first
+    copy: _PricedVariant | None  # which runs from a copy of its blocks in RAM; in `by_cost` only if it is alone
+    least_scratch_bytes: int
+    most_constant_bytes: int  # of any variant
 
 
 @dataclass
@@ -46,20 +55,13 @@ class _ChainMember:
     layer: Layer
     window: Window
     pace: Pace
-    choices: tuple[_PricedVariant, ...]  # cheapest first
-    copy: _PricedVariant | None  # which runs from a copy of its blocks in RAM; among the choices only if it is alone
-    least_scratch_bytes: int
+    choices: _Choices
     transient_bytes: int = 0  # of the transient rings that are live while it runs
-
-    def rows_done(self, iterations: Array) -> Array:
-        """Pace.rows_done, for many iterations at once."""
-        progress = (iterations * self.pace.rate - self.pace.lag) >> self.pace.shift
-        return np.minimum(np.maximum(progress, 0), self.layer.rows)
 
     def fastest_within(self, room: int) -> _PricedVariant:
         """The fastest variant whose scratch adds nothing to the chain's needs, where steps have `room` anyway."""
-        for choice in self.choices:
-            if choice.scratch_bytes == self.least_scratch_bytes:
+        for choice in self.choices.by_cost:
+            if choice.scratch_bytes == self.choices.least_scratch_bytes:
                 return choice
             if self.transient_bytes + choice.scratch_bytes <= room and not choice.variant.keeps_scratch:
                 return choice
@@ -106,12 +108,12 @@ def _last_paces(flow: Dataflow, last: int) -> list[Pace]:
 
 
 @lru_cache(maxsize=1024)  # many chains give a layer the same steps
-def _priced_variants(layer: Layer, first_rows: int, band: int, price: MissPrice | None) -> tuple[_PricedVariant, ...]:
-    """For a step of `first_rows` and then steps of `band` rows, cheapest first."""
+def _choices(layer: Layer, first_rows: int, band: int, price: MissPrice | None) -> _Choices:
+    """For a step of `first_rows`, and then steps of `band` rows."""
     full_bands, last_rows = divmod(layer.rows - first_rows, band)
     steps = [(first_rows, 1), (band, full_bands), (last_rows, 1)]
     sizes_and_counts = [(rows, count) for rows, count in steps if rows and count]
-    choices = []
+    priced = []
     for variant in layer.variants:
         if variant.must_run_whole:
             continue
@@ -121,8 +123,45 @@ def _priced_variants(layer: Layer, first_rows: int, band: int, price: MissPrice 
         if price:
             rereads = sum(count * step_rereads(price.cache, layer, variant, rows) for rows, count in sizes_and_counts)
             waiting_cost = price.instructions * rereads
-        choices.append(_PricedVariant(cost, round_up(variant.scratch_bytes, 4), variant, waiting_cost))
-    return tuple(sorted(choices, key=lambda choice: (choice.cost + choice.waiting_cost, choice.scratch_bytes)))
+        scratch_bytes = round_up(variant.scratch_bytes, 4)
+        priced.append(_PricedVariant(variant, cost, waiting_cost, scratch_bytes, layer.keeps_scratch(variant)))
+    priced.sort(key=lambda choice: (choice.cost + choice.waiting_cost, choice.scratch_bytes))
+    by_cost = [choice for choice in priced if not choice.variant.is_copy] or priced
+    return _Choices(
+        tuple(by_cost),
+        copy=next((choice for choice in priced if choice.variant.is_copy), None),
+        least_scratch_bytes=min(choice.scratch_bytes for choice in by_cost),
+        most_constant_bytes=max(map(layer.constant_bytes, layer.variants)),
+    )
+
+
+class _RowWalk(NamedTuple):
+    """How a layer of a chain goes down one tensor."""
+
+    pace: Pace
+    rows: int  # of the layer
+    row_bytes: int  # of the tensor
+
+    def rows_done(self, iterations: Array) -> Array:
+        """Pace.rows_done, for many iterations at once."""
+        progress = (iterations * self.pace.rate - self.pace.lag) >> self.pace.shift
+        return np.minimum(np.maximum(progress, 0), self.rows)
+
+
+@lru_cache(maxsize=16384)  # it depends on no variant, so the searches for all boards share it
+def _most_ahead(writer: _RowWalk, reader: _RowWalk, window: Window, reads_first: bool) -> int | None:
+    """The most bytes that the writes are ever ahead of the reads; None where the two are never both at work.
+
+    As in whole.py, but by iterations and rows. With `reads_first`, the reader is an earlier layer, and so has had its
+    turn in an iteration by the time that the last one writes.
+    """
+    iterations = np.arange(writer.pace.iterations_for(writer.rows))
+    written = writer.rows_done(iterations + 1)
+    done = reader.rows_done(iterations + 1 if reads_first else iterations)
+    oldest = np.maximum(done * window.stride_y - window.pad_top, 0)
+    ahead = written * writer.row_bytes - oldest * reader.row_bytes
+    both_at_work = (written > 0) & (done < reader.rows)
+    return int(ahead[both_at_work].max()) if both_at_work.any() else None
 
 
 class _Chain:
@@ -164,14 +203,15 @@ class _Chain:
         """The chain with its fastest variants, with the fastest that keep it smallest, and with its weights in RAM."""
         if self.end_iteration - self.first_iteration < 2:
             return
-        fastest = [member.choices[0] for member in self.members]
+        fastest = [member.choices.by_cost[0] for member in self.members]
         yield self._segment(fastest)
-        room = max(member.transient_bytes + member.least_scratch_bytes for member in self.members)
+        room = max(member.transient_bytes + member.choices.least_scratch_bytes for member in self.members)
         tight = [member.fastest_within(room) for member in self.members]
-        if any(small is not fast for small, fast in zip(tight, fastest, strict=True)):
+        if tight != fastest:
             yield self._segment(tight)
-        if any(member.copy for member in self.members):
-            yield self._segment([member.copy or member.choices[0] for member in self.members])
+        copied = [member.choices.copy or member.choices.by_cost[0] for member in self.members]
+        if copied != fastest:
+            yield self._segment(copied)
 
     def _readers_of(self, index: int) -> list[PacedWindow] | None:
         """How the chain reads this layer's output; None unless it is written, and read, by the same rows."""
@@ -193,27 +233,24 @@ class _Chain:
         self.start -= 1
         layer = self.flow.layers[self.start]
         assert layer.window is not None, "only a windowed layer streams"
-        band = max(pace.rate >> pace.shift, 1)
-        first_rows = min(pace.progress(0) % band, layer.rows)
-        priced = _priced_variants(layer, first_rows, band, self.price)
-        choices = tuple(choice for choice in priced if not choice.variant.is_copy) or priced
-        copy = next((choice for choice in priced if choice.variant.is_copy), None)
-        least_scratch_bytes = min(choice.scratch_bytes for choice in choices)
-        self.members.insert(0, _ChainMember(layer, layer.window, pace, choices, copy, least_scratch_bytes))
+        first_rows = min(pace.progress(0) % pace.band, layer.rows)
+        choices = _choices(layer, first_rows, pace.band, self.price)
+        self.members.insert(0, _ChainMember(layer, layer.window, pace, choices))
         self.first_iteration = min(self.first_iteration, pace.lag // pace.rate)
         self.end_iteration = max(self.end_iteration, pace.iterations_for(layer.rows))
-        self.constant_bytes += max(map(layer.constant_bytes, layer.variants))
+        self.constant_bytes += choices.most_constant_bytes
         for view in layer.inputs:
             self._update_lead(self.flow.buffer(view.tensor))
 
     def _hold_output(self, index: int, ring: Ring) -> None:
         """Counts the output of the chain's new first layer, which is thus no longer an input to the chain."""
         output = self.flow.output_buffer(index)
+        output_bytes = self.flow.buffer_bytes[output]
         last_reader = self.flow.dies[output]
         self.leads.pop(output, None)
-        self.unstreamed_bytes = max(self.unstreamed_bytes, self.flow.bytes_before[index] + padded_bytes(output))
+        self.unstreamed_bytes = max(self.unstreamed_bytes, self.flow.bytes_before[index] + output_bytes)
         if last_reader > self.last:  # a layer after the chain needs all of it
-            self.lasting_bytes += padded_bytes(output)
+            self.lasting_bytes += output_bytes
             return
         self.rings[output] = ring
         if ring.transient:
@@ -232,45 +269,45 @@ class _Chain:
             self.leads[source] = round_up(max(map(self._lead, reads)), 4)
 
     def _lead(self, read: Read) -> int:
-        """How far below one of the chain's inputs its output must start, for this reader's sake.
-
-        As in whole.py, it is the most that the writes are ever ahead of the reads, but here by iterations and rows.
-        """
+        """How far below one of the chain's inputs its output must start, for this reader's sake."""
         writer = self.members[-1]
         reader = self.members[read.layer - self.start]
-        iterations = np.arange(writer.pace.iterations_for(writer.layer.rows))
-        written = writer.rows_done(iterations + 1)
-        # An earlier layer has had its turn in this iteration by the time that the last one writes.
-        done = reader.rows_done(iterations if reader is writer else iterations + 1)
-        oldest = np.maximum(done * reader.window.stride_y - reader.window.pad_top, 0)
-        ahead = written * writer.layer.outputs[0].row_bytes - oldest * read.view.row_bytes
-        both_at_work = (written > 0) & (done < reader.layer.rows)
-        return int(ahead[both_at_work].max(initial=-read.view.tensor.nbytes))
+        ahead = _most_ahead(
+            _RowWalk(writer.pace, writer.layer.rows, writer.layer.outputs[0].row_bytes),
+            _RowWalk(reader.pace, reader.layer.rows, read.view.row_bytes),
+            reader.window,
+            reads_first=reader is not writer,
+        )
+        past_the_input = -read.view.tensor.nbytes
+        return past_the_input if ahead is None else max(ahead, past_the_input)
 
     def _segment(self, choices: list[_PricedVariant]) -> Segment:
-        iterations = self.end_iteration - self.first_iteration
-        costs = tuple(choice.cost + iterations * VISIT_COST for choice in choices)
+        iterations = range(self.first_iteration, self.end_iteration)
+        visits_cost = len(iterations) * VISIT_COST
+        costs = [choice.cost + visits_cost for choice in choices]
+        saving = self.flow.overlap_saving(self.last, self.leads)
         return Segment(
             start=self.start,
-            variants=tuple(choice.variant for choice in choices),
-            paces=tuple(member.pace.counted_from(self.first_iteration) for member in self.members),
-            costs=costs,
-            peak=self._peak(choices),
+            variants=tuple([choice.variant for choice in choices]),
+            paces=tuple([member.pace for member in self.members]),
+            costs=tuple(costs),
+            peak=self._live_bytes(choices) - saving,
             cost=sum(costs),
             iterations=iterations,
             rings=dict(self.rings),
             leads=dict(self.leads),
+            overlap_saving=saving,
         )
 
-    def _peak(self, choices: list[_PricedVariant]) -> int:
+    def _live_bytes(self, choices: list[_PricedVariant]) -> int:
         """What lasts adds up. What a step needs only while it runs is shared, so the largest such need counts."""
         lasting_bytes = self.flow.bytes_before[self.start] + self.lasting_bytes
         shared_bytes = 0
         for member, choice in zip(self.members, choices, strict=True):
             step_bytes = member.transient_bytes
-            if member.layer.keeps_scratch(choice.variant):
+            if choice.scratch_lasts:
                 lasting_bytes += choice.scratch_bytes
             else:
                 step_bytes += choice.scratch_bytes
             shared_bytes = max(shared_bytes, step_bytes)
-        return lasting_bytes + shared_bytes - overlap_saving(self.flow.output_bytes(self.last), self.leads)
+        return lasting_bytes + shared_bytes

@@ -18,11 +18,6 @@ class Read:
     windowed: bool  # a step reads only the rows under the layer's window
 
 
-def padded_bytes(tensor: Tensor) -> int:
-    """Every buffer takes whole words."""
-    return round_up(tensor.nbytes, 4)
-
-
 def whole_inputs(graph: Graph) -> list[Tensor]:
     """Those that a program writes before a run. One that is fed by rows is the output of a layer instead."""
     return [] if graph.meaning.feeds_rows else graph.inputs
@@ -57,6 +52,7 @@ class Dataflow:
             self.born |= {self.buffer(tensor): BEFORE_THE_RUN for tensor in graph.outputs}
         for tensor in (*self._kept_inputs(keep_input), *graph.outputs):
             self.dies[self.buffer(tensor)] = after_the_run
+        self.buffer_bytes = {tensor: round_up(tensor.nbytes, 4) for tensor in self.born}  # each takes whole words
         self.bytes_before = self._bytes_live_before_each_layer()
 
     def keeping_inputs(self) -> "Dataflow":
@@ -72,7 +68,15 @@ class Dataflow:
         return self.buffer(self.layers[index].outputs[0].tensor)
 
     def output_bytes(self, index: int) -> int:
-        return padded_bytes(self.layers[index].outputs[0].tensor)
+        return self.buffer_bytes[self.output_buffer(index)]
+
+    def overlap_saving(self, index: int, leads: dict[Tensor, int]) -> int:
+        """The most that a layer's output saves by overlapping one of these buffers, each with its lead."""
+        output_bytes = self.output_bytes(index)
+        saving = 0
+        for tensor, lead in leads.items():
+            saving = max(saving, min(output_bytes - max(lead, 0), self.buffer_bytes[tensor]))
+        return saving
 
     def reads_from(self, tensor: Tensor, first_layer: int) -> list[Read]:
         """The reads of a buffer by this layer and later ones."""
@@ -117,6 +121,6 @@ class Dataflow:
         """A running sum over births and deaths."""
         changes = [0] * (len(self.layers) + 2)
         for tensor, born in self.born.items():
-            changes[born + 1] += padded_bytes(tensor)
-            changes[self.dies[tensor] + 1] -= padded_bytes(tensor)
+            changes[born + 1] += self.buffer_bytes[tensor]
+            changes[self.dies[tensor] + 1] -= self.buffer_bytes[tensor]
         return list(accumulate(changes))

@@ -46,11 +46,11 @@ class View:
             return cls.flat(tensor)
         return cls(tensor, height, width, channels)
 
-    @property
+    @cached_property
     def pixel_bytes(self) -> int:
         return self.channels * self.tensor.itemsize
 
-    @property
+    @cached_property
     def row_bytes(self) -> int:
         return self.width * self.pixel_bytes
 
@@ -74,7 +74,7 @@ class Window:
         return (self.height - 1) * self.dilation_y + 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variant:
     """One way to run a layer: a layout, with its constants, its scratch and its price."""
 
@@ -150,7 +150,7 @@ class Layer:
     chooses: bool = False
     macs: int = 0
 
-    @property
+    @cached_property
     def rows(self) -> int:
         """What its steps count through."""
         if self.accumulates:

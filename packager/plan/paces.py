@@ -12,11 +12,47 @@ there to the writer's newest row. docs/planning.md works through an example.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from packager.plan.layer import MAX_EXTENT, View, Window, round_up
-from packager.plan.plan import Pace
-from packager.plan.segment import Ring
+
+
+class Pace(NamedTuple):
+    """How a layer advances through its rows in a loop: by rate / 2**shift in each iteration, lag / 2**shift behind."""
+
+    rate: int
+    shift: int = 0
+    lag: int = 0
+
+    @property
+    def band(self) -> int:
+        """The rows of one step, away from the layer's ends."""
+        return max(self.rate >> self.shift, 1)
+
+    def progress(self, iteration: int) -> int:
+        """The rows that are done before this iteration, as if they had no ends."""
+        return (iteration * self.rate - self.lag) >> self.shift
+
+    def rows_done(self, iteration: int, rows: int) -> int:
+        return min(max(self.progress(iteration), 0), rows)
+
+    def iterations_for(self, rows: int) -> int:
+        """The first iteration before which this many rows are done."""
+        return round_up((rows << self.shift) + self.lag, self.rate) // self.rate
+
+    def counted_from(self, iteration: int) -> "Pace":
+        """The same pace, in a loop whose iteration 0 is that one."""
+        return Pace(self.rate, self.shift, self.lag - iteration * self.rate)
+
+
+@dataclass(frozen=True)
+class Ring:
+    """A circular buffer for a tensor inside a chain, of which only the latest rows are in memory."""
+
+    rows: int
+    nbytes: int
+    transient: bool  # no row outlives the iteration that wrote it, so other rings and scratch may share its memory
 
 
 class PacedWindow(NamedTuple):

@@ -3,36 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from packager.graph.model import Graph, Tensor
-from packager.plan.layer import Layer, Variant, round_up
+from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.stream import GateLayout
+from packager.plan.paces import Pace
 from packager.plan.request import PlanRequest
 from packager.target.instruction_sets import InstructionSet
-
-
-class Pace(NamedTuple):
-    """How a layer advances through its rows in a loop: by rate / 2**shift in each iteration, lag / 2**shift behind."""
-
-    rate: int
-    shift: int = 0
-    lag: int = 0
-
-    def progress(self, iteration: int) -> int:
-        """The rows that are done before this iteration, as if they had no ends."""
-        return (iteration * self.rate - self.lag) >> self.shift
-
-    def rows_done(self, iteration: int, rows: int) -> int:
-        return min(max(self.progress(iteration), 0), rows)
-
-    def iterations_for(self, rows: int) -> int:
-        """The first iteration before which this many rows are done."""
-        return round_up((rows << self.shift) + self.lag, self.rate) // self.rate
-
-    def counted_from(self, iteration: int) -> "Pace":
-        """The same pace, in a loop whose iteration 0 is that one."""
-        return Pace(self.rate, self.shift, self.lag - iteration * self.rate)
 
 
 @dataclass(frozen=True, eq=False)

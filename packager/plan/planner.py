@@ -197,6 +197,7 @@ def _keeps_to(flow: Dataflow, layouts: frozenset[str] | None) -> bool:
     return layouts is None or all(variant.layouts <= layouts for layer in flow.layers for variant in layer.variants)
 
 
+@lru_cache(maxsize=8)  # all instruction sets share them
 def _forms(graph: Graph) -> list[Graph]:
     """The graphs to plan, which all give the same results.
 

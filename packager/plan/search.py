@@ -17,12 +17,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from packager.plan.caching.misses import LoopMember, loop_rereads
+from packager.plan.caching.misses import loop_rereads
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
 from packager.plan.feeding import feeding_segments
 from packager.plan.request import MissPrice
-from packager.plan.segment import Segment, overlap_saving
+from packager.plan.segment import Segment
 from packager.plan.whole import whole_segments
 
 RAM_STEP = 0.98  # each schedule on the frontier needs at most this share of the RAM of the one before
@@ -98,8 +98,7 @@ def _segments(flow: Dataflow, page_bytes: int, price: MissPrice | None) -> Itera
 
 def _with_rereads(flow: Dataflow, segment: Segment, price: MissPrice) -> Segment:
     """The misses that every schedule has are left out."""
-    members = list(map(LoopMember, flow.layers[segment.start : segment.end], segment.variants, segment.paces))
-    rereads = loop_rereads(price.cache, members)
+    rereads = loop_rereads(price.cache, flow.layers[segment.start : segment.end], segment.variants, segment.paces)
     return replace(segment, cost=segment.cost + price.instructions * rereads, rereads=rereads)
 
 
@@ -112,8 +111,7 @@ def _edges_ending_with(flow: Dataflow, index: int, segments: list[Segment]) -> l
         lead = _lead_over_previous_output(flow, segment)
         smaller = smaller_by_start[segment.start]
         if not any(rival.segment.cost <= segment.cost and (rival.lead or 0) <= (lead or 0) for rival in smaller):
-            peak_apart = segment.peak + overlap_saving(output_bytes, segment.leads)
-            edge = _Edge(segment, output_bytes, peak_apart, lead)
+            edge = _Edge(segment, output_bytes, segment.peak + segment.overlap_saving, lead)
             smaller.append(edge)
             edges.append(edge)
     return edges

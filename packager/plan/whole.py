@@ -18,31 +18,32 @@ from collections.abc import Iterator
 import numpy as np
 
 from packager.graph.model import Tensor
-from packager.plan.dataflow import Dataflow, padded_bytes
+from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer, Variant, View, round_up
-from packager.plan.plan import Pace
-from packager.plan.segment import STEP_COST, VISIT_COST, Segment, overlap_saving
+from packager.plan.paces import Pace
+from packager.plan.segment import STEP_COST, VISIT_COST, Segment
 
 
 def whole_segments(flow: Dataflow, index: int, page_bytes: int) -> Iterator[Segment]:
     """One for each of the layer's variants."""
     layer = flow.layers[index]
     outputs = {flow.buffer(view.tensor) for view in layer.outputs}
-    new_bytes = sum(padded_bytes(tensor) for tensor in outputs if flow.born[tensor] == index)
+    new_bytes = sum(flow.buffer_bytes[tensor] for tensor in outputs if flow.born[tensor] == index)
     for variant in layer.variants:
         is_split = variant.block_count > 1 and 0 < page_bytes < layer.constant_bytes(variant)
         # Each page reads the input again, so a layer that is split must leave it alone.
         leads = {} if is_split or variant.makes_passes else _leads(flow, index, variant)
-        tensor_bytes = flow.bytes_before[index] + new_bytes - overlap_saving(flow.output_bytes(index), leads)
+        saving = flow.overlap_saving(index, leads)
         cost = variant.cost(layer.rows) + variant.first_step_cost + VISIT_COST + STEP_COST
         yield Segment(
             start=index,
             variants=(variant,),
             paces=(Pace(layer.rows),),
             costs=(cost,),
-            peak=tensor_bytes + round_up(variant.scratch_bytes, 4),
+            peak=flow.bytes_before[index] + new_bytes + round_up(variant.scratch_bytes, 4) - saving,
             cost=cost,
             leads=leads,
+            overlap_saving=saving,
             splittable=is_split,
         )
 

@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.cached import InPassesLayout
-from packager.plan.plan import Pace, Plan
+from packager.plan.paces import Pace
+from packager.plan.plan import Plan
 from packager.plan.request import MissPrice
 from packager.target.cache import FlashCache
 
@@ -32,19 +33,13 @@ _REREAD_TOLERANCE = 0.125  # as a share of the first reads
 _LEAST_INSTRUCTIONS_PER_WORD = 2  # that is read: a layer that takes fewer, such as an embedding, reads only a part
 
 
-class LoopMember(NamedTuple):
-    layer: Layer
-    variant: Variant
-    pace: Pace
+class _LoopMember(NamedTuple):
+    """What one layer adds to the rereads of its loop."""
 
-    @property
-    def band(self) -> int:
-        """The rows of a step."""
-        return min(max(self.pace.rate >> self.pace.shift, 1), self.layer.rows)
-
-    @property
-    def steps(self) -> int:
-        return math.ceil(self.layer.rows / self.band)
+    steps: int
+    own_rereads: float  # within all its steps
+    block_bytes: int  # that it reads from flash in each step
+    kernel: str
 
 
 @lru_cache(maxsize=4096)
@@ -89,27 +84,47 @@ def step_rereads(cache: FlashCache, layer: Layer, variant: Variant, rows: int) -
     return (sweeps(layer, variant, rows) - 1) * sum(repeated_misses(cache, (size, *code)) for size in pass_bytes)
 
 
-def loop_rereads(cache: FlashCache, members: Sequence[LoopMember]) -> float:
+def loop_rereads(
+    cache: FlashCache, layers: Sequence[Layer], variants: Sequence[Variant], paces: Sequence[Pace]
+) -> float:
     """Within its steps, and from one round to the next. A layer that takes fewer steps is in fewer of the rounds."""
-    step_counts = [member.steps for member in members]
-    rereads = 0.0
-    for member, steps in zip(members, step_counts, strict=True):
-        rereads += steps * step_rereads(cache, member.layer, member.variant, member.band)
+    members = [
+        _loop_member(cache, layer, variant, pace.band)
+        for layer, variant, pace in zip(layers, variants, paces, strict=True)
+    ]
+    rereads = sum(member.own_rereads for member in members)
     rounds_counted = 1
-    for rounds in sorted(set(step_counts) - {1}):
-        taking_part = [member for member, steps in zip(members, step_counts, strict=True) if steps >= rounds]
+    for rounds in sorted({member.steps for member in members} - {1}):
+        taking_part = [member for member in members if member.steps >= rounds]
         rereads += (rounds - rounds_counted) * repeated_misses(cache, _round_stretches(cache, taking_part))
         rounds_counted = rounds
     return rereads
 
 
+@lru_cache(maxsize=8192)  # many chains give a layer the same steps
+def _loop_member(cache: FlashCache, layer: Layer, variant: Variant, band: int) -> _LoopMember:
+    rows = min(band, layer.rows)
+    steps = math.ceil(layer.rows / rows)
+    return _LoopMember(
+        steps,
+        own_rereads=steps * step_rereads(cache, layer, variant, rows),
+        block_bytes=0 if variant.packs else layer.constant_bytes(variant),
+        kernel=(variant.packs or variant).layout,
+    )
+
+
 def plan_rereads(cache: FlashCache, plan: Plan) -> float:
     """For one result."""
-    members = [LoopMember(planned.layer, planned.variant, planned.pace) for planned in plan.layers]
-    return sum(
-        plan.runs_per_result[loop.layers.start] * loop_rereads(cache, members[loop.layers.start : loop.layers.stop])
-        for loop in plan.loops
-    )
+    rereads = 0.0
+    for loop in plan.loops:
+        members = plan.layers[loop.layers.start : loop.layers.stop]
+        rereads += plan.runs_per_result[loop.layers.start] * loop_rereads(
+            cache,
+            layers=[planned.layer for planned in members],
+            variants=[planned.variant for planned in members],
+            paces=[planned.pace for planned in members],
+        )
+    return rereads
 
 
 def first_reads(cache: FlashCache, plan: Plan) -> float:
@@ -135,11 +150,10 @@ def _keeps_code(cache: FlashCache) -> bool:
     return cache.holds_code and cache.size >= _INNER_LOOP_BYTES
 
 
-def _round_stretches(cache: FlashCache, members: Sequence[LoopMember]) -> tuple[int, ...]:
+def _round_stretches(cache: FlashCache, members: Sequence[_LoopMember]) -> tuple[int, ...]:
     """The blocks of a loop's layers lie together, as do their records."""
-    block_bytes = sum(member.layer.constant_bytes(member.variant) for member in members if not member.variant.packs)
-    data = (block_bytes, _LAYER_RECORD_BYTES * len(members))
+    data = (sum(member.block_bytes for member in members), _LAYER_RECORD_BYTES * len(members))
     if not _keeps_code(cache):
         return data
-    kernels = {(member.variant.packs or member.variant).layout for member in members}
+    kernels = {member.kernel for member in members}
     return (*data, _SCHEDULE_BYTES, _HELPER_BYTES, _KERNEL_BYTES * len(kernels))
