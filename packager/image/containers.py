@@ -7,7 +7,7 @@ from packager.image import uf2
 from packager.image.containers_c import c_identifier, image_source
 from packager.image.reader import Image
 from packager.image.slot import image_in_slot, slot_contents
-from packager.plan.layer import round_up
+from packager.sizes import pad_bytes, round_up
 from packager.target.model import Region, Target
 
 FLASH_SUFFIXES = (".bin", ".hex", ".uf2")
@@ -66,7 +66,7 @@ def flash_file(content: bytes, address: int, target: Target, suffix: str) -> byt
     if suffix == ".uf2":
         return _uf2(content, address, target)
     # Some programmers take only whole units.
-    content = content.ljust(round_up(len(content), target.memory.flash.program_unit), b"\xff")
+    content = pad_bytes(content, target.memory.flash.program_unit, b"\xff")
     return content if suffix == ".bin" else _hex(content, address)
 
 

@@ -12,9 +12,10 @@ from packager.image import schema
 from packager.image.optional.field import Record
 from packager.image.schema import ImageField, ImageFlag, ImageType
 from packager.image.self_test import Expectation, Probe, checked_layers
-from packager.plan.layer import View, Window, round_up
+from packager.plan.layer import View, Window
 from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.plan import Plan, PlannedLayer
+from packager.sizes import round_up
 
 _LONGEST_PERIOD_SOUGHT = 16
 

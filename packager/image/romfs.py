@@ -14,7 +14,7 @@ the top bit set on all bytes but the last, so leading 0x80 bytes widen a number 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 
 # Gives `count` bytes from `start` on, or fewer at the end.
 Reader = Callable[[int, int], bytes]

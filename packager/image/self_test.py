@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from packager.graph.model import Array, Tensor
-from packager.plan.layer import round_up
 from packager.plan.plan import Placement, Plan
 from packager.reference.execute import Reference
 from packager.samples.frames import from_fed
+from packager.sizes import round_up
 
 SEED = 0x6D70
 PROBES_PER_OUTPUT = 8

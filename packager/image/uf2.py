@@ -16,7 +16,7 @@ A file is a row of 512-byte blocks, each of which stands alone, since a computer
 
 import numpy as np
 
-from packager.plan.layer import round_up
+from packager.sizes import pad_bytes
 
 FIRST_BYTES = b"UF2\n"
 
@@ -66,7 +66,7 @@ def boundary(family: int) -> int:
 
 def blocks(content: bytes, address: int, family: int) -> bytes:
     """The file that puts `content` at `address`."""
-    padded = content.ljust(round_up(len(content), _PAYLOAD_BYTES), b"\xff")
+    padded = pad_bytes(content, _PAYLOAD_BYTES, b"\xff")
     count = len(padded) // _PAYLOAD_BYTES
     records = np.zeros(count, _BLOCK)
     records["first_magic"] = FIRST_BYTES

@@ -20,9 +20,9 @@ from packager.image.reader import CHECKSUM_BYTES, LABELLED_EXTRA_BYTES, Image, h
 from packager.image.records import bit_mask, plan_records, record_array
 from packager.image.schema import ImageCore, ImageFeature, ImageField
 from packager.image.self_test import SEED, Expectation, blank_expectation, expectation
-from packager.plan.layer import round_up
 from packager.plan.layouts import layout_mask
 from packager.plan.plan import Plan
+from packager.sizes import round_up
 
 MAX_NAME_CHARACTERS = 64
 _MOST_ALIGNMENT = 256

@@ -5,12 +5,13 @@ from itertools import accumulate
 from packager.graph.model import Tensor
 from packager.plan.arena import Buffer, place_buffers
 from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, whole_inputs
-from packager.plan.layer import CONTEXT_BYTES, round_up
+from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.marks import possible_marks
 from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.segment import Segment
+from packager.sizes import round_up
 from packager.target.instruction_sets import InstructionSet
 
 SMALLEST_PAGE_BYTES = 4  # even a model without constants has a page, since 0 means that it is not paged

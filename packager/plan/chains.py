@@ -21,10 +21,11 @@ import numpy as np
 from packager.graph.model import Array, Tensor
 from packager.plan.caching.misses import step_rereads
 from packager.plan.dataflow import Dataflow, Read
-from packager.plan.layer import Layer, Variant, Window, round_up
+from packager.plan.layer import Layer, Variant, Window
 from packager.plan.paces import Pace, PacedWindow, Ring, feeding_pace, ring_between
 from packager.plan.request import MissPrice
 from packager.plan.segment import STEP_COST, VISIT_COST, Segment
+from packager.sizes import round_up
 
 # These bound the search, so that its time grows in proportion to the number of layers.
 MAX_LAYERS = 16

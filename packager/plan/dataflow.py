@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from packager.graph.model import Graph, Tensor
-from packager.plan.layer import Layer, View, round_up
+from packager.plan.layer import Layer, View
 from packager.plan.marks import possible_marks
+from packager.sizes import round_up
 
 BEFORE_THE_RUN = -1
 

@@ -8,6 +8,8 @@ from functools import cached_property
 from packager.graph.model import Tensor
 from packager.plan.layouts.cached import InRamLayout
 from packager.plan.layouts.definition import Layout
+from packager.sizes import pad_bytes
+from packager.sizes import round_up as round_up
 
 CONTEXT_BYTES = 48  # at the start of the arena, for the runtime's own use
 MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a window
@@ -16,10 +18,6 @@ MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a win
 _REPEATED_STEP_COST = 150
 _REPEATED_PIXEL_COST = 50
 _REPEATED_GATHERED_BYTE_COST = 2.5
-
-
-def round_up(value: int, unit: int) -> int:
-    return (value + unit - 1) // unit * unit
 
 
 @dataclass(frozen=True)
@@ -175,7 +173,7 @@ class Layer:
     def constants(self, variant: Variant) -> bytes:
         stored = variant.pack()
         for tensor in self._constants_after_blocks(variant):
-            stored += tensor.values.tobytes().ljust(round_up(tensor.nbytes, 4), b"\0")
+            stored += pad_bytes(tensor.values.tobytes(), 4)
         assert len(stored) == self.constant_bytes(variant), "a variant packs the size that it stated"
         return stored
 

@@ -15,7 +15,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from packager.plan.layer import MAX_EXTENT, View, Window, round_up
+from packager.plan.layer import MAX_EXTENT, View, Window
+from packager.sizes import divide_up, round_up
 
 
 class Pace(NamedTuple):
@@ -39,7 +40,7 @@ class Pace(NamedTuple):
 
     def iterations_for(self, rows: int) -> int:
         """The first iteration before which this many rows are done."""
-        return round_up((rows << self.shift) + self.lag, self.rate) // self.rate
+        return divide_up((rows << self.shift) + self.lag, self.rate)
 
     def counted_from(self, iteration: int) -> "Pace":
         """The same pace, in a loop whose iteration 0 is that one."""

@@ -19,9 +19,10 @@ import numpy as np
 
 from packager.graph.model import Tensor
 from packager.plan.dataflow import Dataflow
-from packager.plan.layer import Layer, Variant, View, round_up
+from packager.plan.layer import Layer, Variant, View
 from packager.plan.paces import Pace
 from packager.plan.segment import STEP_COST, VISIT_COST, Segment
+from packager.sizes import round_up
 
 
 def whole_segments(flow: Dataflow, index: int, page_bytes: int) -> Iterator[Segment]:

@@ -7,13 +7,14 @@ from functools import partial
 
 from packager.fit.summary import Fit
 from packager.graph.model import Tensor
-from packager.plan.layer import CONTEXT_BYTES, round_up
+from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.plan import Placement, Plan
 from packager.report.charts.bars import Bar, bar_chart, largest
 from packager.report.charts.columns import Column, ColumnChart
 from packager.report.charts.drawing import LINE, Drawing, figure, legend, stacked, text
 from packager.report.markup import Markup, aside, element, folded, section, table
 from packager.report.wording import bytes_text, counted, quoted, short_names
+from packager.sizes import round_up
 
 QUESTION = "What fills RAM, and when?"
 # The kinds of buffer by their style, from the bottom of a column up.

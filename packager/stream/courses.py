@@ -19,6 +19,7 @@ from packager.graph.operators import keeps_apart, traits
 from packager.graph.operators.movement import permutation
 from packager.graph.operators.slices import sliced_part
 from packager.graph.window import window
+from packager.sizes import divide_up
 
 HEIGHT_AXIS = 1
 WIDTH_AXIS = 2
@@ -61,7 +62,7 @@ class Reach:
 
     def rows_within(self, operand_rows: range, height: int) -> range:
         """The result's rows that read no others."""
-        first = -(-(operand_rows.start + self.pad) // self.stride)
+        first = divide_up(operand_rows.start + self.pad, self.stride)
         last = (operand_rows.stop + self.pad - self.span) // self.stride
         return overlap(range(first, last + 1), range(height))
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from packager.image.slot import program_bytes
-from packager.plan.layer import round_up
 from packager.plan.layouts import LAYOUT_IDS
+from packager.sizes import round_up
 from packager.target.cores import Core
 from packager.target.model import Region, Target
 from packager.toolchain.xtensa_sections import (

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from packager.errors import UnsupportedError
 from packager.files import FIRMWARE_DIR
-from packager.plan.layer import round_up
 from packager.plan.layouts import COMPOSITE_LAYOUTS, LAYOUT_IDS
 from packager.plan.layouts.cached import WRAPPING_LAYOUTS
+from packager.sizes import pad_bytes
 
 SECTIONS_PATH = FIRMWARE_DIR / "micropython" / "prebuilt" / "xtensa.json.xz"
 KERNEL_TABLE = "mpk_kernels"  # see dispatch_table.c
@@ -46,7 +46,7 @@ class XtensaSection:
 
     @property
     def in_whole_words(self) -> bytes:
-        return self.content.ljust(round_up(len(self.content), WORD.size), b"\0")
+        return pad_bytes(self.content, WORD.size)
 
 
 @cache

@@ -11,8 +11,8 @@ from packager.deploy.micropython.native_interface import SESSION_BYTES, FramePha
 from packager.device.arena import read_outputs
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.image.calls import calls_for
-from packager.plan.layer import round_up
 from packager.reference.samples import split_samples, stack_samples
+from packager.sizes import round_up
 from packager.toolchain.mpy.file import write_mpy
 from packager.toolchain.mpy.native import native_code
 from packager.toolchain.xtensa import RESET_ADDRESS, RESET_BYTES

@@ -17,6 +17,7 @@ ORDER = [
         "files",
         "notes",
         "wording",
+        "sizes",
         "progress",
         "target",
         "graph",

@@ -13,7 +13,7 @@ import unicorn
 from packager.emulator.counting import count_call
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
 from packager.errors import DeviceError
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 from packager.target.cores import Core
 from packager.toolchain.elf import read_program
 from tools.bare import xtensa

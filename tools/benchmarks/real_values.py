@@ -16,8 +16,8 @@ from packager.emulator.cpu import REGISTERS, make_cpu
 from packager.graph.fixed_point import dequantize
 from packager.image.reader import Image
 from packager.image.writer import write_image
-from packager.plan.layer import round_up
 from packager.plan.planner import Planner
+from packager.sizes import round_up
 from packager.target.catalog import load_target
 from packager.toolchain.elf import read_program
 from packager.toolchain.mpy.native import link_native

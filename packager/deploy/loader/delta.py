@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from packager.deploy.loader.protocol import SUM_MULTIPLIER, SUMMED_BYTES
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 
 _WORD_BYTES = 4  # everything in an image moves by whole words
 

@@ -20,8 +20,8 @@ from packager.deploy.loader.protocol import (
 from packager.device import timing
 from packager.device.board import StoredModel
 from packager.image.reader import Image
-from packager.plan.layer import round_up
 from packager.progress import Progress
+from packager.sizes import pad_bytes
 
 _COPY_BYTES = 8192  # in one request
 
@@ -32,7 +32,7 @@ class Upload:
         self._board = board
         self._image = image
         self._progress = progress
-        self.data = image.data.ljust(round_up(len(image.data), board.program_bytes), b"\xff")
+        self.data = pad_bytes(image.data, board.program_bytes, b"\xff")
 
     def read_fingerprints(self, active: StoredModel) -> list[Fingerprint]:
         """Of each block of the active image."""

@@ -21,8 +21,8 @@ from packager.deploy.micropython.storage import ROMFS_RESERVE, stored_bytes
 from packager.deploy.micropython.store import INCOMING, Store, model_names, read_manifest, sha256
 from packager.errors import DeviceError, DoesNotFitError
 from packager.image import romfs
-from packager.plan.layer import round_up
 from packager.progress import Progress
+from packager.sizes import pad_bytes, round_up
 
 _BACKUP = "romfs.backup"
 _WRITE_BYTES = 256  # a multiple of every port's smallest write
@@ -202,7 +202,7 @@ class Rom:
 
     def _send(self, at: int, data: bytes, done: int, progress: Progress) -> None:
         """Writes all but the first `done` bytes of data that belongs at `at`."""
-        padded = data.ljust(round_up(len(data), _WRITE_BYTES), b"\xff")
+        padded = pad_bytes(data, _WRITE_BYTES, b"\xff")
         while done < len(padded):
             step = max(self._remote.piece_bytes // _WRITE_BYTES, 1) * _WRITE_BYTES
             if self._erase_unit:  # a piece never straddles two

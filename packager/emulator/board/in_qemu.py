@@ -14,7 +14,7 @@ from packager.emulator.board.qemu import QemuMachine, QemuProcess
 from packager.emulator.counting import COUNTED_FUNCTIONS, Count
 from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 from packager.target.chips import chip_or_stand_in
 from packager.target.describe import describe_target
 from packager.target.model import Region, Target

@@ -19,7 +19,7 @@ from packager.emulator.counting import COUNTED_FUNCTIONS, CachedFlash, Count, co
 from packager.emulator.cpu import REGISTERS, forget_it_state, make_cpu, run_cpu
 from packager.emulator.runtime_view import STEP_FUNCTION
 from packager.errors import DeviceError, UnsupportedError
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 from packager.target.describe import describe_target
 from packager.target.model import Region, Target
 from packager.toolchain.firmware import linked_loader

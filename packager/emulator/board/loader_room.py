@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from packager.plan.layer import round_up
+from packager.sizes import round_up
 from packager.target.model import Region, Target
 from packager.toolchain.firmware import loader_code_bytes
 

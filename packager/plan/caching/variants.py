@@ -12,8 +12,8 @@ from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.cached import InPassesLayout, InRamLayout
 from packager.plan.layouts.packed import PackedParams
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.request import MissPrice
+from packager.sizes import divide_up
 
 _LEAST_BYTES = 256  # that are worth copying
 _MOST_PARAMS = 0xFFFF

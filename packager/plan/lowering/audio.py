@@ -16,10 +16,11 @@ from packager.graph.microfrontend import (
 )
 from packager.graph.model import Array, Operator
 from packager.graph.operators.audio import SpectrogramOptions
-from packager.plan.layer import Layer, Variant, View, Window, round_up
+from packager.plan.layer import Layer, Variant, View, Window
 from packager.plan.layouts.audio import MicrofrontendLayout, SpectrogramLayout, WakeWordLayout
 from packager.plan.layouts.elementwise import OutputLimits
 from packager.plan.lowering.geometry import vector_view
+from packager.sizes import pad_bytes, round_up
 from packager.target.instruction_sets import InstructionSet
 
 _COMPLEX_BYTES = 8
@@ -43,7 +44,7 @@ def _places(radices: list[int]) -> Array:
 
 def _block(*tables: Array) -> bytes:
     data = b"".join(table.tobytes() for table in tables)
-    return data.ljust(round_up(len(data), 4), b"\0")
+    return pad_bytes(data, 4)
 
 
 def _filled(table: Array, length: int) -> Array:

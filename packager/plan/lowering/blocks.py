@@ -3,11 +3,7 @@
 import numpy as np
 
 from packager.graph.model import Array
-
-
-def divide_up(value: int, unit: int) -> int:
-    """How many units it takes to hold the value."""
-    return (value + unit - 1) // unit
+from packager.sizes import divide_up as divide_up
 
 
 def in_blocks(values: Array, channels: int) -> Array:

@@ -9,9 +9,10 @@ from packager.graph.fixed_point import dequantize, type_range
 from packager.graph.model import Operator, Tensor
 from packager.graph.objects import ONE
 from packager.graph.operators.detection import SSD, SSD_SCALES
-from packager.plan.layer import Layer, Variant, View, round_up
+from packager.plan.layer import Layer, Variant, View
 from packager.plan.layouts.definition import float_bits
 from packager.plan.layouts.detection import FomoLayout, SsdLayout, ToReal, ToShare, YoloLayout
+from packager.sizes import round_up
 from packager.target.instruction_sets import InstructionSet
 
 # Rough prices, in instructions. What a decoder takes depends on how much it finds.

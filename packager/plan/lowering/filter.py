@@ -8,8 +8,9 @@ from packager.graph.fixed_point import activation_range, channel_rescales
 from packager.graph.model import Array, Operator
 from packager.plan.layer import Variant, View, Window
 from packager.plan.layouts.int8 import ConvolutionLayout, FilterParams
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.geometry import geometry
+from packager.sizes import divide_up
 
 _LANES = 4  # the channels in a block of the plain layout
 _HEADER_BYTES = 9 * _LANES  # a bias, a multiplier and a shift for each

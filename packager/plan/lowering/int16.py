@@ -9,9 +9,10 @@ from packager.graph.fixed_point import Rescale
 from packager.graph.model import Array
 from packager.plan.layer import Variant, Window
 from packager.plan.layouts.wide import Int16ConvolutionLayout, Int16DepthwiseLayout, WideBounds
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.geometry import share_inside
+from packager.sizes import divide_up
 from packager.target.instruction_sets import InstructionSet
 from packager.target.instruction_sets.plain_prices import Int16Prices
 

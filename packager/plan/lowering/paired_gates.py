@@ -20,10 +20,11 @@ from packager.graph.state_parameters import (
     lstm_parameters,
     svdf_rescales,
 )
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.recurrent import GateFactor, Int8LstmLayout, Int8SvdfLayout, SvdfShape
 from packager.plan.layouts.shared import SmallFactor
 from packager.plan.lowering.blocks import in_blocks, join_blocks
+from packager.sizes import pad_bytes, round_up
 from packager.target.instruction_sets import InstructionSet
 
 _GATES = 4
@@ -93,7 +94,7 @@ def int8_svdf_variant(op: Operator, isa: InstructionSet, biases: Array) -> Varia
         output_factor=SmallFactor.of(to_output),
         output_zero=op.output.zero_point,
     )
-    block = for_features + biases.astype("<i4").tobytes() + times.tobytes().ljust(round_up(times.nbytes, 4), b"\0")
+    block = for_features + biases.astype("<i4").tobytes() + pad_bytes(times.tobytes(), 4)
     inputs = round_up(features.shape[2], _GROUP)
     prices = isa.plain_prices.gates
     for_newest = len(features) * (prices.shares + _GATES * inputs * prices.product)

@@ -12,10 +12,10 @@ from operator import attrgetter
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import Variant, Window, round_up
+from packager.plan.layer import Variant, Window
 from packager.plan.layouts.wide import Phase, PhasesLayout
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.lowering.filter import Filter
+from packager.sizes import divide_up, round_up
 
 _MOST_PHASES = 64  # each stores the biases and rescales again
 _BAND_PIXELS = 48  # enough to repay a kernel's setting itself up

@@ -3,7 +3,7 @@
 import numpy as np
 
 from packager.graph.model import Array, Operator
-from packager.plan.layer import Layer, Variant, Window, round_up
+from packager.plan.layer import Layer, Variant, Window
 from packager.plan.layouts.definition import Layout
 from packager.plan.layouts.movement import FloatBilinearLayout, IntegerBilinearLayout, ResizeNearestLayout
 from packager.plan.lowering.copying import entry_by_entry
@@ -11,6 +11,7 @@ from packager.plan.lowering.geometry import image_view
 from packager.plan.lowering.strided import copy_cost
 from packager.reference.conversion import bilinear_positions
 from packager.reference.movement import nearest_indices
+from packager.sizes import pad_bytes
 from packager.target.instruction_sets import InstructionSet
 
 _INTEGER_STEPS = 1024  # from one pixel to the next
@@ -39,7 +40,7 @@ def _resize(op: Operator) -> list[Layer]:
         columns = bilinear_positions(op, source.width, output.width)
         positions = _indices_and_ways(np.concatenate([rows, columns]), is_float)
         per_pixel = 50 + 40 * output.channels
-    block = positions.ljust(round_up(len(positions), 4), b"\0")
+    block = pad_bytes(positions, 4)
     variant = Variant(
         params,
         cost=lambda rows: 30 + rows * (60 + output.width * per_pixel),

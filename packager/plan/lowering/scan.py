@@ -10,7 +10,7 @@ from packager.graph.operators import macs
 from packager.graph.operators.scan import ScanParts
 from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
-from packager.plan.layer import CONTEXT_BYTES, Layer, Variant, View, Window, round_up
+from packager.plan.layer import CONTEXT_BYTES, Layer, Variant, View, Window
 from packager.plan.layouts import COMPOSITE_LAYOUTS, LAYOUT_IDS
 from packager.plan.layouts.recurrent import INNER_LAYER, INNER_OPERAND, INNER_TYPES, ScanLayout
 from packager.plan.lowering.copying import copy_layer
@@ -19,6 +19,7 @@ from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.verify import verify
 from packager.plan.whole import whole_segments
+from packager.sizes import round_up
 from packager.target.instruction_sets import InstructionSet
 
 _COPY_COST = 50  # for each tensor that goes in, out or round in a step

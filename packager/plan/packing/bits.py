@@ -6,8 +6,8 @@ import numpy as np
 
 from packager.graph.model import Array
 from packager.plan.layouts.packed import PackedBitsLayout, PackedParams
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.packing.coding import BYTE_FORMS, EVERY_BYTE, WORD_BITS, ByteForm, Coding, as_bytes, stretches
+from packager.sizes import divide_up
 
 _NIBBLE_BITS = 4
 _BYTE_BITS = 8

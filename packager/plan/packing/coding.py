@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import round_up
 from packager.plan.layouts.definition import Layout
 from packager.plan.layouts.packed import PackedParams
 from packager.plan.lowering.blocks import in_blocks
+from packager.sizes import divide_up, round_up
 
 WORD_BITS = 32
 HALFWORD_BITS = 16
@@ -108,7 +108,7 @@ class BitFields:
     def stream(self, blocks: slice) -> bytes:
         all_lengths = self.lengths[blocks].ravel()
         all_values = self.values[blocks].ravel()
-        count = round_up(int(all_lengths.sum(dtype=np.int64)), HALFWORD_BITS) // HALFWORD_BITS
+        count = divide_up(int(all_lengths.sum(dtype=np.int64)), HALFWORD_BITS)
         halfwords = np.zeros(count + 2, "<u2")  # an empty field may lie past the end
         position = 0
         for start in range(0, len(all_lengths), _FIELDS_AT_A_TIME):

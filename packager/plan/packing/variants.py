@@ -7,11 +7,11 @@ import numpy as np
 
 from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.packed import PackedParams
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.packing.bits import BitsCoding
 from packager.plan.packing.codes import CodesCoding
 from packager.plan.packing.coding import Coding
 from packager.plan.packing.floats import FloatsCoding
+from packager.sizes import divide_up
 
 CODECS: dict[str, type[Coding]] = {codec.layout.name: codec for codec in (BitsCoding, CodesCoding, FloatsCoding)}
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspDepthwiseLayout
-from packager.plan.lowering.blocks import divide_up, join_blocks
+from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.padding import share_of_padded_rows
 from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _LANES = 4

@@ -1,7 +1,7 @@
 """Where a layer's windows meet the padding, which costs each kernel something."""
 
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.lowering.filter import Filter
+from packager.sizes import divide_up
 
 
 def pad_right(layer: Filter) -> int:

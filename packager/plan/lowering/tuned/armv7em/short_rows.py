@@ -6,10 +6,10 @@ cross, as sliding loads more words with each. So these are cycles of a Cortex-M4
 runs of 110 layers with 3 to 7 output columns. They give those runs' cycles to within 1%.
 """
 
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.padding import pad_right, share_of_padded_rows
 from packager.plan.lowering.tuned.armv7em.rescaling import is_rectified
+from packager.sizes import divide_up
 
 _SLIDING_ROW = 309
 _SLIDING_CHANNEL = {1: 69, 2: 49}  # in each row, by the stride

@@ -9,11 +9,12 @@ from itertools import zip_longest
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspLine, DspStrand, DspStrandsLayout
-from packager.plan.lowering.blocks import divide_up, join_blocks
+from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _LANES = 4

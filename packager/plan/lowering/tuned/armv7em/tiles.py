@@ -7,11 +7,12 @@ import numpy as np
 from packager.graph.model import Array
 from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspConvolutionLayout
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.pairs import GROUP_BYTES, can_pair, group_loop_cost, paired
 from packager.plan.lowering.tuned.armv7em.rescaling import clamp_cost, dsp_rescales
 from packager.plan.lowering.tuned.armv7em.widening import WideningCost
+from packager.sizes import divide_up
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _MOST_ROW_OFFSET = 2**27

@@ -3,9 +3,9 @@
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.armv81m import HeliumDepthwiseLayout, HeliumMode
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv81m.common import (
     RESCALE_BYTES,
@@ -14,6 +14,7 @@ from packager.plan.lowering.tuned.armv81m.common import (
     edge_rows,
     filter_params,
 )
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv81m import HeliumPrices
 
 _MOST_MULTIPLES = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.armv81m import (
     HeliumConvolutionLayout,
     HeliumFilterParams,
@@ -10,7 +10,7 @@ from packager.plan.layouts.armv81m import (
     HeliumPointwiseLayout,
     HeliumSharedRescale,
 )
-from packager.plan.lowering.blocks import divide_up, in_blocks, in_every_byte, join_blocks
+from packager.plan.lowering.blocks import in_blocks, in_every_byte, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv81m.common import (
     RESCALE_BYTES,
@@ -19,6 +19,7 @@ from packager.plan.lowering.tuned.armv81m.common import (
     edge_rows,
     filter_params,
 )
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv81m import HeliumPrices
 
 _LANES = 4

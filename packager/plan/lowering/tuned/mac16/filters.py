@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.mac16 import Mac16ConvolutionLayout, Mac16DenseLayout, Mac16DepthwiseLayout
 from packager.plan.layouts.scalar import ScalarSlidingLayout
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.scalar import filters as scalar
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.xtensa import Mac16Prices
 
 _LANES = 4
