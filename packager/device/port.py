@@ -18,7 +18,9 @@ Trace = Callable[[str], None]
 DEFAULT_BAUD = 115200
 # The line's own read timeout. It never changes, since pyserial reconfigures the driver when it does.
 READ_SLICE_SECONDS = 0.02
-# For a line that damages long packets.
+# A J-Link can damage longer USB packets than this, while its USB drive is enabled.
+SAFE_PACKET_BYTES = 64
+BURST_BYTES = SAFE_PACKET_BYTES // 2  # safe even where the operating system joins two
 J_LINK_ADVICE = "If the board has a J-Link, switch its USB drive off with `MSDDisable` in J-Link Commander."
 _WRITE_TIMEOUT_SECONDS = 10
 _BOOTLOADER_BAUD = 1200
@@ -61,6 +63,12 @@ class Port:
         with self._failures():
             self._line.write(data)
         self.bytes_sent += len(data)
+
+    def write_in_bursts(self, data: bytes, pause_seconds: float) -> None:
+        """For a line that damages long packets, or a board with a small input buffer."""
+        for start in range(0, len(data), BURST_BYTES):
+            self.write(data[start : start + BURST_BYTES])
+            time.sleep(pause_seconds)
 
     def read(self, count: int, timeout: float) -> bytes:
         self._wait(lambda: len(self._received) >= count, timeout)

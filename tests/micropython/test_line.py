@@ -1,5 +1,6 @@
 """Pushes and runs over a line that damages bytes, and on a board that restarts."""
 
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -30,7 +31,7 @@ sys.modules['machine'] = machine
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     """They count only the time in which the board has nothing to do."""
-    monkeypatch.setattr("packager.device.port.time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr("packager.device.port.time", SimpleNamespace(monotonic=lambda: 0, sleep=time.sleep))
     monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.1)
     monkeypatch.setattr(repl, "_BURST_SECONDS", 0)
     monkeypatch.setattr(channel, "_REPLY_SECONDS", 0.1)

@@ -13,7 +13,7 @@ from typing import TypeVar
 from packager.deploy.loader import frames
 from packager.deploy.loader.frames import SerialFrame
 from packager.deploy.loader.protocol import BLOCK_BYTES, RESULT_BYTES, Command, FailureReply, RuntimeStatus, Status
-from packager.device.port import J_LINK_ADVICE, Port
+from packager.device.port import BURST_BYTES, J_LINK_ADVICE, SAFE_PACKET_BYTES, Port
 from packager.errors import DeviceError
 
 _LATENCY_SECONDS = 0.2  # of USB bridges and the operating system
@@ -22,9 +22,7 @@ _MOST_RESTARTS = 8
 _LONGEST_WAIT_SECONDS = 2.0
 _GREETING_BYTES = 128  # more than any loader sends
 
-_SAFE_PACKET_BYTES = 64
 _SHORT_BLOCK_BYTES = 48  # with its offset and framing, still a safe packet
-_BURST_BYTES = _SAFE_PACKET_BYTES // 2  # safe even where the operating system joins two
 _BURST_GAP_SECONDS = 0.002  # two USB frames
 _WHOLE_ATTEMPTS = 2  # most losses are chance, so the first repeat goes out whole too
 _LOSSES_THAT_PROVE_A_LIMIT = 8  # in a row; one bad byte in 2,000 does that to one request in 100,000
@@ -140,12 +138,12 @@ class LoaderChannel:
 
     def _exchange(self, request: SerialFrame, patience: Iterator[float], reply_bytes: int) -> SerialFrame | None:
         encoded = request.encode()
-        is_long = len(encoded) > _SAFE_PACKET_BYTES
+        is_long = len(encoded) > SAFE_PACKET_BYTES
         round_trip = _LATENCY_SECONDS + self.port.seconds_for(len(encoded) + reply_bytes + frames.OVERHEAD_BYTES)
         for attempt, extra_seconds in enumerate(patience):
             in_bursts = is_long and (attempt >= _WHOLE_ATTEMPTS or self._damages_long_packets)
-            if in_bursts:
-                self._write_in_bursts(encoded)
+            if in_bursts:  # each has left the adapter before the next is written
+                self.port.write_in_bursts(encoded, self.port.seconds_for(BURST_BYTES) + _BURST_GAP_SECONDS)
             else:
                 self.port.write(encoded)
             reply = self._await_reply(request, round_trip + extra_seconds)
@@ -154,12 +152,6 @@ class LoaderChannel:
             if reply:
                 return reply
         return None
-
-    def _write_in_bursts(self, encoded: bytes) -> None:
-        """Each burst has left the adapter before the next is written."""
-        for start in range(0, len(encoded), _BURST_BYTES):
-            self.port.write(encoded[start : start + _BURST_BYTES])
-            time.sleep(self.port.seconds_for(_BURST_BYTES) + _BURST_GAP_SECONDS)
 
     def _await_reply(self, request: SerialFrame, seconds: float) -> SerialFrame | None:
         """Skips chatter, damaged frames and late replies to earlier requests."""

@@ -34,10 +34,7 @@ _QUIET_SECONDS = 0.02
 _BOOT_SECONDS = 15.0  # boot.py may wait for a network
 _RESET_ATTEMPTS = 8
 _PASTE_ATTEMPTS = 3
-# This suits the smallest input buffers where nothing controls the flow, and a J-Link, which can damage USB packets
-# of more than 64 bytes.
-_BURST_BYTES = 32
-_BURST_SECONDS = 0.005
+_BURST_SECONDS = 0.005  # this suits the smallest input buffers, where nothing controls the flow
 
 
 class RawRepl:
@@ -123,9 +120,7 @@ class RawRepl:
         return True
 
     def _write_in_bursts(self, data: bytes) -> None:
-        for start in range(0, len(data), _BURST_BYTES):
-            self.port.write(data[start : start + _BURST_BYTES])
-            time.sleep(_BURST_SECONDS)
+        self.port.write_in_bursts(data, _BURST_SECONDS)
 
     def _hears(self, expected: bytes, seconds: float) -> bool:
         return self.port.read_until(expected, seconds).endswith(expected)
