@@ -224,7 +224,7 @@ def report(
     it that run.
     """
     from packager.report.page import report_page
-    from packager.report.testing import sample_results
+    from packager.report.sample_results import sample_results
 
     model = as_model(model, options, progress)
     path = _output_path(output, model)

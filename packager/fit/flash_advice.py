@@ -6,11 +6,10 @@ from packager.fit.verdict import Budget, Judge, Verdict
 from packager.graph.model import Graph
 from packager.graph.operators import traits
 from packager.model.model import Model
+from packager.quantize.findings import FEWEST_BITS, FEWEST_SHRUNK_WEIGHTS
 from packager.wording import series
 
 _LAYERS_NAMED = 3
-_FEWEST_BITS = 2
-_LEAST_WEIGHTS = 256  # in a layer, for fewer bits to repay the params of packing
 # What packing adds, roughly: its code, and params for each layer.
 _DECODER_BYTES = 1200
 _LAYER_BYTES = 64
@@ -40,17 +39,17 @@ def shrinking_advice(model: Model, judge: Judge) -> list[str]:
         return []
     added_bytes = _DECODER_BYTES + _LAYER_BYTES * len(counts)
     bits = 8 * (1 - (unpacked.shortfall("flash") + added_bytes) / sum(counts))
-    if bits >= _FEWEST_BITS:
+    if bits >= FEWEST_BITS:
         return [
             f"--shrink, with --calibration, could make it fit, with about {bits:.1f} bits for each weight. "
             "It reports what that costs in accuracy."
         ]
-    least_bytes = unpacked.flash_bytes + added_bytes - sum(counts) * (8 - _FEWEST_BITS) // 8
-    return [f"--shrink cannot make it fit: with {_FEWEST_BITS} bits for each weight it needs about {least_bytes:,}."]
+    least_bytes = unpacked.flash_bytes + added_bytes - sum(counts) * (8 - FEWEST_BITS) // 8
+    return [f"--shrink cannot make it fit: with {FEWEST_BITS} bits for each weight it needs about {least_bytes:,}."]
 
 
 def _weight_counts(graph: Graph) -> list[int]:
     """Of each int8 filter or matrix that is worth shrinking."""
     weights = {op.input(1) for op in graph.operators if traits(op).weighted}
     sizes = [tensor.size for tensor in weights if tensor.is_constant and tensor.dtype == "int8"]
-    return [size for size in sizes if size >= _LEAST_WEIGHTS]
+    return [size for size in sizes if size >= FEWEST_SHRUNK_WEIGHTS]

@@ -9,11 +9,10 @@ from packager.errors import InputError
 from packager.graph.editing import copy_graph
 from packager.graph.model import Graph, Tensor
 from packager.samples.names import folded
+from packager.samples.recordings import FEWEST_FLATTENED_STEPS
 from packager.wording import short_list
 
 Columns = Sequence[str] | str | os.PathLike[str] | None
-
-_FEWEST_STEPS = 8  # in a flattened window, so that a list which lacks some names is not taken for one step
 
 
 def column_names(columns: Columns) -> tuple[str, ...]:
@@ -64,7 +63,7 @@ def with_columns(graph: Graph, names: tuple[str, ...]) -> Graph:
 def _suit(count: int, tensor: Tensor) -> bool:
     """Whether so many features are a whole sample, or one step of it."""
     steps, left_over = divmod(tensor.size, count)
-    return left_over == 0 and (steps == 1 or steps >= _FEWEST_STEPS or count in tensor.shape[1:])
+    return left_over == 0 and (steps == 1 or steps >= FEWEST_FLATTENED_STEPS or count in tensor.shape[1:])
 
 
 def moves_a_name(given: Sequence[str], own: Sequence[str]) -> bool:

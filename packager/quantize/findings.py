@@ -8,6 +8,11 @@ from packager.samples.confusion import Confusion
 
 Activations = Literal["auto", "int8", "int16"]
 
+# What --shrink can do to a layer's weights.
+ALL_BITS = 8
+FEWEST_BITS = 2
+FEWEST_SHRUNK_WEIGHTS = 256  # with fewer, what packing adds to a layer takes most of the saving
+
 _POOR_SQNR_DB = 10
 _HARMLESS_SQNR_DB = 20
 

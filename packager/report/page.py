@@ -23,9 +23,9 @@ from packager.report.fitting import boards_section, verdict_section
 from packager.report.flash import flash_section
 from packager.report.markup import Markup, page
 from packager.report.ram import ram_section
+from packager.report.sample_results import SampleResults
 from packager.report.shrinking import shrinking_section
 from packager.report.speed import PricedPlan, time_section, trade_section
-from packager.report.testing import SampleResults
 from packager.target.catalog import builtin_targets
 from packager.target.model import Target
 

@@ -9,7 +9,7 @@ from packager.model.evaluating import evaluation_of
 from packager.model.model import Model
 from packager.model.samples import SamplesLike
 from packager.progress import Progress
-from packager.quantize.findings import Shrunk
+from packager.quantize.findings import ALL_BITS, Shrunk
 from packager.report.charts.axes import DECIBELS, SHARES, Unit
 from packager.report.charts.curve import CurveChart, Dot
 from packager.report.charts.drawing import figure
@@ -28,7 +28,7 @@ class _Size:
 
     @property
     def is_whole(self) -> bool:
-        return self.shrunk.mean_bits == 8
+        return self.shrunk.mean_bits == ALL_BITS
 
 
 @dataclass(frozen=True)

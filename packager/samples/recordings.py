@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from packager.audio.settings import FrontEnd
 
 # A flattened input of fewer steps is more likely a plain row of features, from which the file lacks some.
-_FEWEST_FLATTENED_STEPS = 8
+FEWEST_FLATTENED_STEPS = 8
 _ROWS_READ_AT_A_TIME = 4096
 
 
@@ -58,7 +58,7 @@ class Cutting:
         except InputError:
             return None
         if is_flat and self.hop is None:
-            is_plausible = is_csv and columns > 1 and window.steps >= _FEWEST_FLATTENED_STEPS
+            is_plausible = is_csv and columns > 1 and window.steps >= FEWEST_FLATTENED_STEPS
             return window if is_plausible else None
         return window if window.steps > 1 else None
 

@@ -1,15 +1,13 @@
 """MicroPython's own firmware for the Pico: 32-bit objects, our Armv6-M code, littlefs on its flash driver, and USB."""
 
 import ast
-import functools
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from packager.deploy.micropython import channel, repl
 from packager.deploy.micropython.opening import open_link
-from packager.deploy.micropython.repl import RawRepl
 from packager.device.board import PushRequest
 from packager.device.port import open_port
 from packager.progress import silent
@@ -17,7 +15,7 @@ from packager.reference.execute import Reference
 from packager.target.catalog import load_target
 from tests.pico.board import Pico, installed, micropython_with_files
 from tests.support import zipped
-from tests.support.micropython import answer, links_answer, run_as_typed
+from tests.support.micropython import answer, links_answer, program_on
 
 pytestmark = pytest.mark.slow
 TARGET = load_target("pico-micropython")
@@ -37,13 +35,8 @@ def pico():
         yield pico
 
 
-@contextmanager
 def program(pico):
-    with open_port(pico.port_name) as port:
-        prompt = RawRepl(port)
-        prompt.reach_prompt()
-        prompt.soft_reset()
-        yield functools.partial(run_as_typed, prompt, seconds=600)
+    return program_on(pico.port_name, seconds=600)
 
 
 def value(run, expression):

@@ -77,6 +77,16 @@ def infer_all(link, image, inputs, keep_state=False):
     return stack_samples(results)
 
 
+@contextmanager
+def program_on(port_name, seconds=60):
+    """Yields a function that runs code as a user's program would after a reset, and returns what it printed."""
+    with open_port(port_name) as port:
+        repl = RawRepl(port)
+        repl.reach_prompt()
+        repl.soft_reset()
+        yield functools.partial(run_as_typed, repl, seconds=seconds)
+
+
 def run_as_typed(repl, code, seconds=60):
     """Runs code at the raw prompt, with none of the link's machinery, and returns what it printed."""
     assert repl.send(code.encode())
@@ -143,14 +153,8 @@ class Board(EmulatedMicroPython):
         with self.connect() as link:
             return link.push(request, silent)
 
-    @contextmanager
     def program(self):
-        """Yields a function that runs code as a user's program would after a reset, and returns what it printed."""
-        with open_port(self.port_name) as port:
-            repl = RawRepl(port)
-            repl.reach_prompt()
-            repl.soft_reset()
-            yield functools.partial(run_as_typed, repl)
+        return program_on(self.port_name)
 
     def evaluate(self, expression, setup="import mcupack, os"):
         with self.program() as run:

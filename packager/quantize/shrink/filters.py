@@ -9,11 +9,10 @@ from packager.graph.fixed_point import dequantize
 from packager.graph.model import Array, Graph, Operator
 from packager.graph.operators import traits
 from packager.quantize.assemble import weight_tensors
+from packager.quantize.findings import FEWEST_SHRUNK_WEIGHTS
 from packager.quantize.patches import as_matrix, patches_of
 from packager.quantize.rounding import Levels, RoundedWeights, clipped_scales, round_in_sequence, round_to_nearest
 from packager.simplify.float_weights import along_output_channels, set_weights_and_bias, weights_and_bias
-
-_FEWEST_WEIGHTS = 256  # with fewer, what packing adds to a layer takes most of the saving
 
 
 def shrinkable(graph: Graph) -> list[Operator]:
@@ -23,7 +22,7 @@ def shrinkable(graph: Graph) -> list[Operator]:
     return [
         op
         for op in weighted
-        if op.input(1).dtype == "int8" and op.input(1).size >= _FEWEST_WEIGHTS and readers[op.input(1)] == 1
+        if op.input(1).dtype == "int8" and op.input(1).size >= FEWEST_SHRUNK_WEIGHTS and readers[op.input(1)] == 1
     ]
 
 

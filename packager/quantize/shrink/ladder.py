@@ -8,9 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from packager.graph.model import Operator
-
-FEWEST_BITS = 2
-ALL_BITS = 8
+from packager.quantize.findings import ALL_BITS, FEWEST_BITS
 
 Bits = Mapping[Operator, int]  # of the operators that have fewer than 8
 

@@ -15,9 +15,9 @@ from packager.graph.operators.conversion import CONVERSIONS
 from packager.progress import Progress
 from packager.quantize.batched import Stacks
 from packager.quantize.fidelity import judged_tensors
+from packager.quantize.findings import ALL_BITS, FEWEST_BITS
 from packager.quantize.sensitivity import BranchingRun, probing_samples
 from packager.quantize.shrink.filters import Filters, shrinkable
-from packager.quantize.shrink.ladder import ALL_BITS, FEWEST_BITS
 
 _PROBED_BITS = 3  # few enough for their noise to stand out from that of rounding the activations
 

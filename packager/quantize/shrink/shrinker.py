@@ -14,10 +14,10 @@ from packager.progress import Progress, silent
 from packager.quantize.batched import one_thread, trace
 from packager.quantize.calibration import as_stored, spread_subset
 from packager.quantize.fidelity import Yardstick, decibels, judged_tensors
-from packager.quantize.findings import LayerBits, Shrunk
+from packager.quantize.findings import ALL_BITS, LayerBits, Shrunk
 from packager.quantize.quantizer import Quantized
 from packager.quantize.sensitivity import BranchingRun
-from packager.quantize.shrink.ladder import ALL_BITS, Bits, ShrinkingRung, ladder
+from packager.quantize.shrink.ladder import Bits, ShrinkingRung, ladder
 from packager.quantize.shrink.losses import Candidate, measure_candidates
 from packager.samples.loading import Samples
 
