@@ -14,6 +14,8 @@ _OUTPUT_FLAGS = ("output", "markdown")
 
 
 class _Command(click.Command):
+    allow_extra_args = True  # `invoke` refuses them, with the remedy
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The examples come before the flags, as most readers need no more."""
         super().format_epilog(ctx, formatter)
@@ -23,6 +25,11 @@ class _Command(click.Command):
         """It holds the examples, which are written already."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if ctx.args:
+            ctx.fail(
+                f"{ctx.args[0]!r} follows no flag. A flag takes one value: put a name with spaces in quotes and, for "
+                "several files, repeat the flag or give their folder."
+            )
         ctx.obj = Notebook(is_verbose=ctx.params.pop("verbose"))
         for flag in _OUTPUT_FLAGS:
             output = ctx.params.get(flag)

@@ -162,7 +162,10 @@ def pack(source: flags.ModelFlags, target: str | None, output: Path, as_json: bo
         if not model.options.shrink:
             source.warn_unused("on TFLite Micro's plan", *flags.SAVING_RAM, *flags.BUDGET, "replace")
         source.warn_unused("on a .tflite file, which holds only the network", "hop")
-    print_written(api.pack(model, target, output), as_json)
+    written = api.pack(model, target, output)
+    print_written(written, as_json)
+    if written.address is not None and not as_json:
+        say("It holds the model and no program, so the board also needs firmware that has the loader.")
 
 
 @command(

@@ -238,6 +238,11 @@ class PortFlags:
             yield board
 
 
+class _PortName(click.types.StringParamType):
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return "`mcupack ports` lists the serial ports, and --port emu is an emulated board."
+
+
 def port(required: bool = True) -> Decorator:
     """--port and the flags that go with it, passed as `line`."""
 
@@ -249,6 +254,7 @@ def port(required: bool = True) -> Decorator:
         gather,
         click.option(
             "--port",
+            type=_PortName(),
             required=required,
             metavar="PORT",
             help="A serial port from `mcupack ports`, a pyserial URL, or emu for an emulated board.",

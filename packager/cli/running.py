@@ -11,6 +11,8 @@ import click
 from packager.cli import answers, flags
 from packager.cli.command import command
 from packager.cli.output import complain, note, print_json, progress_bar, say, table
+from packager.errors import InputError
+from packager.files import refuse_to_overwrite
 
 if TYPE_CHECKING:
     from packager.api import Board, Heard, LayerCost, Model, Profile, Validation
@@ -61,6 +63,8 @@ def run(
     if suffix == ".npz" and not as_json:
         source.warn_unused("on a .npz file", "labels")
     model = source.ready(samples)
+    if output and suffix == ".csv":
+        _keep_results_apart(output, [*samples, *model.files])
     loaded = api.load_samples(model, samples, answers=False)
     note([*loaded.notes, *api.state_notes(model, loaded)])
     facts: dict[str, Any] = {"samples": loaded.count}
@@ -107,6 +111,15 @@ def run(
         answers.print_results(model, loaded, results, with_classes=heard is None)
     if heard is not None and not as_json:
         _print_heard(heard)
+
+
+def _keep_results_apart(output: Path, inputs: list[Path]) -> None:
+    """In a folder of samples, a CSV file of results would replace a recording, or be taken for one next time."""
+    refuse_to_overwrite(output, inputs)
+    folders_above = {*output.resolve().parents, *(output.parent.resolve() / output.name).parents}
+    for folder in inputs:
+        if folder.resolve() in folders_above:
+            raise InputError(f"{output} would lie among the samples in {folder}. Write it outside that folder.")
 
 
 def _print_heard(heard: "list[Heard]") -> None:

@@ -96,7 +96,7 @@ class CsvText:
         return self.separator == SPACES or row.width == 1
 
     def _lines(self) -> Iterator[str]:
-        remedy = "Save it as CSV in UTF-8, or give a .npy or .npz file."
+        remedy = "Save a table as CSV in UTF-8, a picture as .png or .jpg, and an array as .npy or .npz."
         try:
             with self.path.open(encoding="utf-8-sig") as file:
                 while line := file.readline(MAX_LINE_CHARACTERS):

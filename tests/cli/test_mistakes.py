@@ -56,6 +56,8 @@ def test_bad_model_file(tmp_path, kind, command):
         (("quantize", KERAS, "-o", "model.tflite"), 2, "--calibration"),
         (("run", MODEL, "--input", "missing.npz"), 2, "missing.npz"),
         (("run", MODEL, "--input", SAMPLES, "-o", SAMPLES), 2, "another name"),
+        (("run", MODEL, "--input", SAMPLES, CALIBRATION), 2, "repeat the flag or give their folder"),
+        (("validate", MODEL), 2, "--port emu is an emulated board"),
         (("flash", MODEL, "--port", "no-such-port"), 3, "mcupack ports"),
         (("board", "rollback", "--port", "emu"), 3, "no previous model"),
     ],
@@ -82,6 +84,7 @@ def test_another_file_of_the_project_in_place_of_the_model(tmp_path, name, text,
 def test_large_figures_say_what_they_are(tmp_path):
     assert "Other RAM is" in mcupack("check", MODEL, "--target", "pico-micropython").out
     assert "Other RAM is" not in mcupack("check", MODEL, "--target", "pico").out
+    assert "and no program" in mcupack("pack", MODEL, "--target", "pico", "-o", tmp_path / "model.uf2").out
     assert "bytes of source code" in mcupack("export", MODEL, "--target", "pico", "-o", tmp_path / "out").out
 
 

@@ -59,3 +59,16 @@ def test_a_csv_file_has_every_value_of_every_output(tmp_path):
     heading, first, _ = saved(tmp_path, model, "--input", npy_file(tmp_path, X))
     assert heading == ["Sample", *(f"Output 0[{index}]" for index in range(90)), "Output 1"]
     assert list(map(float, first)) == [0, *[1.5, -2, 3] * 30, 2.5]
+
+
+def test_results_replace_no_file_that_is_read(tmp_path):
+    table = "a,b,c\n1,2,3\n"
+    model = identity(tmp_path, 3)
+    (tmp_path / "recordings").mkdir()
+    recording = text_file(tmp_path / "recordings", table, "walk.csv")
+    for output in (recording, recording.with_name("new.csv")):
+        assert "among the samples" in mcupack("run", model, "--input", recording.parent, "-o", output, status=2).err
+    training = text_file(tmp_path, table, "train.csv")
+    recipe = text_file(tmp_path, f'version = 1\nmodel = "{model.name}"\ncolumns = "train.csv"\n', "model.toml")
+    assert "another name" in mcupack("run", recipe, "--input", recording, "-o", training, status=2).err
+    assert recording.read_text() == training.read_text() == table
