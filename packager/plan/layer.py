@@ -44,6 +44,10 @@ class View:
             return cls.flat(tensor)
         return cls(tensor, height, width, channels)
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
     @cached_property
     def pixel_bytes(self) -> int:
         return self.channels * self.tensor.itemsize

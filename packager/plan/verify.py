@@ -206,7 +206,7 @@ def _check_overlap(plan: Plan, planned: PlannedLayer, source: View, window: Wind
         in_source = shared - source_at.offset
         in_output = shared - output_at.offset
         if variant.elementwise:
-            read_at = in_source // source.tensor.itemsize
+            read_at = _last_reading_element(in_source // source.tensor.itemsize, source, output)
             written_at = in_output // output.tensor.itemsize
         else:
             y, x = np.divmod(in_source // source.pixel_bytes, source.width)
@@ -215,6 +215,16 @@ def _check_overlap(plan: Plan, planned: PlannedLayer, source: View, window: Wind
         too_early = written_at < read_at if reads_first else written_at <= read_at
         if too_early.any():
             raise PlanFault(f"{planned.layer.name} writes over input that it has yet to read")
+
+
+def _last_reading_element(elements: Array, source: View, output: View) -> Array:
+    """Of an elementwise kernel's output. It is the same element, unless the input is broadcast."""
+    if source.tensor.size >= output.tensor.size:
+        return elements
+    places = np.unravel_index(elements, source.shape)
+    # Along an axis on which the input has one place, it serves all of the output's.
+    last_places = [place + whole - own for place, own, whole in zip(places, source.shape, output.shape, strict=True)]
+    return np.asarray(np.ravel_multi_index(last_places, output.shape))
 
 
 def _taps(count: int, dilation: int, pad: int) -> range:

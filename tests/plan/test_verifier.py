@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from packager.image.writer import write_image
+from packager.plan.layer import CONTEXT_BYTES
 from packager.plan.planner import Planner
 from packager.plan.verify import PlanFault, verify
 from packager.reference.execute import run
@@ -74,3 +75,16 @@ def test_output_may_not_bury_a_consumed_input():
     buried = with_placement(plan, plan.graph.inputs[0], offset=plan.placements[plan.graph.outputs[0]].offset)
     with pytest.raises(PlanFault, match="no room for a mark"):
         verify(buried)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 6, 1), (1, 4, 1, 8)])
+def test_broadcast_input_is_needed_until_its_last_repeat(shape):
+    b = GraphBuilder()
+    narrow = b.input(shape)
+    b.add("MUL", [narrow, b.constant(np.arange(192).reshape(1, 4, 6, 8), "float32")])
+    plan = Planner(b.graph(), PORTABLE).smallest()
+    (narrow,) = plan.graph.inputs
+    (output,) = plan.graph.outputs
+    assert plan.arena_bytes < CONTEXT_BYTES + narrow.nbytes + output.nbytes
+    with pytest.raises(PlanFault, match="yet to read"):
+        verify(with_placement(plan, narrow, offset=plan.placements[output].offset + narrow.nbytes))
