@@ -18,15 +18,16 @@ from packager.plan.lowering import (
     resize,
     stream,
     svdf,
+    tables,
     tabular,
     transposition,
     wide,
 )
-from packager.plan.lowering.copying import copy_layer, entry_by_entry, from_arena
+from packager.plan.lowering.copying import entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
-from packager.plan.lowering.sharing import COPIES, copy_ends, shared_buffers
-from packager.plan.lowering.tabulated import tabulated_functions
+from packager.plan.lowering.sharing import COPIES, copy_unless_shared, shared_buffers
+from packager.plan.lowering.tables import with_tables
 from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own.
@@ -43,6 +44,7 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     tabular.lower,
     audio.lower,
     detection.lower,
+    tables.lower,
     unary.lower,
     arithmetic.lower,
     normalization.lower,
@@ -52,26 +54,20 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
 
 def lower(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None = None) -> Dataflow:
     """With `layouts`, it keeps to those wherever it can."""
+    tabled = with_tables(graph)
+    aliases = shared_buffers(tabled)
+    operators = tabled.operators
     layers: list[Layer] = []
-    aliases = shared_buffers(graph)
-    operators = graph.operators
     if graph.meaning.feeds_rows:
         layers.append(feed_layer(graph))
         if fed_tensor(graph) is not graph.inputs[0]:  # feeding stands in for the first operator
             aliases[graph.inputs[0]] = fed_tensor(graph)
             operators = operators[1:]
-    tabulated = tabulated_functions(replace(graph, operators=operators))
     for op in operators:
-        if op in tabulated:
-            if op is tabulated[op].operators[-1]:
-                layers.append(tabulated[op].layer())
-            continue
-        if op.kind not in COPIES:
+        if op.kind in COPIES:
+            layers += copy_unless_shared(op, aliases)
+        else:
             layers += map(_without_superseded, _lower_within(matmul.as_fully_connected(op), isa, layouts))
-            continue
-        destination, source = copy_ends(op)
-        if aliases.get(destination, destination) is not aliases.get(source, source):
-            layers.append(copy_layer(op, destination, source))
     return Dataflow(graph, layers, aliases)
 
 
@@ -99,7 +95,7 @@ def _without_superseded(layer: Layer) -> Layer:
 
 def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
     if op.kind == "SCAN":
-        from packager.plan.lowering.scan import scan_layer
+        from packager.plan.lowering.scan import scan_layer  # seldom needed
 
         return [scan_layer(op, isa, lower)]
     # A state or a computed shape has kept it from being folded, and its blocks are taken by its weights.

@@ -3,17 +3,22 @@
 from collections import defaultdict
 
 from packager.graph.model import Graph, Operator, Tensor
+from packager.plan.layer import Layer
+from packager.plan.lowering.copying import copy_layer
 
 COPIES = ("RESHAPE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
 
-def copy_ends(op: Operator) -> tuple[Tensor, Tensor]:
-    """The destination and the source of one of the COPIES."""
-    return (op.input(0), op.input(1)) if op.kind == "ASSIGN_VARIABLE" else (op.output, op.input(0))
+def copy_unless_shared(op: Operator, aliases: dict[Tensor, Tensor]) -> list[Layer]:
+    """Lowers one of the COPIES. It needs no layer where its two ends use the same memory."""
+    destination, source = op.operands if op.kind == "ASSIGN_VARIABLE" else (op.output, op.input(0))
+    if aliases.get(destination, destination) is aliases.get(source, source):
+        return []
+    return [copy_layer(op, destination, source)]
 
 
 def shared_buffers(graph: Graph) -> dict[Tensor, Tensor]:
-    """Maps each such tensor to the one whose memory it uses."""
+    """Maps each such tensor to the one whose memory it uses. Each operator must run where it stands in the graph."""
     reshaped: dict[Tensor, Tensor] = {}
     for op in graph.operators:
         if op.kind == "RESHAPE" and not op.input(0).is_constant and not op.input(0).is_state:

@@ -17,7 +17,7 @@ from packager.graph.fixed_point import (
     plain_rescale,
     type_range,
 )
-from packager.graph.model import Operator, Tensor
+from packager.graph.model import Operator
 from packager.plan.layer import MAX_EXTENT, Layer, Variant, View, Window
 from packager.plan.layouts.elementwise import (
     ArithmeticFloatLayout,
@@ -31,9 +31,10 @@ from packager.plan.layouts.elementwise import (
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.copying import copy_layer
 from packager.plan.lowering.elementwise.broadcast import BroadcastViews, aligned_shape, broadcast_views
-from packager.plan.lowering.elementwise.common import limits, lookup_layer, superseding, walking_variant
+from packager.plan.lowering.elementwise.common import limits, superseding, walking_variant
 from packager.plan.lowering.elementwise.quick_rescales import quick_binary_variant
 from packager.plan.lowering.geometry import too_many_rows
+from packager.plan.lowering.tables import has_one_value, table_layer
 from packager.target.instruction_sets import InstructionSet
 
 _OPERATIONS = {
@@ -72,17 +73,13 @@ def _term_by_term(op: Operator, isa: InstructionSet) -> list[Layer]:
 
 def _binary(op: Operator, isa: InstructionSet) -> list[Layer]:
     first, second = op.operands
-    varying = {operand for operand in (first, second) if not _has_one_value(operand)}
+    varying = {operand for operand in (first, second) if not has_one_value(operand)}
     if op.output.dtype == "int8" and len(varying) == 1:  # then it is a function of one byte
         (source,) = varying
         if source.size == op.output.size and not source.is_constant:
-            return [lookup_layer(op, source)]
+            return [table_layer(op, source)]
     views = broadcast_views(op.output, first, second)
     return [_layer(op, views, isa)] if views else _with_an_axis_filled(op, isa)
-
-
-def _has_one_value(tensor: Tensor) -> bool:
-    return tensor.data is not None and bool((tensor.data == tensor.data.flat[0]).all())
 
 
 class _AxisToFill(NamedTuple):

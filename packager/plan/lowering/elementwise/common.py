@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from packager.graph.fixed_point import type_range
-from packager.graph.model import Array, Operator, Tensor
+from packager.graph.model import Operator, Tensor
 from packager.plan.layer import Layer, Variant, View, Window
 from packager.plan.layouts.definition import Layout
-from packager.plan.layouts.elementwise import LookupLayout, OutputLimits
-from packager.reference.execute import evaluate
+from packager.plan.layouts.elementwise import OutputLimits
 
 
 def limits(output: Tensor, bounds: tuple[int, int] | None = None) -> OutputLimits:
@@ -45,16 +44,3 @@ def unary_layer(op: Operator, params: Layout, *, per_element: float, block: byte
     return Layer(
         op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=Window(), exact=exact
     )
-
-
-def lookup_layer(op: Operator, source: Tensor) -> Layer:
-    """Has the reference work out every result. Any other operand must be a constant with one value throughout."""
-
-    def values_of(operand: Tensor | None) -> Array:
-        if operand is not None and operand.data is not None:
-            return operand.data.flat[:1]
-        return np.arange(256, dtype=np.uint8).view(source.dtype)
-
-    results = evaluate(op, [values_of(operand) for operand in op.inputs])[0]
-    function_of_source = Operator(op.kind, op.name, [source], op.outputs)
-    return unary_layer(function_of_source, LookupLayout(), per_element=4, block=np.broadcast_to(results, 256).tobytes())

@@ -7,6 +7,7 @@ from packager.graph.emitter import Emitter
 from packager.graph.model import Quantization, Tensor
 from packager.plan.lowering.lower import lower
 from packager.target.instruction_sets import ARMV6M
+from tests.support.graphs import GraphBuilder
 from tests.support.plans import assert_runs_like_reference, random_plan
 
 EVERY_VALUE = [np.arange(-128, 128, dtype=np.int8).reshape(1, 64, 4)]
@@ -55,3 +56,17 @@ def test_layers_and_results(build, layer_count):
     graph = emitter.graph([x], build(emitter, x))
     assert len(lower(graph, ARMV6M).layers) == layer_count
     assert_runs_like_reference(random_plan(graph, ARMV6M, seed=0), graph, EVERY_VALUE)
+
+
+def test_variable_that_is_assigned_in_the_middle_of_a_function():
+    """The table stands where the function ends, and must still see the value that was read where it began."""
+    b = GraphBuilder()
+    x = b.input((1, 64, 4), "int8", (0.05, 11))
+    state = b.state(x.shape, "int8", x.quantization)
+    before = b.add("DEQUANTIZE", [b.add("READ_VARIABLE", [state])], "float32")
+    b.add("ASSIGN_VARIABLE", [state, x], outputs=0)
+    b.add("QUANTIZE", [b.add("LOGISTIC", [before])], "int8", UNIT_RANGE.quantization)
+    graph = b.graph()
+    plan = random_plan(graph, ARMV6M, seed=0)
+    assert "lookup" in plan.layouts
+    assert_runs_like_reference(plan, graph, EVERY_VALUE)
