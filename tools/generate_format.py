@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from packager.files import FIRMWARE_DIR
-from packager.plan.layer import CONTEXT_BYTES
+from packager.plan.plan import CONTEXT_BYTES
 from tools.generating import ROOT, snake_case, write_files
 
 SOURCE = FIRMWARE_DIR / "image.fbs"

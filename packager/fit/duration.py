@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from packager.fit.verdict import Weights
 from packager.image.deployable import Deployable
+from packager.plan.batches import further_pass_cost
 from packager.plan.caching.misses import first_reads, plan_rereads
 from packager.plan.plan import Plan
 from packager.plan.request import page_buffer_bytes
@@ -59,8 +60,8 @@ def _paging_cost(plan: Plan) -> float:
         if first.splittable:
             page_blocks = page_buffer_bytes(plan.page_bytes) // first.variant.block_bytes
             pages = math.ceil(first.variant.block_count / page_blocks)
-            repeating_cost = first.layer.repeating_cost(first.variant, first.layer.rows)
-            cost += runs * (pages * _PAGE_COST + (pages - 1) * repeating_cost)
+            per_pass = further_pass_cost(first.layer, first.variant, first.layer.rows)
+            cost += runs * (pages * _PAGE_COST + (pages - 1) * per_pass)
         elif any(plan.layers[index].constant_bytes for index in loop.layers):
             cost += runs * _PAGE_COST
     return cost

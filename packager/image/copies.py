@@ -9,7 +9,7 @@ from packager.graph.model import Graph
 from packager.image.deployable import Deployable, PlannedModel
 from packager.plan.plan import Plan
 from packager.plan.planner import Planner, planner_for
-from packager.plan.request import MissPrice, Packing, PlanRequest, every_request
+from packager.plan.request import MissPrice, Packing, PlanRequest
 from packager.stages.frames import CannotFeed
 from packager.target.instruction_sets import InstructionSet
 
@@ -45,7 +45,7 @@ def find_copy(
         return any(form.size.total == image_bytes for form in forms(plan))
 
     def requests() -> Iterator[PlanRequest]:
-        unpacked = [request for page_bytes in page_sizes for request in every_request(page_bytes, layouts, miss_price)]
+        unpacked = [request for page_bytes in page_sizes for request in _every_request(page_bytes, layouts, miss_price)]
         if not codecs:
             yield from unpacked
         if codecs == frozenset():
@@ -70,6 +70,16 @@ def find_copy(
                     if form.is_stored_as(image_bytes, checksum):
                         return form
     return None
+
+
+def _every_request(page_bytes: int, layouts: frozenset[str] | None, miss_price: MissPrice | None) -> list[PlanRequest]:
+    """All that users can ask for with this size of page, the most usual first."""
+    requests = [PlanRequest(page_bytes, keep_input) for keep_input in (False, True)]
+    if miss_price and not page_bytes:
+        requests = [each for request in requests for each in (request, replace(request, miss_price=miss_price))]
+    if layouts is None:
+        return requests
+    return requests + [replace(request, layouts=layouts) for request in requests]
 
 
 def _packings_that_save(planner: Planner, savings: list[int], slack: int) -> list[Packing]:

@@ -86,12 +86,10 @@ def _layer(planned: PlannedLayer, params: _ParamPool) -> dict[str, Any]:
     layer = planned.layer
     variant = planned.variant
     param_words = variant.params.words()
-    constant_bytes = layer.constant_bytes(variant)
-    # Constant operands need a block to lie in, even where the layout itself has none.
-    block_count = max(variant.block_count, 1) if constant_bytes else 0
+    blocks = layer.stored_blocks(variant)
     return {
-        "block_bytes": constant_bytes // max(block_count, 1),
-        "block_count": block_count,
+        "block_bytes": blocks.block_bytes,
+        "block_count": blocks.count,
         "scratch": planned.scratch,
         "scratch_bytes": variant.scratch_bytes,
         "first_param": params.add(param_words),

@@ -11,6 +11,7 @@ It goes backwards in time, because an output that overlaps its input fixes how l
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 BEAM_WIDTHS = (3, 24)  # the wider is tried only where the narrower misses the goal
@@ -157,10 +158,10 @@ def _widest_gap(arrangement: _Arrangement, sizes: list[int]) -> int:
 def _varied_first(arrangements: list[_Arrangement], region_bytes: int) -> list[_Arrangement]:
     """Small scratches breed arrangements that differ by a few bytes, which would otherwise crowd out all others."""
     seen: Counter[tuple[int, ...]] = Counter()
-
-    def rank(arrangement: _Arrangement) -> tuple[int, int]:
+    ranked = []
+    for arrangement in arrangements:
         regions = tuple([offset // region_bytes for offset in arrangement.offsets])
-        seen[regions] += 1
-        return arrangement.peak, seen[regions]
-
-    return sorted(arrangements, key=rank)
+        seen[regions] += 1  # so the second of a kind comes after the first of every other
+        ranked.append((arrangement.peak, seen[regions], arrangement))
+    ranked.sort(key=itemgetter(0, 1))
+    return [arrangement for _, _, arrangement in ranked]

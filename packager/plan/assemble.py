@@ -4,10 +4,10 @@ from itertools import accumulate
 
 from packager.graph.model import Tensor
 from packager.plan.arena import Buffer, place_buffers
-from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, whole_inputs
-from packager.plan.layer import CONTEXT_BYTES
+from packager.plan.dataflow import BEFORE_THE_RUN, Dataflow, written_inputs
+from packager.plan.layer import Layer
 from packager.plan.marks import possible_marks
-from packager.plan.plan import Loop, Placement, Plan, PlannedLayer
+from packager.plan.plan import CONTEXT_BYTES, Loop, Placement, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.segment import Segment
@@ -88,10 +88,11 @@ def _spare_buried_inputs(flow: Dataflow, tensors: dict[Tensor, Buffer], offsets:
 
     def is_covered(source: Buffer, mark: range) -> bool:
         start = offsets[source] + mark.start
-        return any(offsets[it] < start + len(mark) and start < offsets[it] + it.nbytes for it in outputs)
+        end = start + len(mark)
+        return any(offsets[output] < end and start < offsets[output] + output.nbytes for output in outputs)
 
     found = False
-    for position, tensor in enumerate(whole_inputs(flow.graph)):
+    for position, tensor in enumerate(written_inputs(flow.graph)):
         if not flow.may_consume(tensor):
             continue
         source = tensors[flow.buffer(tensor)]
@@ -136,7 +137,6 @@ def _smallest_page(flow: Dataflow, schedule: Schedule) -> int:
         if segment.splittable:
             needed = segment.variants[0].block_bytes
         else:
-            layers_and_variants = zip(flow.layers[segment.start : segment.end], segment.variants, strict=True)
-            needed = sum(layer.constant_bytes(variant) for layer, variant in layers_and_variants)
+            needed = sum(map(Layer.constant_bytes, flow.layers[segment.start : segment.end], segment.variants))
         smallest = max(smallest, needed)
     return smallest

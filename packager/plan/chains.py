@@ -16,12 +16,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from packager.graph.model import Array, Tensor
+from packager.graph.model import Tensor
 from packager.plan.caching.misses import step_rereads
 from packager.plan.dataflow import Dataflow, Read
 from packager.plan.layer import Layer, Variant, Window
+from packager.plan.leads import RowWalk, lead_in_chain
 from packager.plan.paces import Pace, PacedWindow, Ring, feeding_pace, ring_between
 from packager.plan.request import MissPrice
 from packager.plan.segment import STEP_COST, VISIT_COST, Segment
@@ -136,35 +135,6 @@ def _choices(layer: Layer, first_rows: int, band: int, price: MissPrice | None) 
     )
 
 
-class _RowWalk(NamedTuple):
-    """How a layer of a chain goes down one tensor."""
-
-    pace: Pace
-    rows: int  # of the layer
-    row_bytes: int  # of the tensor
-
-    def rows_done(self, iterations: Array) -> Array:
-        """Pace.rows_done, for many iterations at once."""
-        progress = (iterations * self.pace.rate - self.pace.lag) >> self.pace.shift
-        return np.minimum(np.maximum(progress, 0), self.rows)
-
-
-@lru_cache(maxsize=16384)  # it depends on no variant, so the searches for all boards share it
-def _most_ahead(writer: _RowWalk, reader: _RowWalk, window: Window, reads_first: bool) -> int | None:
-    """The most bytes that the writes are ever ahead of the reads; None where the two are never both at work.
-
-    As in whole.py, but by iterations and rows. With `reads_first`, the reader is an earlier layer, and so has had its
-    turn in an iteration by the time that the last one writes.
-    """
-    iterations = np.arange(writer.pace.iterations_for(writer.rows))
-    written = writer.rows_done(iterations + 1)
-    done = reader.rows_done(iterations + 1 if reads_first else iterations)
-    oldest = np.maximum(done * window.stride_y - window.pad_top, 0)
-    ahead = written * writer.row_bytes - oldest * reader.row_bytes
-    both_at_work = (written > 0) & (done < reader.rows)
-    return int(ahead[both_at_work].max()) if both_at_work.any() else None
-
-
 class _Chain:
     def __init__(self, flow: Dataflow, last: int, pace: Pace, page_bytes: int, price: MissPrice | None) -> None:
         self.flow = flow
@@ -261,26 +231,23 @@ class _Chain:
             self.lasting_bytes += ring.nbytes
 
     def _update_lead(self, source: Tensor) -> None:
-        """The chain's output may overlap an input that dies in the chain, if all its readers go through it by rows."""
+        """For an input of the chain, which has just gained a reader."""
         self.leads.pop(source, None)
-        if source.is_constant or self.flow.dies[source] > self.last or self.members[-1].layer.accumulates:
-            return
-        reads = self.flow.reads_from(source, self.start)
-        if all(read.windowed for read in reads):
+        reads = self.flow.last_reads(source, range(self.start, self.last + 1))
+        if reads and not self.members[-1].layer.accumulates:
             self.leads[source] = round_up(max(map(self._lead, reads)), 4)
 
     def _lead(self, read: Read) -> int:
         """How far below one of the chain's inputs its output must start, for this reader's sake."""
         writer = self.members[-1]
         reader = self.members[read.layer - self.start]
-        ahead = _most_ahead(
-            _RowWalk(writer.pace, writer.layer.rows, writer.layer.outputs[0].row_bytes),
-            _RowWalk(reader.pace, reader.layer.rows, read.view.row_bytes),
+        return lead_in_chain(
+            RowWalk(writer.pace, writer.layer.rows, writer.layer.outputs[0].row_bytes),
+            RowWalk(reader.pace, reader.layer.rows, read.view.row_bytes),
             reader.window,
+            source_bytes=read.view.tensor.nbytes,
             reads_first=reader is not writer,
         )
-        past_the_input = -read.view.tensor.nbytes
-        return past_the_input if ahead is None else max(ahead, past_the_input)
 
     def _segment(self, choices: list[_PricedVariant]) -> Segment:
         iterations = range(self.first_iteration, self.end_iteration)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from packager.graph.model import Graph, Tensor
 from packager.plan.layer import Layer, View
@@ -19,7 +19,7 @@ class Read:
     windowed: bool  # a step reads only the rows under the layer's window
 
 
-def whole_inputs(graph: Graph) -> list[Tensor]:
+def written_inputs(graph: Graph) -> list[Tensor]:
     """Those that a program writes before a run. One that is fed by rows is the output of a layer instead."""
     return [] if graph.meaning.feeds_rows else graph.inputs
 
@@ -37,9 +37,10 @@ class Dataflow:
         self.graph = graph
         self.layers = layers
         self.aliases = aliases
+        self._keep_input = keep_input
         self.writers: dict[Tensor, list[int]] = defaultdict(list)
         self.reads: dict[Tensor, list[Read]] = defaultdict(list)  # in the order of the layers
-        self.born = {self.buffer(tensor): BEFORE_THE_RUN for tensor in whole_inputs(graph)}
+        self.born = {self.buffer(tensor): BEFORE_THE_RUN for tensor in written_inputs(graph)}
         self.dies = dict(self.born)  # the last layer that needs it
         for index, layer in enumerate(layers):
             self._note_uses(index, layer)
@@ -51,10 +52,14 @@ class Dataflow:
                 self.dies[tensor] = after_the_run
         if graph.meaning.stream:  # its outputs hold the last result, also through readings and runs that give none
             self.born |= {self.buffer(tensor): BEFORE_THE_RUN for tensor in graph.outputs}
-        for tensor in (*self._kept_inputs(keep_input), *graph.outputs):
+        for tensor in (*self._kept_inputs(), *graph.outputs):
             self.dies[self.buffer(tensor)] = after_the_run
         self.buffer_bytes = {tensor: round_up(tensor.nbytes, 4) for tensor in self.born}  # each takes whole words
         self.bytes_before = self._bytes_live_before_each_layer()
+
+    def with_layers(self, layers: list[Layer]) -> "Dataflow":
+        """The same tensors, with other variants for its layers."""
+        return Dataflow(self.graph, layers, self.aliases, self._keep_input)
 
     def keeping_inputs(self) -> "Dataflow":
         """The same, with inputs that outlive the run. Nothing is ever placed over a live buffer, so that keeps them."""
@@ -79,13 +84,15 @@ class Dataflow:
             saving = max(saving, min(output_bytes - max(lead, 0), self.buffer_bytes[tensor]))
         return saving
 
-    def reads_from(self, tensor: Tensor, first_layer: int) -> list[Read]:
-        """The reads of a buffer by this layer and later ones."""
-        reads = self.reads[tensor]
-        start = len(reads)
-        while start and reads[start - 1].layer >= first_layer:
-            start -= 1
-        return reads[start:]
+    def last_reads(self, buffer: Tensor, layers: range) -> list[Read]:
+        """The reads of a buffer by these layers, if their output may overlap it, and otherwise none.
+
+        It may where they go through the buffer by rows, and nothing needs it after them.
+        """
+        if buffer.is_constant or self.dies[buffer] not in layers:
+            return []
+        reads = list(takewhile(lambda read: read.layer in layers, reversed(self.reads[buffer])))
+        return reads if all(read.windowed for read in reads) else []
 
     def is_sole_writer(self, index: int) -> bool:
         """Whether this layer makes its first output from nothing, and no other layer adds to it."""
@@ -99,7 +106,7 @@ class Dataflow:
     def _note_uses(self, index: int, layer: Layer) -> None:
         for position, view in enumerate(layer.inputs):
             if not view.tensor.is_constant:
-                windowed = layer.window is not None and position not in layer.whole_inputs
+                windowed = layer.window_over(position) is not None
                 self.reads[self.buffer(view.tensor)].append(Read(index, view, windowed))
         for view in layer.outputs:
             self.writers[self.buffer(view.tensor)].append(index)
@@ -108,13 +115,13 @@ class Dataflow:
                 self.born.setdefault(self.buffer(view.tensor), index)
                 self.dies[self.buffer(view.tensor)] = index
 
-    def _kept_inputs(self, keep_input: bool) -> list[Tensor]:
+    def _kept_inputs(self) -> list[Tensor]:
         """All of them on request, and otherwise those that the runtime could not mark as consumed."""
-        if keep_input:
-            return whole_inputs(self.graph)
+        if self._keep_input:
+            return written_inputs(self.graph)
         return [
             tensor
-            for position, tensor in enumerate(whole_inputs(self.graph))
+            for position, tensor in enumerate(written_inputs(self.graph))
             if self.reads[self.buffer(tensor)] and not possible_marks(tensor, position)
         ]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packager.graph.model import Tensor
@@ -11,13 +11,7 @@ from packager.plan.layouts.definition import Layout
 from packager.sizes import pad_bytes
 from packager.sizes import round_up as round_up
 
-CONTEXT_BYTES = 48  # at the start of the arena, for the runtime's own use
 MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a window
-
-# Instructions that a kernel spends again in each pass: to set itself up, and to go through its input.
-_REPEATED_STEP_COST = 150
-_REPEATED_PIXEL_COST = 50
-_REPEATED_GATHERED_BYTE_COST = 2.5
 
 
 @dataclass(frozen=True)
@@ -128,6 +122,22 @@ class Variant:
         """Otherwise it would unpack or copy its blocks again in every step."""
         return self.packs is not None and self.makes_passes
 
+    def with_block(self, block: bytes) -> "Variant":
+        """For a layout whose constants are one block."""
+        return replace(self, block_bytes=len(block), block_count=1, pack=lambda: block)
+
+    def in_one_step(self, time_steps: int) -> "Variant":
+        """For a layer that has no window, and so takes as its one row the time steps that `cost` takes for rows."""
+        return replace(self, cost=lambda rows: self.cost(time_steps))
+
+
+@dataclass(frozen=True)
+class StoredBlocks:
+    """A layer's constants as an image counts them."""
+
+    count: int
+    block_bytes: int
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -159,20 +169,22 @@ class Layer:
             return self.inputs[0].height
         return self.outputs[0].height if self.window else 1
 
-    def windowed_inputs(self) -> list[View]:
-        """The inputs of which a step reads only some rows."""
-        if self.window is None:
-            return []
-        return [
-            view
-            for position, view in enumerate(self.inputs)
-            if position not in self.whole_inputs and not view.tensor.is_constant
-        ]
+    def window_over(self, position: int) -> Window | None:
+        """For the input at this position. None where each step reads all of it."""
+        return None if position in self.whole_inputs else self.window
 
     def constant_bytes(self, variant: Variant) -> int:
         """The variant's blocks, and the constant inputs."""
         operands = sum(round_up(tensor.nbytes, 4) for tensor in self._constants_after_blocks(variant))
         return variant.block_bytes * variant.block_count + operands
+
+    def stored_blocks(self, variant: Variant) -> StoredBlocks:
+        """Constant inputs lie in a layer's only block, so with them it has one even where its layout has none."""
+        constant_bytes = self.constant_bytes(variant)
+        if not constant_bytes:
+            return StoredBlocks(count=0, block_bytes=0)
+        count = max(variant.block_count, 1)
+        return StoredBlocks(count, block_bytes=constant_bytes // count)
 
     def constants(self, variant: Variant) -> bytes:
         stored = variant.pack()
@@ -188,14 +200,6 @@ class Layer:
     def fastest_variant(self) -> Variant:
         """In one step."""
         return min(self.variants, key=lambda variant: variant.cost(self.rows) + variant.first_step_cost)
-
-    def repeating_cost(self, variant: Variant, rows: int) -> float:
-        """What a kernel does for all its blocks together, it does again in each pass. This is a rough guess at it."""
-        output = self.outputs[0]
-        pixels = output.height * output.width * rows / self.rows
-        depth = self.macs / output.tensor.size
-        gathering = _REPEATED_GATHERED_BYTE_COST * depth if variant.gathers else 0
-        return _REPEATED_STEP_COST + pixels * (_REPEATED_PIXEL_COST + gathering)
 
     def keeps_scratch(self, variant: Variant) -> bool:
         return self.accumulates or variant.keeps_scratch

@@ -11,6 +11,8 @@ from packager.plan.paces import Pace
 from packager.plan.request import PlanRequest
 from packager.target.instruction_sets import InstructionSet
 
+CONTEXT_BYTES = 48  # at the start of the arena, for the runtime's own use
+
 
 @dataclass(frozen=True, eq=False)
 class Placement:

@@ -4,26 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from packager.graph.limits import check_plannable
 from packager.graph.model import Graph
 from packager.plan.assemble import assemble
 from packager.plan.caching.misses import tolerated_rereads
-from packager.plan.caching.variants import with_cache_variants
 from packager.plan.dataflow import Dataflow
-from packager.plan.feeding import feedable
-from packager.plan.layer import CONTEXT_BYTES, Layer
+from packager.plan.forms import as_requested, lowered_forms
+from packager.plan.layer import Layer
 from packager.plan.layouts import LAYOUT_IDS
-from packager.plan.lowering.lower import lower
-from packager.plan.lowering.transposition import by_rows_where_inputs_last
-from packager.plan.plan import Plan
+from packager.plan.pareto import unbeaten
+from packager.plan.plan import CONTEXT_BYTES, Plan
 from packager.plan.request import PLAIN_REQUEST, PlanRequest
-from packager.plan.search import Schedule, frontier, unbeaten
-from packager.plan.upright import lay_flat, stand_upright
+from packager.plan.search import Schedule, frontier
 from packager.plan.verify import verify
-from packager.simplify.optimize import optimize
-from packager.stream.incremental import incremental_form
 from packager.target.instruction_sets import InstructionSet
 
 if TYPE_CHECKING:
@@ -56,19 +52,12 @@ class Planner:
         self._isa = isa
         self._request = request
         self._flows: dict[Schedule, Dataflow] = {}
-        for flow in _lowered(graph, isa, request.layouts):
-            if request.packing:
-                from packager.plan.packing.ladder import with_packing  # slow to import, and seldom needed
-
-                flow = with_packing(flow, request.packing, request.page_bytes)
-            flow = by_rows_where_inputs_last(flow, request.keep_input)
-            if request.miss_price:
-                flow = with_cache_variants(flow, request.miss_price, request.layouts)
-            if request.keep_input:
-                flow = flow.keeping_inputs()
+        for form in lowered_forms(graph, isa, request.layouts):
+            flow = as_requested(form, request)
             for schedule in frontier(flow, request.page_bytes, request.miss_price):
                 self._flows[schedule] = flow
-        self._schedules = unbeaten(self._flows)  # from the fastest to the smallest
+        # From the fastest to the smallest.
+        self._schedules = unbeaten(sorted(self._flows, key=attrgetter("cost", "peak")), attrgetter("peak"))
         self._plans: dict[Schedule, Plan] = {}
         self._verified: set[Plan] = set()
 
@@ -76,9 +65,11 @@ class Planner:
         return self._checked(self._plan(self._schedules[0]))
 
     def smallest(self) -> Plan:
+        """What `--optimize ram` chooses, where RAM is the arena alone."""
         return self.choose("ram", _arena_bytes, _any_plan)
 
     def default(self) -> Plan:
+        """What is chosen for speed, where nothing limits the RAM."""
         return self.choose("speed", _arena_bytes, _any_plan)
 
     def candidates(self, where: PlanTest = _any_plan) -> Iterator[Plan]:
@@ -92,7 +83,7 @@ class Planner:
 
     def with_fewer_kernels(self) -> "Planner | None":
         """The planner that does without each layout whose work the model's other kernels can take over, if any can."""
-        flows = _lowered(self._graph, self._isa, self._request.layouts)
+        flows = lowered_forms(self._graph, self._isa, self._request.layouts)
         variants = [variant for flow in flows for layer in flow.layers for variant in layer.variants]
         offered = {variant.layout for variant in variants}
         needed = {variant.layout for variant in variants if variant.stand_in not in offered}
@@ -103,16 +94,11 @@ class Planner:
 
     def trade_off(self) -> list[Plan]:
         """Plans from the fastest to the smallest, each with a smaller arena than the one before."""
-        plans: list[Plan] = []
-        for plan in map(self._plan, self._schedules):
-            if not plans or plan.arena_bytes < plans[-1].arena_bytes:
-                plans.append(self._checked(plan))
-        return plans
+        return [self._checked(plan) for plan in unbeaten(map(self._plan, self._schedules), _arena_bytes)]
 
     def possible_layouts(self) -> frozenset[str]:
         """The layouts of all the candidates."""
-        segments = (segment for schedule in self._schedules for segment in schedule.segments)
-        return frozenset().union(*(variant.layouts for segment in segments for variant in segment.variants))
+        return frozenset(layout for schedule in self._schedules for layout in schedule.layouts)
 
     def choose(self, goal: str, ram_bytes: RamBytes, fits: PlanTest) -> Plan:
         """For "speed", the smallest plan within 3% of the fastest that fits. Otherwise the smallest of all.
@@ -129,9 +115,8 @@ class Planner:
         """Those that may take the least flash: for each set of kernels, a plan that fits with the fewest constants."""
         alike: dict[tuple[int, frozenset[str]], list[Schedule]] = defaultdict(list)
         for schedule in self._schedules:
-            variants = [variant for segment in schedule.segments for variant in segment.variants]
-            constant_bytes = sum(map(Layer.constant_bytes, self._flows[schedule].layers, variants))
-            alike[constant_bytes, frozenset().union(*(variant.layouts for variant in variants))].append(schedule)
+            constant_bytes = sum(map(Layer.constant_bytes, self._flows[schedule].layers, schedule.variants))
+            alike[constant_bytes, schedule.layouts].append(schedule)
         plans: dict[frozenset[str], Plan] = {}
         for constant_bytes, layouts in sorted(alike, key=lambda kind: kind[0]):
             if layouts not in plans:
@@ -183,31 +168,6 @@ class Planner:
             verify(plan)
             self._verified.add(plan)
         return plan
-
-
-@lru_cache(maxsize=8)  # requests share their layers, and so what is known about packing those
-def _lowered(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None) -> list[Dataflow]:
-    flows = [lower(form, isa, layouts) for form in _forms(graph)]
-    if graph.meaning.feeds_rows:
-        flows = feedable(flows)
-    return [flow for flow in flows if _keeps_to(flow, layouts)] or flows
-
-
-def _keeps_to(flow: Dataflow, layouts: frozenset[str] | None) -> bool:
-    return layouts is None or all(variant.layouts <= layouts for layer in flow.layers for variant in layer.variants)
-
-
-@lru_cache(maxsize=8)  # all instruction sets share them
-def _forms(graph: Graph) -> list[Graph]:
-    """The graphs to plan, which all give the same results.
-
-    A stream runs faster where it keeps rows of its inner layers, and may take less RAM where it keeps only its window.
-    A model with 1D layers may run faster flat, and in less RAM upright.
-    """
-    optimized = optimize(graph)
-    forms = [form for form in (optimized, incremental_form(optimized)) if form]
-    turned = [*map(stand_upright, forms), *map(lay_flat, forms)]
-    return forms + [form for form in turned if form]
 
 
 _remembered_planner = lru_cache(maxsize=64)(Planner)

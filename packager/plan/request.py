@@ -1,6 +1,6 @@
 """What a plan is asked for, beyond the graph and the instruction set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packager.target.cache import FlashCache
 from packager.target.model import Target
@@ -57,15 +57,3 @@ PLAIN_REQUEST = PlanRequest()
 def page_buffer_bytes(smallest: int) -> int:
     """What a board sets aside, for a plan whose pages need at least this."""
     return max(smallest, _USEFUL_PAGE_BYTES)
-
-
-def every_request(
-    page_bytes: int, layouts: frozenset[str] | None = None, miss_price: MissPrice | None = None
-) -> list[PlanRequest]:
-    """All that users can ask for with this size of page, the most usual first."""
-    requests = [PlanRequest(page_bytes, keep_input) for keep_input in (False, True)]
-    if miss_price and not page_bytes:
-        requests = [each for request in requests for each in (request, replace(request, miss_price=miss_price))]
-    if layouts is None:
-        return requests
-    return requests + [replace(request, layouts=layouts) for request in requests]

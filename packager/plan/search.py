@@ -13,14 +13,17 @@ so a few paths are kept at each boundary, and not only the cheapest.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from packager.plan.caching.misses import loop_rereads
 from packager.plan.chains import chain_segments
 from packager.plan.dataflow import Dataflow
 from packager.plan.feeding import feeding_segments
+from packager.plan.layer import Variant
+from packager.plan.pareto import unbeaten
 from packager.plan.request import MissPrice
 from packager.plan.segment import Segment
 from packager.plan.whole import whole_segments
@@ -37,6 +40,15 @@ class Schedule:
     cost: float
 
     @property
+    def variants(self) -> list[Variant]:
+        """One for each layer."""
+        return [variant for segment in self.segments for variant in segment.variants]
+
+    @property
+    def layouts(self) -> frozenset[str]:
+        return frozenset(layout for variant in self.variants for layout in variant.layouts)
+
+    @property
     def rereads(self) -> float:
         return sum(segment.rereads for segment in self.segments)
 
@@ -44,7 +56,6 @@ class Schedule:
 class _Edge(NamedTuple):
     segment: Segment
     output_bytes: int
-    peak_apart: int  # if the output does not overlap
     lead: int | None  # over the output of the layer before, where it may overlap that
 
 
@@ -76,15 +87,6 @@ def frontier(flow: Dataflow, page_bytes: int, price: MissPrice | None = None) ->
     return schedules
 
 
-def unbeaten(schedules: Iterable[Schedule]) -> list[Schedule]:
-    """From the fastest to the smallest, each with a lower peak than the one before."""
-    kept: list[Schedule] = []
-    for schedule in sorted(schedules, key=lambda schedule: (schedule.cost, schedule.peak)):
-        if not kept or schedule.peak < kept[-1].peak:
-            kept.append(schedule)
-    return kept
-
-
 def _segments(flow: Dataflow, page_bytes: int, price: MissPrice | None) -> Iterator[list[Segment]]:
     """For each layer, those that end with it."""
     feeding = feeding_segments(flow, page_bytes, price) if flow.graph.meaning.feeds_rows else None
@@ -111,7 +113,7 @@ def _edges_ending_with(flow: Dataflow, index: int, segments: list[Segment]) -> l
         lead = _lead_over_previous_output(flow, segment)
         smaller = smaller_by_start[segment.start]
         if not any(rival.segment.cost <= segment.cost and (rival.lead or 0) <= (lead or 0) for rival in smaller):
-            edge = _Edge(segment, output_bytes, segment.peak + segment.overlap_saving, lead)
+            edge = _Edge(segment, output_bytes, lead)
             smaller.append(edge)
             edges.append(edge)
     return edges
@@ -130,9 +132,10 @@ def _fastest(edges: list[list[_Edge]], cap: float, input_bytes: int) -> Schedule
     paths = [[_Path(cost=0, depth=input_bytes, peak=input_bytes, last=None, before=None)]]
     for ending_here in edges:
         found = []
-        for segment, output_bytes, peak_apart, lead in ending_here:
+        for segment, output_bytes, lead in ending_here:
             if segment.peak > cap:
                 break
+            peak_apart = segment.peak + segment.overlap_saving
             for path in paths[segment.start]:
                 depth = output_bytes
                 peak = segment.peak
@@ -148,10 +151,7 @@ def _fastest(edges: list[list[_Edge]], cap: float, input_bytes: int) -> Schedule
 
 def _promising(paths: list[_Path]) -> list[_Path]:
     """Cheapest first, each shallower than the one before."""
-    kept: list[_Path] = []
-    for path in sorted(paths, key=lambda path: (path.cost, path.depth, path.peak)):
-        if not kept or path.depth < kept[-1].depth:
-            kept.append(path)
+    kept = unbeaten(sorted(paths, key=attrgetter("cost", "depth", "peak")), attrgetter("depth"))
     del kept[PATHS_KEPT:-1]
     return kept
 

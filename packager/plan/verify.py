@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from packager.graph.model import Array, Tensor
-from packager.plan.dataflow import whole_inputs
-from packager.plan.layer import CONTEXT_BYTES, View, Window
+from packager.plan.dataflow import written_inputs
+from packager.plan.layer import View, Window
 from packager.plan.marks import possible_marks
-from packager.plan.plan import Plan, PlannedLayer, Step
+from packager.plan.plan import CONTEXT_BYTES, Plan, PlannedLayer, Step
 
 NEVER_READ = -(2**40)  # as the number of an output pixel, it comes before any write
 BYTES_AT_A_TIME = 2**18  # bounds the memory that checking an overlap takes
@@ -41,7 +41,7 @@ def verify(plan: Plan) -> None:
     arena = _ShadowArena(plan)
     states = [tensor for tensor in plan.placements if tensor.is_state]
     last_result = plan.graph.outputs if plan.graph.meaning.stream else []
-    for tensor in (*last_result, *states, *whole_inputs(plan.graph)):
+    for tensor in (*last_result, *states, *written_inputs(plan.graph)):
         arena.write(arena.whole(tensor))
     _check_last_result(arena, last_result)
 
@@ -58,7 +58,7 @@ def verify(plan: Plan) -> None:
     if plan.layers and plan.layers[-1].layer.kind == "GATE":
         raise PlanFault("the last gate holds nothing back, so `push` would take every run for a result")
 
-    kept_inputs = whole_inputs(plan.graph) if plan.request.keep_input else []
+    kept_inputs = written_inputs(plan.graph) if plan.request.keep_input else []
     for tensor in (*states, *kept_inputs, *plan.graph.outputs):
         arena.expect(arena.whole(tensor), f"{tensor.name} is lost by the end")
     _check_marks(arena)
@@ -128,7 +128,7 @@ def _check_marks(arena: _ShadowArena) -> None:
     def is_clear(offset: int, mark: range) -> bool:
         return not any(output.overlaps(offset + mark.start, offset + mark.stop) for output in outputs)
 
-    for position, tensor in enumerate(whole_inputs(plan.graph)):
+    for position, tensor in enumerate(written_inputs(plan.graph)):
         if arena.number(tensor) in read and not arena.holds(arena.whole(tensor)):
             offset = plan.placements[tensor].offset
             if not any(is_clear(offset, mark) for mark in possible_marks(tensor, position)):
@@ -145,7 +145,7 @@ def _act_out(arena: _ShadowArena, planned: PlannedLayer, step: Step) -> None:
     for position, view in enumerate(layer.inputs):
         if view.tensor.is_constant:
             continue
-        window = None if position in layer.whole_inputs else layer.window
+        window = layer.window_over(position)
         read = list(arena.rows(view, _rows_read(window, step.rows, view.height)))
         arena.expect(read, f"{layer.name} reads {view.tensor.name} where it is not")
         if any(stretch.overlaps(start, end) for stretch in read for start, end, _ in written):

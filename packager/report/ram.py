@@ -7,8 +7,7 @@ from functools import partial
 
 from packager.fit.summary import Fit
 from packager.graph.model import Tensor
-from packager.plan.layer import CONTEXT_BYTES
-from packager.plan.plan import Placement, Plan
+from packager.plan.plan import CONTEXT_BYTES, Placement, Plan
 from packager.report.charts.bars import Bar, bar_chart, largest
 from packager.report.charts.columns import Column, ColumnChart
 from packager.report.charts.drawing import LINE, Drawing, figure, legend, stacked, text

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from packager.image.writer import write_image
-from packager.plan.layer import CONTEXT_BYTES
+from packager.plan.plan import CONTEXT_BYTES
 from packager.plan.planner import Planner
 from packager.plan.verify import PlanFault, verify
 from packager.reference.execute import run

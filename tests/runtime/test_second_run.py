@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from packager.image.writer import write_image
-from packager.plan.layer import CONTEXT_BYTES
+from packager.plan.plan import CONTEXT_BYTES
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.reference.execute import run

@@ -7,7 +7,6 @@ from packager.image.writer import image_size, write_image
 from packager.plan.assemble import assemble
 from packager.plan.caching.variants import can_split, in_passes, in_ram
 from packager.plan.chains import chain_segments
-from packager.plan.dataflow import Dataflow
 from packager.plan.lowering.lower import lower
 from packager.plan.packing.variants import packables, packed_layer
 from packager.plan.request import PlanRequest
@@ -45,7 +44,7 @@ def random_plan(graph, isa, seed, variant=None, page_bytes=0, codec=None, layout
             chosen = _wrapped(layer, chosen, wrapper, rng)
         return replace(layer, variants=(chosen,))
 
-    flow = Dataflow(flow.graph, [one_variant(layer) for layer in flow.layers], flow.aliases)
+    flow = flow.with_layers([one_variant(layer) for layer in flow.layers])
     segments, end = [], len(flow.layers)
     while end:
         chains = list(chain_segments(flow, end - 1, page_bytes)) if rng.random() < 0.7 else []
@@ -58,7 +57,7 @@ def random_plan(graph, isa, seed, variant=None, page_bytes=0, codec=None, layout
 
 def _wrapped(layer, variant, wrapper, rng):
     if not can_split(layer, variant):
-        return in_ram(layer, variant, variant.block_count) if wrapper == "in_ram" else variant
+        return in_ram(layer, variant) if wrapper == "in_ram" else variant
     blocks = rng.choice([variant.block_count, rng.randint(1, variant.block_count)])
     return in_ram(layer, variant, blocks) if wrapper == "in_ram" else in_passes(layer, variant, blocks)
 

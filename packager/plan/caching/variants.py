@@ -4,9 +4,10 @@ Passes take no RAM, but each gathers the input again, and so the output cannot l
 little time. Both are only offered: the search weighs them against the misses that they avoid.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache
 
+from packager.plan.batches import MOST_PARAMS, ScratchBatches, batch_sizes, further_pass_cost
 from packager.plan.caching.misses import step_rereads, sweeps
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer, Variant
@@ -16,8 +17,6 @@ from packager.plan.request import MissPrice
 from packager.sizes import divide_up
 
 _LEAST_BYTES = 256  # that are worth copying
-_MOST_PARAMS = 0xFFFF
-_BATCHES_TRIED = (1, 2, 4, 16)
 _EIGHTHS = range(1, 9)  # of the cache, that a pass may fill
 _NEGLIGIBLE_SHARE = 0.005  # of a layer's time
 
@@ -30,8 +29,7 @@ _COPIED_WORD_COST = 5
 
 
 def with_cache_variants(flow: Dataflow, price: MissPrice, layouts: frozenset[str] | None) -> Dataflow:
-    layers = [_with_variants(layer, price, layouts) for layer in flow.layers]
-    return Dataflow(flow.graph, layers, flow.aliases)
+    return flow.with_layers([_with_variants(layer, price, layouts) for layer in flow.layers])
 
 
 @lru_cache(maxsize=4096)
@@ -40,14 +38,14 @@ def _with_variants(layer: Layer, price: MissPrice, layouts: frozenset[str] | Non
     # A packed layer runs from RAM as it is.
     if fastest.packs or layer.constant_bytes(fastest) < _LEAST_BYTES or sweeps(layer, fastest, layer.rows) <= 1:
         return layer
-    offered = [in_ram(layer, fastest, fastest.block_count)]
+    offered = [in_ram(layer, fastest)]
     overflowing = [variant for variant in layer.variants if can_split(layer, variant) and _waits(layer, variant, price)]
     offered += [_in_best_passes(layer, variant, price) for variant in overflowing]
     if fastest in overflowing:
-        sizes = {divide_up(fastest.block_count, batches) for batches in _BATCHES_TRIED} - {fastest.block_count}
+        sizes = batch_sizes(fastest.block_count) - {fastest.block_count}
         offered += [in_ram(layer, fastest, batch_blocks) for batch_blocks in sorted(sizes)]
     held = [variant for variant in offered if layouts is None or variant.layout in layouts]
-    usable = [variant for variant in held if len(variant.params.words()) <= _MOST_PARAMS]
+    usable = [variant for variant in held if len(variant.params.words()) <= MOST_PARAMS]
     return replace(layer, variants=(*layer.variants, *usable))
 
 
@@ -78,40 +76,21 @@ def in_passes(layer: Layer, inner: Variant, pass_blocks: int) -> Variant:
     return replace(
         inner,
         params=InPassesLayout(layout=inner.params.id, pass_blocks=pass_blocks, inner_params=inner.params.words()),
-        cost=lambda rows: inner.cost(rows) + per_step + (passes - 1) * layer.repeating_cost(inner, rows),
+        cost=lambda rows: inner.cost(rows) + per_step + (passes - 1) * further_pass_cost(layer, inner, rows),
         inner_layouts=inner.layouts,
         makes_passes=True,
     )
 
 
-def in_ram(layer: Layer, inner: Variant, batch_blocks: int) -> Variant:
-    """Constant operands are copied too: they lie in a layer's only block, even where its layout has none."""
+def in_ram(layer: Layer, inner: Variant, batch_blocks: int | None = None) -> Variant:
+    """By default, all blocks are copied at once. The layer's constant inputs are among them."""
+    block_count = layer.stored_blocks(inner).count
+    batches = ScratchBatches(layer, inner, parcel_blocks=block_count, batch_blocks=batch_blocks or block_count)
     constant_bytes = layer.constant_bytes(inner)
-    block_count = max(inner.block_count, 1)
-    block_bytes = constant_bytes // block_count
-    batch_blocks = max(batch_blocks, 1)
-    batches = divide_up(block_count, batch_blocks)
-    packed = PackedParams(
-        layout=inner.params.id,
-        block_bytes=block_bytes,
-        block_count=block_count,
-        first_param=len(PackedParams.__annotations__),
-        parcel_blocks=block_count,
-        batch_blocks=batch_blocks,
-    )
-    per_step = _COPY_STEP_COST + batches * _COPY_BATCH_COST
-    copying = _COPIED_WORD_COST * constant_bytes / 4
-    return replace(
-        inner,
-        params=InRamLayout(packed=packed, inner_params=inner.params.words()),
-        cost=lambda rows: inner.cost(rows) + per_step,
-        first_step_cost=copying + (batches - 1) * layer.repeating_cost(inner, layer.rows),
-        scratch_bytes=batch_blocks * block_bytes + inner.scratch_bytes,
-        block_bytes=constant_bytes,
-        block_count=1,
+    return batches.variant(
+        InRamLayout(packed=batches.params(first_param=len(fields(PackedParams))), inner_params=inner.params.words()),
+        step_cost=_COPY_STEP_COST + batches.count * _COPY_BATCH_COST,
+        filling_cost=_COPIED_WORD_COST * constant_bytes / 4,
+        parcel_bytes=constant_bytes,
         pack=lambda: layer.constants(inner),
-        keeps_scratch=True,
-        inner_layouts=inner.layouts,
-        packs=inner,
-        makes_passes=batches > 1,
     )

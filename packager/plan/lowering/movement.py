@@ -143,6 +143,11 @@ def _reorder(op: Operator, shape: Shape, order: Sequence[int]) -> list[Layer]:
     return _read_along(op, tuple(shape[axis] for axis in order), [strides(shape)[axis] for axis in order])
 
 
+def transpose_by_strides(op: Operator) -> list[Layer]:
+    """Any TRANSPOSE. transposition.py has quicker ways for the commonest."""
+    return _reorder(op, op.input(0).shape, permutation(op))
+
+
 def _between_depth_and_space(op: Operator) -> list[Layer]:
     batch, height, width, depth = op.input(0).shape
     block = op.options["block_size"]
@@ -191,7 +196,7 @@ _LOWERINGS: dict[str, Callable[[Operator], list[Layer]]] = {
     "DYNAMIC_UPDATE_SLICE": _update_slice,
     "MIRROR_PAD": _mirror_pad,
     "REVERSE_V2": _reverse,
-    "TRANSPOSE": lambda op: _reorder(op, op.input(0).shape, permutation(op)),
+    "TRANSPOSE": transpose_by_strides,
     "TILE": _tile,
     "GATHER": _gather,
 }

@@ -10,11 +10,11 @@ from packager.graph.operators import macs
 from packager.graph.operators.scan import ScanParts
 from packager.plan.assemble import assemble
 from packager.plan.dataflow import Dataflow
-from packager.plan.layer import CONTEXT_BYTES, Layer, Variant, View, Window
+from packager.plan.layer import Layer, Variant, View, Window
 from packager.plan.layouts import COMPOSITE_LAYOUTS, LAYOUT_IDS
 from packager.plan.layouts.recurrent import INNER_LAYER, INNER_OPERAND, INNER_TYPES, ScanLayout
 from packager.plan.lowering.copying import copy_layer
-from packager.plan.plan import Plan, PlannedLayer
+from packager.plan.plan import CONTEXT_BYTES, Plan, PlannedLayer
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
 from packager.plan.verify import verify

@@ -17,7 +17,8 @@ from packager.graph.operators.movement import permutation
 from packager.plan.dataflow import Dataflow
 from packager.plan.layer import Layer, Variant, View, Window
 from packager.plan.layouts.movement import TransposeLayout, TransposeMethod
-from packager.plan.lowering import movement
+from packager.plan.lowering.movement import transpose_by_strides
+from packager.plan.pareto import unbeaten
 from packager.simplify.transposes.orders import ElementOrder
 from packager.target.instruction_sets import InstructionSet
 
@@ -48,7 +49,7 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
         # Without a divider it is so slow that the few bytes of scratch that it saves are not worth it.
         slowest = max((variant.cost(1) for variant in _unbeaten(in_place)), default=math.inf)
         in_place += [variant for variant in _by_cycles(both_ways[0], isa) if variant.cost(1) < slowest]
-    (general,) = movement.lower(op, isa) or []  # whose layout every loader has
+    (general,) = transpose_by_strides(op)  # whose layout every loader has
     return [replace(general, variants=(direct, *_unbeaten(in_place), *general.variants), window=Window())]
 
 
@@ -62,7 +63,7 @@ def by_rows_where_inputs_last(flow: Dataflow, keep_input: bool) -> Dataflow:
             source = flow.buffer(layer.inputs[0].tensor)
             if source in kept or flow.dies[source] > index:
                 layers[index] = _by_rows(layer, whole)
-    return flow if layers == flow.layers else Dataflow(flow.graph, layers, flow.aliases)
+    return flow if layers == flow.layers else flow.with_layers(layers)
 
 
 def _by_rows(layer: Layer, whole: TransposeLayout) -> Layer:
@@ -86,11 +87,8 @@ def _tilings(whole: TransposeLayout) -> Iterator[TransposeLayout]:
 
 def _unbeaten(variants: list[Variant]) -> list[Variant]:
     """From the smallest scratch up, those that are quicker than all before."""
-    kept: list[Variant] = []
-    for variant in sorted(variants, key=lambda variant: (variant.scratch_bytes, variant.cost(1))):
-        if not kept or variant.cost(1) < kept[-1].cost(1):
-            kept.append(variant)
-    return kept
+    by_scratch = sorted(variants, key=lambda variant: (variant.scratch_bytes, variant.cost(1)))
+    return unbeaten(by_scratch, lambda variant: variant.cost(1))
 
 
 def _by_slots(params: TransposeLayout, element_bytes: int) -> Variant:
@@ -135,18 +133,13 @@ def _slot_moves(planes: int, tiles: int) -> list[tuple[int, int]]:
 
 
 def _by_cycles(whole: TransposeLayout, isa: InstructionSet) -> list[Variant]:
-    """None where the cycles are many and short, as in a square."""
+    """No variant where the cycles are many and short, as in a square."""
     cycles = _cycles(whole.planes, whole.run)
     if len(cycles) > _MOST_CYCLES:
         return []
     cost = 100 + 35 * len(cycles) + whole.planes * whole.run * (4.6 + isa.plain_prices.division)
-    block = np.array(cycles, "<u2")
     params = replace(whole, method=TransposeMethod.BY_CYCLES)
-    return [
-        Variant(
-            params, lambda rows: cost, block_bytes=block.nbytes, block_count=1, pack=block.tobytes, elementwise=True
-        )
-    ]
+    return [Variant(params, cost=lambda rows: cost, elementwise=True).with_block(np.array(cycles, "<u2").tobytes())]
 
 
 @lru_cache(maxsize=32)

@@ -54,7 +54,7 @@ def with_packing(flow: Dataflow, packing: Packing, page_bytes: int) -> Dataflow:
     for move in _moves(flow, packing.codecs):
         if move.price <= packing.price and move.after.codec:
             layers[move.layer] = packed_layer(flow.layers[move.layer], move.after.codec, page_bytes)
-    return Dataflow(flow.graph, layers, flow.aliases)
+    return flow.with_layers(layers)
 
 
 def ladders(flow: Dataflow, layouts: frozenset[str] | None) -> list[list[Rung]]:
@@ -88,7 +88,7 @@ def _rungs(moves: list[_Move], codecs: tuple[str, ...]) -> list[Rung]:
 @lru_cache(maxsize=64)
 def _moves(flow: Dataflow, codecs: tuple[str, ...]) -> list[_Move]:
     """Cheapest first. Layers with equal constants share them in the image, so they move together."""
-    constants = [hash(layer.constants(layer.fastest_variant)) for layer in flow.layers]
+    constants = [layer.constants(layer.fastest_variant) for layer in flow.layers]
     sharers = Counter(constants)
     last_sharer = {key: index for index, key in enumerate(constants)}
     most_tensor_bytes = max(flow.bytes_before)

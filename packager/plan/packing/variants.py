@@ -1,12 +1,12 @@
 """A layer's packed variants: each of its own, with the blocks unpacked all at once or a batch at a time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from packager.plan.batches import MOST_PARAMS, ScratchBatches, batch_sizes
 from packager.plan.layer import Layer, Variant
-from packager.plan.layouts.packed import PackedParams
 from packager.plan.packing.bits import BitsCoding
 from packager.plan.packing.codes import CodesCoding
 from packager.plan.packing.coding import Coding
@@ -16,8 +16,6 @@ from packager.sizes import divide_up
 CODECS: dict[str, type[Coding]] = {codec.layout.name: codec for codec in (BitsCoding, CodesCoding, FloatsCoding)}
 
 _LEAST_BYTES = 96  # that can repay the params
-_MOST_PARAMS = 0xFFFF
-_BATCHES_TRIED = (1, 2, 4, 16)  # in a parcel, beside a batch for each block
 
 # Instructions.
 _STEP_COST = 290
@@ -45,24 +43,26 @@ class Packable:
             return None
         if CODECS[codec] is FloatsCoding and not _computes_with_floats(layer):
             return None
-        coding = _coding(codec, layer.constants(inner), max(inner.block_count, 1))
+        coding = _coding(codec, layer.constants(inner), layer.stored_blocks(inner).count)
         if coding is None:
             return None
         packable = Packable(layer, inner, coding)
-        has_room_for_params = packable.own_params + len(inner.params.words()) <= _MOST_PARAMS
+        has_room_for_params = packable.own_params + len(inner.params.words()) <= MOST_PARAMS
         return packable if has_room_for_params and packable.saved_bytes > 0 else None
 
     @property
     def block_count(self) -> int:
-        return max(self.inner.block_count, 1)
+        return self.layer.stored_blocks(self.inner).count
 
     @property
     def block_bytes(self) -> int:
-        return self.layer.constant_bytes(self.inner) // self.block_count
+        return self.layer.stored_blocks(self.inner).block_bytes
 
     @cached_property
     def own_params(self) -> int:
-        return len(self.coding.params(self._packed_params(0, 1, 1), ()).words())
+        """The words before the inner layer's, which are as many however it is batched."""
+        any_batches = ScratchBatches(self.layer, self.inner, parcel_blocks=1, batch_blocks=1)
+        return len(self.coding.params(any_batches.params(first_param=0), inner_params=()).words())
 
     @cached_property
     def saved_bytes(self) -> int:
@@ -73,16 +73,12 @@ class Packable:
     @property
     def instructions(self) -> float:
         """What unpacking it at once adds to an inference."""
-        return _STEP_COST + self._decoding_cost
-
-    @property
-    def _decoding_cost(self) -> float:
-        return self.coding.instructions
+        return _STEP_COST + self.coding.instructions
 
     def variants(self, page_bytes: int) -> list[Variant]:
         """From the largest batch to the smallest."""
         parcel_blocks = self._parcel_blocks(page_bytes)
-        sizes = {divide_up(parcel_blocks, batches) for batches in _BATCHES_TRIED} | {1}
+        sizes = batch_sizes(parcel_blocks) | {1}
         return [self._variant(parcel_blocks, batch_blocks) for batch_blocks in sorted(sizes, reverse=True)]
 
     def _parcel_blocks(self, page_bytes: int) -> int:
@@ -95,41 +91,21 @@ class Packable:
         fitting = [blocks for blocks, size in sizes.items() if size <= page_bytes]
         return min(fitting, key=lambda blocks: sizes[blocks] * divide_up(self.block_count, blocks), default=1)
 
-    def _packed_params(self, first_param: int, parcel_blocks: int, batch_blocks: int) -> PackedParams:
-        return PackedParams(
-            layout=self.inner.params.id,
-            block_bytes=self.block_bytes,
-            block_count=self.block_count,
-            first_param=first_param,
-            parcel_blocks=parcel_blocks,
-            batch_blocks=batch_blocks,
-        )
-
     def _variant(self, parcel_blocks: int, batch_blocks: int) -> Variant:
-        inner = self.inner
-        starts = range(0, self.block_count, parcel_blocks)
+        batches = ScratchBatches(self.layer, self.inner, parcel_blocks, batch_blocks)
         parcel_bytes = self.coding.parcel_bytes(parcel_blocks)
-        batches = sum(divide_up(min(parcel_blocks, self.block_count - start), batch_blocks) for start in starts)
-        per_step = _STEP_COST + batches * _BATCH_COST
 
+        @cache
         def pack() -> bytes:
-            parcels = (self.coding.parcel(slice(start, start + parcel_blocks)) for start in starts)
+            parcels = (self.coding.parcel(slice(blocks.start, blocks.stop)) for blocks in batches.parcels)
             return b"".join(parcel.ljust(parcel_bytes, b"\0") for parcel in parcels)
 
-        packed = self._packed_params(self.own_params, parcel_blocks, batch_blocks)
-        return replace(
-            inner,
-            params=self.coding.params(packed, inner.params.words()),
-            cost=lambda rows: inner.cost(rows) + per_step,
-            first_step_cost=self._decoding_cost + (batches - 1) * self.layer.repeating_cost(inner, self.layer.rows),
-            scratch_bytes=batch_blocks * self.block_bytes + inner.scratch_bytes,
-            block_bytes=parcel_bytes,
-            block_count=len(starts),
-            pack=lru_cache(maxsize=1)(pack),
-            keeps_scratch=True,
-            inner_layouts=inner.layouts,
-            packs=inner,
-            makes_passes=batches > 1,
+        return batches.variant(
+            self.coding.params(batches.params(self.own_params), self.inner.params.words()),
+            step_cost=_STEP_COST + batches.count * _BATCH_COST,
+            filling_cost=self.coding.instructions,
+            parcel_bytes=parcel_bytes,
+            pack=pack,
         )
 
 
