@@ -43,11 +43,11 @@ def _places(radices: list[int]) -> Array:
 
 
 def _block(*tables: Array) -> bytes:
-    data = b"".join(table.tobytes() for table in tables)
-    return pad_bytes(data, 4)
+    return pad_bytes(b"".join(table.tobytes() for table in tables), 4)
 
 
 def _filled(table: Array, length: int) -> Array:
+    """With zeros after it, up to this length."""
     return np.concatenate([table, np.zeros((length - len(table), *table.shape[1:]), table.dtype)])
 
 
@@ -75,14 +75,7 @@ def _microfrontend(op: Operator, isa: InstructionSet) -> Layer:
     per_point = 12 * len(fft_radices(settings.points)) + 45
     per_frame = per_point * settings.points + 280 * settings.bands
     cost = frames.shape[0] * per_frame * isa.plain_prices.microfrontend_slowness
-    variant = Variant(
-        params,
-        cost=lambda rows: cost,
-        scratch_bytes=4 * settings.points,
-        block_bytes=len(block),
-        block_count=1,
-        pack=lambda: block,
-    )
+    variant = Variant(params, cost=lambda rows: cost, scratch_bytes=4 * settings.points).with_block(block)
     return Layer(
         op.name,
         op.kind,
@@ -142,10 +135,7 @@ def _spectrogram(op: Operator, isa: InstructionSet) -> Layer:
         params,
         cost=lambda rows: 60 + rows * per_frame,
         scratch_bytes=_COMPLEX_BYTES * (points + max(radices, default=1)),
-        block_bytes=len(block),
-        block_count=1,
-        pack=lambda: block,
-    )
+    ).with_block(block)
     return Layer(
         op.name,
         op.kind,

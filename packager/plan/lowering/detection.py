@@ -27,7 +27,9 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     if op.kind not in ("DECODE_FOMO", "DECODE_YOLO"):
         return None
     variant = _fomo(op) if op.kind == "DECODE_FOMO" else _yolo(op)
-    return [Layer(op.name, op.kind, (View.flat(op.output),), (View.flat(op.input(0)),), (variant,), chooses=True)]
+    output = View.flat(op.output)
+    source = View.flat(op.input(0))
+    return [Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), chooses=True)]
 
 
 def _to_share(tensor: Tensor, size: int = 1) -> ToShare:
@@ -87,17 +89,16 @@ def _ssd(op: Operator) -> Layer:
     )
     real_anchors = anchors.values if anchors.dtype == "float32" else dequantize(anchors.values, anchors)
     cost = _PER_SCORE * scores.size + most * (_PER_OBJECT + 8 * params.anchors)
-    variant = Variant(
-        params,
-        cost=lambda rows: cost,
-        scratch_bytes=4 * (params.anchors + 4 * most),
-        block_bytes=real_anchors.nbytes,
-        block_count=1,
-        pack=real_anchors.tobytes,
+    variant = Variant(params, cost=lambda rows: cost, scratch_bytes=4 * (params.anchors + 4 * most))
+    return Layer(
+        op.name,
+        op.kind,
+        outputs=tuple(map(View.flat, (found_scores, boxes, classes, count))),
+        inputs=(View.flat(encodings), View.flat(scores)),
+        variants=(variant.with_block(real_anchors.tobytes()),),
+        exact=False,
+        chooses=True,
     )
-    outputs = tuple(map(View.flat, (found_scores, boxes, classes, count)))
-    inputs = (View.flat(encodings), View.flat(scores))
-    return Layer(op.name, op.kind, outputs, inputs, (variant,), exact=False, chooses=True)
 
 
 def _least_score(scores: Tensor, threshold: float) -> int:

@@ -14,10 +14,8 @@ from packager.plan.lowering import (
     int8,
     matmul,
     movement,
-    recurrent,
     resize,
     stream,
-    svdf,
     tables,
     tabular,
     transposition,
@@ -26,11 +24,12 @@ from packager.plan.lowering import (
 from packager.plan.lowering.copying import entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
+from packager.plan.lowering.recurrent import keras, lstm, svdf
 from packager.plan.lowering.sharing import COPIES, copy_unless_shared, shared_buffers
 from packager.plan.lowering.tables import with_tables
 from packager.target.instruction_sets import InstructionSet
 
-# Each is asked in turn, and returns None for an operator that is not its own.
+# Each is asked in turn, and returns None for an operator that is not its own. Special cases stand before general ones.
 FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] = (
     stream.lower,
     int8.lower,
@@ -39,7 +38,8 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     resize.lower,
     wide.lower,
     matmul.lower,
-    recurrent.lower,
+    keras.lower,
+    lstm.lower,
     svdf.lower,
     tabular.lower,
     audio.lower,
@@ -95,7 +95,7 @@ def _without_superseded(layer: Layer) -> Layer:
 
 def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
     if op.kind == "SCAN":
-        from packager.plan.lowering.scan import scan_layer  # seldom needed
+        from packager.plan.lowering.recurrent.scan import scan_layer  # seldom needed
 
         return [scan_layer(op, isa, lower)]
     # A state or a computed shape has kept it from being folded, and its blocks are taken by its weights.

@@ -129,9 +129,8 @@ class _Phased:
     def _program(self) -> tuple[int, ...]:
         records: list[int] = []
         inner_params: list[int] = []
-        first_inner_param = len(PhasesLayout(band=self.band, program=()).words()) + len(self.phases) * len(
-            fields(Phase)
-        )
+        fixed_params = len(PhasesLayout(band=self.band, program=()).words())
+        first_inner_param = fixed_params + len(self.phases) * len(fields(Phase))
         constants = 0
         for phase, variant in zip(self.phases, self.inner, strict=True):
             params = variant.params.words()

@@ -40,20 +40,13 @@ def _resize(op: Operator) -> list[Layer]:
         columns = bilinear_positions(op, source.width, output.width)
         positions = _indices_and_ways(np.concatenate([rows, columns]), is_float)
         per_pixel = 50 + 40 * output.channels
-    block = pad_bytes(positions, 4)
-    variant = Variant(
-        params,
-        cost=lambda rows: 30 + rows * (60 + output.width * per_pixel),
-        block_bytes=len(block),
-        block_count=1,
-        pack=lambda: block,
-    )
+    variant = Variant(params, cost=lambda rows: 30 + rows * (60 + output.width * per_pixel))
     layer = Layer(
         op.name,
         op.kind,
         outputs=(output,),
         inputs=(source,),
-        variants=(variant,),
+        variants=(variant.with_block(pad_bytes(positions, 4)),),
         window=Window(),
         whole_inputs=frozenset({0}),
         exact=not isinstance(params, FloatBilinearLayout),

@@ -26,8 +26,10 @@ def _trees(op: Operator, isa: InstructionSet) -> Layer:
         block_count=len(written.records),
         pack=written.records.tobytes,
     )
+    output = View.flat(op.output)
+    source = View.flat(op.input(0))
     # It is exact, as it adds the reference's numbers in the reference's order.
-    return Layer(op.name, op.kind, (View.flat(op.output),), inputs=(View.flat(op.input(0)),), variants=(variant,))
+    return Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,))
 
 
 def _impute(op: Operator) -> Layer:
@@ -35,10 +37,8 @@ def _impute(op: Operator) -> Layer:
     variant = Variant(
         ImputeLayout(missing=op.options["missing"]),
         cost=lambda rows: 20 + rows * (50 + 16 * fillings.size),
-        block_bytes=fillings.nbytes,
-        block_count=1,
-        pack=fillings.values.astype("<f4").tobytes,
         elementwise=True,
-    )
-    output, source = (vector_view(op, tensor, fillings.size) for tensor in (op.output, op.input(0)))
+    ).with_block(fillings.values.astype("<f4").tobytes())
+    output = vector_view(op, op.output, fillings.size)
+    source = vector_view(op, op.input(0), fillings.size)
     return Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=Window())

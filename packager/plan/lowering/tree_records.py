@@ -46,8 +46,10 @@ def tree_records(trees: TreeTables, feature_count: int) -> TreeRecords:
 
 
 def _sorting_keys(thresholds: Array) -> list[int]:
+    """Words that sort, as int32, in the order of these floats: a negative one has its lower 31 bits inverted."""
     bits = (thresholds + np.float32(0)).view(np.uint32)  # the sum turns -0 into 0
-    return np.where(bits >> 31, bits ^ np.uint32(0x7FFFFFFF), bits).tolist()
+    is_negative = bits >= 2**31
+    return np.where(is_negative, bits ^ np.uint32(0x7FFFFFFF), bits).tolist()
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from packager.graph.fixed_point import (
     plain_rescale,
     type_range,
 )
-from packager.graph.model import Operator
+from packager.graph.model import Operator, with_rank
 from packager.plan.layer import MAX_EXTENT, Layer, Variant, View, Window
 from packager.plan.layouts.elementwise import (
     ArithmeticFloatLayout,
@@ -30,7 +30,7 @@ from packager.plan.layouts.elementwise import (
 )
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.copying import copy_layer
-from packager.plan.lowering.elementwise.broadcast import BroadcastViews, aligned_shape, broadcast_views
+from packager.plan.lowering.elementwise.broadcast import BroadcastViews, broadcast_views
 from packager.plan.lowering.elementwise.common import limits, superseding, walking_variant
 from packager.plan.lowering.elementwise.quick_rescales import quick_binary_variant
 from packager.plan.lowering.geometry import too_many_rows
@@ -49,6 +49,7 @@ _OPERATIONS = {
 }
 _ON_A_COMMON_SCALE = (Operation.ADD, Operation.SUBTRACT, Operation.SQUARED_DIFFERENCE)
 _UNUSED = Rescale(0, 0)
+_PRODUCT_SHIFTS = range(-22, 0)  # that product_int8 takes
 _NARROWING_COST = 10  # instructions for each output, where the quick int8 layouts have less than the type's range
 
 
@@ -92,7 +93,7 @@ def _axes_to_fill(op: Operator) -> list[_AxisToFill]:
     whole = op.output.shape
     choices = []
     for operand in (0, 1):
-        shape = aligned_shape(op.input(operand), len(whole))
+        shape = with_rank(op.input(operand).shape, len(whole))
         for axis, size in enumerate(whole):
             if shape[axis] < size and max(math.prod(shape[:axis]), size) <= MAX_EXTENT:
                 choices.append(_AxisToFill(math.prod(shape) * size, operand, axis))
@@ -109,7 +110,7 @@ def _with_an_axis_filled(op: Operator, isa: InstructionSet) -> list[Layer]:
         raise too_many_rows(op)
     _, operand, axis = min(choices)
     tensor = op.input(operand)
-    shape = aligned_shape(tensor, len(op.output.shape))
+    shape = with_rank(tensor.shape, len(op.output.shape))
     size = op.output.shape[axis]
     filled = replace(tensor, shape=(*shape[:axis], size, *shape[axis + 1 :]), data=None, is_state=False)
     source = View(tensor, math.prod(shape[:axis]), 1, math.prod(shape[axis:]))
@@ -183,7 +184,7 @@ def _integer_variant(op: Operator, output: View, isa: InstructionSet) -> Variant
     narrowing = 0 if activation_range(op) == type_range(op.output.dtype) else _NARROWING_COST
     if op.output.dtype == "int8" and op.kind in ("ADD", "SUB"):
         return walking_variant(_estimated_sum(exact), output, per_element=prices.int8_sum + narrowing)
-    if op.output.dtype == "int8" and op.kind == "MUL" and -22 <= binary.result_factor.shift < 0:
+    if op.output.dtype == "int8" and op.kind == "MUL" and binary.result_factor.shift in _PRODUCT_SHIFTS:
         return walking_variant(ProductInt8Layout(binary=binary), output, per_element=prices.int8_product + narrowing)
     per_element = 120 if exact.operation in _ON_A_COMMON_SCALE else 75
     return walking_variant(ArithmeticLayout(exact=exact), output, per_element=per_element * slowness)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from packager.graph.model import Shape, Tensor
+from packager.graph.model import Tensor, with_rank
 from packager.plan.layer import MAX_EXTENT, View
 
 _LONGEST_REPEAT = 64  # elements, to which a short constant grows so that a kernel's runs are longer
@@ -17,11 +17,6 @@ class BroadcastViews(NamedTuple):
     output: View
     first: View
     second: View
-
-
-def aligned_shape(tensor: Tensor, rank: int) -> Shape:
-    """With leading axes of 1, as broadcasting adds them."""
-    return ((1,) * rank + tensor.shape)[len(tensor.shape) :]
 
 
 def broadcast_views(output: Tensor, first: Tensor, second: Tensor) -> BroadcastViews | None:
@@ -44,7 +39,7 @@ def broadcast_views(output: Tensor, first: Tensor, second: Tensor) -> BroadcastV
 
 
 def _cut(tensor: Tensor, rank: int, first_column_axis: int, first_channel_axis: int) -> View:
-    shape = aligned_shape(tensor, rank)
+    shape = with_rank(tensor.shape, rank)
     return View(
         tensor,
         height=math.prod(shape[:first_column_axis]),
@@ -54,9 +49,7 @@ def _cut(tensor: Tensor, rank: int, first_column_axis: int, first_channel_axis: 
 
 
 def _repeats_whole(view: View, output: View) -> bool:
-    return (
-        view.height in (1, output.height) and view.width in (1, output.width) and view.channels in (1, output.channels)
-    )
+    return all(own in (1, whole) for own, whole in zip(view.shape, output.shape, strict=True))
 
 
 def _with_longer_runs(views: BroadcastViews) -> BroadcastViews:

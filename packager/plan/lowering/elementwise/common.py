@@ -20,14 +20,9 @@ def limits(output: Tensor, bounds: tuple[int, int] | None = None) -> OutputLimit
 
 def walking_variant(params: Layout, output: View, *, per_element: float, block: bytes = b"") -> Variant:
     """For a kernel that goes through its output a pixel at a time, at this many instructions for each element."""
-    return Variant(
-        params,
-        cost=lambda rows: 170 + rows * output.width * (30 + per_element * output.channels),
-        block_bytes=len(block),
-        block_count=1 if block else 0,
-        pack=lambda: block,
-        elementwise=True,
-    )
+    per_row = output.width * (30 + per_element * output.channels)
+    variant = Variant(params, cost=lambda rows: 170 + rows * per_row, elementwise=True)
+    return variant.with_block(block) if block else variant
 
 
 def superseding(quick: Variant | None, general: Variant) -> list[Variant]:

@@ -45,6 +45,7 @@ def _is_small(rescale: Rescale) -> bool:
 
 def _sum(op: Operator, low: int) -> SumInt16Layout | None:
     found = add_parameters(op)
+    # By operand, counted from 1. The layout calls the one with the larger scale a, and the other b.
     factors = {1: found.first, 2: found.second}
     signs = {1: 1, 2: -1 if op.kind == "SUB" else 1}
     a, b = (1, 2) if found.first == HALF else (2, 1)

@@ -68,14 +68,7 @@ def int8_lstm_variant(op: Operator, isa: InstructionSet, entry_rows: int) -> Var
     prices = isa.plain_prices.gates
     per_unit = 2 * prices.shares + _GATES * inputs * prices.product + prices.cell
     cost = math.prod(op.input(0).shape[:2]) * (_STEP_COST + units * per_unit)
-    return Variant(
-        params,
-        cost=lambda rows: cost,
-        scratch_bytes=2 * (_GATES * units + inputs),
-        block_bytes=len(block),
-        block_count=1,
-        pack=lambda: block,
-    )
+    return Variant(params, cost=lambda rows: cost, scratch_bytes=2 * (_GATES * units + inputs)).with_block(block)
 
 
 def int8_svdf_variant(op: Operator, isa: InstructionSet, biases: Array) -> Variant | None:
@@ -100,13 +93,8 @@ def int8_svdf_variant(op: Operator, isa: InstructionSet, biases: Array) -> Varia
     for_newest = len(features) * (prices.shares + _GATES * inputs * prices.product)
     per_entry = _STEP_COST + 3 * inputs + for_newest + len(times) * prices.filter + times.size * prices.remembered
     return Variant(
-        params,
-        cost=lambda rows: op.output.shape[0] * per_entry,
-        scratch_bytes=2 * (_GATES * len(features) + inputs),
-        block_bytes=len(block),
-        block_count=1,
-        pack=lambda: block,
-    )
+        params, cost=lambda rows: op.output.shape[0] * per_entry, scratch_bytes=2 * (_GATES * len(features) + inputs)
+    ).with_block(block)
 
 
 def _paired_constants(weights: Array, zero_point: int, biases: Array | int = 0) -> bytes | None:

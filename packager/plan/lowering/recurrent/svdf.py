@@ -7,14 +7,14 @@ import numpy as np
 from packager.graph.fixed_point import float_activation_range
 from packager.graph.model import Array, Operator, Tensor
 from packager.graph.operators import macs
-from packager.graph.state_parameters import svdf_rescales
+from packager.graph.state_parameters import SVDF_STATE, svdf_rescales
 from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.definition import Layout
 from packager.plan.layouts.recurrent import FloatSvdfLayout, IntegerSvdfLayout, SvdfShape
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.geometry import vector_view
-from packager.plan.lowering.paired_gates import int8_svdf_variant
+from packager.plan.lowering.recurrent.paired_gates import int8_svdf_variant
 from packager.plan.lowering.wide import product_cost
 from packager.target.instruction_sets import InstructionSet
 
@@ -35,7 +35,7 @@ class _SvdfOperands:
             features=op.input(1).values,
             times=op.input(2).values,
             bias=bias.values if bias else np.zeros(op.output.shape[1], np.int32),
-            state=op.input(4),
+            state=op.input(SVDF_STATE),
         )
 
 

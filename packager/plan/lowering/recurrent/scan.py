@@ -27,6 +27,7 @@ _COPIED_BYTE_COST = 1.5
 
 
 def scan_layer(op: Operator, isa: InstructionSet, lower: Callable[[Graph, InstructionSet], Dataflow]) -> Layer:
+    """`lower` is that of lower.py, which imports this module."""
     parts = ScanParts.of(op)
     steps = op.options["steps"]
     histories = op.options["histories"]
@@ -35,16 +36,17 @@ def scan_layer(op: Operator, isa: InstructionSet, lower: Callable[[Graph, Instru
     def by_step(tensor: Tensor) -> View:
         return View(tensor, steps, 1, tensor.size // steps)
 
+    variant = _variant(op, plan)
     layer = Layer(
         op.name,
         op.kind,
         outputs=(*map(by_step, op.outputs[:histories]), *map(View.flat, op.outputs[histories:])),
         inputs=(*map(by_step, parts.sequences), *map(View.flat, parts.initial_states)),
-        variants=(_variant(op, plan),),
+        variants=(variant,),
         exact=all(planned.layer.exact for planned in plan.layers),
         macs=macs(op),
     )
-    return _streaming(op, layer) or _in_one_step(layer, steps)
+    return _streaming(op, layer) or replace(layer, variants=(variant.in_one_step(steps),))
 
 
 def _streaming(op: Operator, layer: Layer) -> Layer | None:
@@ -60,11 +62,6 @@ def _streaming(op: Operator, layer: Layer) -> Layer | None:
     return None
 
 
-def _in_one_step(layer: Layer, steps: int) -> Layer:
-    (variant,) = layer.variants
-    return replace(layer, variants=(replace(variant, cost=lambda rows: variant.cost(steps)),))
-
-
 def _plan_step(op: Operator, flow: Dataflow, isa: InstructionSet) -> Plan:
     """Each inner layer runs whole, in its fastest variant. The inputs are kept, so the states have fixed places."""
     step = flow.graph
@@ -78,7 +75,8 @@ def _plan_step(op: Operator, flow: Dataflow, isa: InstructionSet) -> Plan:
             layers.append(copy_layer(op, outputs[index], tensor))
     flow = Dataflow(replace(step, outputs=outputs), layers, flow.aliases, keep_input=True)
 
-    segments = tuple(min(whole_segments(flow, index, 0), key=lambda each: each.cost) for index in range(len(layers)))
+    by_layer = (whole_segments(flow, index, page_bytes=0) for index in range(len(layers)))
+    segments = tuple(min(ways, key=lambda segment: segment.cost) for ways in by_layer)
     peak = max(segment.peak for segment in segments)
     schedule = Schedule(segments, peak, cost=sum(segment.cost for segment in segments))
     plan = assemble(flow, schedule, isa, PlanRequest(keep_input=True))
@@ -125,9 +123,8 @@ def _inner_layer(plan: Plan, planned: PlannedLayer, constants: int) -> list[int]
     layer = planned.layer
     variant = planned.variant
     params = variant.params.words()
-    block_count = max(variant.block_count, 1) if planned.constant_bytes else 0
-    block_bytes = planned.constant_bytes // max(block_count, 1)
-    memory = (constants, block_bytes, block_count, planned.scratch, variant.scratch_bytes)
+    blocks = layer.stored_blocks(variant)
+    memory = (constants, blocks.block_bytes, blocks.count, planned.scratch, variant.scratch_bytes)
     counts = (len(params), len(layer.outputs), len(layer.inputs))
     window = astuple(layer.window or Window())
     records = INNER_LAYER.pack(*memory, *window, layer.rows, *counts, LAYOUT_IDS[variant.layout])

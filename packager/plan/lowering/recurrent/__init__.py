@@ -1,0 +1,1 @@
+"""Layers with a memory, and loops: the layouts in kernels/recurrent."""
