@@ -2,7 +2,7 @@
 
 This is their one home. There is a module for each folder of firmware_stubs/runtime/kernels/, and from it
 `python -m tools.generate_layouts` writes that folder's params.h. A released layout never changes its meaning:
-different params or blocks take a new id.
+different params or blocks take a new id. Any id from 1 to 127 that kernels/layouts.h does not list is free.
 """
 
 from packager.plan.layouts import (

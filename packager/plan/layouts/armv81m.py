@@ -1,4 +1,4 @@
-"""For cores with Helium. Ids 92 to 103.
+"""For cores with Helium.
 
 Biases have the input's zero point folded in, and the padding counts as that zero point. A rescale serves four
 channels: int32 multiplier[4], then int8 shift[4].

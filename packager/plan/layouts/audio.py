@@ -1,4 +1,4 @@
-"""Audio front ends, and the decision that a wake word was said. Ids 58 to 64."""
+"""Audio front ends, and the decision that a wake word was said."""
 
 from packager.plan.layouts.definition import Layout, Unsigned
 from packager.plan.layouts.elementwise import OutputLimits

@@ -1,4 +1,4 @@
-"""Layers that are arranged for a flash cache. Ids 98 to 101.
+"""Layers that are arranged for a flash cache.
 
 Most kernels read all their blocks again for every few pixels, which is slow where the blocks overflow the cache. Each
 of these stands for an *inner layer* with the same operands, window and rows, and gives the same results. The inner

@@ -1,4 +1,4 @@
-"""Layouts that turn a detector's raw outputs into objects. Ids 7 to 9.
+"""Layouts that turn a detector's raw outputs into objects.
 
 Every operand is one pixel with all of its elements as channels. An input is int8, uint8, int16 or float32.
 """
@@ -68,9 +68,7 @@ class SsdLayout(Layout, id=9, name="ssd"):
     encoding_values: Unsigned
     score_values: Unsigned
     first_class: Unsigned  # the scores before it are background
-    most_of_a_class: (
-        Unsigned  # 0 where each anchor counts for its best class alone, and all classes suppress each other
-    )
+    most_of_a_class: Unsigned  # with 0, an anchor counts for its best class alone, and all classes suppress each other
     least_score: int  # a stored score, or a float's order
     most_overlap: float
     encoding: ToReal

@@ -1,4 +1,4 @@
-"""Functions of single elements and of single pixels, and reductions. Ids 16 to 39, 77 to 79, 84 and 85.
+"""Functions of single elements and of single pixels, and reductions.
 
 A layout with one input has it in the output's shape, unless it is a reduction. Where there are two, a and b, the
 height, width and channels of each are the output's or 1. Only reductions use scratch.

@@ -1,4 +1,4 @@
-"""The plain int8 layouts, which serve every core and every shape. Ids 1 to 15."""
+"""The plain int8 layouts, which serve every core and every shape."""
 
 from enum import IntEnum
 

@@ -1,4 +1,4 @@
-"""The int8 layouts for Xtensa cores with MAC16, a unit that adds up products of 16 bits. Ids 116 to 123.
+"""The int8 layouts for Xtensa cores with MAC16, a unit that adds up products of 16 bits.
 
 A tiled layout's block holds 4 channels: their weights, then int32 bias[4], uint32 multiplier[4] and int8 shift[4].
 The weights have no zero point. A bias has folded in the input's zero point and all else that is constant in its

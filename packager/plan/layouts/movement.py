@@ -1,4 +1,4 @@
-"""Layouts that move values. Ids 36, and 40 to 51."""
+"""Layouts that move values."""
 
 from enum import IntEnum
 

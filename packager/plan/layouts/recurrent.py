@@ -1,4 +1,4 @@
-"""Layers with a memory. Ids 46 to 50, and 68 to 71."""
+"""Layers with a memory."""
 
 import struct
 from enum import IntEnum

@@ -1,4 +1,4 @@
-"""Layouts of a stream, whose schedule `push` drives. Ids 11 to 15."""
+"""Layouts of a stream, whose schedule `push` drives."""
 
 from packager.plan.layouts.definition import Layout, Unsigned
 

@@ -1,4 +1,4 @@
-"""Layouts for the models of scikit-learn. Ids 37 and 38."""
+"""Layouts for the models of scikit-learn."""
 
 from packager.plan.layouts.definition import Layout
 

@@ -1,4 +1,4 @@
-"""The int16 and float32 layers, transposed convolutions and matrix products. Ids 52 to 67, and 74 to 76."""
+"""The int16 and float32 layers, transposed convolutions and matrix products."""
 
 from packager.plan.layouts.definition import Layout, Params, Unsigned
 from packager.plan.layouts.shared import Factor, StridedAxis

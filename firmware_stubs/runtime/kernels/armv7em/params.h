@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/armv7em.py by tools/generate_layouts.py. */
-/* For cores with Arm's DSP extension. Ids 80 to 91.
+/* For cores with Arm's DSP extension.
 
    A rescale here is a doubled multiplier and a shift. The first is twice the usual multiplier, less 2^32. The shift
    goes right, by 1 or more, except that with "any shift" it may be 0, or negative to go left before the multiplication.

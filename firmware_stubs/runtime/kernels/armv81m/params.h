@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/armv81m.py by tools/generate_layouts.py. */
-/* For cores with Helium. Ids 92 to 103.
+/* For cores with Helium.
 
    Biases have the input's zero point folded in, and the padding counts as that zero point. A rescale serves four
    channels: int32 multiplier[4], then int8 shift[4]. */

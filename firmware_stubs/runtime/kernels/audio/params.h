@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/audio.py by tools/generate_layouts.py. */
-/* Audio front ends, and the decision that a wake word was said. Ids 58 to 64. */
+/* Audio front ends, and the decision that a wake word was said. */
 #ifndef MPK_AUDIO_PARAMS_H
 #define MPK_AUDIO_PARAMS_H
 

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/cached.py by tools/generate_layouts.py. */
-/* Layers that are arranged for a flash cache. Ids 98 to 101.
+/* Layers that are arranged for a flash cache.
 
    Most kernels read all their blocks again for every few pixels, which is slow where the blocks overflow the cache. Each
    of these stands for an *inner layer* with the same operands, window and rows, and gives the same results. The inner

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/detection.py by tools/generate_layouts.py. */
-/* Layouts that turn a detector's raw outputs into objects. Ids 7 to 9.
+/* Layouts that turn a detector's raw outputs into objects.
 
    Every operand is one pixel with all of its elements as channels. An input is int8, uint8, int16 or float32. */
 #ifndef MPK_DETECTION_PARAMS_H
@@ -64,6 +64,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t encoding_values;
     uint32_t score_values;
     uint32_t first_class; /* the scores before it are background */
+    /* with 0, an anchor counts for its best class alone, and all classes suppress each other */
     uint32_t most_of_a_class;
     int32_t least_score; /* a stored score, or a float's order */
     float most_overlap;

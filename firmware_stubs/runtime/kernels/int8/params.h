@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/int8.py by tools/generate_layouts.py. */
-/* The plain int8 layouts, which serve every core and every shape. Ids 1 to 15. */
+/* The plain int8 layouts, which serve every core and every shape. */
 #ifndef MPK_INT8_PARAMS_H
 #define MPK_INT8_PARAMS_H
 

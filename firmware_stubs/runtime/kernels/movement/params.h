@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/movement.py by tools/generate_layouts.py. */
-/* Layouts that move values. Ids 36, and 40 to 51. */
+/* Layouts that move values. */
 #ifndef MPK_MOVEMENT_PARAMS_H
 #define MPK_MOVEMENT_PARAMS_H
 

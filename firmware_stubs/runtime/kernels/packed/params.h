@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/packed.py by tools/generate_layouts.py. */
-/* Layers whose blocks are stored in fewer bits. Ids 72, 73 and 108.
+/* Layers whose blocks are stored in fewer bits.
 
    A packed layer stands for an *inner layer* of any other layout, with the same operands, window and rows. It unpacks
    the inner blocks into the front of its scratch, a *batch* at a time, and runs the inner kernel on each batch. The rest

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/recurrent.py by tools/generate_layouts.py. */
-/* Layers with a memory. Ids 46 to 50, and 68 to 71. */
+/* Layers with a memory. */
 #ifndef MPK_RECURRENT_PARAMS_H
 #define MPK_RECURRENT_PARAMS_H
 

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/scalar.py by tools/generate_layouts.py. */
-/* The int8 layouts for cores with a 32-bit multiplier and no SIMD: Armv6-M, RV32, Xtensa and x64. Ids 104 to 115.
+/* The int8 layouts for cores with a 32-bit multiplier and no SIMD: Armv6-M, RV32, Xtensa and x64.
 
    The filters' biases have the input's zero point folded in. A multiplier's top bit is not part of it, but marks a
    channel that the quick rescaling cannot take. The writer must set it unless the shift is from -21 to -1, no sum can

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/stream.py by tools/generate_layouts.py. */
-/* Layouts of a stream, whose schedule `push` drives. Ids 11 to 15. */
+/* Layouts of a stream, whose schedule `push` drives. */
 #ifndef MPK_STREAM_PARAMS_H
 #define MPK_STREAM_PARAMS_H
 

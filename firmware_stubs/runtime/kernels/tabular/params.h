@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/tabular.py by tools/generate_layouts.py. */
-/* Layouts for the models of scikit-learn. Ids 37 and 38. */
+/* Layouts for the models of scikit-learn. */
 #ifndef MPK_TABULAR_PARAMS_H
 #define MPK_TABULAR_PARAMS_H
 

@@ -1,5 +1,5 @@
 /* Generated from packager/plan/layouts/wide.py by tools/generate_layouts.py. */
-/* The int16 and float32 layers, transposed convolutions and matrix products. Ids 52 to 67, and 74 to 76. */
+/* The int16 and float32 layers, transposed convolutions and matrix products. */
 #ifndef MPK_WIDE_PARAMS_H
 #define MPK_WIDE_PARAMS_H
 
