@@ -1,4 +1,4 @@
-"""How a chip reads its flash: a target file's table `cache`, which docs/targets.md describes."""
+"""How a chip reads its flash: a target file's table `cache`, which docs/target-files.md describes."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""What mcupack knows about a board. docs/targets.md describes the file that each field comes from."""
+"""What mcupack knows about a board. docs/target-files.md describes the file that each field comes from."""
 
 from dataclasses import dataclass
 from itertools import groupby

@@ -36,7 +36,7 @@ def commands(page):
 def folder(tmp_path, monkeypatch):
     copy_files_of_the_manual(tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (tmp_path / "node.toml").write_text(blocks(ROOT / "docs" / "targets.md", "toml")[0], "utf-8")
+    (tmp_path / "node.toml").write_text(blocks(ROOT / "docs" / "target-files.md", "toml")[0], "utf-8")
     (tmp_path / "shapes.toml").write_text(blocks(ROOT / "docs" / "recipes.md", "toml")[0], "utf-8")
     monkeypatch.chdir(tmp_path)
 

@@ -61,7 +61,7 @@ def test_every_key_of_a_recipe():
 
 
 def test_every_key_of_a_target_file():
-    first_cells = re.findall(r"^\| (`[^|]+)", (ROOT / "docs" / "targets.md").read_text("utf-8"), re.MULTILINE)
+    first_cells = re.findall(r"^\| (`[^|]+)", (ROOT / "docs" / "target-files.md").read_text("utf-8"), re.MULTILINE)
     documented = set(re.findall(r"`([a-z]\w*(?:\.\w+)?)`", " ".join(first_cells)))
     assert {"core", "flash.size", "micropython.heap"} <= documented
     assert keys_in([*STORED.glob("*.toml"), *STORED.glob("targets/*.toml")]) >= documented
