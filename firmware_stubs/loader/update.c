@@ -18,10 +18,11 @@
    The order also lets an update resume: a whole label with an erased seal means that step 1 finished, so all is erased
    beyond the last unit that step 3 wrote.
 
-   An image that needs both slots gives up the first point, and so needs the host's leave. A cut then leaves the old
-   model, the new one, or none. */
+   An image that does not fit the free slot gives up the first point, and so needs the host's leave. A cut then leaves
+   the old model, the new one, or none. */
 #include "loader.h"
 
+/* The slot that is not active, or the first for an image that does not fit there. */
 static uint32_t choose_slot(mpk_upload *upload, const mpk_slots *slots, bool may_take_both) {
     bool active_takes_both = slots->active == 0 && mpk_spans(slots, 0, mpk_label_of(slots, 0));
     uint32_t slot = slots->active == 0 && !active_takes_both ? 1 : 0;
@@ -43,6 +44,7 @@ static uint32_t next_generation(const mpk_upload *upload, const mpk_slots *slots
 
 /* Picks up an interrupted update. To keep less than it wrote, it goes back to the start of a sector. */
 static void resume(mpk_upload *upload, const mcupack_loader_config *config, uint32_t most_kept_bytes) {
+    /* Find the end of the last unit that was written. */
     uint32_t written = mpk_whole_units(config, upload->label.image_bytes);
     while (written && upload->image[written - 1] == MPK_ERASED) written--;
     written = mpk_whole_units(config, written);
@@ -80,6 +82,7 @@ uint32_t mpk_update_begin(mpk_upload *upload, const mpk_slots *slots, const mpk_
     upload->to_erase.start = slots->config->slots[upload->slot].start;
     upload->to_erase.bytes = 2 * mpk_cell_bytes(slots) + mpk_whole_units(slots->config, label->image_bytes);
 
+    /* The very same label with no seal is this update, interrupted. The host checks the CRC-32 of what is kept. */
     bool has_this_label = mpk_are_equal(upload->to_erase.start, label, sizeof *label);
     if (has_this_label && mpk_seal_is_erased(slots, upload->slot))
         resume(upload, slots->config, request->most_kept_bytes);
@@ -90,11 +93,12 @@ uint32_t mpk_update_begin(mpk_upload *upload, const mpk_slots *slots, const mpk_
 
 bool mpk_update_clear_the_way(const mpk_upload *upload, mpk_slots *slots) {
     bool takes_both = mpk_spans(slots, upload->slot, &upload->label);
+    bool overwrites_active = slots->active == upload->slot; /* then that is the first */
     /* The previous model goes before the active one, so that no power cut can bring it back. */
-    if (takes_both && slots->active == 0 && slots->stored[1] && !mpk_discard(slots, 1)) return false;
+    if (overwrites_active && slots->stored[1] && !mpk_discard(slots, 1)) return false;
     slots->stored[upload->slot] = false;
     if (takes_both) slots->stored[1] = false;
-    if (takes_both || slots->active == upload->slot) mpk_activate(slots, MPK_NO_SLOT);
+    if (takes_both || overwrites_active) mpk_activate(slots, MPK_NO_SLOT);
     return true;
 }
 

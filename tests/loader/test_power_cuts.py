@@ -89,7 +89,11 @@ def test_an_update_after_a_programmer_never_brings_back_a_stale_model(geometry):
     sweep_update(board, link, geometry, small(5), small(9))
 
 
-@every_geometry
+@pytest.mark.parametrize(
+    "geometry",
+    [*GEOMETRIES.values(), SlotGeometry(32, (256,) * 7, (256,) * 3)],
+    ids=[*GEOMETRIES, "a first slot that holds it alone"],
+)
 @pytest.mark.parametrize("earlier", [2, 3])
 def test_replacing_both_slots_never_brings_back_the_previous_model(geometry, earlier):
     board = HostBoard(geometry)
