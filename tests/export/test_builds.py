@@ -188,6 +188,13 @@ def test_an_8_bit_board_stops_the_compiler_even_in_plain_c(tmp_path):
         call(*uno, "-c", "runtime/mpk_dispatch.c", folder=tmp_path)
 
 
+def test_the_assembly_leaves_a_linux_programs_stack_not_executable(tmp_path):
+    sources = sources_of(export_images({"net": packed(3, M4.core.isa)[0]}, M4, tmp_path / "out"))
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
+    call("gcc", "main.c", *(path for path in sources if path.suffix == ".S"), "-omain", folder=tmp_path)
+    assert re.search(r"GNU_STACK.* RW +0x", call("readelf", "-lW", "main", folder=tmp_path))
+
+
 def test_two_exports_fail_to_link(tmp_path):
     """As libraries, from which a linker takes only what it lacks. A user may run any of their models."""
     exports = {"a": {"a1": 3, "a2": 4}, "b": {"b1": 5, "b2": 6}}

@@ -3,7 +3,7 @@
    r1: a    r2: b    r3: output    lr: pairs of elements left    r4: output zero point
    r7 to r9: b's offset, multiplier and shift    r10: a's offset    r11, r12: the sum's multiplier and shift */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
 .macro element
     ldrsb r5, [r1], #1

@@ -12,7 +12,7 @@
    r0: blocks    r1: tile    lr: groups left    r2, r3: weights    r4 to r6 (r7 in the smaller tiles): inputs
    The first channel's and the mixed sums: r8 and r9, r10 and r11, r12 and r7, for the three pixels. */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
     /* The frame. */
     .equ FIRST_HEADER, 0 /* then the output's address and its pixel's bytes */

@@ -2,7 +2,7 @@
 
    r0: blocks    r1: input    lr: groups left    r2 to r5: weights    r6, r7: widened inputs    r8 to r11: sums */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
     /* The frame has what a block starts from, and then what it ends with, each for one ldm.
        1. The second group's address, the first group, the starts of the four sums, and the later groups.

@@ -7,7 +7,7 @@
    r0: blocks    r1: origin, at the block's first channel    r2: taps    lr: output
    r3 to r6: sums    r7 to r12: spare */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
     /* The frame. */
     .equ ZERO_POINT, 0

@@ -1,31 +1,8 @@
-/* What the assembly files share. They are empty unless MPK_DSP_ASSEMBLY is defined. */
-#if defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
-#endif
-
-#include "../../config.h"
+/* What the assembly files share. */
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV7EM
-#define MPK_DSP_ASSEMBLY 1
-#include "../fields.inc"
-#include "offsets.h"
-    .syntax unified
-    .thumb
-
-.macro begin_function name
-    .section .text.\name, "ax", %progbits
-    .p2align 2
-    .global \name
-    .hidden \name
-    .type \name, %function
-    .thumb_func
-\name:
-.endm
-
-.macro end_function name
-    .size \name, . - \name
-.endm
-
 /* Rescales with both of the reference's roundings, and adds `offset`.
    1. smmlar adds the product's rounded high word to the value. As the multiplier is doubled and has 2^32 taken off,
       that makes value * m / 2^31.

@@ -18,7 +18,7 @@
    r5: the shift, and above it the lowest of the right    lr: the sum of one column    r12: the sum of two
    With a stride of 2, lr holds both sums in turn, and r12 the multiplier. */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
 /* The frame is a copy of the job, in which `blocks` moves on and `multiplier` is the current channel's. */
     fields_from_start SLIDING_JOB_TOP_ROW, SLIDING_JOB_MIDDLE_ROW, SLIDING_JOB_BOTTOM_ROW, SLIDING_JOB_ZERO_POINT, \

@@ -1,6 +1,6 @@
 /* The two inner routines of strands.c: one spreads four input channels into lines, and one filters those. */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
 /* Each entry of the list names two pixels, whose four channels are s0 s1 s2 s3 and t0 t1 t2 t3. As in
    depthwise_pixels.S, those become one word of halfwords for each channel, which goes to that channel's lines.

@@ -4,7 +4,7 @@
    r9: pixel step    r10: from the end of a run to the next row's    r11: the ring's end    r12: rows left
    lr: groups left in this row */
 #include "dsp.inc"
-#ifdef MPK_DSP_ASSEMBLY
+#ifdef MPK_ON_ARMV7EM
 
 begin_function mpk_armv7em_widen_neighbours
     push {r4-r11, lr}

@@ -3,7 +3,7 @@
 #ifdef MPK_ON_ARMV81M
 
 /* r4: bytes    r5: rows    r6, r7: the steps between rows    r8, r9: between pixels    r0, r12: this row */
-routine mpk_helium_copy
+begin_function mpk_helium_copy
     push {r4-r9, lr}
     fields_from_start BOX_BYTES, BOX_ROWS, BOX_SOURCE_ROW_STEP, BOX_TARGET_ROW_STEP, BOX_SOURCE_PIXEL_STEP, \
         BOX_TARGET_PIXEL_STEP
@@ -49,14 +49,14 @@ routine mpk_helium_copy
     subs r3, #1
     bne 4b
     pop {r4-r9, pc}
-    .size mpk_helium_copy, . - mpk_helium_copy
+end_function mpk_helium_copy
 
-routine mpk_helium_fill
+begin_function mpk_helium_fill
     push {r4, lr}
     vdup.8 q0, r1
     dlstp.8 lr, r2
 1:  vstrb.8 q0, [r0], #16
     letp lr, 1b
     pop {r4, pc}
-    .size mpk_helium_fill, . - mpk_helium_fill
+end_function mpk_helium_fill
 #endif

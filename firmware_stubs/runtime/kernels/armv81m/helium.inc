@@ -1,23 +1,9 @@
 /* What the assembly files share. Only even registers can take a vector's sum, and only r0 to r7 can address a load that
    widens or a store that narrows. */
-#include "../../config.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV81M
-#include "../fields.inc"
-#include "offsets.h"
-    .syntax unified
-    .thumb
-
-.macro routine name
-    .section .text.\name, "ax", %progbits
-    .global \name
-    .hidden \name
-    .type \name, %function
-    .balign 4
-    .thumb_func
-\name:
-.endm
-
 /* Leaves in `shifts` only those that go right, and puts the others in `left`. */
 .macro split_shifts shifts, left
     vmov.i32 \left, #0
@@ -31,6 +17,4 @@
     vshr.s32 \spare, \spare, #31
     vadd.i32 \values, \values, \spare
 .endm
-#elif defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
 #endif

@@ -170,7 +170,7 @@
     b 4b
 .endm
 
-routine mpk_helium_multiply
+begin_function mpk_helium_multiply
     push {r4-r11, lr}
     vpush {d8-d15}
     fields_from_start PRODUCT_PARAMS, PRODUCT_BLOCKS, PRODUCT_CHANNELS, PRODUCT_DEPTH, PRODUCT_OUTPUT_STEP
@@ -219,5 +219,5 @@ routine mpk_helium_multiply
     add sp, #FRAME
     vpop {d8-d15}
     pop {r4-r11, pc}
-    .size mpk_helium_multiply, . - mpk_helium_multiply
+end_function mpk_helium_multiply
 #endif

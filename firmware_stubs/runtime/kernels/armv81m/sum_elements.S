@@ -7,7 +7,7 @@
 #include "helium.inc"
 #ifdef MPK_ON_ARMV81M
 
-routine mpk_helium_sum_elements
+begin_function mpk_helium_sum_elements
     push {r4-r11, lr}
     fields_from_start ADD_FIRST_ZERO, ADD_OUTPUT_ZERO, ADD_LOW, ADD_HIGH
     ldm r1!, {r4-r7}
@@ -46,5 +46,5 @@ routine mpk_helium_sum_elements
     vstrb.32 q0, [r3], #4
     letp lr, 1b
     pop {r4-r11, pc}
-    .size mpk_helium_sum_elements, . - mpk_helium_sum_elements
+end_function mpk_helium_sum_elements
 #endif

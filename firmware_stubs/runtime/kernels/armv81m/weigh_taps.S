@@ -105,7 +105,7 @@
     vrshl.s32 \sums, \sums, q5
 .endm
 
-routine mpk_helium_weigh_taps
+begin_function mpk_helium_weigh_taps
     push {r1-r11, lr}
     vpush {d8-d15}
     mov r3, r1
@@ -201,5 +201,5 @@ routine mpk_helium_weigh_taps
     rescale_any \sums
 .endr
     b .Lnarrow
-    .size mpk_helium_weigh_taps, . - mpk_helium_weigh_taps
+end_function mpk_helium_weigh_taps
 #endif

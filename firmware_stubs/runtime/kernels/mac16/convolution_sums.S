@@ -2,12 +2,12 @@
 
    `mula.dd.ll.ldinc m3, a8, m0, m2` adds the product of the lower halves of m0 and m2 to the accumulator, adds 4 to a8,
    and loads m3 from there. So a stream's pointer starts a word early, and its loads run ahead of its products. */
-#include "assembly.h"
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
 /* a2: the patch; a3: the inputs; a4: their words; a5: the even bytes' mask; a6: the sign bits; a7: 1. */
-function mpk_mac16_widen
+begin_function mpk_mac16_widen
     in_both_halves a5, 0xFF, a7
     sign_bits a6, a7
     or a11, a5, a6 /* 0x80FF80FF */
@@ -59,7 +59,7 @@ end_function mpk_mac16_widen
     retw
 .endm
 
-function mpk_mac16_sum_directly
+begin_function mpk_mac16_sum_directly
     start_sums
     srli a6, a4, 2
     extui a4, a4, 0, 2
@@ -84,7 +84,7 @@ function mpk_mac16_sum_directly
 end_function mpk_mac16_sum_directly
 
 /* a6: the masked weights, which stream through m3, as the weights do through m2. */
-function mpk_mac16_sum_masked
+begin_function mpk_mac16_sum_masked
     start_sums
     addi a6, a6, -4
     mov a9, a3

@@ -1,12 +1,12 @@
 /* The loops of dense.c, which has the method and the C twins. convolution_sums.S explains the streams. */
-#include "assembly.h"
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
 /* a2: the sums; a3: the weights; a4: their words, less the whole fours, which a14 counts; a5: the chunk, whose patch
    streams through m0 and m1 by a13; a6: the channels; a7: from one channel's weights to the next one's; a8: the even
    bytes' mask; a15: two halves whose product takes the chunk's excess off. */
-function mpk_mac16_add_chunk
+begin_function mpk_mac16_add_chunk
     l32i a15, a5, CHUNK_TOTAL
     in_both_halves a8, 0xFF, a9
     movi a9, -1
@@ -50,7 +50,7 @@ end_function mpk_mac16_add_chunk
 /* a2: the sums; a3: the blocks; a4: the outputs; a5: their count; a6: a block's bytes; a7: the params, and then twice
    the zero point, plus 1; a8, a9: the lowest and highest output; a14: sums below this give the lowest; a15: the
    multipliers' marks. */
-function mpk_mac16_finish_channels
+begin_function mpk_mac16_finish_channels
     l32i a10, a7, PARAM_OUTPUT_ZERO
     l32i a8, a7, PARAM_LOW
     l32i a9, a7, PARAM_HIGH

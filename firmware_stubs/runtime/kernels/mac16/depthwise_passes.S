@@ -1,10 +1,10 @@
 /* The inner loops of depthwise.c, which has the method and the C twins. convolution_sums.S explains `ldinc`. */
-#include "assembly.h"
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
 /* a2: the slot; a3: their count; a4: the input; a5: the even bytes' mask; a6: the sign bits; a7, a8: the strips. */
-function mpk_mac16_spread_words
+begin_function mpk_mac16_spread_words
     in_both_halves a5, 0xFF, a7
     sign_bits a6, a7
     addx4 a7, a3, a2
@@ -77,7 +77,7 @@ end_function mpk_mac16_spread_words
 1:  retw
 .endm
 
-function mpk_mac16_first_pass
+begin_function mpk_mac16_first_pass
     start_pass
     bnez a5, .Lfirst_upper
     pass ll, 1
@@ -85,7 +85,7 @@ function mpk_mac16_first_pass
     pass hl, 1
 end_function mpk_mac16_first_pass
 
-function mpk_mac16_later_pass
+begin_function mpk_mac16_later_pass
     start_pass
     bnez a5, .Llater_upper
     pass ll, 0

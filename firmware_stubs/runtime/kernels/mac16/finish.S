@@ -1,13 +1,13 @@
 /* mpk_mac16_finish_quickly: from sums to outputs, with the reference's two roundings and no high multiply.
 
-   a2: the tile; a3: the channel; a4: the bias; a5: the multiplier; a6: the shift, and then n, the bits that it drops. */
-#include "assembly.h"
+   a2: the tile; a3: the channel; a4: the bias; a5: the multiplier; a6: the shift, and then n, the bits it drops. */
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
 #define LONGEST_QUICK_SHIFT 11 /* beyond it, too many tiles are in doubt */
 
-function mpk_mac16_finish_quickly
+begin_function mpk_mac16_finish_quickly
     l32i.n a7, a2, TILE_ZERO
     l32i.n a8, a2, TILE_LOW
     neg a6, a6

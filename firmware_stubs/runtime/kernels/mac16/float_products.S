@@ -2,11 +2,11 @@
    which a fused multiply-add would not. A result takes four cycles, which the four lanes fill.
 
    a2: the sums, which stay in f0 to f3; a3: the inputs; a4: the weights; a5: the count. */
-#include "assembly.h"
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
-function mpk_add_float_products
+begin_function mpk_add_float_products
     lsi f0, a2, 0
     lsi f1, a2, 4
     lsi f2, a2, 8

@@ -6,7 +6,7 @@
    a3 to a5: the next column; a6: the input's step; a7 to a9: the latest inputs; a13: the output; a14: where the loop
    for a stride of 1 ends, or 0; a15: the factor; m0 to m2: each row's left and right weight; m3, a12: the middle
    weights. a2, a10 and a11 are spare. Outputs are kept 256 too high, which leaves their byte alone. */
-#include "assembly.h"
+#include "mac16.inc"
 
 #ifdef MPK_ON_XTENSA_MAC16
 
@@ -96,7 +96,7 @@
     bnez a2, .Lexactly
 .endm
 
-function mpk_mac16_slide_along, FRAME
+begin_function mpk_mac16_slide_along, FRAME
     s32i a2, a1, FRAME_ROW
     l32i a3, a2, SLIDING_PARAMS
     l32i a6, a2, SLIDING_INPUT_STEP

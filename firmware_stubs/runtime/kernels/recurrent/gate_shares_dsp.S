@@ -2,13 +2,8 @@
 
    r0: constants    r1: inputs    lr: rounds left    r2 to r5: weights    r6, r7: inputs    r8 to r11: sums
    r12: gates */
-#if defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
-#endif
-#include "gate_shares.h"
-#ifdef MPK_GATES_ON_DSP
-    .syntax unified
-    .thumb
+#include "../assembly.inc"
+#ifdef MPK_ASSEMBLY_WITH_DSP
 
     .equ INPUTS, 0   /* then the number of groups, plus 1 */
     .equ FACTORS, 8  /* then the end of the gates */
@@ -56,13 +51,7 @@
     pkhbt \first, \first, \mixed, lsl #16
 .endm
 
-    .section .text.mpk_add_gate_shares, "ax", %progbits
-    .p2align 2
-    .global mpk_add_gate_shares
-    .hidden mpk_add_gate_shares
-    .type mpk_add_gate_shares, %function
-    .thumb_func
-mpk_add_gate_shares:
+begin_function mpk_add_gate_shares
     push {r4-r11, lr}
     ldrd r12, r4, [sp, #SAVED]
     adds r2, #1
@@ -91,5 +80,5 @@ mpk_add_gate_shares:
     bne .Lunit
     add sp, #FRAME
     pop {r4-r11, pc}
-    .size mpk_add_gate_shares, . - mpk_add_gate_shares
+end_function mpk_add_gate_shares
 #endif

@@ -1,10 +1,7 @@
 /* mpk_sum_gates of gate_shares.c, for Armv6-M, whose compilers keep no sums in the high registers.
 
    r0: weights    r1: inputs    r12: their end    r2 to r5: a group of inputs    r6: two weights    r8 to r11: sums */
-#if defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
-#endif
-#include "../scalar/assembly.h"
+#include "../assembly.inc"
 #ifdef MPK_ON_ARMV6M
 
 .macro two_inputs first, mixed, early, late
@@ -23,7 +20,7 @@
     add \mixed, r6
 .endm
 
-function mpk_sum_gates
+begin_function mpk_sum_gates
     save_registers
     push {r3}
     mov r12, r2

@@ -2,7 +2,8 @@
 
    Swapping the bytes of each halfword takes one instruction, where picking out the odd bytes takes two. So the third
    total is `swapped` here, and 2^8 * whole - swapped = (2^16 - 1) * odd. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV6M
 
@@ -84,7 +85,7 @@
     mov r11, r1
 .endm
 
-function mpk_dense_outputs
+begin_function mpk_dense_outputs
     save_registers
     fields_from_start DENSE_INPUT, DENSE_DEPTH, DENSE_EXCESS, DENSE_SHARED, DENSE_OUTPUT, DENSE_OUTPUT_END, \
         DENSE_BLOCKS, DENSE_PARAMS

@@ -1,7 +1,8 @@
 /* mpk_dense_outputs for RV32IM. dense.c explains the three totals, and finish_rv32.S the rescaling.
 
    a0: the pixel; a1: the block's next word; a4 to a7: its sums; s0: its outputs; s1: the mask of the even bytes. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_RV32
 
@@ -96,7 +97,7 @@
     addi t3, t3, 1
 .endm
 
-function mpk_dense_outputs
+begin_function mpk_dense_outputs
     addi sp, sp, -16
     each_register sw, 0, ra, s0, s1
     lw s0, DENSE_OUTPUT(a0)
@@ -177,7 +178,7 @@ end_function mpk_dense_outputs
 
 /* mpk_finish_exactly for the sum in t0, the multiplier in t1 and the shift in t2. It leaves the output in t0, and the
    other registers as mpk_dense_outputs needs them; a7 is the first sum to be finished. */
-function mpk_dense_marked_output
+begin_function mpk_dense_marked_output
     addi sp, sp, -32
     each_register sw, 0, ra, a0, a1, a2, a3, a4, a5, a6
     lw a0, DENSE_PARAMS(a0)

@@ -4,7 +4,8 @@
    r2: the factor; r3: the rounding, with the zero point; r4: the size at which a sum is too large; r5: the lane's sums;
    r6: its channel; r7: the highest output; r8: the lowest; r9: sums below this give the lowest output;
    r10: half a step above the zero point; r11: 2^30; r12: the doubts; lr: the end of the channels. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV6M
 
@@ -75,7 +76,7 @@
     b .Lstore\pixel
 .endm
 
-function mpk_finish_quickly
+begin_function mpk_finish_quickly
     save_registers
     /* Build the frame. The multipliers and shifts are moved back, so that the channel can index them. */
     movs r3, r0

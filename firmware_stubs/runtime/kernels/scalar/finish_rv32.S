@@ -4,7 +4,8 @@
    a0: the doubts; a1, a2: the lane's multiplier and shift; a3: its sums; a4 to a7: its outputs; t1: the multiplier;
    t2: the bits to drop; t3: the rounding, with the zero point; t4: the highest output; t5: the lowest; t6: the end of
    the sums; s0: sums below this give the lowest output; s1: twice the zero point, plus 1; s2: the pixels, less 4. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_RV32
 
@@ -42,7 +43,7 @@
     j .Lstore\pixel
 .endm
 
-function mpk_finish_quickly
+begin_function mpk_finish_quickly
     addi sp, sp, -16
     sw s0, 0(sp)
     sw s1, 4(sp)

@@ -1,11 +1,12 @@
 /* The loops over a window's inner rows, for Armv6-M. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV6M
 
 /* r0: the sum; r1: the row's place in the patch; r2: the index, which counts down, by two once it is even; r4: the row;
    r8: its `wrap`; r9, r10: `down` and `back`; r11: the patch's stride; r12: the count; lr: the end of the patch. */
-function mpk_copy_rows
+begin_function mpk_copy_rows
     save_registers
     mov r12, r3
     fields_from_start ROWS_FIRST, ROWS_WRAP, ROWS_DOWN, ROWS_BACK, ROWS_RUN_BYTES, ROWS_COUNT
@@ -74,7 +75,7 @@ end_function mpk_copy_rows
 .endm
 
 /* r0: the slot; r7: the rows left; r8: `wrap`, moved as r1 is; r9, lr: `down` and `back`; r12: the first index. */
-function mpk_pack_rows
+begin_function mpk_pack_rows
     push {r4-r7, lr}
     mov r4, r8
     mov r5, r9

@@ -5,7 +5,8 @@
 
    r0 to r2: a column of inputs; r5: a sum; r6: a place in the frame; r7: the index; r8: the sum that is begun; r9: the
    one that lacks only its right column; r10: the output; r11: the bias; r12, lr: the output's and the input's step. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV6M
 
@@ -149,7 +150,7 @@
     stm r6!, {r0, r1, r5}
 .endm
 
-function mpk_slide_along
+begin_function mpk_slide_along
     save_registers
     sub sp, #FRAME
     fields_from_start SLIDING_ENDS, SLIDING_ENDS + 4, SLIDING_ENDS + 8, SLIDING_PADDED_ROWS

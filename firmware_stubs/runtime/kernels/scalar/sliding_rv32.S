@@ -4,7 +4,8 @@
    the sum that is complete; a1 to a3: the next column; a4: the input's step; a5: the output; a6: its step; a7: the
    first of the row's `ends`; t1: the multiplier; t2: the bits to drop; t3: the rounding, with the zero point; t4: the
    highest output; t5: the lowest; t6: sums below this give the lowest output. Within the loops, ra and a0 are spare. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_RV32
 
@@ -143,7 +144,7 @@
     j .Lstore\stride
 .endm
 
-function mpk_slide_along
+begin_function mpk_slide_along
     addi sp, sp, -FRAME
     each_register sw, 0, SAVED
     sw a0, FRAME_ROW(sp)
@@ -254,7 +255,7 @@ end_function mpk_slide_along
 
 /* mpk_finish_exactly for the sum in t0, in the current channel of the row in a0. It leaves the output in a0, and
    keeps the other registers that a marked channel needs. */
-function mpk_sliding_marked_output
+begin_function mpk_sliding_marked_output
     addi sp, sp, -48
     each_register sw, 0, ra, a1, a2, a3, a4, a5, a6, a7, t1, t2, t4, t5
     lw a3, SLIDING_BLOCK(a0)

@@ -2,7 +2,8 @@
 
    A signed byte loads only from the sum of two registers. So the pointer that steps through the inputs serves as the
    index of the weights too, from a base that has been moved back by its first value. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_ARMV6M
 
@@ -81,7 +82,7 @@
     adds r3, #1
 .endm
 
-function mpk_pack_pair
+begin_function mpk_pack_pair
     push {r4-r6, lr}
     lsrs r4, r3, #1
     lsls r5, r4, #1
@@ -104,7 +105,7 @@ function mpk_pack_pair
 3:  pop {r4-r6, pc}
 end_function mpk_pack_pair
 
-function mpk_sum_pairs
+begin_function mpk_sum_pairs
     save_registers
     start_lanes
     cmp r3, #2
@@ -179,7 +180,7 @@ end_function mpk_sum_pairs
     subs r7, #8
 .endm
 
-function mpk_sum_taps
+begin_function mpk_sum_taps
     save_registers
     movs r5, r1
     start_lanes
@@ -237,7 +238,7 @@ function mpk_sum_taps
 end_function mpk_sum_taps
 
 /* r10: the weights' zero point, negated; r11: the end of the slots; r12: the lane's sums. */
-function mpk_sum_lane
+begin_function mpk_sum_lane
     save_registers
     movs r5, r1
     negs r3, r3

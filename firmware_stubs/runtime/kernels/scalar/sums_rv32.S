@@ -1,5 +1,6 @@
 /* The innermost loops for RV32IM, which need every register. The C files here say what each function does. */
-#include "assembly.h"
+#include "../assembly.inc"
+#include "offsets.h"
 
 #ifdef MPK_ON_RV32
 
@@ -109,7 +110,7 @@
     sub \whole1, \whole1, t0
 .endm
 
-function mpk_sum_pairs
+begin_function mpk_sum_pairs
     save_registers
     li t6, 0x8000
     li t0, 0
@@ -185,7 +186,7 @@ end_function mpk_sum_pairs
 .endm
 
 /* Takes only whole groups of four lanes, of which there must be one. */
-function mpk_sum_taps
+begin_function mpk_sum_taps
     save_registers
     mv t6, a1
     li t0, 0

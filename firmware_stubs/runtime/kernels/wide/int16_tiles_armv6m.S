@@ -4,13 +4,8 @@
 
    r0: weights    r1: tile    r2: a pair's weights    r3: one weight    r4 to r6: the pair's inputs, by pixel
    r7: a product    r8 to r12, lr: the sums, in the order in which they are stored */
-#if defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
-#endif
-#include "../../config.h"
+#include "../assembly.inc"
 #ifdef MPK_ON_ARMV6M
-    .syntax unified
-    .thumb
 
     /* The frame. */
     .equ END, 0 /* of the weights */
@@ -48,13 +43,8 @@
 .endm
 
 .macro tile pixels, inputs:vararg
-    .section .text.mpk_sum_int16_tile_of_\pixels, "ax", %progbits
-    .p2align 2
-    .global mpk_sum_int16_tile_of_\pixels
-    .hidden mpk_sum_int16_tile_of_\pixels
-    .type mpk_sum_int16_tile_of_\pixels, %function
-    .thumb_func
-mpk_sum_int16_tile_of_\pixels:
+begin_function mpk_sum_int16_tile_of_\pixels
+    /* As save_registers, with the frame in the same push. */
     push {r4-r7, lr}
     mov r4, r8
     mov r5, r9
@@ -95,7 +85,7 @@ mpk_sum_int16_tile_of_\pixels:
     mov r10, r6
     mov r11, r7
     pop {r4-r7, pc}
-    .size mpk_sum_int16_tile_of_\pixels, . - mpk_sum_int16_tile_of_\pixels
+end_function mpk_sum_int16_tile_of_\pixels
 .endm
 
     tile 1, r4

@@ -1,14 +1,9 @@
-/* The functions of int16_tiles.h. The inputs need no widening, and the weights' serves every pixel of the tile.
+/* The functions of int16_tiles.h. The inputs need no widening, and widening a weight serves the whole tile.
 
    r0: weights    r1: tile    lr: pairs left    r2, r3: a pair's weights, by lane    r4 to r6: its inputs, by pixel
    r7 to r12: the sums, in the order in which they are stored */
-#if defined(__linux__) && defined(__ELF__)
-    .section .note.GNU-stack, "", %progbits
-#endif
-#include "../../config.h"
-#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
-    .syntax unified
-    .thumb
+#include "../assembly.inc"
+#ifdef MPK_ASSEMBLY_WITH_DSP
 
 /* Takes a word of weights apart by lanes, and multiplies them with each pixel's pair of inputs. */
 .macro multiply weights, a, b, c
@@ -70,13 +65,7 @@
 .endm
 
 .macro tile pixels, sums:vararg
-    .section .text.mpk_sum_int16_tile_of_\pixels, "ax", %progbits
-    .p2align 2
-    .global mpk_sum_int16_tile_of_\pixels
-    .hidden mpk_sum_int16_tile_of_\pixels
-    .type mpk_sum_int16_tile_of_\pixels, %function
-    .thumb_func
-mpk_sum_int16_tile_of_\pixels:
+begin_function mpk_sum_int16_tile_of_\pixels
     push {r3-r11, lr}
     .irp sum, \sums
     mov \sum, #0
@@ -94,7 +83,7 @@ mpk_sum_int16_tile_of_\pixels:
 4:  ldr r3, [sp]
     stm r3, {\sums}
     pop {r3-r11, pc}
-    .size mpk_sum_int16_tile_of_\pixels, . - mpk_sum_int16_tile_of_\pixels
+end_function mpk_sum_int16_tile_of_\pixels
 .endm
 
     tile 1, r7, r8

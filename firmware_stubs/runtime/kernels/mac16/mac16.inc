@@ -1,9 +1,9 @@
-/* What the assembly files share. It is not C.
+/* What the assembly files share.
 
    They keep to what clang and GNU as both take, with no literals. A load's result is not used by the next instruction,
    nor a product's, since the pipeline would wait for it. A loop's first instruction must lie within one word, or each
    round loses a cycle. GNU as sees to that, and for clang some instructions are narrow (.n), which a test checks. */
-#include "../../config.h"
+#include "../assembly.inc"
 #include "offsets.h"
 
 #ifdef MPK_ON_XTENSA_MAC16
@@ -11,7 +11,7 @@
 #define FRACTION_BITS 22 /* of an estimate */
 
 /* Its arguments arrive in a2 to a7, and it may change a2 to a15, and all of its frame but the top 16 bytes. */
-.macro function name, frame=16
+.macro begin_function name, frame=16
     .section .text.\name, "ax", @progbits
     .global \name
     .type \name, @function
