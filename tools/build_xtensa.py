@@ -98,7 +98,7 @@ def _runtime_sources() -> list[Path]:
     """A table of kernels stands in for dispatch.c, so that the linker can leave kernels out."""
     shared = [path for path in (*runtime_sources(), *support_sources()) if path != RUNTIME_DIR / "dispatch.c"]
     for_xtensa = [path for path in shared if path.suffix == ".c" or path.parent.name == "mac16"]
-    return [FIRMWARE_DIR / "micropython" / "dispatch_table.c", _MACHINE_DIR / "dispatch_calls.c", *for_xtensa]
+    return [FIRMWARE_DIR / "micropython" / "dispatch_table.c", *for_xtensa]
 
 
 @cache

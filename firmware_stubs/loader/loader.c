@@ -149,6 +149,7 @@ static uint32_t serve(mpk_frame *frame, uint32_t request_bytes, uint32_t request
     if (request_bytes < mpk_request_bytes(command)) return MPK_BAD_REQUEST;
     if (mpk_is_query(command)) return answer_query(command, &frame->payload, reply_bytes);
 
+    /* A request that changes something is carried out only once, however often it comes. */
     remembered_reply *last = &loader.last;
     bool is_repeat = last->is_valid && last->request_crc == request_crc;
     if (!is_repeat) {

@@ -1,4 +1,5 @@
-/* What the loader's own files share. docs/protocol.md describes a conversation. */
+/* What the loader's own files share. docs/protocol.md describes a conversation, and loader.c, which hands each request
+   to one of the files below, is the place to start. */
 #ifndef MPK_LOADER_H
 #define MPK_LOADER_H
 

@@ -53,7 +53,7 @@ uint32_t mpk_list_models(const mpk_slots *slots, mpk_payload *payload) {
 static uint32_t earlier_texts(const mcupack_model *model, uint32_t field, uint32_t start) {
     const mpk_text_list *list = mpk_optional(model, field);
     uint32_t offset = list ? mpk_header_of(model)->head_bytes + list->offset : start;
-    return offset < start ? offset : start;
+    return mpk_min(offset, start);
 }
 
 /* The texts end an image. Between the head and them lie the weights, which stay on the board. */
@@ -68,7 +68,7 @@ uint32_t mpk_excerpt(const mpk_slots *slots, mpk_payload *payload) {
     texts = earlier_texts(&model, MPK_FIELD_FEATURE_NAMES, texts);
     uint32_t end = offset < texts ? mpk_header_of(&model)->head_bytes : info.image_bytes;
     if (offset >= end) return 0;
-    uint32_t bytes = end - offset < MPK_BLOCK_BYTES ? end - offset : MPK_BLOCK_BYTES;
+    uint32_t bytes = mpk_min(end - offset, MPK_BLOCK_BYTES);
     mpk_copy(payload->bytes, model.image + offset, bytes);
     return bytes;
 }

@@ -56,7 +56,7 @@ uint32_t mpk_upload_copy(mpk_upload *upload, const mpk_slots *slots, const mpk_c
     uint32_t total = request->bytes;
     if (!active || !mpk_is_within(source_offset, total, mpk_header_of(active)->image_bytes)) return MPK_BAD_REQUEST;
     for (uint32_t done = 0; done < total; done += MPK_BLOCK_BYTES) {
-        uint32_t bytes = total - done < MPK_BLOCK_BYTES ? total - done : MPK_BLOCK_BYTES;
+        uint32_t bytes = mpk_min(total - done, MPK_BLOCK_BYTES);
         mpk_copy(scratch, active->image + source_offset + done, bytes);
         uint32_t status = mpk_upload_write(upload, slots, offset + done, scratch, bytes);
         if (status != MCUPACK_OK) return status;

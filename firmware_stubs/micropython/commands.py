@@ -179,7 +179,7 @@ def inflate(data):
 
 def put(data):
     if output.write(data) != len(data):  # FAT tells of a full disk only by writing less
-        raise OSError(28)
+        raise OSError(28)  # ENOSPC
 
 
 def copy_file(source, copy):
@@ -191,7 +191,11 @@ def copy_file(source, copy):
     output.close()
 
 
-# The ROMFS partition. It is a block device on some ports, and on others memory that rom_ioctl writes.
+# The ROMFS partition. It is a block device on some boards, and on others memory that rom_ioctl writes. Requests stand
+# as numbers, since a name would cost heap:
+#
+#   rom_ioctl         1 count the partitions    2 give one    3 erase    4 write    6 give the erase unit
+#   a block device    4 count the blocks        5 give their size        6 erase one
 
 
 def rom_geometry():
@@ -200,7 +204,7 @@ def rom_geometry():
         from vfs import rom_ioctl
     except ImportError:
         return 0, 0, False
-    if rom_ioctl(1) < 1:  # the number of partitions
+    if rom_ioctl(1) < 1:
         return 0, 0, False
     partition = rom_ioctl(2, 0)
     if hasattr(partition, "ioctl"):
@@ -364,7 +368,7 @@ def import_from_ram(name):
 
         def stat(self, path):
             if path != "/" + name + ".mpy":
-                raise OSError(2)
+                raise OSError(2)  # ENOENT
             return (0x8000,) * 10  # a regular file
 
         def open(self, path, mode):

@@ -1,4 +1,6 @@
-"""Runs the models that `mcupack flash` stored on this board. docs/micropython.md describes the API and the files.
+"""Runs the models that `mcupack flash` stored on this board.
+
+docs/micropython.md describes the API, and docs/micropython-files.md the files.
 
 Boards get this as bytecode, since compiling it would take several times its heap: run tools/build_board_module.py
 after a change. That bytecode must run on MicroPython 1.19, which mishandles what a newer compiler makes of leaving a
@@ -166,6 +168,7 @@ class Tensor:
     def set(self, data):
         """Takes an array or list of stored values or, for any type but int8, the tensor's bytes."""
         width = len(bytes(data[:1])) if isinstance(data, (bytes, bytearray, memoryview, array)) else 0
+        # Bytes are copied as they are, where they can mean only one thing.
         if width == 1:
             is_signed = _holds_signed_bytes(data[:1])
             is_own_type = self._kind == (_TYPE_INT8 if is_signed else _TYPE_UINT8)
@@ -181,6 +184,7 @@ class Tensor:
                 "unsigned bytes for an int8 input; give predict_real values scaled as in training, "
                 "or int8 values in an array('b'), or write them to inputs[0].raw and call run()"
             )
+        # So is an array whose items are stored as the tensor's are. Anything else goes value by value.
         if width * self._count == len(self.raw) and isinstance(data[0], float) == (self._kind == _TYPE_FLOAT32):
             self._check_value(min(data))
             self._check_value(max(data))
@@ -236,6 +240,7 @@ class Model:
 
     def __init__(self, folder, manifest):
         gc.collect()  # so that the small things fill the holes, and the large ones find one block
+        # mcupack 1 WEIGHTS NATIVE_MODULE FILE OFFSET IMAGE_BYTES HEAD_BYTES ARENA_BYTES PAGE HEAD_CHECKSUM
         with open(folder + manifest) as file:
             fields = file.readline().split()
             if file.read(1):  # the first release kept labels there, one a line
@@ -260,6 +265,7 @@ class Model:
         self._native = native.call
         self._page = page
         self._held = image, memory  # the native code keeps their addresses
+        # The session's first four fields.
         struct.pack_into("PPII", memory, 0, uctypes.addressof(image), uctypes.addressof(page), len(image), len(page))
         # An address may not fit a small int, and any other would be allocated at each call.
         self._upper = uctypes.addressof(memory) >> 16
@@ -282,6 +288,7 @@ class Model:
         return image
 
     def _pages_are_intact(self):
+        # After each page, the native code says whether the checksum so far differs from that of all the constants.
         unfinished = True
         while True:
             count = self._file.readinto(self._page)
@@ -306,6 +313,7 @@ class Model:
             _damaged()
 
     def _run(self, start):
+        # The native code returns the bytes of the page that it needs next, or 0 when it is done.
         count = self._call(start)
         if count == _NO_NEW_INPUT:
             raise ValueError("the last run used up the input; write all of it again, or flash with --keep-input")

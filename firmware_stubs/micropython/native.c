@@ -68,6 +68,7 @@ int32_t mpk_call_absent(mpk_session *self, uint32_t argument, const mpk_object *
     return CANNOT_RUN;
 }
 
+/* The operations that start or continue an inference leave the switch, and run it. */
 static int32_t perform(mpk_session *self, uint32_t operation, uint32_t argument, const mpk_object *objects) {
     mcupack_model *model = mpk_model_of(self);
     switch (operation) {

@@ -122,6 +122,7 @@ bool mpk_read_floats(const mpk_sequence *sequence, uint32_t first, uint32_t coun
             *bits++ = from_double(item);
             continue;
         }
+        /* Load the item. Shifting a signed one to the word's top and back extends its sign. */
         uint32_t word = *item;
         if (width == 2) word = *(const uint16_t *)(const void *)item;
         if (width == 4) word = *(const mpk_word *)(const void *)item;

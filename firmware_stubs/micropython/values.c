@@ -31,7 +31,7 @@ int32_t mpk_set_real(mpk_session *session, uint32_t number, const mpk_object *ob
     } else {
         for (uint32_t first = 0; first < values.count; first += FLOATS_AT_A_TIME) {
             float floats[FLOATS_AT_A_TIME];
-            uint32_t count = values.count - first < FLOATS_AT_A_TIME ? values.count - first : FLOATS_AT_A_TIME;
+            uint32_t count = mpk_min(values.count - first, FLOATS_AT_A_TIME);
             if (!mpk_read_floats(&values, first, count, floats)) return CANNOT_RUN;
             outside += mpk_quantize(&quantizer, floats, count, stored + first * mpk_type_bytes(tensor->type));
         }

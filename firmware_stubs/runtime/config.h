@@ -25,13 +25,17 @@
 #define MPK_ON_ANY 1
 #endif
 
-/* What C outside the tuned folders may use in its inner loops. Assembly must ask for the cores themselves, since an
-   export may name its core only after this file. */
+/* What C outside the tuned folders may use in its inner loops. Assembly has kernels/assembly.inc instead. */
 #if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
 #define MPK_WITH_DSP 1
 #ifdef __ARM_FP
 #define MPK_WITH_ARM_FPU 1
 #endif
+#endif
+
+/* These cores give only the low 32 bits of a product. */
+#if defined(MPK_ON_ARMV6M) || defined(__XTENSA__)
+#define MPK_WITHOUT_WIDE_MULTIPLY 1
 #endif
 
 /* An Xtensa core with the options of the ESP32 and the ESP32-S3 takes plain C too, but for some inner loops. GCC names
@@ -49,7 +53,8 @@
 #endif
 #endif
 
-/* A trimmed build defines these four words, as in Header.layouts. Only dispatch.c reads them. */
+/* Only dispatch.c reads the rest. A *trimmed* build holds only some kernels: it defines these four words, with a bit
+   for each layout as in Header.layouts. */
 #ifndef MPK_LAYOUTS_0
 #define MPK_LAYOUTS_0 0xFFFFFFFFu
 #define MPK_LAYOUTS_1 0xFFFFFFFFu

@@ -12,7 +12,7 @@ static mcupack_status describe(const mcupack_model *model, int field, uint32_t i
     if (!record) return MCUPACK_WRONG_TENSOR;
     tensor->type = (mcupack_type)record->type;
     tensor->rank = record->rank;
-    tensor->shape = MPK_FIELD(model, MPK_FIELD_PARAMS, uint32_t) + record->first_dimension;
+    tensor->shape = mpk_shape_of(model, record);
     tensor->elements = mpk_element_count(record);
     tensor->scale = record->scale;
     tensor->zero_point = record->zero_point;

@@ -1,4 +1,7 @@
-/* From a layout's id to its kernel. The linker drops the kernels that a trimmed build does not name here. */
+/* From a layout's id to its kernel. The linker drops the kernels that a trimmed build does not name here.
+
+   This is the only file that differs from one model's build to another's. micropython/dispatch_table.c stands in for
+   it where nothing is compiled, so a function that is added here is added there too. */
 #include "frames/converter.h"
 #include "frames/feed.h"
 #include "push.h"
@@ -40,23 +43,10 @@ void mpk_run_layout(const mpk_step *step) {
     }
 }
 
-const void *mpk_optional(const mcupack_model *model, uint32_t field) {
-    return MPK_READS_OPTIONAL_FIELDS ? mpk_find_optional(model, field) : NULL;
-}
+/* Some layouts run others. Each level has a dispatch of its own, so that no function calls itself and the stack has a
+   bound:
 
-bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only) {
-    return !MPK_READS_OPTIONAL_FIELDS || mpk_optional_fields_are_sound(model, head_only);
-}
-
-int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t count, uint32_t type) {
-    return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
-}
-
-bool mpk_lacks_result_if_held(const mcupack_model *model) {
-    return HELD(MPK_ID_OF_intake) && mpk_lacks_result(model);
-}
-
-/* The same two without the layouts that run others, so that no function calls itself and the stack has a bound. */
+       mpk_run_layout -> a wrapping layout -> mpk_call_unpacked_layout -> a composite one -> mpk_call_inner_layout */
 #define IS_PACKED(id) \
     ((id) == MPK_ID_OF_packed_bits || (id) == MPK_ID_OF_packed_codes || (id) == MPK_ID_OF_packed_floats)
 #define IS_WRAPPING(id) (IS_PACKED(id) || (id) == MPK_ID_OF_in_passes || (id) == MPK_ID_OF_in_ram)
@@ -98,6 +88,24 @@ void mpk_call_unpacked_layout(const mpk_step *inner) {
         mpk_run_phases(inner);
     else
         mpk_call_inner_layout(inner);
+}
+
+/* Doors to the parts that only some models need. In a build without such a model, they leave those parts unlinked. */
+
+const void *mpk_optional(const mcupack_model *model, uint32_t field) {
+    return MPK_READS_OPTIONAL_FIELDS ? mpk_find_optional(model, field) : NULL;
+}
+
+bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only) {
+    return !MPK_READS_OPTIONAL_FIELDS || mpk_optional_fields_are_sound(model, head_only);
+}
+
+int32_t mpk_push_if_held(mcupack_model *model, const void *values, uint32_t count, uint32_t type) {
+    return HELD(MPK_ID_OF_intake) ? mpk_push(model, values, count, type) : -MCUPACK_WRONG_TENSOR;
+}
+
+bool mpk_lacks_result_if_held(const mcupack_model *model) {
+    return HELD(MPK_ID_OF_intake) && mpk_lacks_result(model);
 }
 
 int32_t mpk_feed_stored_if_held(mcupack_model *model, bool begins, const uint8_t *values, uint32_t bytes) {

@@ -49,7 +49,7 @@ static MPK_SMALL bool is_consumed(const mcupack_model *model, uint32_t input_off
         for (const mpk_operand *input = inputs; input < inputs + layer->input_count; input++)
             if (input->offset == input_offset && !input->constant) is_read = true;
         for (const mpk_operand *output = operands; output < inputs; output++)
-            if (overlaps(bytes, output->offset, output->ring_rows * mpk_row_bytes(output))) return is_read;
+            if (overlaps(bytes, output->offset, mpk_stored_bytes(output))) return is_read;
         if (overlaps(bytes, layer->scratch, layer->scratch_bytes)) return is_read;
     }
     return false;

@@ -15,6 +15,7 @@
    - A ring holds only the latest ring_rows rows of a tensor, with row y in place y % ring_rows.
    - A tap is one position of a window, and a patch is all that one output pixel reads.
    - A block holds the constants of a few output channels, which are its lanes.
+   - A tile is a few output pixels that are worked out together, so that each weight is loaded once for all of them.
    - Coordinates are often unsigned. Those in the padding before the input then wrap around, so that one comparison
      with the input's size finds the padding on both sides. */
 #ifndef MPK_KERNEL_H
@@ -57,8 +58,10 @@
 #define MPK_ASSERT_OFFSET(offset, type, field) \
     typedef char mpk_assert_##offset[offsetof(type, field) == (offset) ? 1 : -1]
 
-/* For reading or writing bytes as words. */
+/* For reading or writing bytes as words or halfwords. */
 typedef uint32_t __attribute__((may_alias)) mpk_word;
+typedef int16_t __attribute__((may_alias)) mpk_half;
+typedef uint16_t __attribute__((may_alias)) mpk_unsigned_half;
 
 /* Words at any address. The compiler takes them byte by byte on a core that needs it. */
 typedef struct __attribute__((packed, may_alias)) {
@@ -90,6 +93,13 @@ typedef struct {
 #define MPK_PARAM_COUNT(name) ((uint32_t)(sizeof(mpk_##name##_params) / 4))
 #define MPK_REQUIRED_PARAM_COUNT(name) ((uint32_t)(offsetof(mpk_##name##_params, optional) / 4))
 
+/* Each layout's id, as MPK_ID_OF_name, and its two functions. */
+#define MPK_LAYOUT(id, name) MPK_ID_OF_##name = id,
+enum {
+#include "kernels/layouts.h"
+};
+#undef MPK_LAYOUT
+
 #define MPK_LAYOUT(id, name)                     \
     bool mpk_check_##name(const mpk_step *step); \
     void mpk_run_##name(const mpk_step *step);
@@ -102,7 +112,7 @@ bool mpk_inner_layer_is_sound(const mpk_step *inner, uint32_t arena_bytes, uint3
 bool mpk_check_inner_layout(const mpk_step *inner);
 void mpk_call_inner_layout(const mpk_step *inner);
 
-/* For a packed layer, whose inner layer has any layout that is not packed. */
+/* For a wrapping layer: a packed one, in_passes or in_ram. Its inner layer may be composite, but wraps no other. */
 bool mpk_check_unpacked_layout(const mpk_step *inner);
 void mpk_call_unpacked_layout(const mpk_step *inner);
 
@@ -143,6 +153,14 @@ MPK_INLINE bool mpk_is_byte_type(uint32_t type) {
 
 MPK_INLINE uint32_t mpk_row_bytes(const mpk_operand *operand) {
     return operand->width * operand->channels * mpk_type_bytes(operand->type);
+}
+
+MPK_INLINE uint32_t mpk_stored_bytes(const mpk_operand *operand) {
+    return operand->ring_rows * mpk_row_bytes(operand);
+}
+
+MPK_INLINE uint32_t mpk_tap_count(const mpk_window *window) {
+    return (uint32_t)window->height * window->width;
 }
 
 MPK_INLINE void *mpk_scratch(const mpk_step *step) {

@@ -1,4 +1,11 @@
-/* Runs an mcupack image where it lies. There are no globals and no heap: all state is in the caller's arena. */
+/* Runs an mcupack image where it lies. There are no globals and no heap: all state is in the caller's arena.
+
+       mcupack_model *model;
+       mcupack_class best;
+       if (mcupack_open(image, image_bytes, arena, sizeof arena, &model) != MCUPACK_OK) return;
+       if (mcupack_set_real(model, 0, readings, count) != MCUPACK_OK) return;
+       mcupack_run(model);
+       if (mcupack_top(model, &best) == MCUPACK_OK) use(best.index, best.score); */
 #ifndef MCUPACK_H
 #define MCUPACK_H
 
@@ -55,9 +62,9 @@ mcupack_status mcupack_validate(const void *image, uint32_t available, mcupack_i
 mcupack_status mcupack_open(const void *image, uint32_t available, void *arena, uint32_t arena_bytes,
                             mcupack_model **model);
 
-/* For models that take turns in one arena. mcupack_open checks all of an image, which can take longer than an inference.
-   So open each once and remember it. mcupack_reopen then makes the arena that model's again, with fresh state. Whatever
-   another model had there is lost, its outputs too. */
+/* For models that take turns in one arena. mcupack_open checks all of an image, which can take longer than an
+   inference. So open each once and remember it. mcupack_reopen then makes the arena that model's again, with fresh
+   state. Whatever another model had there is lost, its outputs too. */
 typedef struct {
     mcupack_model *model;
     uint32_t context[12];
@@ -75,7 +82,8 @@ const void *mcupack_output(const mcupack_model *model, uint32_t index, uint32_t 
    overwrite the outputs. Where a consumed input has not been written again, it does nothing: the last answer stays. */
 void mcupack_run(mcupack_model *model);
 
-/* MCUPACK_NO_NEW_INPUT where mcupack_run would do nothing, because a consumed input has not been written again. */
+/* MCUPACK_OK, or why mcupack_run would do nothing: MCUPACK_NO_NEW_INPUT where a consumed input has not been written
+   again, and MCUPACK_NEEDS_PUSH or MCUPACK_NEEDS_ROWS for a model that runs in another way. */
 mcupack_status mcupack_check_inputs(const mcupack_model *model);
 
 /* Adds real readings, or 16-bit audio, to a stream: a model that was packed with --hop or --front-end. `count` counts
@@ -154,7 +162,8 @@ typedef struct {
     float score;
 } mcupack_class;
 
-/* The best class of the last result. Ask before writing the next inputs. */
+/* The best class of the last result. Ask before writing the next inputs. It fails with MCUPACK_NO_ANSWER for a model
+   that gives no class, MCUPACK_NEEDS_PUSH before a stream's first result, and MCUPACK_MID_FRAME during a frame. */
 mcupack_status mcupack_top(const mcupack_model *model, mcupack_class *best);
 
 typedef struct {
@@ -168,7 +177,8 @@ typedef struct {
 /* What a detector's last result found, the best first, in the pixels of a frame of this size. 0 by 0 stands for the
    size of the model's input. Returns how many it wrote, up to `most`. Ask before writing the next inputs.
 
-   A failure is a negative mcupack_status: -MCUPACK_NO_ANSWER for a model that is no detector, or -MCUPACK_MID_FRAME. */
+   A failure is a negative mcupack_status: -MCUPACK_NO_ANSWER for a model that is no detector, and the others as for
+   mcupack_top. */
 int32_t mcupack_objects(const mcupack_model *model, uint16_t width, uint16_t height, mcupack_object *objects,
                         uint32_t most);
 

@@ -28,7 +28,7 @@ static void *find_tensor(const mcupack_model *model, int field, uint32_t index, 
     if (index >= mpk_length(model, field)) return NULL;
     const mpk_interface_tensor *tensor = MPK_FIELD(model, field, mpk_interface_tensor) + index;
     if (bytes) *bytes = tensor->bytes;
-    return tensor->bytes ? (uint8_t *)(uintptr_t)model + tensor->offset : NULL;
+    return tensor->bytes ? mpk_values_of(model, tensor) : NULL;
 }
 
 void *mcupack_input(mcupack_model *model, uint32_t index, uint32_t *bytes) {

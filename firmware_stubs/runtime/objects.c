@@ -1,15 +1,16 @@
 /* Reads the objects in a detector's outputs. packager/reference/objects.py is the host's side. */
-#include "objects.h"
-
+#include "answers.h"
 #include "frames/feed.h"
 #include "push.h"
 #include "real.h"
 
-enum { CLASS, SCORE, LEFT, TOP, RIGHT, BOTTOM };
+enum { CLASS, SCORE, LEFT, TOP, RIGHT, BOTTOM }; /* the columns of an ObjectTable */
 
+/* An edge is a *share* of the frame's width or height, in fixed point. */
 #define SHARE_PLACES 16
 #define WHOLE_SHARE (1u << SHARE_PLACES)
 
+/* As a float's bits. */
 static uint32_t value_of(const mcupack_model *model, const mpk_object_table *table, uint32_t name, uint32_t row) {
     const mpk_object_column *column = table->columns + name;
     const mpk_interface_tensor *output = mpk_tensor_at(model, MPK_FIELD_OUTPUTS, column->output);

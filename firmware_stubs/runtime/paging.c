@@ -20,6 +20,8 @@ static bool can_split(const mpk_loop *loop, const mpk_layer *layer, uint32_t pag
 static uint32_t choose_page(const mcupack_model *model, mpk_pager *pager, uint32_t page_bytes) {
     const mpk_loop *loop = current_loop(model, pager);
     const mpk_layer *first = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer) + pager->cursor.first_layer;
+
+    /* The page is the range that holds the constants of all the loop's layers. */
     uint32_t start = first->constants;
     uint32_t end = start;
     for (const mpk_layer *layer = first; layer < first + loop->layer_count; layer++) {
@@ -27,11 +29,12 @@ static uint32_t choose_page(const mcupack_model *model, mpk_pager *pager, uint32
         if (layer->constants < start) start = layer->constants;
         if (layer_end > end) end = layer_end;
     }
+
+    /* Where that is too large, it is as many of the remaining blocks as fit. */
     uint32_t blocks = 0;
     if (end - start > page_bytes && can_split(loop, first, page_bytes)) {
         start += pager->next_block * first->block_bytes;
-        uint32_t bytes = end - start < page_bytes ? end - start : page_bytes;
-        blocks = bytes / first->block_bytes;
+        blocks = mpk_min(end - start, page_bytes) / first->block_bytes;
         MPK_ASSERT(blocks > 0);
         end = start + blocks * first->block_bytes;
     }
@@ -70,6 +73,7 @@ static void run_loop(mcupack_model *model, mpk_pager *pager, const uint8_t *page
     }
 }
 
+/* Runs what the page holds, and moves the cursor to the next loop once this one is done. */
 static void run_page(mcupack_model *model, mpk_pager *pager, const uint8_t *page, uint32_t blocks) {
     uint32_t next_loop = pager->cursor.loop + 1;
     uint32_t end_layer = pager->cursor.first_layer + current_loop(model, pager)->layer_count;

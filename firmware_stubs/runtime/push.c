@@ -9,13 +9,11 @@
    A run ends early at a gate that is shut: while the first window fills, or between the hops of a front end. */
 #include "push.h"
 
+#include "kernels/copying.h"
+
 /* Values are judged a window's worth at a time, and at least so many, so that a short jolt is no error. */
 #define FEWEST_VALUES_JUDGED 64u
 #define INTEGERS_AT_A_TIME 8u
-
-MPK_INLINE uint32_t least(uint32_t first, uint32_t second) {
-    return first < second ? first : second;
-}
 
 /* The first run after a reset has fewer values. Zeros stand in for the rest, as a centred frame of audio needs. */
 static MPK_SMALL void start(mpk_inlet *inlet, uint32_t input_bytes) {
@@ -49,20 +47,23 @@ static uint8_t *make_room(mpk_inlet *inlet, uint32_t *count) {
     uint32_t before = inlet->state->values;
     if (before >= run_values) before = 0; /* the arena may hold anything */
     bool is_skipped = before < skipped_values;
-    *count = least(*count, (is_skipped ? skipped_values : run_values) - before);
+    *count = mpk_min(*count, (is_skipped ? skipped_values : run_values) - before);
     inlet->state->values = before + *count;
     return is_skipped ? NULL : inlet->input + (before - skipped_values) * mpk_type_bytes(inlet->quantizer.type);
 }
 
 uint32_t mpk_take_floats(mpk_inlet *inlet, const float *values, uint32_t count) {
     mpk_intake_state *state = inlet->state;
+
+    /* Take no more than are left of the batch that is being judged. */
     uint32_t batch = inlet->params->window_steps * inlet->params->step_values;
     if (batch < FEWEST_VALUES_JUDGED) batch = FEWEST_VALUES_JUDGED;
     if (state->judged_values >= batch) state->judged_values = state->values_outside = 0;
-    count = least(count, batch - state->judged_values);
+    count = mpk_min(count, batch - state->judged_values);
     uint8_t *stored = make_room(inlet, &count);
     if (!stored) return count;
 
+    /* Store them. A NaN is wrong at once, but values outside the range only once their batch is whole. */
     state->values_outside += mpk_quantize(&inlet->quantizer, values, count, stored);
     state->judged_values += count;
     uint32_t outside = state->judged_values == batch ? state->values_outside : 0;
@@ -81,7 +82,7 @@ static uint32_t take_integers(mpk_inlet *inlet, const int16_t *values, uint32_t 
     if (inlet->params->is_audio) return mpk_take_audio(inlet, (const uint8_t *)values, count);
     float reals[INTEGERS_AT_A_TIME];
     mpk_word *bits = (mpk_word *)(void *)reals;
-    count = least(count, INTEGERS_AT_A_TIME);
+    count = mpk_min(count, INTEGERS_AT_A_TIME);
     for (uint32_t index = 0; index < count; index++) {
         int32_t value = values[index];
         uint32_t magnitude = mpk_nearest_float((uint32_t)(value < 0 ? -value : value), 0);
@@ -90,6 +91,7 @@ static uint32_t take_integers(mpk_inlet *inlet, const int16_t *values, uint32_t 
     return mpk_take_floats(inlet, reals, count);
 }
 
+/* A gate stands alone in its loop, and its only operand is its countdown. */
 uint32_t mpk_loops_held_back(const mcupack_model *model) {
     const mpk_loop *loop = MPK_FIELD(model, MPK_FIELD_LOOPS, mpk_loop);
     const mpk_layer *layer = MPK_FIELD(model, MPK_FIELD_LAYERS, mpk_layer);

@@ -9,11 +9,13 @@
 #define MOST_QUOTIENT_BITS 18
 #define FAR_OUTSIDE (1 << MOST_QUOTIENT_BITS)
 
+/* A tensor with no scale stores its real values. */
 static uint32_t scale_bits(const mpk_interface_tensor *tensor) {
-    uint32_t bits = *(const mpk_word *)(const void *)&tensor->scale;
+    uint32_t bits = mpk_bits_at(&tensor->scale);
     return bits ? bits : MPK_FLOAT_ONE;
 }
 
+/* By halving, since some cores cannot divide. */
 uint32_t mpk_element_count(const mpk_interface_tensor *tensor) {
     uint32_t count = tensor->bytes;
     for (uint32_t width = mpk_type_bytes(tensor->type); width > 1; width /= 2) count /= 2;
@@ -32,13 +34,13 @@ bool mpk_quantizer_for(mpk_quantizer *quantizer, const mpk_interface_tensor *ten
     quantizer->scale_digits = mpk_digits_of(scale_bits(tensor));
     quantizer->reciprocal = TOP_BIT / ((quantizer->scale_digits >> SPARE_BITS) + 1);
     quantizer->met_nan = false;
-    return type == MPK_TYPE_INT8 || type == MPK_TYPE_UINT8 || type == MPK_TYPE_INT16 || type == MPK_TYPE_FLOAT32;
+    return mpk_holds_reals(type);
 }
 
 /* A float division rounds a quotient up to the whole number `next` where it falls short of it by at most half of its
    last digit. It falls short by shortfall / divisor, and that digit is worth 2^(bits of next - 24). */
 static MPK_NOINLINE bool division_rounds_up(uint32_t next, uint32_t shortfall, uint32_t divisor) {
-    uint32_t shift = MPK_FRACTION_BITS + 2;
+    uint32_t shift = MPK_FLOAT_FRACTION_BITS + 2;
     for (; next; next >>= 1) shift--;
     return shortfall <= divisor >> shift;
 }
@@ -65,7 +67,9 @@ uint32_t mpk_quantize(mpk_quantizer *quantizer, const float *values, uint32_t co
     }
     for (uint8_t *next = stored; value != end;) {
         uint32_t bits = *value++;
-        /* One more than the difference of the exponents, so that the quotient counts half steps. */
+
+        /* Divide the magnitude by the scale, and round. The shift is one more than the difference of the exponents, so
+           that the quotient counts half steps. Where it is negative, the value is under half a step. */
         int32_t shift = (int32_t)(mpk_exponent_of(bits) - quantizer->scale_exponent) + 1;
         int32_t steps = 0;
         if ((uint32_t)shift <= MOST_QUOTIENT_BITS) {
@@ -78,6 +82,8 @@ uint32_t mpk_quantize(mpk_quantizer *quantizer, const float *values, uint32_t co
             steps = FAR_OUTSIDE;
         }
         if (bits >= MPK_FLOAT_SIGN) steps = -steps;
+
+        /* Saturate, and count what lies more than a step outside. */
         if (steps < quantizer->lowest) {
             if (steps < quantizer->lowest - 1) outside++;
             steps = quantizer->lowest;
@@ -85,6 +91,7 @@ uint32_t mpk_quantize(mpk_quantizer *quantizer, const float *values, uint32_t co
             if (steps > quantizer->highest + 1) outside++; /* a range of -1..1 ends one step short of 1 */
             steps = quantizer->highest;
         }
+
         uint32_t element = (uint32_t)(steps + quantizer->zero_point);
         *next++ = (uint8_t)element;
         if (quantizer->type == MPK_TYPE_INT16) *next++ = (uint8_t)(element >> 8);
@@ -94,13 +101,13 @@ uint32_t mpk_quantize(mpk_quantizer *quantizer, const float *values, uint32_t co
 
 uint32_t mpk_nearest_float(uint32_t digits, int32_t power) {
     if (digits == 0) return 0;
-    int32_t exponent = power + MPK_EXPONENT_BIAS + 31; /* once the leading one is the top bit */
+    int32_t exponent = power + MPK_FLOAT_EXPONENT_BIAS + 31; /* once the leading one is the top bit */
     for (; digits >> 28 == 0; digits <<= 4) exponent -= 4;
     for (; digits < TOP_BIT; digits <<= 1) exponent--;
     if (exponent > HIGHEST_EXPONENT) return MPK_FLOAT_INFINITY;
     for (; exponent < 1; exponent++) digits = digits >> 1 | (digits & 1); /* a subnormal */
     /* The leading one, and a carry from rounding, add to the exponent. */
-    uint32_t result = ((uint32_t)(exponent - 1) << MPK_FRACTION_BITS) + (digits >> SPARE_BITS);
+    uint32_t result = ((uint32_t)(exponent - 1) << MPK_FLOAT_FRACTION_BITS) + (digits >> SPARE_BITS);
     uint32_t cut_off = digits << (32 - SPARE_BITS);
     bool is_odd = result & 1;
     return cut_off + is_odd > TOP_BIT ? result + 1 : result;
@@ -111,7 +118,7 @@ uint32_t mpk_whole_number(uint32_t bits, int32_t power, uint32_t most) {
     if (shift < 1) return most;
     if (shift > 31) return 0;
     uint32_t whole = ((mpk_digits_of(bits) >> (shift - 1)) + 1) / 2;
-    return whole < most ? whole : most;
+    return mpk_min(whole, most);
 }
 
 int32_t mpk_element(const void *stored, uint32_t type, uint32_t index) {
@@ -128,6 +135,7 @@ static MPK_NOINLINE uint32_t wide_product(uint32_t magnitude, uint32_t digits, i
     return mpk_nearest_float((uint32_t)product, power);
 }
 
+/* steps * digits * 2^power, for signed steps. */
 MPK_INLINE uint32_t scaled(uint32_t steps, uint32_t digits, int32_t power) {
     uint32_t sign = steps & MPK_FLOAT_SIGN;
     uint32_t magnitude = sign ? -steps : steps;

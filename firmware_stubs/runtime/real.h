@@ -10,8 +10,6 @@
 
 #define MPK_FLOAT_ONE 0x3F800000u
 #define MPK_FLOAT_HALF 0x3F000000u
-#define MPK_FRACTION_BITS 23
-#define MPK_EXPONENT_BIAS 127
 
 /* What quantizing for one tensor needs. Making it takes a division. */
 typedef struct {
@@ -23,7 +21,12 @@ typedef struct {
     bool met_nan;        /* in any value so far; it was stored as zero */
 } mpk_quantizer;
 
-/* False for a tensor that holds no real values: truth values, and integers of 32 bits or more. */
+/* Truth values are no real ones, and nor are integers of 32 bits or more. */
+MPK_INLINE bool mpk_holds_reals(uint32_t type) {
+    return type == MPK_TYPE_INT8 || type == MPK_TYPE_UINT8 || type == MPK_TYPE_INT16 || type == MPK_TYPE_FLOAT32;
+}
+
+/* False for a tensor that holds no real values. */
 bool mpk_quantizer_for(mpk_quantizer *quantizer, const mpk_interface_tensor *tensor);
 
 /* Stores round(value / scale) + zero_point, with halves away from zero, and saturates. Floats are copied. Returns how
@@ -48,7 +51,7 @@ uint32_t mpk_nearest_float(uint32_t digits, int32_t power);
 uint32_t mpk_whole_number(uint32_t bits, int32_t power, uint32_t most);
 
 MPK_INLINE uint32_t mpk_exponent_of(uint32_t bits) {
-    return bits << 1 >> (MPK_FRACTION_BITS + 1);
+    return bits << 1 >> (MPK_FLOAT_FRACTION_BITS + 1);
 }
 
 /* The 24 digits of a normal float. Its magnitude is digits * 2^mpk_power_of(bits). */
@@ -57,24 +60,12 @@ MPK_INLINE uint32_t mpk_digits_of(uint32_t bits) {
 }
 
 MPK_INLINE int32_t mpk_power_of(uint32_t bits) {
-    return (int32_t)mpk_exponent_of(bits) - MPK_EXPONENT_BIAS - MPK_FRACTION_BITS;
-}
-
-/* NULL past the last one. `field` is the inputs or the outputs. */
-MPK_INLINE const mpk_interface_tensor *mpk_tensor_at(const mcupack_model *model, int field, uint32_t index) {
-    return index < mpk_length(model, field) ? MPK_FIELD(model, field, mpk_interface_tensor) + index : NULL;
-}
-
-MPK_INLINE void *mpk_values_of(const mcupack_model *model, const mpk_interface_tensor *tensor) {
-    return (uint8_t *)(uintptr_t)model + tensor->offset;
+    return (int32_t)mpk_exponent_of(bits) - MPK_FLOAT_EXPONENT_BIAS - MPK_FLOAT_FRACTION_BITS;
 }
 
 uint32_t mpk_element_count(const mpk_interface_tensor *tensor);
 
 /* All of a tensor's real values. */
 void mpk_dequantize(const mcupack_model *model, const mpk_interface_tensor *tensor, float *values);
-
-/* As mcupack_top, without the label, which a paged model does not hold. False where there is no answer. */
-bool mpk_top(const mcupack_model *model, uint32_t *index, uint32_t *score);
 
 #endif

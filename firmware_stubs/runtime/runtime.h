@@ -1,4 +1,13 @@
-/* What the runtime's own files, the loader and the MicroPython module share. It is no public API. */
+/* What the runtime's own files, the loader and the MicroPython module share. It is no public API.
+
+   To learn the runtime, read image.fbs, and then these in order:
+
+       validate.c, model.c    check an image, and open it
+       schedule.c             decides which rows of which layer run next: a *step*
+       dispatch.c, kernel.h   hand a step to the kernel for its layer's layout, which lies in kernels/
+       inputs.c, self_test.c  notice an input that was not written, and a result that is wrong
+
+   The other files serve only some programs or models, and the linker drops them elsewhere. */
 #ifndef MPK_RUNTIME_H
 #define MPK_RUNTIME_H
 
@@ -27,6 +36,19 @@ MPK_INLINE bool mpk_has_bit(uint32_t mask, uint32_t bit) {
     return mask >> bit & 1;
 }
 
+/* An input or an output, as `field` says. NULL past the last one. */
+MPK_INLINE const mpk_interface_tensor *mpk_tensor_at(const mcupack_model *model, int field, uint32_t index) {
+    return index < mpk_length(model, field) ? MPK_FIELD(model, field, mpk_interface_tensor) + index : NULL;
+}
+
+MPK_INLINE void *mpk_values_of(const mcupack_model *model, const mpk_interface_tensor *tensor) {
+    return (uint8_t *)(uintptr_t)model + tensor->offset;
+}
+
+MPK_INLINE const uint32_t *mpk_shape_of(const mcupack_model *model, const mpk_interface_tensor *tensor) {
+    return MPK_FIELD(model, MPK_FIELD_PARAMS, uint32_t) + tensor->first_dimension;
+}
+
 /* The first struct of an optional field, or NULL where the image has none. It searches the root table each time, so a
    loop should not call it. A vector's length is the word before it. */
 const void *mpk_optional(const mcupack_model *model, uint32_t field);
@@ -37,18 +59,22 @@ uint32_t mpk_crc32(uint32_t crc, const void *data, uint32_t bytes);
 /* Validates an image and fills `model`. With `head_only`, the constants need not be there and go unchecked. */
 mcupack_status mpk_parse(const uint8_t *image, uint32_t available, bool head_only, mcupack_model *model,
                          mcupack_info *info);
+
+/* As mcupack_open, with the same choice. */
 mcupack_status mpk_open(const void *image, uint32_t available, bool head_only, void *arena, uint32_t arena_bytes,
                         mcupack_model **model);
 
-/* Parts of the validator. A range is sound if it starts on a word and ends by `end`. */
+/* What validate.c shares with validate_optional.c. A range is sound if it starts on a word and ends by `end`. */
 bool mpk_aligned_within(uint32_t start, uint32_t bytes, uint32_t end);
 bool mpk_in_arena(const mcupack_model *model, uint32_t offset, uint32_t bytes);
 bool mpk_optional_field_fits(const mcupack_model *model, uint32_t field, uint32_t element_bytes);
-bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only);
-const void *mpk_find_optional(const mcupack_model *model, uint32_t field);
 
 /* Whether the optional fields are sound, or this build ignores them. */
 bool mpk_can_read_optional_fields(const mcupack_model *model, bool head_only);
+
+/* What that and mpk_optional call, in a build that reads optional fields. */
+bool mpk_optional_fields_are_sound(const mcupack_model *model, bool head_only);
+const void *mpk_find_optional(const mcupack_model *model, uint32_t field);
 
 /* Decides, once, where the inputs get the marks that mcupack_check_inputs looks for. */
 void mpk_choose_marks(mcupack_model *model);

@@ -1,9 +1,8 @@
 /* A known-answer test: runs generated inputs, and compares with what the host's reference gave for them.
    packager/image/self_test.py is the host's side, and docs/image.md has the specification. */
+#include "kernels/float_math.h"
 #include "runtime.h"
 #include "test_words.h"
-
-#define FLOAT_SIGN 0x80000000u
 
 MPK_SMALL void mpk_self_test_begin(mcupack_model *model) {
     const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
@@ -41,7 +40,7 @@ uint32_t mpk_step_checksum(const mcupack_model *model, const mpk_step *step) {
 static int32_t probed_value(const mcupack_model *model, const mpk_probe *probe) {
     uint32_t word = ((const mpk_word *)(const void *)model)[probe->offset / 4];
     word >>= 8 * (probe->offset % 4);
-    if (probe->type == MPK_TYPE_FLOAT32) return word & FLOAT_SIGN ? -(int32_t)(word & ~FLOAT_SIGN) : (int32_t)word;
+    if (probe->type == MPK_TYPE_FLOAT32) return mpk_float_order(word);
     if (probe->type == MPK_TYPE_INT8) return (int8_t)word;
     if (probe->type == MPK_TYPE_INT16) return (int16_t)word;
     if (probe->type == MPK_TYPE_UINT8 || probe->type == MPK_TYPE_BOOL) return (uint8_t)word;

@@ -1,4 +1,5 @@
 /* The best class of a result. packager/reference/answers.py is the host's side, and docs/answers.md has the rules. */
+#include "answers.h"
 #include "frames/feed.h"
 #include "push.h"
 #include "real.h"
@@ -11,9 +12,9 @@
 enum { NO_CLASS, ROW, PROBABILITIES, CLASS_NUMBER };
 
 static uint32_t plainness(const mcupack_model *model, const mpk_interface_tensor *output) {
-    const uint32_t *shape = MPK_FIELD(model, MPK_FIELD_PARAMS, uint32_t) + output->first_dimension;
+    const uint32_t *shape = mpk_shape_of(model, output);
     uint32_t count = mpk_element_count(output);
-    uint32_t scale = *(const mpk_word *)(const void *)&output->scale;
+    uint32_t scale = mpk_bits_at(&output->scale);
     for (uint32_t axis = 0; axis < output->rank; axis++)
         if (shape[axis] != 1 && shape[axis] != count) return NO_CLASS;
     if (count == 1 && output->type != MPK_TYPE_FLOAT32 && scale == 0) return CLASS_NUMBER;
@@ -74,6 +75,7 @@ bool mpk_top(const mcupack_model *model, uint32_t *index, uint32_t *score) {
     if (answer->reading >= MPK_READING_VALUE || outputs[answer->output].bytes == 0) return false;
     *score = largest(model, outputs + answer->output, index);
 
+    /* That is all for a row of scores. The other readings take a single value, and find the class in it. */
     if (answer->reading == MPK_READING_PROBABILITY) {
         *index = mpk_float_order(*score) > (int32_t)MPK_FLOAT_HALF;
         if (*index == 0) *score = complement(*score);

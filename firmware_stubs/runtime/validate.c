@@ -113,7 +113,8 @@ static MPK_SMALL bool window_is_sound(const mpk_layer *layer, const mpk_operand 
            axis_is_sound(output->width, window->width, window->stride_x, window->dilation_x);
 }
 
-static MPK_SMALL bool operand_is_sound(const mpk_step *step, uint32_t index, uint32_t iterations, uint32_t arena_bytes) {
+static MPK_SMALL bool operand_is_sound(const mpk_step *step, uint32_t index, uint32_t iterations,
+                                       uint32_t arena_bytes) {
     const mpk_layer *layer = step->layer;
     const mpk_operand *operand = step->operands + index;
     bool is_input = index >= layer->output_count;
@@ -122,11 +123,13 @@ static MPK_SMALL bool operand_is_sound(const mpk_step *step, uint32_t index, uin
     if (row_bytes == 0 || mpk_product(row_bytes, operand->height) >= MPK_TOO_BIG) return false;
     if (operand->ring_rows == 0 || operand->ring_rows > operand->height) return false;
 
+    /* Only a loop of several iterations has rings, and an input's must hold all the rows under a window. */
     bool is_ring = operand->ring_rows < operand->height;
     if (is_ring && (iterations == 1 || operand->constant)) return false;
     uint32_t rows_under_window = (layer->window.height - 1u) * layer->window.dilation_y + 1;
     if (is_ring && is_input && operand->ring_rows < rows_under_window) return false;
 
+    /* It lies in the arena, or else it is an input in the layer's only block. */
     uint32_t bytes = row_bytes * operand->ring_rows;
     if (!operand->constant) return in_arena_of(arena_bytes, operand->offset, bytes);
     return is_input && layer->block_count == 1 && mpk_aligned_within(operand->offset, bytes, layer->block_bytes);
@@ -251,8 +254,10 @@ static MPK_SMALL mcupack_status check_needs(const mpk_header *header, uint32_t *
 }
 
 MPK_SMALL mcupack_status mpk_parse(const uint8_t *image, uint32_t available, bool head_only, mcupack_model *model,
-                         mcupack_info *info) {
+                                   mcupack_info *info) {
     info->image_bytes = info->arena_bytes = info->checksum = info->detail = 0;
+
+    /* Find the header, trusting nothing but `available`. */
     if ((uintptr_t)image % MCUPACK_ALIGNMENT) return MCUPACK_MISALIGNED;
     if (available < IDENTIFIER_OFFSET + 4) return MCUPACK_NOT_AN_IMAGE;
     if (word_at(image, IDENTIFIER_OFFSET) != MPK_IDENTIFIER) return MCUPACK_NOT_AN_IMAGE;
@@ -260,6 +265,7 @@ MPK_SMALL mcupack_status mpk_parse(const uint8_t *image, uint32_t available, boo
     model->fields[MPK_FIELD_HEADER] = find_field(image, available, MPK_FIELD_HEADER, sizeof(mpk_header));
     if (model->fields[MPK_FIELD_HEADER] == NOT_FOUND) return MCUPACK_NOT_AN_IMAGE;
 
+    /* See that the image is whole, and is one for this build. */
     const mpk_header *header = mpk_header_of(model);
     info->detail = header->version;
     if (header->version != MPK_VERSION) return MCUPACK_WRONG_VERSION;
@@ -270,6 +276,7 @@ MPK_SMALL mcupack_status mpk_parse(const uint8_t *image, uint32_t available, boo
     mcupack_status status = check_needs(header, &info->detail);
     if (status != MCUPACK_OK) return status;
 
+    /* Check every record. */
     bool sound = header->arena_bytes >= MPK_CONTEXT_BYTES && find_vectors(model) &&
                  interface_is_sound(model, MPK_FIELD_INPUTS) && interface_is_sound(model, MPK_FIELD_OUTPUTS) &&
                  states_are_sound(model) && probes_are_sound(model) && schedule_is_sound(model, &info->detail) &&

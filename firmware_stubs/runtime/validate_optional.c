@@ -15,10 +15,6 @@ static MPK_SMALL bool texts_are_sound(const mcupack_model *model, uint32_t field
     return texts[list->bytes - 1] == 0;
 }
 
-static bool counter_is_sound(const mcupack_model *model, uint32_t offset) {
-    return offset >= MPK_CONTEXT_BYTES && mpk_aligned_within(offset, 4, mpk_header_of(model)->arena_bytes);
-}
-
 /* Each column's last element lies in its output. */
 static MPK_SMALL bool objects_are_sound(const mcupack_model *model) {
     const mpk_object_table *table = mpk_optional(model, MPK_FIELD_OBJECTS);
@@ -39,10 +35,8 @@ MPK_SMALL bool mpk_optional_fields_are_sound(const mcupack_model *model, bool he
     const mpk_answer *answer = mpk_optional(model, MPK_FIELD_ANSWER);
     if (answer && answer->output >= mpk_length(model, MPK_FIELD_OUTPUTS)) return false;
     const mpk_listening *audio = mpk_optional(model, MPK_FIELD_AUDIO);
-    if (audio && audio->detections && !counter_is_sound(model, audio->detections)) return false;
-    if (!objects_are_sound(model)) return false;
-    /* Any bits are safe as an image scale. */
-    if (!texts_are_sound(model, MPK_FIELD_LABELS, head_only)) return false;
-    if (!texts_are_sound(model, MPK_FIELD_FEATURE_NAMES, head_only)) return false;
-    return true;
+    if (audio && audio->detections && !mpk_in_arena(model, audio->detections, 4)) return false;
+    /* Any bits are safe as an image scale, and frames/frame_probes.c checks each probe as it uses it. */
+    return objects_are_sound(model) && texts_are_sound(model, MPK_FIELD_LABELS, head_only) &&
+           texts_are_sound(model, MPK_FIELD_FEATURE_NAMES, head_only);
 }

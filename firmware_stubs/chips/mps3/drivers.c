@@ -1,6 +1,8 @@
-/* QEMU's mps3-an547, a Cortex-M55. RAM stands in for flash, and programming what is not erased is a fault. */
-#include "loader.h"
+/* QEMU's mps3-an547, a Cortex-M55. */
 #include "chip.h"
+
+#define FAULT() __builtin_trap()
+#include "flash_in_ram.h"
 
 #define VTOR MPK_REGISTER(0xE000ED08)
 #define NVIC_ISER1 MPK_REGISTER(0xE000E104)
@@ -49,17 +51,6 @@ void mcupack_port_write(const uint8_t *data, uint32_t bytes) {
         while (UART_STATE & TX) continue;
         UART_DATA = *data++;
     }
-}
-
-void mcupack_port_erase(const uint8_t *sector) {
-    uint32_t bytes = mpk_sector_of(&mcupack_board, sector).bytes;
-    mpk_fill((void *)(uintptr_t)sector, bytes, 0xFF);
-}
-
-void mcupack_port_program(const uint8_t *address, const void *data, uint32_t bytes) {
-    bool is_whole_units = ((uintptr_t)address | bytes) % mcupack_board.program_bytes == 0;
-    if (!is_whole_units || !mpk_is_filled(address, bytes, 0xFF)) __builtin_trap();
-    mpk_copy((void *)(uintptr_t)address, data, bytes);
 }
 
 uint32_t mcupack_port_ticks(void) {

@@ -1,7 +1,8 @@
-/* QEMU's `sim` machine, which has no devices: the `simcall` instruction asks the host to read or write the serial line.
-   RAM stands in for flash, and programming what is not erased is a fault. */
-#include "loader.h"
+/* QEMU's `sim` machine, which has no devices: the instruction `simcall` has the host read or write the line. */
 #include "chip.h"
+
+#define FAULT() __asm__ volatile(".byte 0, 0, 0") /* ill */
+#include "flash_in_ram.h"
 
 enum { SIM_READ = 3, SIM_WRITE = 4, SIM_SELECT = 29 };
 enum { SERIAL_IN = 0, SERIAL_OUT = 1, ANY_OTHER_FILE = 3 };
@@ -29,17 +30,6 @@ uint32_t mcupack_port_read(uint8_t *data, uint32_t capacity) {
 
 void mcupack_port_write(const uint8_t *data, uint32_t bytes) {
     simcall(SIM_WRITE, SERIAL_OUT, (uintptr_t)data, bytes);
-}
-
-void mcupack_port_erase(const uint8_t *sector) {
-    uint32_t bytes = mpk_sector_of(&mcupack_board, sector).bytes;
-    mpk_fill((void *)(uintptr_t)sector, bytes, 0xFF);
-}
-
-void mcupack_port_program(const uint8_t *address, const void *data, uint32_t bytes) {
-    bool is_whole_units = ((uintptr_t)address | bytes) % mcupack_board.program_bytes == 0;
-    if (!is_whole_units || !mpk_is_filled(address, bytes, 0xFF)) __asm__ volatile(".byte 0, 0, 0"); /* ill */
-    mpk_copy((void *)(uintptr_t)address, data, bytes);
 }
 
 uint32_t mcupack_port_ticks(void) {

@@ -2,10 +2,16 @@
    to stdout and exits. The loader is one call that never returns.
    The header at BASE + 0x400: the entry, the first call, the stack, and the start and length of what to write.
    A call is four integers and three objects, of which the result replaces the first. The list ends with a word of 0. */
+
+/* clang's assembler lacks some instructions, so their bytes stand here. With this one, QEMU does what a2 asks. */
+.macro simcall
+    .byte 0, 0x51, 0
+.endm
+
     .text
     j start
 
-    /* Compiled code uses only call8, so only these two window vectors are needed. */
+    /* Compiled code uses only call8, so only its two window vectors are needed: overflow, and underflow. */
     .org 0x80
     s32e a0, a9, -16
     l32e a0, a1, -12
@@ -34,13 +40,15 @@ start:
     movi a2, 1
     wsr a2, windowstart
     slli a2, a2, 20 /* BASE */
-    .byte 0x20, 0xE7, 0x13 /* wsr a2, vecbase, which the assembler lacks */
+    .byte 0x20, 0xE7, 0x13 /* wsr a2, vecbase */
     movi a3, 1
     slli a3, a3, 18 /* window exceptions on */
     wsr a3, ps
     movi a3, 1
     .byte 0x30, 0xE0, 0x13 /* wsr a3, cpenable, which turns the FPU on */
     rsync
+
+    /* a2: the header; a3: the next call. */
     addmi a2, a2, 0x400
     l32i a1, a2, 8
     addi a3, a1, 64 /* where this frame's registers spill */
@@ -61,20 +69,20 @@ next:
 finish:
     l32i a4, a2, 12
     l32i a5, a2, 16
-    movi a3, 1
-    movi a2, 4
-    .byte 0, 0x51, 0 /* simcall: write */
+    movi a3, 1 /* stdout */
+    movi a2, 4 /* write */
+    simcall
     movi a3, 0
-    movi a2, 1
-    .byte 0, 0x51, 0 /* simcall: exit */
+    movi a2, 1 /* exit */
+    simcall
 
     /* Any other exception comes here, where a debugger may wait, with its address in a2 and its cause in a3. Without
        one it ends the run, with 100 more than the cause as the status. */
     .org 0x200
 fault:
     addi a3, a3, 100
-    movi a2, 1
-    .byte 0, 0x51, 0
+    movi a2, 1 /* exit */
+    simcall
 
     /* For a debugger to step through. */
     .org 0x280

@@ -49,11 +49,14 @@ int32_t mpk_call_feed(mpk_session *session, uint32_t phase, const mpk_object *ob
     if (page_bytes > session->page_bytes) return CANNOT_RUN;
     if (page_bytes) feeder.constants = (uintptr_t)session->page;
 
+    /* A beginning returns the bytes of the page that it needs. */
     if (phase != FEED_ROWS && phase != FEED_BYTES) {
         int32_t failure = begin(model, phase, &buffer, mpk_camera_of(objects));
         session->pager.offset = mpk_header_of(model)->head_bytes;
         return failure ? failure : (int32_t)page_bytes;
     }
+
+    /* After the last row, the other loops run as in any inference. */
     int32_t taken = take(&feeder, phase, &buffer);
     if (taken <= 0) return taken ? taken : MORE_ROWS;
     mpk_session_rewind(session, false);

@@ -1,7 +1,6 @@
 /* A detector's objects, one at a time. objects.py is the other side. */
-#include "objects.h"
-
 #include "../sequence.h"
+#include "answers.h"
 
 enum { FRAME_WIDTH, FRAME_HEIGHT, CLASS, X, Y, WIDTH, HEIGHT, NUMBERS };
 

@@ -89,6 +89,8 @@ int32_t mpk_call_push(mpk_session *session, uint32_t phase, const mpk_object *ob
         pushing->results = 0;
         pushing->met_wrong_values = false;
     }
+
+    /* Runs and fillings take turns. A call that brings a page goes on with the run that asked for it. */
     for (;; phase = PUSH_ON) {
         if (is_running) {
             int32_t page_bytes = run_on(session);

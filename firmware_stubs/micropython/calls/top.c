@@ -1,6 +1,6 @@
 /* The best class, and where its label lies. top.py is the other side. */
 #include "../native.h"
-#include "real.h"
+#include "answers.h"
 
 /* With an array for the score, it returns the best class. With None, the argument is a class: it returns where in the
    image the labels start, or 0 if that class has none. */

@@ -47,10 +47,10 @@ static MPK_SMALL uint32_t as_fixed_point(uint32_t bits, int32_t shift) {
 static MPK_SMALL bool set_levels(mpk_converter *converter, const mpk_pixel_scale *pixels) {
     const mpk_interface_tensor *input = converter->input;
     bool is_float = input->type == MPK_TYPE_FLOAT32;
-    uint32_t scale = *(const mpk_word *)(const void *)&input->scale;
+    uint32_t scale = mpk_bits_at(&input->scale);
     if (is_float || scale == 0) scale = MPK_FLOAT_ONE;
-    uint32_t black = divided(*(const mpk_word *)(const void *)&pixels->black, scale);
-    uint32_t white = divided(*(const mpk_word *)(const void *)&pixels->white, scale);
+    uint32_t black = divided(mpk_bits_at(&pixels->black), scale);
+    uint32_t white = divided(mpk_bits_at(&pixels->white), scale);
 
     int32_t shift = HEADROOM_BITS - mpk_power_of(mpk_exponent_of(black) > mpk_exponent_of(white) ? black : white);
     if (!is_float && shift > MOST_STEP_FRACTION_BITS) shift = MOST_STEP_FRACTION_BITS;

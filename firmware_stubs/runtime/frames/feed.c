@@ -2,13 +2,13 @@
 
    Such an input is the output of the image's first layer, the *feed layer*, and is a ring like any other in a chain.
    The first loop is that chain. It runs as a coroutine: wherever the feed layer is due to write rows that have not
-   come, it stops, and the next piece goes on from there. The other loops run after the last row.
+   come, it stops, and the next call goes on from there. The other loops run after the last row.
 
    Only a damaged image lets a layer write over the state. Even then nothing read from there leads outside the arena or
    the caller's rows. */
 #include "feed.h"
 
-#include "kernels/stream/stream.h"
+#include "kernels/copying.h"
 
 MPK_SMALL bool mpk_open_feeder(mcupack_model *model, mpk_feeder *feeder) {
     if (mpk_length(model, MPK_FIELD_LAYERS) == 0) return false;
@@ -33,7 +33,7 @@ MPK_SMALL void mpk_begin_feeding(mpk_feed_state *state, uint32_t source) {
     state->taken = state->rows_made = state->iteration = 0;
 }
 
-/* After a wrong piece, the later ones would lie in the wrong place. */
+/* After a call with the wrong rows, all later rows would lie in the wrong place. */
 MPK_SMALL int32_t mpk_drop_frame(const mpk_feeder *feeder, mcupack_status reason) {
     feeder->state->source = MPK_DROPPED;
     return -(int32_t)reason;
@@ -70,6 +70,8 @@ MPK_SMALL int32_t mpk_take_stored(const mpk_feeder *feeder, const uint8_t *value
     if (state->source != MPK_STORED_VALUES || row >= input->height || taken >= row_bytes) return -MCUPACK_NO_FRAME;
     if (bytes > (input->height - row) * row_bytes - taken) return mpk_drop_frame(feeder, MCUPACK_TOO_MANY_ROWS);
     if (row == 0) mpk_run_fed_layers(feeder); /* those whose first rows are all padding */
+
+    /* Fill the ring's rows one by one, and after each run the layers that it lets go on. */
     while (bytes) {
         uint32_t count = mpk_min(bytes, row_bytes - taken);
         mpk_move_down((uint8_t *)mpk_row(&feeder->layer, MPK_FED_ROWS, row) + taken, values, count);
@@ -102,7 +104,7 @@ MPK_SMALL mcupack_status mcupack_begin_input(mcupack_model *model) {
     return MCUPACK_OK;
 }
 
-MPK_SMALL MPK_NOINLINE int32_t mpk_feed_stored(mcupack_model *model, bool begins, const uint8_t *values,
+MPK_NOINLINE MPK_SMALL int32_t mpk_feed_stored(mcupack_model *model, bool begins, const uint8_t *values,
                                                uint32_t bytes) {
     mpk_feeder feeder;
     if (!mpk_open_feeder(model, &feeder)) return -MCUPACK_NEEDS_FEED_ROWS;

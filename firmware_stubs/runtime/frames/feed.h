@@ -19,7 +19,7 @@ bool mpk_open_feeder(mcupack_model *model, mpk_feeder *feeder);
 
 /* These take the next rows, and run the first loop as far as those allow. They return 1 once the frame is complete and
    that loop has ended, 0 before, or a negative mcupack_status. The later loops are the caller's to run.
-   mpk_take_stored takes only stored values, but in pieces that may end anywhere. */
+   mpk_take_stored takes only stored values, but those may end anywhere in a row. */
 int32_t mpk_take_rows(const mpk_feeder *feeder, const uint8_t *rows, uint32_t bytes);
 int32_t mpk_take_stored(const mpk_feeder *feeder, const uint8_t *values, uint32_t bytes);
 
@@ -33,7 +33,7 @@ MPK_INLINE void mpk_skip_first_loop(const mpk_feeder *feeder, mpk_cursor *cursor
 /* Runs them, where `taken` says that the frame is complete. Returns `taken`. */
 int32_t mpk_finish_if_due(const mpk_feeder *feeder, int32_t taken);
 
-/* As mcupack_feed_rows after mcupack_begin_input, in pieces that may end anywhere. The emulator counts this call. */
+/* As mcupack_feed_rows after mcupack_begin_input, for bytes that may end anywhere. The emulator counts this call. */
 int32_t mpk_feed_stored(mcupack_model *model, bool begins, const uint8_t *values, uint32_t bytes);
 
 /* As mcupack_begin_frame, for a frame that has these bytes in all, and only between frames. */

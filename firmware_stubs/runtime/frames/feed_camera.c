@@ -1,6 +1,6 @@
 /* Feeds a camera's frame by rows.
 
-   A row of the input lies between two rows of the frame, which may come in different pieces. So the upper one is *kept*
+   A row of the input lies between two rows of the frame, which may come in different calls. So the upper one is *kept*
    in the feed layer's scratch, as the pairs that mpk_gather makes of it. That takes the same room for a frame of any
    width. When the lower one comes, it completes every row of the input that lies between the two. */
 #include "converter.h"
@@ -36,7 +36,7 @@ MPK_INLINE uint8_t *kept_pairs(const mpk_feeder *feeder, const mpk_converter *co
     return (uint8_t *)mpk_scratch(&feeder->layer) + 2 * converter->planes * strip->first;
 }
 
-static MPK_SMALL MPK_NOINLINE void keep_row(const mpk_feeder *feeder, const mpk_converter *converter,
+static MPK_NOINLINE MPK_SMALL void keep_row(const mpk_feeder *feeder, const mpk_converter *converter,
                                             const uint8_t *frame_row) {
     mpk_strip strip;
     for (uint32_t column = 0; column < converter->picture.width; column += strip.count) {
@@ -46,7 +46,7 @@ static MPK_SMALL MPK_NOINLINE void keep_row(const mpk_feeder *feeder, const mpk_
 }
 
 /* `frame_row` is the one that `place` has after it. */
-static MPK_SMALL MPK_NOINLINE void make_row(const mpk_feeder *feeder, const mpk_converter *converter,
+static MPK_NOINLINE MPK_SMALL void make_row(const mpk_feeder *feeder, const mpk_converter *converter,
                                             const mpk_place *place, const uint8_t *frame_row, uint8_t *to) {
     mpk_strip strip;
     uint8_t below[MPK_STRIP_PAIR_BYTES];
@@ -81,6 +81,8 @@ MPK_SMALL int32_t mpk_take_rows(const mpk_feeder *feeder, const uint8_t *rows, u
         uint32_t bytes_left_over = bytes % mpk_row_bytes(feeder->layer.operands + MPK_FED_ROWS);
         return bytes_left_over ? mpk_drop_frame(feeder, MCUPACK_WRONG_SIZE) : mpk_take_stored(feeder, rows, bytes);
     }
+
+    /* The state keeps only the camera's mode, so each call readies the conversion again. */
     mpk_converter converter;
     if (state->source != MPK_CAMERA || open_camera(feeder, &converter) != MCUPACK_OK) return -MCUPACK_NO_FRAME;
     if (bytes % converter.frame_row_bytes) return mpk_drop_frame(feeder, MCUPACK_WRONG_SIZE);
@@ -102,7 +104,7 @@ MPK_SMALL int32_t mcupack_feed_rows(mcupack_model *model, const void *rows, uint
     return mpk_finish_if_due(&feeder, mpk_take_rows(&feeder, rows, bytes));
 }
 
-MPK_SMALL MPK_NOINLINE mcupack_status mpk_begin_whole_frame(mcupack_model *model, uint32_t bytes, uint32_t width,
+MPK_NOINLINE MPK_SMALL mcupack_status mpk_begin_whole_frame(mcupack_model *model, uint32_t bytes, uint32_t width,
                                                             uint32_t height, uint32_t format) {
     mpk_converter converter;
     if (mpk_feeding_source(model) > MPK_DROPPED) return MCUPACK_MID_FRAME;

@@ -21,7 +21,7 @@ static MPK_SMALL bool probe_holds(const mcupack_model *model, const mpk_frame_pr
     mpk_convert_row(&converter, &strip, frame, probe->row, (uint8_t *)&pixel);
 
     int32_t value = mpk_element(&pixel, converter.type, probe->channel);
-    if (converter.type == MPK_TYPE_FLOAT32 && value < 0) value = -(int32_t)((uint32_t)value & ~MPK_FLOAT_SIGN);
+    if (converter.type == MPK_TYPE_FLOAT32) value = mpk_float_order((uint32_t)value);
     return probe->low <= value && value <= probe->high;
 }
 

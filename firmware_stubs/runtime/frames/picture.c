@@ -9,6 +9,7 @@ MPK_INLINE bool is_side(uint32_t size) {
     return size > 0 && size <= MPK_LONGEST_SIDE;
 }
 
+/* After a batch of 1, a picture is height by width, with its channels last, first or left out. */
 static MPK_SMALL bool read_shape(const uint32_t *shape, uint32_t rank, mpk_picture *picture) {
     if (rank > 0 && shape[0] == 1) { /* the batch */
         shape++;
@@ -26,10 +27,8 @@ static MPK_SMALL bool read_shape(const uint32_t *shape, uint32_t rank, mpk_pictu
 MPK_SMALL const mpk_interface_tensor *mpk_picture_input(const mcupack_model *model, mpk_picture *picture) {
     const mpk_interface_tensor *input = MPK_FIELD(model, MPK_FIELD_INPUTS, mpk_interface_tensor);
     for (uint32_t count = mpk_length(model, MPK_FIELD_INPUTS); count--; input++) {
-        const uint32_t *shape = MPK_FIELD(model, MPK_FIELD_PARAMS, uint32_t) + input->first_dimension;
-        bool holds_reals = input->type == MPK_TYPE_INT8 || input->type == MPK_TYPE_UINT8 ||
-                           input->type == MPK_TYPE_INT16 || input->type == MPK_TYPE_FLOAT32;
-        if (holds_reals && read_shape(shape, input->rank, picture)) return input;
+        const uint32_t *shape = mpk_shape_of(model, input);
+        if (mpk_holds_reals(input->type) && read_shape(shape, input->rank, picture)) return input;
     }
     return NULL;
 }

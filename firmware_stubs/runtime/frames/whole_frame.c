@@ -16,7 +16,7 @@ void mpk_convert_row(const mpk_converter *converter, const mpk_strip *strip, con
     mpk_blend(converter, strip, &pairs, to);
 }
 
-MPK_SMALL MPK_NOINLINE mcupack_status mpk_set_frame(mcupack_model *model, const void *frame, uint32_t bytes,
+MPK_NOINLINE MPK_SMALL mcupack_status mpk_set_frame(mcupack_model *model, const void *frame, uint32_t bytes,
                                                     uint32_t width, uint32_t height, uint32_t format) {
     mpk_converter converter;
     mcupack_status status = mpk_open_converter(model, width, height, format, &converter);

@@ -4,7 +4,7 @@
 MPK_NOINLINE int32_t mpk_multiply(int32_t a, int32_t b) {
     /* Only (-1) * (-1) does not fit. */
     if (a == INT32_MIN && b == INT32_MIN) return INT32_MAX;
-#if defined(MPK_ON_ARMV6M) || defined(__XTENSA__)
+#ifdef MPK_WITHOUT_WIDE_MULTIPLY
     /* Long multiplication by halfwords, since these cores multiply 32 bits only. The product is
        whole * 2^32 + second * 2^16, and less than 2^16 more, which cannot change the rounding. */
     int32_t a_high = a >> 16;

@@ -18,7 +18,7 @@ int32_t mpk_multiply(int32_t a, int32_t b);
 
 /* The same for a second factor below 2^30 in size, and for one from 2^30 up. Doubling that factor leaves the result in
    the product's high word. A large one wraps around to 2^32 less, which adding the first factor makes up for. */
-#if defined(MPK_ON_ARMV6M) || defined(__XTENSA__) /* which multiply 32 bits only */
+#ifdef MPK_WITHOUT_WIDE_MULTIPLY
 #define mpk_multiply_by_small mpk_multiply
 #define mpk_multiply_by_large mpk_multiply
 #else

@@ -61,7 +61,7 @@ MPK_INLINE float power_of_two(int32_t exponent) {
 }
 
 MPK_NOINLINE float mpk_expf(float x) {
-    /* A moderate x has a normal result, so multiplying by 2^n only adds to an exponent. */
+    /* A moderate x has a normal result. */
     bool is_moderate = MPK_FLOAT_SIZE(mpk_bits_of(x)) < MPK_FLOAT_SIZE(mpk_bits_of(80.0f));
     if (__builtin_expect(!is_moderate, 0)) {
         if (mpk_is_nan(mpk_bits_of(x))) return x;
@@ -69,7 +69,7 @@ MPK_NOINLINE float mpk_expf(float x) {
     }
     int32_t n;
     float series = mpk_exp_in_parts(x, &n);
-    if (is_moderate) return mpk_float_of(mpk_bits_of(series) + ((uint32_t)n << MPK_FLOAT_FRACTION_BITS));
+    if (is_moderate) return mpk_times_power_of_two(series, n);
     return series * power_of_two(n >> 1) * power_of_two(n - (n >> 1)); /* 2^n itself may not be a float */
 }
 

@@ -58,6 +58,11 @@ MPK_INLINE float mpk_exp_in_parts(float x, int32_t *exponent) {
     return 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720))))));
 }
 
+/* value * 2^exponent, where both that and the value are normal floats. It only adds to the value's exponent. */
+MPK_INLINE float mpk_times_power_of_two(float value, int32_t exponent) {
+    return mpk_float_of(mpk_bits_of(value) + ((uint32_t)exponent << MPK_FLOAT_FRACTION_BITS));
+}
+
 /* Below this, tanh takes a short Taylor series, since the difference in its usual formula would lose digits. */
 #define MPK_SMALL_TANH 0.25f
 

@@ -4,7 +4,7 @@
 
 #include "../kernel.h"
 
-#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
+#ifdef MPK_WITH_DSP
 MPK_INLINE uint32_t mpk_even_bytes(uint32_t bytes) {
     __asm__("sxtb16 %0, %1" : "=r"(bytes) : "r"(bytes));
     return bytes;

@@ -21,7 +21,7 @@ int32_t mpk_scale_down(int32_t value, const mpk_small_factor *factor);
 
 /* The same, for an innermost loop. */
 MPK_INLINE int32_t mpk_scale_down_inline(int32_t value, const mpk_small_factor *factor) {
-#if defined(MPK_ON_ARMV6M) || defined(__XTENSA__)
+#ifdef MPK_WITHOUT_WIDE_MULTIPLY
     uint32_t multiplier = factor->doubled_multiplier / 2;
     /* From halves, since these cores multiply 32 bits only. The two middle terms go in one at a time, so that neither
        sum overflows; of the lower one, only the bits that can reach the rounding are kept. */

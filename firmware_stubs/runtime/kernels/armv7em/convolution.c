@@ -48,7 +48,7 @@ static MPK_NOINLINE void find_rows(const mpk_step *step, uint32_t y, mpk_windows
     windows->first_row = -(int32_t)(rows_to_end * input->width * input->channels);
 }
 
-/* How many tiles of three neighbours follow from this place in the row, before a window meets the padding at its side. */
+/* How many tiles of three neighbours follow from this place in the row, before a window meets padding at its side. */
 MPK_INLINE uint32_t tiles_in_a_row(const mpk_windows *windows, uint32_t at, uint32_t pixels) {
     if (windows->rows_inside == 0 || at >= windows->row_bytes) return 0;
     if (windows->row_bytes - at < windows->span_bytes) return 0;
@@ -75,6 +75,7 @@ static MPK_NOINLINE MPK_SMALL void widen_all_runs(const mpk_windows *windows, co
     if (windows->has_totals) mpk_armv7em_append_totals(job, 3);
 }
 
+/* Widens and runs tiles of three neighbours, from this place in the row on. */
 static MPK_NOINLINE void run_neighbours(const mpk_windows *windows, const mpk_tile_job *job, uint32_t at,
                                         uint32_t tiles, int8_t *output) {
     mpk_word *to = job->tile;
@@ -98,6 +99,7 @@ static MPK_NOINLINE void run_neighbours(const mpk_windows *windows, const mpk_ti
     }
 }
 
+/* For a tile whose pixels were widened one by one. */
 MPK_INLINE void run_tile(const mpk_windows *windows, const mpk_tile_job *job, int8_t *output) {
     uint32_t pixels = windows->pixels;
     if (windows->has_totals) mpk_armv7em_append_totals(job, pixels);
@@ -130,6 +132,7 @@ MPK_INLINE void run_rows(const mpk_step *step, mpk_windows *windows, const mpk_t
         uint32_t at = -(step->layer->window.pad_left * input->channels);
         uint32_t left = joined_rows * step->operands->width; /* in this row */
         do {
+            /* At the start of a tile, see how many tiles of neighbours lie ahead. */
             uint32_t tiles = 0;
             if (pixels == 0) {
                 windows->pixels = mpk_min(remaining, MPK_PARAMS(step, armv7em_convolution)->tile);
@@ -141,6 +144,8 @@ MPK_INLINE void run_rows(const mpk_step *step, mpk_windows *windows, const mpk_t
                     y += left - 1;
                 }
             }
+
+            /* Run those. Where there are none, add one pixel to the tile, and run that once it is full. */
             uint32_t done = tiles ? 3 * tiles : 1;
             if (tiles) {
                 run_neighbours(windows, job, at, tiles, output);

@@ -62,15 +62,15 @@ typedef struct __attribute__((may_alias)) {
     int16_t shift, last_weight;
     uint32_t bias;
     int8_t weights[8];
-} mpk_sliding_block;
+} mpk_dsp_sliding_block;
 
 typedef struct {
     const int8_t *rows[3]; /* each just past the columns that the loop takes, which a negative offset counts up to */
     int32_t zero_point;
     uint32_t multiplier; /* room for the assembly */
-    const mpk_sliding_block *blocks;
+    const mpk_dsp_sliding_block *blocks;
     uint32_t weight_offsets; /* added to the weights; the same in both halfwords */
-    const mpk_sliding_block *blocks_end;
+    const mpk_dsp_sliding_block *blocks_end;
     int32_t column_rewind, output_rewind; /* from where one channel's loop ends to where the next channel starts */
     uint32_t edges;                       /* SLIDING_PADS_ROWS and SLIDING_PADS_LEFT */
     uint32_t padding;                     /* the input's zero point, in both halfwords */
@@ -94,14 +94,6 @@ void mpk_armv7em_clamp(const mpk_step *step, uint32_t first_channel, uint32_t ch
 MPK_INLINE void mpk_armv7em_finish(const mpk_step *step, uint32_t first_channel, uint32_t channels) {
     if (MPK_PARAMS(step, filter)->low > INT8_MIN || MPK_PARAMS(step, filter)->high < INT8_MAX)
         mpk_armv7em_clamp(step, first_channel, channels);
-}
-
-/* For a kernel that lists offsets in its scratch. It trusts those, so no output may reach them. */
-MPK_INLINE bool mpk_scratch_is_apart_from_output(const mpk_step *step) {
-    const mpk_layer *layer = step->layer;
-    const mpk_operand *output = step->operands;
-    return layer->scratch >= output->offset + mpk_stored(output) ||
-           output->offset >= layer->scratch + layer->scratch_bytes;
 }
 
 /* Writes a pixel of padding, of at least four channels, at this offset in the arena. */

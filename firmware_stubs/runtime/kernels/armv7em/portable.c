@@ -152,8 +152,8 @@ void mpk_armv7em_depthwise_pixels(const mpk_depthwise_job *job, const uint8_t *o
 }
 
 /* The column of inputs at this offset, or else of padding, times one column of the block's weights. */
-static uint32_t weigh_column(const mpk_sliding_job *job, const mpk_sliding_block *block, uint32_t side, int32_t column,
-                             bool is_padding) {
+static uint32_t weigh_column(const mpk_sliding_job *job, const mpk_dsp_sliding_block *block, uint32_t side,
+                             int32_t column, bool is_padding) {
     const bool padded_rows[3] = {job->upper_padded & 1, job->upper_padded >> 16 & 1, job->bottom_padded};
     const uint8_t places[8] = {0, 1, 4, 2, 3, 6, 5, 7}; /* of the taps among the weights */
     uint32_t sum = 0;
@@ -172,7 +172,7 @@ static void slide(const mpk_sliding_job *job, int32_t column, int8_t *output, in
     MPK_ASSERT(job->blocks < job->blocks_end);
     int32_t input_step = (int32_t)(job->steps >> 16);
     ptrdiff_t at = 0; /* in the output */
-    for (const mpk_sliding_block *block = job->blocks; block != job->blocks_end; block++) {
+    for (const mpk_dsp_sliding_block *block = job->blocks; block != job->blocks_end; block++) {
         bool pads_left = job->edges & SLIDING_PADS_LEFT;
         int32_t left = pads_left ? column - input_step : column;
         MPK_ASSERT(left + 2 * input_step < 0); /* the loop runs at least once */

@@ -14,7 +14,7 @@ MPK_INLINE uint32_t columns_covered(const mpk_step *step) {
 }
 
 MPK_SMALL bool mpk_check_armv7em_sliding(const mpk_step *step) {
-    if (!mpk_is_filter(step, MPK_PARAM_COUNT(armv7em_sliding), 1, sizeof(mpk_sliding_block))) return false;
+    if (!mpk_is_filter(step, MPK_PARAM_COUNT(armv7em_sliding), 1, sizeof(mpk_dsp_sliding_block))) return false;
     const mpk_window *window = &step->layer->window;
     const mpk_operand *output = step->operands;
     const mpk_operand *input = output + 1;
@@ -45,7 +45,7 @@ MPK_SMALL void mpk_run_armv7em_sliding(const mpk_step *step) {
     const mpk_window *window = &step->layer->window;
     const mpk_operand *output = step->operands;
     const mpk_operand *input = output + 1;
-    const mpk_sliding_block *blocks = (const mpk_sliding_block *)(const void *)step->blocks;
+    const mpk_dsp_sliding_block *blocks = (const mpk_dsp_sliding_block *)(const void *)step->blocks;
     uint32_t multiplier = output->channels / input->channels;
 
     /* The assembly's loop takes the windows whose right column is in the input. */

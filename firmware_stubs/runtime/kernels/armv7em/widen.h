@@ -42,7 +42,7 @@ void mpk_armv7em_widen_window(const mpk_windows *windows, uint32_t at, mpk_word 
    group, and `to` its place in the tile. There must be such a row. */
 void mpk_armv7em_widen_neighbours(const mpk_windows *windows, const uint8_t *from, mpk_word *to);
 
-/* Where the weights have a zero point: fills each pixel's last group with four numbers that add up to all its others. */
+/* Where the weights have a zero point: fills each pixel's last group with four numbers that add up to its others. */
 void mpk_armv7em_append_totals(const mpk_tile_job *job, uint32_t pixels);
 
 /* From one of the window's rows to the next. Both are counted from the ring's end, so a sign shows when it is past. */

@@ -15,7 +15,7 @@ MPK_INLINE uint32_t taps_before(int32_t distance, uint32_t taps, uint32_t dilati
 }
 
 /* Gathers up to `most` windows from output pixel (y, x) on, while they meet the same padding. Returns how many. */
-MPK_NOINLINE static uint32_t gather(const mpk_step *step, uint32_t y, uint32_t x, uint32_t most, int8_t *patches) {
+static MPK_NOINLINE uint32_t gather(const mpk_step *step, uint32_t y, uint32_t x, uint32_t most, int8_t *patches) {
     const mpk_window *window = &step->layer->window;
     const mpk_operand *input = step->operands + 1;
     uint32_t channels = input->channels;

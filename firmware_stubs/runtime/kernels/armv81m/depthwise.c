@@ -17,20 +17,17 @@ MPK_SMALL bool mpk_check_helium_depthwise(const mpk_step *step) {
     if (!layer->input_count || input->constant || taps > UINT16_MAX || layer->param_count < param_count) return false;
     if (MPK_PARAMS(step, helium_filter)->mode == MPK_HELIUM_MODE_WEIGHT_ZERO) param_count++;
     uint32_t multiplier = output->channels / input->channels;
-    /* The list of taps is trusted, so no output may land on it. */
-    bool apart = layer->scratch >= output->offset + mpk_stored(output) ||
-                 output->offset >= layer->scratch + layer->scratch_bytes;
-    return apart && multiplier <= MOST_MULTIPLES && multiplier * input->channels == output->channels &&
-           layer->scratch_bytes >= 4 * taps + input->channels &&
+    return multiplier <= MOST_MULTIPLES && multiplier * input->channels == output->channels &&
+           layer->scratch_bytes >= 4 * taps + input->channels && mpk_scratch_is_apart_from_output(step) &&
            mpk_is_filter(step, param_count, LANES * multiplier, multiplier * mpk_helium_part_bytes(taps));
 }
 
 /* Lists the taps of output pixel (y, x), from the arena's start. Returns how many pixels the list can serve. */
-MPK_NOINLINE static uint32_t list_taps(const mpk_step *step, uint32_t y, uint32_t x) {
+static MPK_NOINLINE uint32_t list_taps(const mpk_step *step, uint32_t y, uint32_t x) {
     const mpk_window *window = &step->layer->window;
     const mpk_operand *input = step->operands + 1;
     mpk_word *tap = mpk_scratch(step);
-    mpk_word *end = tap + (uint32_t)window->width * window->height;
+    mpk_word *end = tap + mpk_tap_count(window);
     uint32_t padding = (uint32_t)((uint8_t *)end - step->arena);
     uint32_t row = y * window->stride_y - window->pad_top;
     uint32_t left = x * window->stride_x - window->pad_left;
@@ -73,7 +70,7 @@ void mpk_run_helium_depthwise(const mpk_step *step) {
     uint32_t own_channels = mpk_min(LANES * step->end_block, channels) - first;
     mpk_helium_taps job;
     job.taps = mpk_scratch(step);
-    job.tap_count = (uint32_t)window->height * window->width;
+    job.tap_count = mpk_tap_count(window);
     job.multiplier = step->operands->channels / channels;
     job.other_parts = step->layer->block_bytes - mpk_helium_part_bytes(job.tap_count);
     job.params = step->params;

@@ -9,7 +9,7 @@
 
 #define MPK_HALF_OF_Q15 16384
 
-#if defined(__ARM_FEATURE_DSP) && !defined(MPK_ON_ANY)
+#ifdef MPK_WITH_DSP
 
 typedef uint32_t mpk_complex16;
 

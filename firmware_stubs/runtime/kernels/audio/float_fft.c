@@ -9,7 +9,7 @@ typedef struct {
     uint32_t groups; /* the longer ones that it makes */
 } stage;
 
-MPK_NOINLINE static void butterflies_of_two(const mpk_float_transform *transform, const stage *now, uint32_t place) {
+static MPK_NOINLINE void butterflies_of_two(const mpk_float_transform *transform, const stage *now, uint32_t place) {
     uint32_t length = now->length;
     mpk_complex twiddle = transform->twiddles[place * now->groups];
     MPK_NO_UNROLL
@@ -22,7 +22,7 @@ MPK_NOINLINE static void butterflies_of_two(const mpk_float_transform *transform
     }
 }
 
-MPK_NOINLINE static void butterflies_of_four(const mpk_float_transform *transform, const stage *now, uint32_t place) {
+static MPK_NOINLINE void butterflies_of_four(const mpk_float_transform *transform, const stage *now, uint32_t place) {
     uint32_t length = now->length;
     uint32_t turn = place * now->groups;
     mpk_complex once = transform->twiddles[turn];
@@ -51,7 +51,7 @@ MPK_NOINLINE static void butterflies_of_four(const mpk_float_transform *transfor
 }
 
 /* Any other radix, by the definition of the transform. */
-MPK_NOINLINE static void butterflies(const mpk_float_transform *transform, const stage *now, uint32_t place) {
+static MPK_NOINLINE void butterflies(const mpk_float_transform *transform, const stage *now, uint32_t place) {
     const mpk_complex *twiddles = transform->twiddles;
     uint32_t points = transform->points;
     mpk_complex *turned = transform->data + points;

@@ -24,7 +24,7 @@ MPK_INLINE void butterfly(mpk_word *at, uint32_t distance, const mpk_complex16 v
 
 /* The first stage's twiddles are all 32767 / 32768, which changes no value that has been divided. So they are left
    out. Returns the length of the transforms that it has made. */
-MPK_NOINLINE static uint32_t first_stage(mpk_word *data, uint32_t points) {
+static MPK_NOINLINE uint32_t first_stage(mpk_word *data, uint32_t points) {
     if (points & POWERS_OF_FOUR) {
         MPK_NO_UNROLL
         for (mpk_word *at = data; at < data + points; at += 4) {
@@ -44,7 +44,7 @@ MPK_NOINLINE static uint32_t first_stage(mpk_word *data, uint32_t points) {
 }
 
 /* Makes one transform of the four, each of this length, that follow one another from `at`. */
-MPK_NOINLINE static void join_four(mpk_word *at, uint32_t length, const mpk_word *twiddles) {
+static MPK_NOINLINE void join_four(mpk_word *at, uint32_t length, const mpk_word *twiddles) {
     const mpk_word *end = at + length;
     MPK_NO_UNROLL
     do {

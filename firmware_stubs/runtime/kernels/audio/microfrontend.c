@@ -17,8 +17,6 @@ enum { FEATURES, NOISE, FRAMES }; /* the operands */
 #define LN_2 45426         /* in Q16 */
 #define ROOT_OF_HALF 46341 /* in Q16 */
 
-typedef uint16_t __attribute__((may_alias)) mpk_unsigned_half;
-
 typedef struct __attribute__((may_alias)) {
     int16_t start, slope, curvature;
 } gain_curve;
@@ -73,7 +71,7 @@ MPK_INLINE uint32_t mantissa(uint32_t value, uint32_t length, uint32_t bits) {
 }
 
 /* Puts the windowed frame into the scratch, ordered for the transform. Returns a value with its peak's bit length. */
-MPK_NOINLINE static uint32_t apply_window(const mpk_step *step, const mpk_half *samples) {
+static MPK_NOINLINE uint32_t apply_window(const mpk_step *step, const mpk_half *samples) {
     uint32_t points = MPK_PARAMS(step, microfrontend)->points;
     uint32_t length = step->operands[FRAMES].channels;
     const mpk_half *window = table(step, WINDOW_AT);
@@ -98,7 +96,7 @@ MPK_NOINLINE static uint32_t apply_window(const mpk_step *step, const mpk_half *
 }
 
 /* Shifts both halves of each word, and lets no bit pass from one into the other. */
-MPK_NOINLINE static void amplify(mpk_word *data, uint32_t points, uint32_t shift) {
+static MPK_NOINLINE void amplify(mpk_word *data, uint32_t points, uint32_t shift) {
     uint32_t kept = (uint16_t)(0xFFFFu << shift) * 0x10001u;
     MPK_NO_UNROLL
     for (mpk_word *end = data + points; data < end; data += 2) {
@@ -117,7 +115,7 @@ MPK_INLINE uint64_t wide_product(uint32_t value, uint16_t factor) {
 
 /* Finishes the band that falls between this corner and the next, and returns its sum. `rising_sum` brings what that
    band has gathered while it rose, and takes away the same of the next band. */
-MPK_NOINLINE static uint64_t weigh_bins(const mpk_step *step, uint32_t corner, uint64_t *rising_sum) {
+static MPK_NOINLINE uint64_t weigh_bins(const mpk_step *step, uint32_t corner, uint64_t *rising_sum) {
     const mpk_unsigned_half *corners = table(step, CORNERS_AT);
     const slopes *weights = table(step, SLOPES_AT);
     const mpk_word *powers = mpk_scratch(step);
@@ -151,7 +149,7 @@ MPK_INLINE uint32_t root_of_word(uint32_t word) {
 
    The value's highest 32 bits give 16 of the root, and a step of Newton's method gives 14 more. That estimate is the
    nearest integer or the one below it. */
-MPK_NOINLINE static uint32_t rounded_root(uint64_t value) {
+static MPK_NOINLINE uint32_t rounded_root(uint64_t value) {
     value %= (uint64_t)1 << SUM_BITS; /* which changes only the sums of a damaged image */
     if (value == 0) return 0;
     uint32_t high = (uint32_t)(value >> 32);
@@ -207,7 +205,7 @@ MPK_INLINE uint32_t logarithm(const mpk_step *step, uint32_t level) {
     return ((natural << params->scale_shift) + (1 << 15)) >> 16;
 }
 
-MPK_NOINLINE static int32_t feature_of(const mpk_step *step, uint32_t band, uint32_t level, mpk_word *noise) {
+static MPK_NOINLINE int32_t feature_of(const mpk_step *step, uint32_t band, uint32_t level, mpk_word *noise) {
     const mpk_microfrontend_params *params = step->params;
     level = without_noise(params, band, level, noise);
     if (params->pcan) level = with_gain(step, level, *noise);

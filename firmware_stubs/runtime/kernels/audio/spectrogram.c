@@ -7,8 +7,6 @@ enum { SPECTRA, SIGNALS }; /* the operands */
 
 #define LONGEST_FFT 8192
 
-typedef uint16_t __attribute__((may_alias)) mpk_unsigned_half;
-
 typedef struct __attribute__((may_alias)) {
     uint16_t first_bin, count;
     float weights[];
@@ -19,6 +17,7 @@ typedef struct {
     uint32_t twiddles, split, places, bands;
 } table_offsets;
 
+/* An even number of real samples is transformed as half as many complex *points*. */
 MPK_INLINE bool takes_pairs(const mpk_spectrogram_params *params) {
     return params->fft_length % 2 == 0;
 }
@@ -53,6 +52,7 @@ MPK_SMALL bool mpk_check_spectrogram(const mpk_step *step) {
     if (params->window_length > params->fft_length || params->frames == 0) return false;
     if (!params->has_bands && spectra->channels != bins_of(params)) return false;
 
+    /* The radices, which end the params, must multiply up to the points. */
     uint32_t points = 1;
     for (uint32_t stage = 0; stage < layer->param_count - MPK_PARAM_COUNT(spectrogram); stage++) {
         uint32_t radix = params->radices[stage];
@@ -69,7 +69,7 @@ MPK_INLINE float sample_of(const void *signal, bool is_float, uint32_t index) {
 
 /* Puts the frame that starts at this index of the signal into the scratch, ordered for the transform. An index before
    the signal has wrapped, so one comparison finds those on either side of it. */
-MPK_NOINLINE static void load_any_frame(const mpk_step *step, const void *signal, uint32_t start) {
+static MPK_NOINLINE void load_any_frame(const mpk_step *step, const void *signal, uint32_t start) {
     const mpk_spectrogram_params *params = step->params;
     const mpk_float *window = (const void *)step->blocks;
     const mpk_unsigned_half *places = (const void *)(step->blocks + offsets_of(params).places);
@@ -94,7 +94,7 @@ MPK_NOINLINE static void load_any_frame(const mpk_step *step, const void *signal
 }
 
 /* The same in a third of the time, for the usual frame: one that is taken in pairs, and lies within an int16 signal. */
-MPK_NOINLINE static void load_inner_frame(const mpk_step *step, const mpk_half *samples, float previous) {
+static MPK_NOINLINE void load_inner_frame(const mpk_step *step, const mpk_half *samples, float previous) {
     const mpk_spectrogram_params *params = step->params;
     const mpk_float *window = (const void *)step->blocks;
     const mpk_unsigned_half *places = (const void *)(step->blocks + offsets_of(params).places);
@@ -136,7 +136,7 @@ MPK_INLINE float power_of(mpk_complex z) {
 
    Where the samples were taken in pairs, the spectrum of the even ones is the symmetric part of the transform, and that
    of the odd ones is the rest. Each round then makes two bins from the same two points. */
-MPK_NOINLINE static void make_powers(const mpk_step *step) {
+static MPK_NOINLINE void make_powers(const mpk_step *step) {
     const mpk_spectrogram_params *params = step->params;
     const mpk_complex *split = (const void *)(step->blocks + offsets_of(params).split);
     mpk_complex *data = mpk_scratch(step);
@@ -158,7 +158,7 @@ MPK_NOINLINE static void make_powers(const mpk_step *step) {
 }
 
 /* The check cannot read the block, so each band is cut to the bins and to the block's end here. */
-MPK_NOINLINE static void weigh_bands(const mpk_step *step, mpk_float *output) {
+static MPK_NOINLINE void weigh_bands(const mpk_step *step, mpk_float *output) {
     const mpk_spectrogram_params *params = step->params;
     const mpk_complex *bins = mpk_scratch(step);
     const uint8_t *next = step->blocks + offsets_of(params).bands;

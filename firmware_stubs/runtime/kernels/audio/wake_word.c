@@ -25,11 +25,14 @@ MPK_SMALL void mpk_run_wake_word(const mpk_step *step) {
     uint8_t score = *(const uint8_t *)mpk_row(step, INPUT, 0);
     *(uint8_t *)mpk_row(step, OUTPUT, 0) = score;
 
+    /* Move the last scores along by one, and add them up. */
     uint32_t sum = 0;
     for (uint32_t at = 0; at < length; at++) {
         state->scores[at] = at + 1 < length ? state->scores[at + 1] : score;
         sum += state->scores[at];
     }
+
+    /* A sum above the threshold is a detection, once the pause after the last is over. It uses its scores up. */
     state->since_detection = mpk_min(state->since_detection + 1, params->pause);
     if (state->since_detection < params->pause || sum <= params->threshold) return;
     state->detections++;

@@ -1,13 +1,13 @@
 /* Loop tiling over the output channels: the inner kernel runs all the step's rows for a few blocks at a time. */
-#include "../packed/batches.h"
+#include "../copying.h"
 #include "params.h"
 
 static MPK_NOINLINE MPK_SMALL void describe_inner(const mpk_step *step, mpk_step *inner, mpk_layer *layer) {
     const mpk_in_passes_params *params = step->params;
-    mpk_copy_words((mpk_word *)(void *)layer, (const mpk_word *)(const void *)step->layer, sizeof *layer / 4);
+    MPK_COPY_STRUCT(layer, step->layer);
     layer->layout = (uint8_t)params->layout;
     layer->param_count = (uint16_t)(layer->param_count - MPK_PARAM_COUNT(in_passes));
-    mpk_copy_words((mpk_word *)(void *)inner, (const mpk_word *)(const void *)step, sizeof *inner / 4);
+    MPK_COPY_STRUCT(inner, step);
     inner->layer = layer;
     inner->params = params->inner_params;
 }

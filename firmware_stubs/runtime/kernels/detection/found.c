@@ -11,9 +11,7 @@
 #define LARGEST_SHARE (4 * MPK_WHOLE_SHARE)
 
 MPK_SMALL bool mpk_is_raw(const mpk_step *step, uint32_t operand, uint32_t elements) {
-    uint32_t type = step->operands[operand].type;
-    bool is_quantized = type == MPK_TYPE_INT8 || type == MPK_TYPE_UINT8 || type == MPK_TYPE_INT16;
-    return (is_quantized || type == MPK_TYPE_FLOAT32) && step->operands[operand].channels == elements;
+    return mpk_holds_reals(step->operands[operand].type) && step->operands[operand].channels == elements;
 }
 
 MPK_NOINLINE int32_t mpk_order_at(const mpk_raw *raw, uint32_t index) {

@@ -5,7 +5,7 @@
 #include "../../real.h"
 #include "params.h"
 
-#define MPK_WHOLE_SHARE 65536
+#define MPK_WHOLE_SHARE 65536 /* a *share* is a score, or a length as a part of the frame's, in fixed point */
 #define MPK_MOST_CANDIDATES 65535u
 #define MPK_NO_CANDIDATE INT32_MIN
 

@@ -58,7 +58,7 @@ static MPK_SMALL void decode_box(const decoder *self, uint32_t anchor, box *deco
     }
 }
 
-static MPK_SMALL MPK_NOINLINE float shared_area(const box *one, const box *other) {
+static MPK_NOINLINE MPK_SMALL float shared_area(const box *one, const box *other) {
     float area = 1.0f;
     for (uint32_t axis = Y; axis < AXES; axis++) {
         float low = one->low[axis] > other->low[axis] ? one->low[axis] : other->low[axis];
@@ -109,6 +109,8 @@ static MPK_SMALL void suppress(decoder *self, uint32_t first, uint32_t count, ui
     const mpk_ssd_params *params = self->params;
     mpk_signed_word *scores = mpk_scratch(self->step);
     uint32_t column = params->first_class + first;
+
+    /* Note each anchor's score, if it is high enough. */
     for (uint32_t anchor = 0; anchor < params->anchors; anchor++) {
         uint32_t start = anchor * params->score_values + column;
         uint32_t best = count > 1 ? mpk_best_of(&self->scores, start, 1, count) : 0;
@@ -116,6 +118,7 @@ static MPK_SMALL void suppress(decoder *self, uint32_t first, uint32_t count, ui
         scores[anchor] = score < params->least_score ? MPK_NO_CANDIDATE : score;
     }
 
+    /* Take the anchors from the best down, and keep each that overlaps no kept one too much. */
     box *kept = (box *)(void *)(scores + params->anchors);
     box *next = kept;
     for (uint32_t tries = params->anchors; tries && next != kept + most; tries--) {
@@ -142,6 +145,8 @@ MPK_SMALL void mpk_run_ssd(const mpk_step *step) {
         volatile mpk_word *values = mpk_row(step, output, 0);
         for (uint32_t index = 0; index < step->operands[output].channels; index++) values[index] = 0;
     }
+
+    /* Either each class is suppressed by itself, or each anchor stands for its best class. */
     uint32_t classes = params->score_values - params->first_class;
     if (params->most_of_a_class) {
         for (uint32_t kind = 0; kind < classes; kind++) suppress(&self, kind, 1, params->most_of_a_class);

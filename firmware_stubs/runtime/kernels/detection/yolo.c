@@ -98,10 +98,13 @@ MPK_SMALL void mpk_run_yolo(const mpk_step *step) {
     all.value_stride = params->in_columns ? params->candidates : 1;
     all.first_class = params->has_objectness ? OBJECTNESS + 1 : OBJECTNESS;
     mpk_open_raw(step, 1, &all.raw);
+
+    /* Note each candidate's score, if it is high enough. */
     mpk_signed_word *scores = mpk_scratch(step);
     for (uint32_t candidate = 0; candidate < params->candidates; candidate++)
         scores[candidate] = score_of(&all, candidate);
 
+    /* Take the candidates from the best down, and keep each that overlaps no kept one too much. */
     mpk_clear_objects(step);
     kept_box *kept = (kept_box *)(void *)(scores + params->candidates);
     kept_box *next = kept;

@@ -2,7 +2,7 @@
 #include "elements.h"
 
 /* A sum, a difference or its square, from inputs less their zero points. */
-MPK_NOINLINE static int32_t on_common_scale(int32_t a, int32_t b, const mpk_operation_params *params) {
+static MPK_NOINLINE int32_t on_common_scale(int32_t a, int32_t b, const mpk_operation_params *params) {
     a = mpk_scaled((int32_t)((uint32_t)a << (params->left_shift & 31)), &params->first_factor);
     b = mpk_scaled((int32_t)((uint32_t)b << (params->left_shift & 31)), &params->second_factor);
     int32_t result = params->operation == MPK_OPERATION_ADD ? mpk_add(a, b) : mpk_subtract(a, b);
@@ -12,7 +12,7 @@ MPK_NOINLINE static int32_t on_common_scale(int32_t a, int32_t b, const mpk_oper
 
 /* Shifts both as far left as they go, and multiplies a by the inverse of b. The last rescaling undoes the shifts.
    Division by zero saturates, and 0 / 0 is 0. */
-MPK_NOINLINE MPK_SMALL static int32_t quotient(int32_t a, int32_t b, const mpk_binary_params *params) {
+static MPK_NOINLINE MPK_SMALL int32_t quotient(int32_t a, int32_t b, const mpk_binary_params *params) {
     if (b == 0) return mpk_times(a, 255);
     if (b < 0) {
         a = mpk_subtract(0, a);
@@ -74,7 +74,7 @@ MPK_SMALL bool mpk_check_sum_int8(const mpk_step *step) {
 
 /* The two loops below only saturate, and this narrows a run to the layer's range. Few int8 layers need it, since a zero
    point of -128 does the work of a RELU. */
-MPK_NOINLINE static void narrow_run(const mpk_walk *walk, const mpk_output_limits *limits) {
+static MPK_NOINLINE void narrow_run(const mpk_walk *walk, const mpk_output_limits *limits) {
     int32_t low = mpk_add(limits->lowest, limits->zero);
     int32_t high = mpk_add(limits->highest, limits->zero);
     int8_t *output = walk->at[0];
@@ -87,7 +87,7 @@ MPK_INLINE bool is_narrow(const mpk_output_limits *limits) {
 }
 
 /* Goes on from `done` outputs up to a sum that lies too near a tie. Returns how many are done then. */
-MPK_NOINLINE static uint32_t sure_sums(const mpk_walk *walk, uint32_t done, const mpk_sum_int8_params *params) {
+static MPK_NOINLINE uint32_t sure_sums(const mpk_walk *walk, uint32_t done, const mpk_sum_int8_params *params) {
     uint32_t first_stride = walk->stride[1];
     uint32_t second_stride = walk->stride[2];
     int8_t *output = (int8_t *)walk->at[0] + done;

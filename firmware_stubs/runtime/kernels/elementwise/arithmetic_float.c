@@ -39,7 +39,7 @@ MPK_INLINE void combine_run(const mpk_walk *walk, int32_t operation) {
     } while (output != end);
 }
 
-MPK_SMALL MPK_NOINLINE static void combine_any_run(const mpk_walk *walk, int32_t operation) {
+static MPK_NOINLINE MPK_SMALL void combine_any_run(const mpk_walk *walk, int32_t operation) {
     combine_run(walk, operation);
 }
 

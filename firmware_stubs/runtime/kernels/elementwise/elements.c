@@ -45,6 +45,7 @@ void mpk_begin_walk(const mpk_step *step, mpk_walk *walk, bool join) {
 }
 
 MPK_SMALL bool mpk_next_run(const mpk_step *step, mpk_walk *walk) {
+    /* The row's next pixel, or else the next rows. */
     if (walk->pixels_left) {
         walk->pixels_left--;
         walk->at[0] = (uint8_t *)walk->at[0] + walk->advance[0];
@@ -66,7 +67,7 @@ int32_t mpk_scaled(int32_t value, const mpk_factor *factor) {
     int32_t multiplier = factor->multiplier;
     int32_t shift = factor->shift;
     if (shift > 0 || shift < -31) return mpk_rescale(value, multiplier, shift);
-#if defined(MPK_ON_ARMV6M) || defined(__XTENSA__)
+#ifdef MPK_WITHOUT_WIDE_MULTIPLY
     int32_t product = mpk_multiply(value, multiplier);
 #else
     int32_t product = (int32_t)(((int64_t)value * multiplier + (1 << 30)) >> 31);

@@ -6,8 +6,6 @@
 #include "../float_math.h"
 #include "params.h"
 
-typedef int16_t __attribute__((may_alias)) mpk_half;
-
 /* Goes through a step in runs of consecutive outputs:
 
        for (mpk_begin_walk(step, &walk, MPK_LONG_RUNS); mpk_next_run(step, &walk);) ...

@@ -9,7 +9,7 @@ MPK_INLINE int32_t order(float x) {
     return mpk_float_order(mpk_bits_of(x));
 }
 
-MPK_SMALL static float whole_number(float x, int32_t function) {
+static MPK_SMALL float whole_number(float x, int32_t function) {
     uint32_t sign = mpk_bits_of(x) & MPK_FLOAT_SIGN;
     if (order(absolute(x)) >= order(0x1p23f)) return x;
     /* From 2^23 on, a float has no digits for a fraction. So adding that rounds to a whole number. */

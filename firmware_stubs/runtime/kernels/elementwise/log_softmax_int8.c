@@ -10,7 +10,7 @@ MPK_SMALL bool mpk_check_log_softmax_int8(const mpk_step *step) {
 }
 
 /* From Q12.19, at least 1, to Q5.26. The steps and their roundings are TFLite's, since they define the result. */
-MPK_NOINLINE static int32_t logarithm(int32_t total) {
+static MPK_NOINLINE int32_t logarithm(int32_t total) {
     const int32_t root_half = 1518500250;
     const int32_t center = 1805811301; /* 2^(-1/4) */
     const int32_t ln2 = 1488522236;

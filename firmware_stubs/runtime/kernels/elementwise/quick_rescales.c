@@ -15,7 +15,7 @@ MPK_SMALL bool mpk_check_sum_int16(const mpk_step *step) {
     return b == 1 || b == 2;
 }
 
-MPK_NOINLINE static void sum_run(const mpk_walk *walk, const mpk_sum_int16_params *stored) {
+static MPK_NOINLINE void sum_run(const mpk_walk *walk, const mpk_sum_int16_params *stored) {
     uint32_t b_operand = stored->b_operand;
     uint32_t a_operand = 3 - b_operand; /* the other input */
     const uint8_t *a = walk->at[a_operand];
@@ -69,7 +69,7 @@ MPK_SMALL bool mpk_check_prelu_int8(const mpk_step *step) {
 }
 
 /* A value from its zero point up has one result whatever its slope, so the block has that ready. */
-MPK_NOINLINE static void prelu_run(const mpk_walk *walk, const mpk_prelu_int8_params *stored, const int8_t *results) {
+static MPK_NOINLINE void prelu_run(const mpk_walk *walk, const mpk_prelu_int8_params *stored, const int8_t *results) {
     mpk_prelu_int8_params params = *stored;
     const int8_t *input = walk->at[1];
     const int8_t *slope = walk->at[2];

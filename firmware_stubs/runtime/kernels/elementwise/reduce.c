@@ -16,7 +16,7 @@ MPK_INLINE const mpk_reduction_axes *axes_of(const mpk_step *step) {
     return step->params; /* both layouts' params start with them */
 }
 
-MPK_SMALL static bool axes_are_sound(const mpk_step *step, uint32_t param_count) {
+static MPK_SMALL bool axes_are_sound(const mpk_step *step, uint32_t param_count) {
     if (!mpk_has_counts(step, 1, 1, param_count)) return false;
     const mpk_operand *output = step->operands;
     const mpk_operand *input = output + 1;
@@ -35,7 +35,7 @@ MPK_SMALL static bool axes_are_sound(const mpk_step *step, uint32_t param_count)
 }
 
 /* Where the element of this number lies, for a number below the product of the axes' counts. */
-MPK_NOINLINE MPK_SMALL static uint32_t offset_of(uint32_t number, const mpk_reduction_axis *axis) {
+static MPK_NOINLINE MPK_SMALL uint32_t offset_of(uint32_t number, const mpk_reduction_axis *axis) {
     uint32_t offset = 0;
     for (; number >= axis->count; axis++) {
         offset += number % axis->count * axis->stride;
@@ -67,7 +67,7 @@ MPK_INLINE int32_t add_line(int32_t total, const uint8_t *at, uint32_t count, ui
 }
 
 /* Takes a line into a total, or into the best value so far. Both start afresh if this is the `first` line. */
-MPK_NOINLINE MPK_SMALL static int32_t take_line(const mpk_step *step, const uint8_t *at, int32_t total, bool first) {
+static MPK_NOINLINE MPK_SMALL int32_t take_line(const mpk_step *step, const uint8_t *at, int32_t total, bool first) {
     uint32_t type = step->operands[1].type;
     const mpk_reduce_params *params = step->params;
     uint32_t count = params->axes.reduced[0].count;

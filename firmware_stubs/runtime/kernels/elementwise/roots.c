@@ -2,7 +2,7 @@
 #include "elements.h"
 
 /* 1 / sqrt(value) as a factor, times 2^extra_shift. Below 2, it is that of 1. */
-MPK_SMALL static void inverse_root(int32_t value, int32_t extra_shift, mpk_factor *factor) {
+static MPK_SMALL void inverse_root(int32_t value, int32_t extra_shift, mpk_factor *factor) {
     const int32_t three_halves = 3 << 27; /* in Q3.28 */
     const int32_t root_half = 1518500250; /* in Q0.31 */
     int32_t multiplier = INT32_MAX;

@@ -9,7 +9,7 @@ MPK_SMALL bool mpk_check_softmax_int16(const mpk_step *step) {
 }
 
 /* A table spans the whole range of an int16. */
-MPK_NOINLINE MPK_SMALL static int32_t interpolate(const int16_t *table, int32_t x) {
+static MPK_NOINLINE MPK_SMALL int32_t interpolate(const int16_t *table, int32_t x) {
     const int32_t spacing = 1 << BITS_BETWEEN_ENTRIES;
     x = mpk_clamp(x, INT16_MIN, INT16_MAX);
     const int16_t *below = table + (TABLE_LENGTH / 2 + (x >> BITS_BETWEEN_ENTRIES));

@@ -13,7 +13,7 @@ MPK_INLINE uint32_t shifted_right(uint32_t value, uint32_t bits) {
     return ((value >> (bits - 1)) + 1) / 2;
 }
 
-MPK_NOINLINE static void softmax_pixel(int8_t *output, const int8_t *inputs, const int8_t *end,
+static MPK_NOINLINE void softmax_pixel(int8_t *output, const int8_t *inputs, const int8_t *end,
                                        const mpk_word *powers) {
     int32_t most = INT8_MIN;
     MPK_NO_UNROLL

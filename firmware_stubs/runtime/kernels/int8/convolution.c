@@ -122,6 +122,8 @@ MPK_INLINE void run_pixel(const mpk_step *step, const patch *taps, int8_t *pixel
         const block *constants = (const block *)(const void *)next;
         uint32_t sums[LANES];
         uint32_t lanes = mpk_min(channels - channel, LANES);
+
+        /* Sum the lanes: together if they are in one group, side by side in a depthwise layer, or else one by one. */
         if (left >= lanes) {
             sum_together(taps, start, constants->weights, sums);
             left -= lanes;
@@ -142,6 +144,7 @@ MPK_INLINE void run_pixel(const mpk_step *step, const patch *taps, int8_t *pixel
                 }
             }
         }
+
         MPK_NO_UNROLL
         for (uint32_t lane = 0; lane < lanes; lane++)
             pixel[channel + lane] = mpk_requantize(step, sums[lane] + constants->bias[lane],

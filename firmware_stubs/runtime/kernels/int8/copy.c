@@ -5,7 +5,7 @@
 MPK_SMALL bool mpk_check_copy(const mpk_step *step) {
     if (!mpk_has_counts(step, 1, 1, MPK_PARAM_COUNT(copy))) return false;
     for (uint32_t operand = 0; operand < 2; operand++) {
-        uint32_t stored = step->operands[operand].ring_rows * mpk_row_bytes(step->operands + operand);
+        uint32_t stored = mpk_stored_bytes(step->operands + operand);
         uint32_t offset = MPK_PARAMS(step, copy)->offsets[operand];
         if (offset > stored || MPK_PARAMS(step, copy)->byte_count > stored - offset) return false;
     }

@@ -2,19 +2,19 @@
 #include "../fixed_point.h"
 #include "params.h"
 
-MPK_SMALL static bool is_int8_pool(const mpk_step *step, uint32_t param_count) {
+static MPK_SMALL bool is_int8_pool(const mpk_step *step, uint32_t param_count) {
     return mpk_has_counts(step, 1, 1, param_count) && mpk_is_like_output(step, 0, MPK_TYPE_INT8) &&
            mpk_is_like_output(step, 1, MPK_TYPE_INT8);
 }
 
 /* Ties go away from zero. */
-MPK_NOINLINE static int32_t average(int32_t sum, uint32_t count) {
+static MPK_NOINLINE int32_t average(int32_t sum, uint32_t count) {
     uint32_t quotient = (mpk_magnitude(sum) + count / 2) / (count ? count : 1);
     return (int32_t)(sum < 0 ? -quotient : quotient);
 }
 
 /* Takes `count` pixels, `stride` bytes apart, into the totals of four channels. */
-MPK_NOINLINE static void sum_four(int32_t totals[4], const int8_t *pixel, uint32_t count, uint32_t stride) {
+static MPK_NOINLINE void sum_four(int32_t totals[4], const int8_t *pixel, uint32_t count, uint32_t stride) {
     int32_t a = 0, b = 0, c = 0, d = 0;
     MPK_NO_UNROLL
     for (; count--; pixel += stride) {
@@ -61,7 +61,7 @@ MPK_INLINE const int8_t *below(const patch *from, const int8_t *pixel) {
 
 /* The greater of each two bytes. `to` may be `a`. */
 MPK_INLINE void take_greater(int8_t *to, const int8_t *a, const int8_t *b, uint32_t count) {
-#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
+#ifdef MPK_WITH_DSP
     /* Four at a time: ssub8 sets a flag for each byte, by which sel chooses. It starts with the last four bytes and
        goes on at multiples of four, so it may cover some bytes again, which changes nothing. */
     if (count >= 4) {
@@ -171,7 +171,7 @@ MPK_SMALL bool mpk_check_global_pool(const mpk_step *step) {
            step->layer->scratch_bytes >= 4 * step->operands->channels;
 }
 
-MPK_SMALL static void finish_global_pool(const mpk_step *step, const int32_t *totals) {
+static MPK_SMALL void finish_global_pool(const mpk_step *step, const int32_t *totals) {
     const mpk_global_pool_params *params = step->params;
     int8_t *output = mpk_row(step, 0, 0);
     for (uint32_t channel = 0; channel < step->operands->channels; channel++) {

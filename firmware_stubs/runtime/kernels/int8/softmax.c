@@ -11,19 +11,20 @@ MPK_SMALL bool mpk_check_softmax(const mpk_step *step) {
            output[1].width == output->width && (output->type == MPK_TYPE_INT8 || output->type == MPK_TYPE_INT16);
 }
 
-MPK_NOINLINE static int32_t power(int32_t difference, const mpk_softmax_params *params) {
+static MPK_NOINLINE int32_t power(int32_t difference, const mpk_softmax_params *params) {
     if (difference < params->lowest_difference) return 0;
     int32_t exponent = mpk_rescale(difference, params->factor.multiplier, params->factor.shift);
     return mpk_exp_negative(exponent, DIFFERENCE_INTEGER_BITS);
 }
 
 /* The output has this many bits, and its lowest value stands for 0. */
-MPK_SMALL static void softmax_pixel(const int8_t *input, uint32_t count, const mpk_softmax_params *params, void *output,
+static MPK_SMALL void softmax_pixel(const int8_t *input, uint32_t count, const mpk_softmax_params *params, void *output,
                                     uint32_t bits) {
     int32_t most = INT8_MIN;
     int32_t middle = 1 << (bits - 1);
     for (uint32_t index = 0; index < count; index++) most = input[index] > most ? input[index] : most;
 
+    /* Add up the powers, and then give each its share of that total. */
     uint32_t total = 0;
     for (uint32_t index = 0; index < count; index++)
         total += (uint32_t)mpk_shift_right(power(input[index] - most, params), MPK_TOTAL_INTEGER_BITS);

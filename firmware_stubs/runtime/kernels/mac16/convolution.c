@@ -70,7 +70,7 @@ void mpk_mac16_sum_masked(mpk_mac16_tile *tile, const mpk_word *weights, uint32_
 #endif
 
 /* Widens the next pixel's window into its patch, and returns the total that widening gives. */
-MPK_NOINLINE static uint32_t gather(const mpk_pixel_walk *walk, mpk_word *patch, uint32_t words) {
+static MPK_NOINLINE uint32_t gather(const mpk_pixel_walk *walk, mpk_word *patch, uint32_t words) {
     const mpk_step *step = walk->step;
     const mpk_window *window = &step->layer->window;
     const uint32_t channels = step->operands[1].channels;
@@ -101,7 +101,7 @@ MPK_NOINLINE static uint32_t gather(const mpk_pixel_walk *walk, mpk_word *patch,
     return channels % 4 == 0 ? total : mpk_mac16_widen(patch, patch + words, words);
 }
 
-MPK_NOINLINE static void run_tile(const mpk_step *step, mpk_mac16_tile *tile, uint32_t words) {
+static MPK_NOINLINE void run_tile(const mpk_step *step, mpk_mac16_tile *tile, uint32_t words) {
     mpk_word *patches = mpk_scratch(step);
     mpk_word *after_patches = patches + 2 * words * tile->count + MPK_MAC16_SPARE_WORDS;
     mpk_word *masked = tile->count > MOST_DIRECT_PIXELS ? after_patches : NULL;

@@ -25,12 +25,10 @@ MPK_SMALL bool mpk_check_mac16_depthwise(const mpk_step *step) {
     if (params->tile_pixels < 1 || params->tile_pixels > MPK_MAC16_PIXELS) return false;
     if (params->slots < taps || params->slots >= MPK_TOO_BIG / MPK_MAC16_PIXELS) return false;
     uint32_t weight_bytes = MPK_MAC16_LANES * ((taps + PASS_TAPS - 1) / PASS_TAPS * PASS_TAPS);
-    /* The scratch holds offsets, which no output may overwrite. */
-    bool apart = output->offset >= layer->scratch + layer->scratch_bytes ||
-                 output->offset + mpk_stored(output) <= layer->scratch;
     return mpk_is_filter(step, MPK_PARAM_COUNT(mac16_depthwise), MPK_MAC16_LANES,
                          weight_bytes + sizeof(mpk_mac16_scales)) &&
-           apart && !input->constant && mpk_product(input->channels, params->depth_multiplier) == output->channels &&
+           mpk_scratch_is_apart_from_output(step) && !input->constant &&
+           mpk_product(input->channels, params->depth_multiplier) == output->channels &&
            layer->scratch_bytes / 4 >= 3 * params->slots + SPARE_WORDS + (input->channels + 3) / 4;
 }
 
@@ -59,7 +57,7 @@ void mpk_mac16_first_pass(mpk_mac16_tile *tile, const int8_t *weights, const mpk
 #endif
 
 /* The same for any channels and depth multiplier. Lanes past the last channel repeat it. */
-MPK_NOINLINE static void spread_bytes(const mpk_step *step, uint32_t count, uint32_t channel) {
+static MPK_NOINLINE void spread_bytes(const mpk_step *step, uint32_t count, uint32_t channel) {
     const uint8_t *lanes[MPK_MAC16_LANES];
     for (uint32_t lane = 0; lane < MPK_MAC16_LANES; lane++) {
         uint32_t output = mpk_min(channel + lane, step->operands->channels - 1);
@@ -85,7 +83,7 @@ MPK_INLINE void spread(const mpk_step *step, uint32_t count, uint32_t channel) {
 }
 
 /* Notes this many columns, from the next pixel's first. Offsets count from the arena. */
-MPK_NOINLINE static void note_columns(const mpk_pixel_walk *walk, mpk_word *slots, uint32_t columns, uint32_t padding) {
+static MPK_NOINLINE void note_columns(const mpk_pixel_walk *walk, mpk_word *slots, uint32_t columns, uint32_t padding) {
     const mpk_operand *input = walk->step->operands + 1;
     const uint32_t rows = walk->step->layer->window.height;
     const uint32_t dilation = walk->step->layer->window.dilation_x;
@@ -103,7 +101,7 @@ MPK_NOINLINE static void note_columns(const mpk_pixel_walk *walk, mpk_word *slot
 }
 
 /* Takes up to `pixels` pixels into the tile, a run along one row at a time. Returns the slots that they fill. */
-MPK_NOINLINE static uint32_t note_tile(mpk_pixel_walk *walk, mpk_mac16_tile *tile, uint32_t pixels, uint32_t padding) {
+static MPK_NOINLINE uint32_t note_tile(mpk_pixel_walk *walk, mpk_mac16_tile *tile, uint32_t pixels, uint32_t padding) {
     const mpk_window *window = &walk->step->layer->window;
     const uint32_t slots = MPK_PARAMS(walk->step, mac16_depthwise)->slots;
     const uint32_t stride_slots = (uint32_t)window->stride_x * window->height;
@@ -111,6 +109,7 @@ MPK_NOINLINE static uint32_t note_tile(mpk_pixel_walk *walk, mpk_mac16_tile *til
     uint32_t filled = 0;
     tile->count = 0;
     while (tile->count < pixels) {
+        /* Take the longest run whose columns fit the slots that are left. */
         uint32_t run = windows_touch ? mpk_min(pixels - tile->count, walk->columns_left) : 1;
         uint32_t columns = (run - 1) * window->stride_x + window->width;
         for (; filled + columns * window->height > slots; columns -= window->stride_x)
@@ -128,7 +127,7 @@ MPK_NOINLINE static uint32_t note_tile(mpk_pixel_walk *walk, mpk_mac16_tile *til
     return filled;
 }
 
-MPK_NOINLINE static void run_tile(const mpk_step *step, mpk_mac16_tile *tile, uint32_t filled) {
+static MPK_NOINLINE void run_tile(const mpk_step *step, mpk_mac16_tile *tile, uint32_t filled) {
     const mpk_word *strips = (const mpk_word *)mpk_scratch(step) + filled;
     const uint32_t taps = (step->layer->block_bytes - sizeof(mpk_mac16_scales)) / MPK_MAC16_LANES;
     const int8_t *weights = (const int8_t *)step->blocks;

@@ -25,7 +25,7 @@ MPK_SMALL bool mpk_axes_fit(const mpk_strided_axis *axes, uint32_t rank, uint32_
 }
 
 /* Counts like an odometer: an axis that has reached its end goes back to its start, and the next one moves on. */
-bool mpk_next_place(mpk_place *place, const mpk_strided_axis *axes, uint32_t rank) {
+bool mpk_next_place(mpk_axes_place *place, const mpk_strided_axis *axes, uint32_t rank) {
     MPK_NO_UNROLL
     for (uint32_t *counter = place->counters; --rank; counter++) {
         ++*counter;

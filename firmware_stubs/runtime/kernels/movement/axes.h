@@ -11,7 +11,7 @@ enum { MPK_MOST_AXES = 10, MPK_AXIS_WORDS = sizeof(mpk_strided_axis) / 4 };
 typedef struct {
     uint32_t offsets[2];
     uint32_t counters[MPK_MOST_AXES]; /* for each axis but the innermost */
-} mpk_place;
+} mpk_axes_place;
 
 /* The number of places that the walk visits, or MPK_TOO_BIG. */
 uint32_t mpk_axes_length(const mpk_strided_axis *axes, uint32_t rank);
@@ -21,12 +21,12 @@ bool mpk_axes_fit(const mpk_strided_axis *axes, uint32_t rank, uint32_t side, ui
                   uint32_t limit);
 
 /* Moves on by one place, leaving the innermost axis to the caller. Returns false after the last. */
-bool mpk_next_place(mpk_place *place, const mpk_strided_axis *axes, uint32_t rank);
+bool mpk_next_place(mpk_axes_place *place, const mpk_strided_axis *axes, uint32_t rank);
 
 /* Copies axis->count runs of `bytes`, which is not zero, upwards. Side 0 is the destination. */
 void mpk_copy_runs(uint8_t *to, const uint8_t *from, uint32_t bytes, const mpk_strided_axis *axis);
 
-MPK_INLINE void mpk_first_place(mpk_place *place, uint32_t rank, uint32_t first, uint32_t second) {
+MPK_INLINE void mpk_first_place(mpk_axes_place *place, uint32_t rank, uint32_t first, uint32_t second) {
     MPK_ASSERT(rank >= 1 && rank <= MPK_MOST_AXES);
     place->offsets[0] = first;
     place->offsets[1] = second;

@@ -32,11 +32,12 @@ void mpk_run_rearrange(const mpk_step *step) {
         for (const int32_t *next = step->params; next < end;) {
             const mpk_strided_copy *copy = (const void *)next;
             const mpk_operand *source = step->operands + copy->operand;
+            /* A constant of one row serves all. Any other input has nothing to give to a row of the padding. */
             uint32_t row = source->constant && source->height == 1 ? 0 : y - step->layer->window.pad_top;
             next += COPY_WORDS + MPK_AXIS_WORDS * copy->rank;
             if (row >= source->height) continue;
             const uint8_t *input = mpk_row(step, copy->operand, row);
-            mpk_place place;
+            mpk_axes_place place;
             mpk_first_place(&place, copy->rank, copy->offsets[0], copy->offsets[1]);
             do {
                 mpk_copy_runs(output + place.offsets[0], input + place.offsets[1], copy->run_bytes, copy->axes);

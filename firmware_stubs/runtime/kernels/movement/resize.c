@@ -14,7 +14,7 @@ typedef struct {
     uint32_t down, across; /* the ways from the top and from the left */
 } square;
 
-MPK_SMALL static bool is_resize(const mpk_step *step, uint32_t position_bytes) {
+static MPK_SMALL bool is_resize(const mpk_step *step, uint32_t position_bytes) {
     const mpk_operand *output = step->operands;
     return mpk_has_counts(step, 1, 1, 0) && mpk_is_like_output(step, 1, output->type) &&
            step->layer->rows == output->height && step->layer->block_count == 1 &&
@@ -49,7 +49,7 @@ void mpk_run_resize_nearest(const mpk_step *step) {
     }
 }
 
-MPK_NOINLINE static void find_square(const mpk_step *step, uint32_t y, uint32_t x, square *around) {
+static MPK_NOINLINE void find_square(const mpk_step *step, uint32_t y, uint32_t x, square *around) {
     const mpk_operand *input = step->operands + 1;
     const position *rows = (const position *)(const void *)step->blocks;
     const position *column = rows + step->operands->height + x;

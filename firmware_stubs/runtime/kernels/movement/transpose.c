@@ -18,8 +18,6 @@
 enum { OUTPUT, INPUT };
 enum { AT_ONCE = 8 }; /* pixels, in one turn of the loop for colours */
 
-typedef uint16_t __attribute__((may_alias)) halfword;
-
 typedef struct __attribute__((may_alias)) {
     uint16_t cleared_to; /* where the run in this slot goes */
     uint16_t source;     /* the slot that holds the tile's run of this plane */
@@ -141,7 +139,7 @@ static MPK_NOINLINE void transpose_wide(const slots *all, const slot_moves *move
         MPK_NO_UNROLL
         for (uint32_t index = 0; index < all->run; index++) {
             if (size == 2)
-                ((halfword *)to)[index * to_stride] = ((const halfword *)from)[index * from_stride];
+                ((mpk_half *)to)[index * to_stride] = ((const mpk_half *)from)[index * from_stride];
             else
                 ((mpk_word *)to)[index * to_stride] = ((const mpk_word *)from)[index * from_stride];
         }
@@ -233,6 +231,8 @@ void mpk_run_transpose(const mpk_step *step) {
     all.element_bytes = mpk_type_bytes(step->operands[OUTPUT].type);
     uint32_t run_bytes = params->run * all.element_bytes;
     uint8_t *input = mpk_row(step, INPUT, 0);
+
+    /* In place, on the output. Where the input lies elsewhere, it is copied there first. */
     if (params->method != MPK_TRANSPOSE_METHOD_DIRECT) {
         all.start = mpk_row(step, OUTPUT, 0);
         if (all.start != input) copy_run(all.start, input, params->tiles * params->planes * run_bytes);
@@ -242,6 +242,8 @@ void mpk_run_transpose(const mpk_step *step) {
             run_by_cycles(step, all.start);
         return;
     }
+
+    /* Straight from the input to the output, with a tile for each row. */
     all.spare = NULL;
     all.count = params->planes;
     all.pitch = params->tiles * run_bytes;

@@ -1,15 +1,12 @@
 #include "batches.h"
 
-MPK_NOINLINE void mpk_copy_words(mpk_word *to, const mpk_word *from, uint32_t count) {
-    MPK_NO_UNROLL
-    while (count--) *to++ = *from++;
-}
-
 MPK_NOINLINE MPK_SMALL void mpk_begin_batches(const mpk_step *step, mpk_batches *batches) {
     const mpk_packed_params *params = step->params;
     uint32_t batch_bytes = params->batch_blocks * params->block_bytes;
+
+    /* The inner layer is this one with other blocks and params, and with the scratch that the batch leaves. */
     mpk_layer *layer = &batches->layer;
-    mpk_copy_words((mpk_word *)(void *)layer, (const mpk_word *)(const void *)step->layer, sizeof *layer / 4);
+    MPK_COPY_STRUCT(layer, step->layer);
     layer->layout = (uint8_t)params->layout;
     layer->block_bytes = params->block_bytes;
     layer->block_count = params->block_count;
@@ -17,8 +14,9 @@ MPK_NOINLINE MPK_SMALL void mpk_begin_batches(const mpk_step *step, mpk_batches 
     layer->scratch += batch_bytes;
     layer->scratch_bytes -= batch_bytes;
 
+    /* Its step reads blocks from the batch, which holds none yet. */
     mpk_step *inner = &batches->inner;
-    mpk_copy_words((mpk_word *)(void *)inner, (const mpk_word *)(const void *)step, sizeof *inner / 4);
+    MPK_COPY_STRUCT(inner, step);
     inner->layer = layer;
     inner->params = (const uint32_t *)step->params + params->first_param;
     inner->blocks = mpk_scratch(step);
@@ -38,7 +36,10 @@ MPK_SMALL bool mpk_next_batch(mpk_batches *batches) {
     mpk_parcel *parcel = &batches->parcel;
     bool is_unpacked;
     do {
+        /* Run the batch that was filled last. */
         if (inner->first_block != inner->end_block) mpk_call_unpacked_layout(inner);
+
+        /* Where that used the parcel up, open the next. */
         uint32_t first = inner->end_block;
         if (first >= batches->parcel_end) {
             if (batches->parcels_left-- == 0 || first >= params->block_count) return false;
@@ -47,11 +48,13 @@ MPK_SMALL bool mpk_next_batch(mpk_batches *batches) {
             parcel->buffer = parcel->held = 0;
             batches->parcel_end = mpk_min(first + params->parcel_blocks, params->block_count);
         }
+
+        /* Choose the next batch. One that holds all the blocks is still there from the layer's first step. */
         uint32_t blocks = mpk_min(params->batch_blocks, batches->parcel_end - first);
         inner->first_block = first;
         inner->end_block = first + blocks;
         batches->batch_end = batches->batch + blocks * (params->block_bytes / 4);
-        is_unpacked = blocks == params->block_count && outer->first_row > 0; /* by the layer's first step */
+        is_unpacked = blocks == params->block_count && outer->first_row > 0;
     } while (is_unpacked);
     return true;
 }
@@ -63,7 +66,7 @@ MPK_INLINE bool operands_are_sound(const mpk_step *step) {
     for (uint32_t index = 0; index < (uint32_t)layer->output_count + layer->input_count; index++, operand++) {
         if (operand->constant) return false;
         bool is_apart = operand->offset >= layer->scratch + layer->scratch_bytes ||
-                        operand->offset + operand->ring_rows * mpk_row_bytes(operand) <= layer->scratch;
+                        operand->offset + mpk_stored_bytes(operand) <= layer->scratch;
         if (index < layer->output_count && !is_apart) return false;
     }
     return true;

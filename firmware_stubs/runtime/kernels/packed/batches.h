@@ -2,7 +2,7 @@
 #ifndef MPK_BATCHES_H
 #define MPK_BATCHES_H
 
-#include "../../kernel.h"
+#include "../copying.h"
 #include "params.h"
 
 /* What is left of a parcel. A decoder reads nothing from `end` on, whatever the parcel holds. */
@@ -28,7 +28,5 @@ bool mpk_check_packed(const mpk_step *step, uint32_t own_params);
    kernel on the batch before. */
 void mpk_begin_batches(const mpk_step *step, mpk_batches *batches);
 bool mpk_next_batch(mpk_batches *batches);
-
-void mpk_copy_words(mpk_word *to, const mpk_word *from, uint32_t count);
 
 #endif

@@ -6,12 +6,10 @@
 
 enum { MPK_MOST_BITS = 16 }; /* that one refill makes sure of */
 
-typedef uint16_t __attribute__((may_alias)) mpk_halfword;
-
 MPK_INLINE void mpk_refill(mpk_parcel *stream) {
     if (stream->held >= MPK_MOST_BITS) return;
     if (stream->next != stream->end) {
-        uint32_t halfword = *(const mpk_halfword *)(const void *)stream->next;
+        uint32_t halfword = *(const mpk_unsigned_half *)(const void *)stream->next;
         stream->buffer |= halfword << (MPK_MOST_BITS - stream->held);
         stream->next += 2;
     }

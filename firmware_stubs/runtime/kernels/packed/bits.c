@@ -13,7 +13,8 @@ MPK_SMALL bool mpk_check_packed_bits(const mpk_step *step) {
            params->coded_words % 2 == 0;
 }
 
-/* Reads width / 8 of a word for each that it writes, rounded up in the end. */
+/* Reads width / 8 of a word for each that it writes, rounded up in the end. Each round takes its cells from the next
+   word, unless the spare bits that it has gathered make whole codes. */
 static MPK_NOINLINE void widen(const mpk_word *from, mpk_word *to, uint32_t width,
                                const mpk_packed_bits_params *params) {
     const mpk_word *end = to + params->coded_words;
@@ -63,6 +64,8 @@ static MPK_NOINLINE MPK_SMALL void unpack(mpk_batches *batches, const mpk_packed
         const mpk_word *from = (const mpk_word *)(const void *)parcel->next;
         const mpk_word *end = (const mpk_word *)(const void *)parcel->end;
         if (from == end) return;
+
+        /* Take the block's width. One word holds those of eight blocks. */
         if (parcel->held == 0) {
             parcel->buffer = *from++;
             parcel->held = 32;
@@ -73,6 +76,7 @@ static MPK_NOINLINE MPK_SMALL void unpack(mpk_batches *batches, const mpk_packed
         uint32_t stored_words = (params->coded_words * width + BYTE_BITS - 1) / BYTE_BITS;
         if (params->head_words + stored_words + tail_words > (uint32_t)(end - from)) return;
 
+        /* Only the words between the block's head and its tail are coded. */
         mpk_copy_words(to, from, params->head_words);
         from += params->head_words;
         to += params->head_words;

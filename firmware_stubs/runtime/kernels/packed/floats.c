@@ -1,15 +1,11 @@
 /* Float32 values from the narrower forms that they came from. params.h has the format. */
+#include "../float_math.h"
 #include "bit_stream.h"
 
 enum { MOST_LANES = 16 };
 enum { HALF_SIGN = 0x8000, SMALLEST_NORMAL_HALF = 0x400, EXTRA_FRACTION_BITS = 13 };
 #define EXTRA_EXPONENT_BIAS ((127u - 15u) << 23)
 #define SMALLEST_HALF 5.9604644775390625e-8f /* 2^-24 */
-
-typedef union __attribute__((may_alias)) {
-    uint32_t bits;
-    float value;
-} float_word;
 
 MPK_INLINE const mpk_float_run *first_run(const mpk_packed_floats_params *params) {
     return (const void *)params->program;
@@ -37,20 +33,18 @@ MPK_INLINE uint32_t from_half(uint32_t half) {
     uint32_t sign = (half & HALF_SIGN) << 16;
     uint32_t magnitude = half % HALF_SIGN;
     if (magnitude >= SMALLEST_NORMAL_HALF) return sign | ((magnitude << EXTRA_FRACTION_BITS) + EXTRA_EXPONENT_BIAS);
-    float_word small = {.value = (float)(int32_t)magnitude * SMALLEST_HALF};
-    return sign | small.bits;
+    return sign | mpk_bits_of((float)(int32_t)magnitude * SMALLEST_HALF);
 }
 
 MPK_INLINE uint32_t from_scaled(uint32_t code, uint32_t sign_bit, float scale) {
     int32_t integer = (int32_t)(code ^ sign_bit) - (int32_t)sign_bit; /* extends the sign */
-    float_word product = {.value = (float)integer * scale};
-    return product.bits;
+    return mpk_bits_of((float)integer * scale);
 }
 
 /* One run of one block. It is inlined for each form, so that no value has to ask for it.
    `known` is its scales, or its list. */
 MPK_INLINE void decode_values(mpk_parcel *parcel, mpk_word *to, const mpk_float_run *run, int32_t form,
-                              const float_word *known) {
+                              const mpk_word *known) {
     const mpk_word *end = to + run->length;
     uint32_t lanes = run->lanes;
     uint32_t lane = 0;
@@ -64,11 +58,11 @@ MPK_INLINE void decode_values(mpk_parcel *parcel, mpk_word *to, const mpk_float_
         if (zeros != MPK_FLOAT_ZEROS_UNMARKED && !mpk_take_few_bits(&stream, 1)) {
             *to = zeros == MPK_FLOAT_ZEROS_MARKED ? 0 : mpk_take_few_bits(&stream, 1) << 31;
         } else if (form == MPK_FLOAT_FORM_SCALED) {
-            *to = from_scaled(mpk_take_few_bits(&stream, bits), sign_bit, known[lane].value);
+            *to = from_scaled(mpk_take_few_bits(&stream, bits), sign_bit, mpk_float_of(known[lane]));
         } else if (form == MPK_FLOAT_FORM_HALF) {
             *to = from_half(mpk_take_few_bits(&stream, MPK_MOST_BITS));
         } else if (form == MPK_FLOAT_FORM_LISTED) {
-            *to = known[mpk_take_few_bits(&stream, bits)].bits;
+            *to = known[mpk_take_few_bits(&stream, bits)];
         } else {
             uint32_t high = mpk_take_few_bits(&stream, MPK_MOST_BITS);
             *to = high << MPK_MOST_BITS | mpk_take_few_bits(&stream, MPK_MOST_BITS);
@@ -79,16 +73,16 @@ MPK_INLINE void decode_values(mpk_parcel *parcel, mpk_word *to, const mpk_float_
 }
 
 static MPK_NOINLINE void decode_scaled(mpk_parcel *parcel, mpk_word *to, const mpk_float_run *run) {
-    float_word scales[MOST_LANES];
-    scales[0].bits = run->shared;
+    mpk_word scales[MOST_LANES];
+    scales[0] = run->shared;
     MPK_NO_UNROLL
-    for (uint32_t lane = 0; lane < run->lanes; lane++) scales[lane].bits = mpk_take_bits(parcel, 32);
+    for (uint32_t lane = 0; lane < run->lanes; lane++) scales[lane] = mpk_take_bits(parcel, 32);
     decode_values(parcel, to, run, MPK_FLOAT_FORM_SCALED, scales);
 }
 
 static MPK_NOINLINE void unpack(mpk_batches *batches, const mpk_packed_floats_params *params) {
     mpk_parcel *parcel = &batches->parcel;
-    const float_word *words = (const void *)params;
+    const mpk_word *words = (const void *)params;
     for (mpk_word *to = batches->batch; to != batches->batch_end;) {
         for (const mpk_float_run *run = first_run(params); run != first_run(params) + params->run_count; run++) {
             if (run->form == MPK_FLOAT_FORM_SCALED)

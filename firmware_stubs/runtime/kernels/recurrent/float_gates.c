@@ -8,11 +8,10 @@ MPK_INLINE bool is_below(uint32_t bits, float size) {
     return MPK_FLOAT_SIZE(bits) < MPK_FLOAT_SIZE(mpk_bits_of(size));
 }
 
-/* Multiplying a normal float by 2^n only adds to its exponent. */
 MPK_INLINE float moderate_exp(float x) {
     int32_t n;
     float series = mpk_exp_in_parts(x, &n);
-    return mpk_float_of(mpk_bits_of(series) + ((uint32_t)n << MPK_FLOAT_FRACTION_BITS));
+    return mpk_times_power_of_two(series, n);
 }
 
 MPK_INLINE float logistic(float x) {
@@ -26,7 +25,7 @@ MPK_INLINE float tangent(float x) {
     return mpk_tanh_from(moderate_exp(__builtin_fabsf(x) * -2), x);
 }
 
-MPK_SMALL static float piecewise_linear(float x, int32_t function) {
+static MPK_SMALL float piecewise_linear(float x, int32_t function) {
     if (function == MPK_GATE_FUNCTION_RELU) return mpk_clampf(x, 0, mpk_float_of(MPK_FLOAT_INFINITY));
     if (function == MPK_GATE_FUNCTION_LINEAR) return x;
     /* Chosen as bits, since a choice between floats may become a table in read-only data. */

@@ -19,7 +19,7 @@ MPK_INLINE uint32_t gate_count(int32_t kind) {
     return kind == MPK_CELL_KIND_LSTM ? 4 : 3;
 }
 
-MPK_SMALL static bool is_recurrent(const mpk_step *step, uint32_t inputs, uint32_t param_count) {
+static MPK_SMALL bool is_recurrent(const mpk_step *step, uint32_t inputs, uint32_t param_count) {
     const mpk_layer *layer = step->layer;
     uint32_t outputs = layer->output_count == 3 ? 3 : 1;
     uint32_t units = step->operands->channels;
@@ -45,14 +45,14 @@ MPK_SMALL bool mpk_check_masked_recurrent(const mpk_step *step) {
            step->operands[step->layer->output_count + 1].type == MPK_TYPE_FLOAT32;
 }
 
-MPK_NOINLINE static void copy(mpk_float *to, const mpk_float *from, uint32_t count) {
+static MPK_NOINLINE void copy(mpk_float *to, const mpk_float *from, uint32_t count) {
     MPK_NO_UNROLL
     do *to++ = *from++;
     while (--count);
 }
 
 /* Computes the next gate from `past` and the input. With `scaled`, the past's share is first multiplied by `result`. */
-MPK_NOINLINE static void gate(cell *it, mpk_float *result, const mpk_float *past, int32_t function, bool scaled) {
+static MPK_NOINLINE void gate(cell *it, mpk_float *result, const mpk_float *past, int32_t function, bool scaled) {
     const mpk_float *weights = it->weights;
     float last_lanes[LANES] = {0}; /* stands in for the result where that has fewer left */
     MPK_NO_UNROLL
@@ -63,6 +63,7 @@ MPK_NOINLINE static void gate(cell *it, mpk_float *result, const mpk_float *past
             if (scaled) copy(last_lanes, out, lanes);
             out = last_lanes;
         }
+        /* The weights of four units are: a bias, the past's weights, another bias, and the input's. */
         mpk_four_sums sums = {weights[0], weights[1], weights[2], weights[3]};
         weights = mpk_add_to_four_sums(&sums, past, weights + LANES, it->units);
         if (scaled) sums = (mpk_four_sums){sums.a * out[0], sums.b * out[1], sums.c * out[2], sums.d * out[3]};
@@ -139,16 +140,20 @@ MPK_SMALL void mpk_run_float_recurrent(const mpk_step *step) {
             it.hidden = mpk_row(step, 1, row / params->entry_rows);
             it.memory = mpk_row(step, 2, row / params->entry_rows);
         }
+
         it.weights = (const void *)step->blocks;
         uint32_t source_row = params->backwards ? times - 1 - row : row;
         it.input = mpk_row(step, input, source_row);
         /* An output of one row is written only after the last time step. */
         bool is_written = step->operands->height > 1 || row + 1 == times;
         mpk_float *output = is_written ? mpk_row(step, 0, row) : it.second;
+
+        /* A time step that is masked out leaves the state as it is. */
         if (step->layer->input_count > 1 && MPK_FLOAT_SIZE(*(mpk_word *)mpk_row(step, input + 1, source_row)) == 0) {
             EACH_UNIT(&it) output[unit] = MPK_PARAMS(step, masked_recurrent)->zero_output ? 0 : it.hidden[unit];
             continue;
         }
+
         if (params->cell == MPK_CELL_KIND_SIMPLE)
             gate(&it, it.first, it.hidden, params->activation, false);
         else if (params->cell == MPK_CELL_KIND_LSTM)

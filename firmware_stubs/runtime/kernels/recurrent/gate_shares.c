@@ -23,7 +23,7 @@ void mpk_clear_gates(mpk_half *gates, const mpk_half *gates_end) {
 }
 
 /* The twin of gate_shares_dsp.S, for other cores. */
-#if !defined(MPK_GATES_ON_DSP)
+#ifndef MPK_WITH_DSP
 
 MPK_INLINE void add_share(mpk_half *gate, int32_t shifted_sum, const mpk_gate_factor *factor) {
     int32_t share = mpk_to_int16(mpk_scale_down_inline(shifted_sum, &factor->then));

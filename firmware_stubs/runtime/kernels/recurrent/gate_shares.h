@@ -3,13 +3,6 @@
 #ifndef MPK_GATE_SHARES_H
 #define MPK_GATE_SHARES_H
 
-#include "../../config.h"
-
-#if defined(MPK_ON_ARMV7EM) || defined(MPK_ON_ARMV81M)
-#define MPK_GATES_ON_DSP 1
-#endif
-
-#ifndef __ASSEMBLER__
 #include "../elementwise/elements.h"
 #include "../halfwords.h"
 #include "../small_factor.h"
@@ -34,7 +27,7 @@ void mpk_clear_gates(mpk_half *gates, const mpk_half *gates_end);
 void mpk_add_gate_shares(const uint8_t *constants, const mpk_half *inputs, uint32_t groups,
                          const mpk_gate_factor factors[MPK_GATES], mpk_half *gates, const mpk_half *gates_end);
 
-#if defined(MPK_GATES_ON_DSP)
+#ifdef MPK_WITH_DSP
 /* Multiplies the signed halves of two words. */
 MPK_INLINE uint32_t mpk_add_two_products(uint32_t sum, uint32_t first, uint32_t second) {
     __asm__("smlad %0, %1, %2, %3" : "=r"(sum) : "r"(first), "r"(second), "r"(sum));
@@ -42,5 +35,4 @@ MPK_INLINE uint32_t mpk_add_two_products(uint32_t sum, uint32_t first, uint32_t 
 }
 #endif
 
-#endif
 #endif

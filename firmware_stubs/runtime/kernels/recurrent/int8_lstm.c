@@ -28,7 +28,7 @@ MPK_SMALL bool mpk_check_int8_lstm(const mpk_step *step) {
 MPK_INLINE int32_t interpolate(const mpk_half *table, uint32_t magnitude, uint32_t bits, int32_t rounding) {
     const mpk_half *below = table + (magnitude >> bits);
     int32_t fraction = (int32_t)(magnitude % (1u << bits));
-#if defined(MPK_GATES_ON_DSP)
+#ifdef MPK_WITH_DSP
     /* The two entries are the halves of one word, and their two weights those of another. */
     uint32_t weights = (1u << bits) + (uint32_t)fraction * 0xFFFF;
     return (int32_t)mpk_add_two_products((uint32_t)rounding, mpk_load_loose((const void *)below), weights);
@@ -39,7 +39,7 @@ MPK_INLINE int32_t interpolate(const mpk_half *table, uint32_t magnitude, uint32
 
 /* The value, negated if `like` is negative. */
 MPK_INLINE int32_t with_sign(int32_t value, int32_t like) {
-#if defined(MPK_GATES_ON_DSP)
+#ifdef MPK_WITH_DSP
     /* A compiler would make a comparison and a conditional instruction of it, which take longer. */
     int32_t result;
     __asm__("eor %0, %1, %2, asr #31\n sub %0, %0, %2, asr #31" : "=&r"(result) : "r"(value), "r"(like));
@@ -67,13 +67,14 @@ MPK_INLINE int32_t kept_share(int32_t cell, int32_t gate) {
 }
 
 /* Uses up the gates, and leaves zeros for the next step. The hidden state goes to the output, and widened. */
-MPK_NOINLINE static void advance(const mpk_step *step, mpk_half *cell, int8_t *output, mpk_half *hidden) {
+static MPK_NOINLINE void advance(const mpk_step *step, mpk_half *cell, int8_t *output, mpk_half *hidden) {
     const mpk_int8_lstm_params *params = step->params;
     const mpk_half *table = (const void *)step->blocks;
     mpk_half *gates = mpk_scratch(step);
     const int8_t *end = output + step->operands->channels;
     MPK_NO_UNROLL
     do {
+        /* The cell keeps a share of itself, admits a share of the candidate, and is clipped. */
         int32_t kept = kept_share(*cell, logistic(table, gates[KEEP]));
         int32_t added = mpk_times(logistic(table, gates[ADMIT]), tangent(table, 3 * gates[CANDIDATE]));
         int32_t sum = mpk_to_int16(kept) + mpk_to_int16(mpk_scale_down(added, &params->update_factor));
@@ -82,6 +83,7 @@ MPK_NOINLINE static void advance(const mpk_step *step, mpk_half *cell, int8_t *o
             sum = mpk_add(params->lowest_cell, sum < 0 ? 0 : (int32_t)params->cell_span);
         *cell++ = (int16_t)sum;
 
+        /* The hidden state is the emitted share of its tanh. */
         int32_t scaled = mpk_add(mpk_times(sum, params->cell_multiplier), params->cell_rounding);
         int32_t squashed = tangent(table, scaled >> params->cell_shift);
         int32_t emitted = mpk_times(logistic(table, gates[EMIT]), squashed);
@@ -107,6 +109,7 @@ MPK_SMALL void mpk_run_int8_lstm(const mpk_step *step) {
     const uint8_t *for_hidden = for_input + units * mpk_gate_constant_bytes(features);
     mpk_clear_gates(gates, input);
 
+    /* Each entry of the batch has a state of its own, and takes so many rows as its time steps. */
     uint32_t row = 0;
     for (uint32_t entry = 0; row < step->operands->height; entry++) {
         int8_t *state = mpk_row(step, HIDDEN, entry);

@@ -32,7 +32,7 @@ MPK_SMALL bool mpk_check_int8_svdf(const mpk_step *step) {
 MPK_INLINE uint32_t weigh_int16(uint32_t sum, mpk_half *memory, const mpk_half *weights, uint32_t length,
                                 int32_t newest) {
     uint32_t older = length - 1;
-#if defined(MPK_GATES_ON_DSP)
+#ifdef MPK_WITH_DSP
     MPK_NO_UNROLL
     for (; older >= 4; older -= 4, memory += 4, weights += 4) {
         for (int half = 0; half < 4; half += 2) {
@@ -53,7 +53,7 @@ MPK_INLINE uint32_t weigh_int16(uint32_t sum, mpk_half *memory, const mpk_half *
 
 MPK_INLINE uint32_t weigh_int8(uint32_t sum, int8_t *memory, const int8_t *weights, uint32_t length, int32_t newest) {
     uint32_t older = length - 1;
-#if defined(MPK_GATES_ON_DSP)
+#ifdef MPK_WITH_DSP
     MPK_NO_UNROLL
     for (; older >= 4; older -= 4, memory += 4, weights += 4) {
         uint32_t four = mpk_load_loose((const void *)(memory + 1));
@@ -74,7 +74,7 @@ MPK_INLINE uint32_t weigh_int8(uint32_t sum, int8_t *memory, const int8_t *weigh
 
 /* Uses up the newest features, and leaves zeros for the next batch entry. The biases make up for the state's zero
    point, which is added after saturating and may wrap, as in TFLite Micro. */
-MPK_NOINLINE static void weigh_all(const mpk_step *step, const mpk_word *biases, uint8_t *state, int8_t *output) {
+static MPK_NOINLINE void weigh_all(const mpk_step *step, const mpk_word *biases, uint8_t *state, int8_t *output) {
     const mpk_int8_svdf_params *params = step->params;
     const int8_t *end = output + step->operands->channels;
     const uint8_t *weights = (const void *)(biases + step->operands->channels);

@@ -30,12 +30,12 @@ MPK_INLINE uint32_t look_up(const uint16_t *table, int32_t x, uint32_t bits, uin
 }
 
 /* Both take steps of 1 / (3 * 4096) to Q0.15, in the way that sigmoid_int16.c explains. */
-MPK_NOINLINE static int32_t logistic(const uint16_t *table, int32_t x) {
+static MPK_NOINLINE int32_t logistic(const uint16_t *table, int32_t x) {
     int32_t upper = (int16_t)((look_up(table, x, 9, INT16_MAX << 10) + 512) >> 10);
     return x < 0 ? ONE - upper : upper;
 }
 
-MPK_NOINLINE static int32_t tangent(const uint16_t *table, int32_t x) {
+static MPK_NOINLINE int32_t tangent(const uint16_t *table, int32_t x) {
     int32_t upper = (int16_t)(((look_up(table, x, 8, UINT16_MAX << 8) + 128) >> 8) - ONE);
     return x < 0 ? -upper : upper;
 }
@@ -50,7 +50,7 @@ MPK_INLINE int32_t product(int32_t a, int32_t b, const mpk_factor *factor) {
 
 /* The four gates of one unit, in Q3.12. Each source's share is rescaled and saturated by itself, and only the input's
    has the bias. Returns the next unit's constants. */
-MPK_NOINLINE static const int8_t *sum_gates(const mpk_step *step, const void *const sources[SOURCES],
+static MPK_NOINLINE const int8_t *sum_gates(const mpk_step *step, const void *const sources[SOURCES],
                                             const int8_t *constants, int32_t gates[GATES]) {
     const mpk_integer_lstm_params *params = step->params;
     bool is_int16 = step->operands->type == MPK_TYPE_INT16;
@@ -78,7 +78,7 @@ MPK_NOINLINE static const int8_t *sum_gates(const mpk_step *step, const void *co
 }
 
 /* Updates one unit's cell, and returns its hidden state less the zero point. A gate times 3 is in table steps. */
-MPK_NOINLINE static int32_t advance(const mpk_integer_lstm_params *params, const uint16_t *table,
+static MPK_NOINLINE int32_t advance(const mpk_integer_lstm_params *params, const uint16_t *table,
                                     const int32_t gates[GATES], mpk_half *cell) {
     int32_t keeping = logistic(table, 3 * gates[KEEP]);
     int32_t kept = product(keeping, *cell, &params->forget_factor);

@@ -44,7 +44,7 @@ static const uint32_t *describe(const mpk_step *step, const uint32_t *record, mp
     return params + layer->param_count;
 }
 
-MPK_SMALL static bool inner_layers_are_sound(const mpk_step *step, uint32_t arena_bytes) {
+static MPK_SMALL bool inner_layers_are_sound(const mpk_step *step, uint32_t arena_bytes) {
     const uint32_t *end = end_of_program(step);
     for (const uint32_t *record = first_inner_layer(step); record != end;) {
         const mpk_layer *layer = (const void *)record;
@@ -68,6 +68,7 @@ MPK_SMALL bool mpk_check_scan(const mpk_step *step) {
     uint32_t places = operands + state_count(step);
     if (layer->param_count < MPK_PARAM_COUNT(scan) + places) return false;
 
+    /* A row of each operand must fit at its place in the inner arena. */
     uint32_t arena_bytes = MPK_CONTEXT_BYTES + layer->scratch_bytes;
     for (uint32_t place = 0; place < places; place++) {
         /* A state's next value has the size of its first, and those are the last operands. */
@@ -79,7 +80,7 @@ MPK_SMALL bool mpk_check_scan(const mpk_step *step) {
     return inner_layers_are_sound(step, arena_bytes);
 }
 
-MPK_NOINLINE static void copy_row(uint8_t *to, const uint8_t *from, const mpk_operand *operand) {
+static MPK_NOINLINE void copy_row(uint8_t *to, const uint8_t *from, const mpk_operand *operand) {
     const uint8_t *end = from + mpk_row_bytes(operand);
     if (((uintptr_t)to | (uintptr_t)from | (uintptr_t)end) % 4 == 0) {
         MPK_NO_UNROLL
@@ -90,7 +91,7 @@ MPK_NOINLINE static void copy_row(uint8_t *to, const uint8_t *from, const mpk_op
 }
 
 /* Gives the inner layers their rows, and their states: the first ones, or those that the step before computed. */
-MPK_NOINLINE MPK_SMALL static void bring_in(const mpk_step *step, uint32_t time) {
+static MPK_NOINLINE MPK_SMALL void bring_in(const mpk_step *step, uint32_t time) {
     const mpk_scan_params *params = MPK_PARAMS(step, scan);
     uint8_t *arena = inner_arena(step);
     uint32_t first_state = step->layer->output_count + params->sequence_count;
@@ -107,7 +108,7 @@ MPK_NOINLINE MPK_SMALL static void bring_in(const mpk_step *step, uint32_t time)
     }
 }
 
-MPK_NOINLINE MPK_SMALL static void put_out(const mpk_step *step, uint32_t time) {
+static MPK_NOINLINE MPK_SMALL void put_out(const mpk_step *step, uint32_t time) {
     const mpk_scan_params *params = MPK_PARAMS(step, scan);
     for (uint32_t operand = 0; operand < step->layer->output_count; operand++) {
         const mpk_operand *output = step->operands + operand;

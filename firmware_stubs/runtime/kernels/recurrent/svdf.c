@@ -18,7 +18,7 @@ MPK_INLINE uint32_t filter_bytes(const mpk_step *step) {
     return (bytes + 3) / 4 * 4;
 }
 
-MPK_SMALL static bool is_svdf(const mpk_step *step, uint32_t type, uint32_t param_count) {
+static MPK_SMALL bool is_svdf(const mpk_step *step, uint32_t type, uint32_t param_count) {
     if (!mpk_has_counts(step, 2, 1, param_count)) return false;
     const mpk_operand *operands = step->operands;
     uint32_t rank = shape_of(step)->rank;
@@ -83,7 +83,7 @@ MPK_INLINE uint32_t sum_features(uint32_t sum, const int8_t *input, const int8_t
 }
 
 /* Takes in the input, and returns the filter's weighted memory. The bias makes up for the state's zero point. */
-MPK_NOINLINE static uint32_t run_filter(const mpk_step *step, const int8_t *input, const int8_t *constants,
+static MPK_NOINLINE uint32_t run_filter(const mpk_step *step, const int8_t *input, const int8_t *constants,
                                         void *state) {
     const mpk_integer_svdf_params *params = step->params;
     bool is_int16 = step->operands[STATE].type == MPK_TYPE_INT16;

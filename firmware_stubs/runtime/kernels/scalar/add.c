@@ -17,7 +17,7 @@ typedef struct {
 } row_ends;
 
 /* `index` is negative, and counts up to the rows' ends. Returns 0 there, or the index of an element in doubt. */
-MPK_NOINLINE static ptrdiff_t estimate(const row_ends *ends, ptrdiff_t index, const mpk_scalar_add_params *params) {
+static MPK_NOINLINE ptrdiff_t estimate(const row_ends *ends, ptrdiff_t index, const mpk_scalar_add_params *params) {
     /* Copies, which the stores below cannot be suspected of changing. */
     const row_ends rows = *ends;
     const uint32_t first_weight = params->first_weight;

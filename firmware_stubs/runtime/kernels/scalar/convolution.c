@@ -95,7 +95,7 @@ void mpk_pack_rows(const mpk_inner_rows *rows, mpk_word *words, uint32_t gap);
 
 /* The next two pixels, where they lie in one row and their windows in the input. With so few registers, finding a
    narrow input's taps takes longer than packing them, and here there is nothing to find. */
-MPK_NOINLINE static void pack_inner_pair(const mpk_pixel_walk *walk, mpk_word *words) {
+static MPK_NOINLINE void pack_inner_pair(const mpk_pixel_walk *walk, mpk_word *words) {
     const uint32_t channels = walk->step->operands[1].channels;
     mpk_inner_rows rows;
     mpk_take_all_rows(walk, &rows);
@@ -139,6 +139,7 @@ MPK_INLINE void gather_pair(mpk_pixel_walk *walk, mpk_tile *tile) {
         return;
     }
 #endif
+    /* Read the two windows row by row. */
     int8_t *strips = (int8_t *)tile->sums;
     mpk_corner left = walk->corner;
     mpk_corner right = left;

@@ -50,7 +50,7 @@ MPK_INLINE uint32_t upper_24_bits(uint32_t word) {
     return (uint32_t)((int32_t)word >> 8);
 }
 
-MPK_NOINLINE static void add_chunk(uint32_t *sums, const int8_t *input, uint32_t count, const uint32_t *weights) {
+static MPK_NOINLINE void add_chunk(uint32_t *sums, const int8_t *input, uint32_t count, const uint32_t *weights) {
     const int8_t *end = input + count;
     totals chunk = {0, 0, 0};
     MPK_NO_UNROLL
@@ -58,6 +58,8 @@ MPK_NOINLINE static void add_chunk(uint32_t *sums, const int8_t *input, uint32_t
     MPK_NO_UNROLL
     for (; input != end; input += 4, weights += 4)
         for (uint32_t index = 0; index < 4; index++) multiply(&chunk, input[index], weights[index]);
+
+    /* Part the three totals into the four sums, as the top of this file explains. */
     uint32_t lower = chunk.whole - (chunk.upper << 16);
     uint32_t first = upper_24_bits((lower << 8) - (chunk.odd << 16));
     uint32_t second = upper_24_bits(lower - first);
@@ -99,7 +101,7 @@ MPK_NOINLINE void mpk_dense_outputs(const mpk_dense_pixel *pixel) {
 }
 #endif
 
-MPK_NOINLINE static uint32_t sum_of(const int8_t *input, uint32_t count) {
+static MPK_NOINLINE uint32_t sum_of(const int8_t *input, uint32_t count) {
     uint32_t sum = 0;
     MPK_NO_UNROLL
     for (; count % 4; count--) sum += (uint32_t)*input++;

@@ -26,11 +26,8 @@ MPK_SMALL bool mpk_check_scalar_depthwise(const mpk_step *step) {
     if (weight_bytes == MPK_TOO_BIG ||
         !mpk_is_filter(step, MPK_PARAM_COUNT(scalar_depthwise), MPK_TILE_LANES, sizeof(mpk_tile_block) + weight_bytes))
         return false;
-    /* The scratch holds offsets, which no output may overwrite. */
-    bool apart = output->offset >= layer->scratch + layer->scratch_bytes ||
-                 output->offset + mpk_stored(output) <= layer->scratch;
     /* The slots take twice the bytes of a block's weights. */
-    return apart && !input->constant &&
+    return mpk_scratch_is_apart_from_output(step) && !input->constant &&
            mpk_product(input->channels, MPK_PARAMS(step, scalar_depthwise)->depth_multiplier) == output->channels &&
            layer->scratch_bytes / 4 >= (2 * weight_bytes + MPK_TILE_SUM_BYTES + input->channels + 3) / 4;
 }
@@ -39,7 +36,7 @@ MPK_SMALL bool mpk_check_scalar_depthwise(const mpk_step *step) {
 #ifdef MPK_ON_ARMV6M
 void mpk_sum_lane(const mpk_tile *tile, const int8_t *input, uint32_t lane, uint32_t zero);
 #else
-MPK_NOINLINE static void mpk_sum_lane(const mpk_tile *tile, const int8_t *input, uint32_t lane, uint32_t zero) {
+static MPK_NOINLINE void mpk_sum_lane(const mpk_tile *tile, const int8_t *input, uint32_t lane, uint32_t zero) {
     const int8_t *weights = tile->block->weights[0];
     uint32_t bias = tile->block->bias[lane];
     uint32_t sum0 = bias, sum1 = bias, sum2 = bias, sum3 = bias;
@@ -86,7 +83,7 @@ MPK_INLINE void sum_block(const mpk_tile *tile, const int8_t *input) {
     if (done != tile->lanes) sum_lanes(tile, input, done);
 }
 
-MPK_NOINLINE static void note_row(mpk_word *slot, const mpk_step *step, uint32_t offset, uint32_t column) {
+static MPK_NOINLINE void note_row(mpk_word *slot, const mpk_step *step, uint32_t offset, uint32_t column) {
     const uint32_t dilation = step->layer->window.dilation_x;
     const uint32_t tap_bytes = dilation * step->operands[1].channels;
     const uint32_t width = step->operands[1].width;
@@ -101,7 +98,7 @@ MPK_NOINLINE static void note_row(mpk_word *slot, const mpk_step *step, uint32_t
 }
 
 /* Offsets count from the arena. Taps in the padding are left as they are. */
-MPK_NOINLINE static void note_taps(const mpk_pixel_walk *walk, mpk_word *slot) {
+static MPK_NOINLINE void note_taps(const mpk_pixel_walk *walk, mpk_word *slot) {
     const mpk_step *step = walk->step;
     mpk_corner corner = walk->corner;
     uint32_t start = step->operands[1].offset + corner.column * step->operands[1].channels;

@@ -12,7 +12,7 @@
 
 #include "../int8/filter.h"
 
-/* The multiplier may be marked. */
+/* The exact way. A multiplier's top bit may be set: that *marks* a channel which no quick way can take. */
 int8_t mpk_finish_exactly(const mpk_filter_params *params, uint32_t sum, uint32_t multiplier, int32_t shift);
 
 enum { MPK_ESTIMATE_FRACTION_BITS = 22 };

@@ -41,7 +41,7 @@ MPK_INLINE uint32_t weigh(const column *weights, column inputs) {
     return weights->taps[0] * inputs.taps[0] + weights->taps[1] * inputs.taps[1] + weights->taps[2] * inputs.taps[2];
 }
 
-MPK_NOINLINE static void slide_channel(const mpk_sliding_row *given) {
+static MPK_NOINLINE void slide_channel(const mpk_sliding_row *given) {
     /* Copies, which the stores below cannot be suspected of changing. */
     const mpk_sliding_row row = *given;
     const mpk_filter_params params = *row.params;
@@ -49,6 +49,8 @@ MPK_NOINLINE static void slide_channel(const mpk_sliding_row *given) {
     const column padding = {{zero, zero, zero}};
     const int32_t step = (int32_t)row.input_step;
     const mpk_estimator estimator = mpk_make_estimator(row.block->multiplier, row.block->shift);
+
+    /* Take the weights apart by columns, and move those of padded rows into the bias. */
     uint32_t bias = row.block->bias;
     column weights[MPK_SLIDING_SIZE];
     for (uint32_t x = 0; x < MPK_SLIDING_SIZE; x++) {
@@ -62,6 +64,8 @@ MPK_NOINLINE static void slide_channel(const mpk_sliding_row *given) {
         for (uint32_t x = 0; x < MPK_SLIDING_SIZE; x++) weights[x].taps[y] = 0;
     }
 
+    /* Begin the first sum with its left column. Each output then takes its middle and its right one, and of those two,
+       the one that the next window starts with begins the next sum. */
     int32_t index = row.pad_left ? row.index - step : row.index; /* of the column that was read last */
     uint32_t begun = bias + weigh(&weights[0], row.pad_left ? padding : column_at(&row, index));
     column inputs = padding;
@@ -122,6 +126,8 @@ void mpk_run_scalar_sliding(const mpk_step *step) {
     row.stride = step->layer->window.stride_x;
     row.pad_left = step->layer->window.pad_left;
     row.params = step->params;
+
+    /* Where the last window's right column is padding, that output is the tail. */
     uint32_t inner_columns = last_middle_column(step) + 2;
     row.tail_bytes = 0;
     if (inner_columns > input->width) {
@@ -129,6 +135,7 @@ void mpk_run_scalar_sliding(const mpk_step *step) {
         row.tail_bytes = row.input_step;
     }
     const uint32_t inner_bytes = inner_columns * row.input_step;
+
     const uint32_t blocks = step->end_block - step->first_block;
     for (uint32_t y = step->first_row; y < step->end_row; y++) {
         find_rows(step, y, inner_bytes, &row);

@@ -57,7 +57,7 @@ MPK_INLINE uint32_t mpk_first_block(mpk_tile *tile, const mpk_step *step) {
     uint32_t end = MPK_TILE_LANES * step->end_block;
     tile->block = (const mpk_tile_block *)(const void *)step->blocks;
     tile->channel = MPK_TILE_LANES * step->first_block;
-    return end < step->operands->channels ? end : step->operands->channels;
+    return mpk_min(end, step->operands->channels);
 }
 
 /* Counts the block's lanes, if there is such a block. */

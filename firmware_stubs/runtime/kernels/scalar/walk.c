@@ -2,7 +2,7 @@
 
 #ifdef MPK_HAS_SCALAR_LAYOUTS
 
-MPK_NOINLINE static uint32_t ring_offset(const mpk_operand *tensor, uint32_t y) {
+static MPK_NOINLINE uint32_t ring_offset(const mpk_operand *tensor, uint32_t y) {
     return (y < tensor->ring_rows ? y : y % tensor->ring_rows) * tensor->width * tensor->channels;
 }
 

@@ -5,12 +5,6 @@
 #include "../../kernel.h"
 #include "params.h"
 
-#define MPK_LAYOUT(id, name) MPK_ID_OF_##name = id,
-enum {
-#include "../layouts.h"
-};
-#undef MPK_LAYOUT
-
 /* A reset makes them all 0. */
 typedef struct __attribute__((may_alias)) {
     uint32_t values; /* that have come since the last run */
@@ -24,8 +18,5 @@ typedef struct __attribute__((may_alias)) {
 MPK_INLINE bool mpk_gate_is_open(uint32_t countdown) {
     return countdown <= 1;
 }
-
-/* Copies upwards, so `from` may lie above `to` in the same window. Either may have any alignment. */
-void mpk_move_down(uint8_t *to, const uint8_t *from, uint32_t bytes);
 
 #endif

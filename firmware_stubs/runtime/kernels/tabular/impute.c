@@ -1,5 +1,5 @@
 /* Fills in missing values. */
-#include "float_bits.h"
+#include "../float_math.h"
 #include "params.h"
 
 enum { OUTPUT, INPUT };
@@ -12,12 +12,12 @@ MPK_SMALL bool mpk_check_impute(const mpk_step *step) {
 }
 
 MPK_INLINE bool are_equal(uint32_t first, uint32_t second) {
-    bool both_are_zero = mpk_without_sign(first | second) == 0;
-    return first == second || both_are_zero || (mpk_bits_are_nan(first) && mpk_bits_are_nan(second));
+    bool both_are_zero = MPK_FLOAT_SIZE(first | second) == 0;
+    return first == second || both_are_zero || (mpk_is_nan(first) && mpk_is_nan(second));
 }
 
 void mpk_run_impute(const mpk_step *step) {
-    uint32_t missing = *(const mpk_word *)(const void *)&MPK_PARAMS(step, impute)->missing;
+    uint32_t missing = mpk_bits_at(&MPK_PARAMS(step, impute)->missing);
     const mpk_word *fillings = (const void *)step->blocks;
     for (uint32_t y = step->first_row; y < step->end_row; y++) {
         mpk_word *output = mpk_row(step, OUTPUT, y);

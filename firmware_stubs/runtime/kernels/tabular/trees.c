@@ -1,5 +1,6 @@
-/* Decision trees. The walk compares integers, so a core without an FPU computes in software only for the leaves. */
-#include "float_bits.h"
+/* Decision trees. params.h has the format of the records. The walk compares integers, so a core without an FPU computes
+   in software only for the leaves. */
+#include "../float_math.h"
 
 enum { SUMS, FEATURES };
 
@@ -35,8 +36,8 @@ static MPK_NOINLINE uint32_t follow_branches(const record *records, uint32_t at,
         const record *branch = records + at;
         uint32_t slot = branch->slot;
         if (slot >> FLAG_BITS >= feature_count) break;
-        uint32_t bits = features[slot >> FLAG_BITS] ^ (slot & NEGATES ? MPK_FLOAT_SIGN_BIT : 0);
-        if (__builtin_expect(mpk_bits_are_nan(bits), 0)) {
+        uint32_t bits = features[slot >> FLAG_BITS] ^ (slot & NEGATES ? MPK_FLOAT_SIGN : 0);
+        if (__builtin_expect(mpk_is_nan(bits), 0)) {
             if (slot & NAN_SKIPS) at += branch->skip;
         } else if (sorting_key(bits) > (int32_t)branch->value) {
             at += branch->skip;
@@ -46,12 +47,7 @@ static MPK_NOINLINE uint32_t follow_branches(const record *records, uint32_t at,
 }
 
 MPK_INLINE void add_to(mpk_word *sum, uint32_t weight) {
-    union {
-        uint32_t bits;
-        float real;
-    } total = {*sum}, term = {weight};
-    total.real += term.real;
-    *sum = total.bits;
+    *sum = mpk_bits_of(mpk_float_of(*sum) + mpk_float_of(weight));
 }
 
 void mpk_run_trees(const mpk_step *step) {
@@ -65,6 +61,8 @@ void mpk_run_trees(const mpk_step *step) {
         /* Volatile, or the loop would become a call of memset. */
         for (volatile mpk_word *sum = sums; sum < sums + sum_count; sum++) *sum = 0;
     }
+
+    /* Follow the branches to a leaf, add that to its sum, and skip what is left of its tree. */
     uint32_t at = *place;
     while ((at = follow_branches(records, at, count, step)) < count) {
         const record *leaf = records + at;

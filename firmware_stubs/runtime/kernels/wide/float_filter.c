@@ -91,12 +91,12 @@ MPK_INLINE void run_blocks(const mpk_step *step, const mpk_patch *patch, uint32_
     }
 }
 
-MPK_NOINLINE static void dense_pixel(const mpk_step *step, const mpk_patch *patch, uint32_t run) {
+static MPK_NOINLINE void dense_pixel(const mpk_step *step, const mpk_patch *patch, uint32_t run) {
     if (run == 0) __builtin_unreachable(); /* which leaves out the depthwise loop */
     run_blocks(step, patch, run);
 }
 
-MPK_NOINLINE static void depthwise_pixel(const mpk_step *step, const mpk_patch *patch) {
+static MPK_NOINLINE void depthwise_pixel(const mpk_step *step, const mpk_patch *patch) {
     run_blocks(step, patch, 0);
 }
 

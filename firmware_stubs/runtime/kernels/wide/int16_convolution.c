@@ -27,7 +27,7 @@ MPK_SMALL bool mpk_check_int16_convolution(const mpk_step *step) {
     const mpk_layer *layer = step->layer;
     const mpk_operand *output = step->operands;
     const mpk_operand *input = output + 1;
-    uint32_t depth = mpk_product((uint32_t)layer->window.height * layer->window.width, input->channels);
+    uint32_t depth = mpk_product(mpk_tap_count(&layer->window), input->channels);
     uint32_t pixel_bytes = 4 * ((depth + 1) / 2); /* in a tile; and as many of weights in a block */
     if (output->type != MPK_TYPE_INT16 || input->type != MPK_TYPE_INT16 || depth >= MPK_TOO_BIG / 8) return false;
     if (layer->block_bytes != sizeof(block) + pixel_bytes || layer->block_count != (output->channels + 1) / LANES)
@@ -52,13 +52,13 @@ MPK_INLINE void copy_pairs(mpk_word *to, const mpk_word *from, uint32_t pairs, u
 }
 
 /* With an even number of channels, every tap starts a pair, and lies on a word. */
-MPK_NOINLINE static void gather_pairs(const mpk_patch *patch, uint32_t run, mpk_word *to, uint32_t pixels) {
+static MPK_NOINLINE void gather_pairs(const mpk_patch *patch, uint32_t run, mpk_word *to, uint32_t pixels) {
     MPK_EACH_TAP(patch, tap) {
         copy_pairs(to + tap.weights / 4 * pixels, (const void *)(patch->ring + tap.input), run / 2, pixels);
     }
 }
 
-MPK_NOINLINE static void gather_singly(const mpk_patch *patch, uint32_t run, mpk_word *to, uint32_t pixels) {
+static MPK_NOINLINE void gather_singly(const mpk_patch *patch, uint32_t run, mpk_word *to, uint32_t pixels) {
     MPK_EACH_TAP(patch, tap) {
         const mpk_half *from = (const void *)(patch->ring + tap.input);
         mpk_half *pair = (mpk_half *)(to + tap.weights / 4 * pixels);
@@ -129,7 +129,7 @@ MPK_INLINE void run_slow_block(const mpk_step *step, const tile *over, const blo
     }
 }
 
-MPK_NOINLINE MPK_SMALL static void run_slow_blocks(const mpk_step *step, const tile *over) {
+static MPK_NOINLINE MPK_SMALL void run_slow_blocks(const mpk_step *step, const tile *over) {
     const block *it = (const void *)step->blocks;
     for (uint32_t index = step->first_block; index < step->end_block; index++) {
         if (!it->is_quick) run_slow_block(step, over, it, LANES * index);
@@ -170,11 +170,11 @@ MPK_INLINE bool run_quick_blocks(const mpk_step *step, const tile *over, uint32_
 }
 
 /* The commonest size has a copy of its own, in which the loops over pixels are unrolled. */
-MPK_NOINLINE static bool run_whole_tile(const mpk_step *step, const tile *over) {
+static MPK_NOINLINE bool run_whole_tile(const mpk_step *step, const tile *over) {
     return run_quick_blocks(step, over, MPK_MOST_INT16_PIXELS);
 }
 
-MPK_NOINLINE static bool run_small_tile(const mpk_step *step, const tile *over) {
+static MPK_NOINLINE bool run_small_tile(const mpk_step *step, const tile *over) {
     return run_quick_blocks(step, over, over->pixels == 1 ? 1 : 2);
 }
 
@@ -186,6 +186,7 @@ void mpk_run_int16_convolution(const mpk_step *step) {
     mpk_patch patch;
     mpk_begin_patches(step, &patch, sizeof(int16_t) * step->operands[1].channels, false);
     for (uint32_t left = (step->end_row - step->first_row) * step->operands->width; left; left -= next.pixels) {
+        /* Fill a tile, unless its one pixel can be read where it lies. */
         next.pixels = mpk_min(left, params->tile);
         MPK_NO_UNROLL
         for (uint32_t pixel = 0; pixel < next.pixels; pixel++) {
@@ -197,6 +198,8 @@ void mpk_run_int16_convolution(const mpk_step *step) {
             if (!patch.columns.count) continue; /* no writer puts such a window in the padding */
             next.inputs = (const void *)(patch.ring + patch.rows.input + patch.columns.input);
         }
+
+        /* Run the blocks whose sums fit 32 bits, and then any others. */
         bool is_done = next.pixels == MPK_MOST_INT16_PIXELS ? run_whole_tile(step, &next) : run_small_tile(step, &next);
         if (!is_done) run_slow_blocks(step, &next);
     }

@@ -31,7 +31,7 @@ MPK_SMALL bool mpk_check_int16_depthwise(const mpk_step *step) {
     const mpk_operand *output = step->operands;
     const mpk_operand *input = output + 1;
     uint32_t multiplier = depth_multiplier(step);
-    uint32_t weight_bytes = mpk_product((uint32_t)layer->window.height * layer->window.width, LANES);
+    uint32_t weight_bytes = mpk_product(mpk_tap_count(&layer->window), LANES);
     return output->type == MPK_TYPE_INT16 && input->type == MPK_TYPE_INT16 && input->channels >= LANES &&
            output->channels == mpk_product(input->channels, multiplier) &&
            layer->block_count == (input->channels + LANES - 1) / LANES * multiplier &&
@@ -73,7 +73,7 @@ typedef struct {
     mpk_paired_bounds bounds;
 } pixel;
 
-MPK_NOINLINE static void run_block(const pixel *at, const block *it, uint32_t channel, mpk_half output[LANES]) {
+static MPK_NOINLINE void run_block(const pixel *at, const block *it, uint32_t channel, mpk_half output[LANES]) {
     const mpk_patch *patch = &at->patch;
     const lane *lanes = it->lanes;
     four_sums sums = {lanes[0].bias, lanes[1].bias, lanes[2].bias, lanes[3].bias};
@@ -110,7 +110,7 @@ MPK_INLINE void run_blocks(const mpk_step *step, const pixel *at) {
 }
 
 /* With a depth multiplier, a block's outputs lie apart. */
-MPK_NOINLINE static void run_multiplied_blocks(const mpk_step *step, const pixel *at, uint32_t multiplier) {
+static MPK_NOINLINE void run_multiplied_blocks(const mpk_step *step, const pixel *at, uint32_t multiplier) {
     uint32_t last_four = step->operands[1].channels - LANES;
     uint32_t start = step->first_block / multiplier * LANES;
     uint32_t copy = step->first_block % multiplier;

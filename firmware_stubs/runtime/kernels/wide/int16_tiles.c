@@ -1,8 +1,6 @@
 /* The twin of the assembly, for other cores. */
 #include "int16_tiles.h"
 
-#include "../elementwise/elements.h"
-
 #if !defined(MPK_WITH_DSP) && !defined(MPK_ON_ARMV6M)
 MPK_INLINE void add_products(uint32_t sums[MPK_INT16_LANES], int32_t input, const int8_t *weights) {
     sums[0] += (uint32_t)(input * weights[0]);

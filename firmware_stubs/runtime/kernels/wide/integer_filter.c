@@ -16,7 +16,7 @@ MPK_SMALL bool mpk_check_integer_filter(const mpk_step *step) {
            (MPK_PARAMS(step, wide_filter)->depth || step->operands->type == MPK_TYPE_INT16);
 }
 
-MPK_NOINLINE static void sum_depthwise(uint64_t sums[4], const mpk_patch *patch, const block *it) {
+static MPK_NOINLINE void sum_depthwise(uint64_t sums[4], const mpk_patch *patch, const block *it) {
     const uint8_t *input = patch->ring + sizeof(int16_t) * it->channels.input;
     MPK_EACH_TAP(patch, tap) {
         const mpk_half *x = (const void *)(input + tap.input);
@@ -25,7 +25,7 @@ MPK_NOINLINE static void sum_depthwise(uint64_t sums[4], const mpk_patch *patch,
     }
 }
 
-MPK_NOINLINE static void sum_dense(uint64_t sums[4], const mpk_patch *patch, const block *it, const mpk_step *step,
+static MPK_NOINLINE void sum_dense(uint64_t sums[4], const mpk_patch *patch, const block *it, const mpk_step *step,
                                    uint32_t run) {
     bool is_int16 = step->operands->type == MPK_TYPE_INT16;
     const uint8_t *input = patch->ring + mpk_integer_bytes(it->channels.input, is_int16);
@@ -38,7 +38,7 @@ MPK_NOINLINE static void sum_dense(uint64_t sums[4], const mpk_patch *patch, con
     }
 }
 
-MPK_NOINLINE static void store_block(const uint64_t sums[4], uint8_t *pixel, const block *it, const mpk_step *step) {
+static MPK_NOINLINE void store_block(const uint64_t sums[4], uint8_t *pixel, const block *it, const mpk_step *step) {
     const mpk_integer_filter_params *params = step->params;
     MPK_NO_UNROLL
     for (uint32_t lane = 0; lane < it->channels.lanes; lane++) {

@@ -10,7 +10,7 @@ MPK_INLINE uint32_t axis_count(const mpk_step *step, uint32_t skipped) {
     return (step->layer->param_count - skipped) * 11 / 32;
 }
 
-MPK_SMALL static bool is_matmul(const mpk_step *step, uint32_t skipped) {
+static MPK_SMALL bool is_matmul(const mpk_step *step, uint32_t skipped) {
     uint32_t rank = axis_count(step, skipped);
     if (rank > MPK_MOST_AXES || !mpk_has_counts(step, 1, 2, skipped + MPK_AXIS_WORDS * rank)) return false;
     const mpk_strided_axis *axes = (const void *)((const int32_t *)step->params + skipped);
@@ -62,7 +62,7 @@ MPK_SMALL void mpk_run_float_matmul(const mpk_step *step) {
     mpk_float *output = mpk_row(step, 0, 0);
     uint32_t rank = axis_count(step, 0);
     line each = line_of(axes, rank);
-    mpk_place place;
+    mpk_axes_place place;
     mpk_first_place(&place, rank, 0, 0);
     do {
         uint32_t column = place.offsets[1];
@@ -82,7 +82,7 @@ MPK_SMALL bool mpk_check_integer_matmul(const mpk_step *step) {
 }
 
 /* As float_sums, and rescaled. The second input's zero point is taken off at the end, times the sum of the first's. */
-MPK_NOINLINE static void int8_results(int32_t results[2], const mpk_integer_matmul_params *params, const int8_t *first,
+static MPK_NOINLINE void int8_results(int32_t results[2], const mpk_integer_matmul_params *params, const int8_t *first,
                                       const int8_t *second, int32_t apart) {
     int32_t first_stride = (int32_t)params->axes->strides[0];
     int32_t second_stride = (int32_t)params->axes->strides[1];
@@ -101,7 +101,7 @@ MPK_NOINLINE static void int8_results(int32_t results[2], const mpk_integer_matm
     results[1] = mpk_scaled((int32_t)(b - total), &params->factor);
 }
 
-MPK_NOINLINE static void int16_results(int32_t results[2], const mpk_integer_matmul_params *params,
+static MPK_NOINLINE void int16_results(int32_t results[2], const mpk_integer_matmul_params *params,
                                        const mpk_half *first, const mpk_half *second, int32_t apart) {
     int32_t first_stride = (int32_t)params->axes->strides[0];
     int32_t second_stride = (int32_t)params->axes->strides[1];
@@ -128,7 +128,7 @@ MPK_SMALL void mpk_run_integer_matmul(const mpk_step *step) {
     int32_t low = (is_int16 ? INT16_MIN : INT8_MIN) - zero;
     int32_t high = (is_int16 ? INT16_MAX : INT8_MAX) - zero;
     uint32_t at = 0;
-    mpk_place place;
+    mpk_axes_place place;
     mpk_first_place(&place, rank, 0, 0);
     do {
         uint32_t row = place.offsets[0];

@@ -6,7 +6,7 @@ MPK_SMALL bool mpk_is_wide_filter(const mpk_step *step, uint32_t param_count, ui
     const mpk_layer *layer = step->layer;
     const mpk_operand *input = step->operands + 1;
     uint32_t depth = MPK_PARAMS(step, wide_filter)->depth;
-    uint32_t weights = mpk_product((uint32_t)layer->window.height * layer->window.width, depth ? depth : 1);
+    uint32_t weights = mpk_product(mpk_tap_count(&layer->window), depth ? depth : 1);
     return input->type == step->operands->type && (depth ? depth : 4) <= input->channels &&
            weights < MPK_TOO_BIG / 16 && layer->block_bytes == header_bytes + 4 * weight_bytes * weights;
 }
@@ -68,7 +68,7 @@ MPK_INLINE void clip(mpk_taps *found, int32_t position, axis along, bool transpo
     found->weights = (uint32_t)tap;
 }
 
-MPK_NOINLINE static void begin_row(const mpk_step *step, mpk_patch *patch) {
+static MPK_NOINLINE void begin_row(const mpk_step *step, mpk_patch *patch) {
     const mpk_window *window = &step->layer->window;
     axis down = {
         .taps = window->height,

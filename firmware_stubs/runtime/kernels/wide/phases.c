@@ -26,19 +26,19 @@ MPK_INLINE const mpk_phase *phase_at(const mpk_step *step, uint32_t y, uint32_t 
 }
 
 /* How many of the positions below `end` belong to the phase that starts at `first`. */
-MPK_NOINLINE static uint32_t count_below(uint32_t end, uint32_t first, uint32_t stride) {
+static MPK_NOINLINE uint32_t count_below(uint32_t end, uint32_t first, uint32_t stride) {
     return (end + stride - 1 - first) / stride;
 }
 
 /* The band of the first phase, which is the widest, in whole words. */
-MPK_NOINLINE static uint32_t band_bytes(const mpk_step *step) {
+static MPK_NOINLINE uint32_t band_bytes(const mpk_step *step) {
     const mpk_operand *output = step->operands;
     uint32_t width = count_below(output->width, 0, step->layer->window.stride_x);
     uint32_t row_bytes = width * output->channels * mpk_type_bytes(output->type);
     return (mpk_product(MPK_PARAMS(step, phases)->band, row_bytes) + 3) / 4 * 4;
 }
 
-MPK_NOINLINE static void copy_words(void *to, const void *from, uint32_t bytes) {
+static MPK_NOINLINE void copy_words(void *to, const void *from, uint32_t bytes) {
     MPK_NO_UNROLL
     for (uint32_t word = 0; word < bytes / 4; word++) ((mpk_word *)to)[word] = ((const mpk_word *)from)[word];
 }
@@ -58,7 +58,7 @@ MPK_INLINE void begin_phases(const mpk_step *step, inner_layer *inner) {
 }
 
 /* For the phase whose first output is pixel (y, x). */
-MPK_NOINLINE static void describe_phase(const mpk_step *step, uint32_t y, uint32_t x, inner_layer *inner) {
+static MPK_NOINLINE void describe_phase(const mpk_step *step, uint32_t y, uint32_t x, inner_layer *inner) {
     const mpk_window *strides = &step->layer->window;
     const mpk_phase *phase = phase_at(step, y, x);
     mpk_operand *output = inner->operands;
@@ -84,7 +84,7 @@ MPK_NOINLINE static void describe_phase(const mpk_step *step, uint32_t y, uint32
     inner->step.end_block = phase->block_count;
 }
 
-MPK_SMALL static bool phase_is_sound(const mpk_step *step, uint32_t y, uint32_t x, inner_layer *inner) {
+static MPK_SMALL bool phase_is_sound(const mpk_step *step, uint32_t y, uint32_t x, inner_layer *inner) {
     const mpk_phase *phase = phase_at(step, y, x);
     uint32_t param_count = step->layer->param_count;
     if (phase->first_param > param_count || phase->param_count > param_count - phase->first_param) return false;
@@ -116,7 +116,7 @@ MPK_SMALL bool mpk_check_phases(const mpk_step *step) {
 }
 
 /* Copies the rows that the inner step has written. Their phase starts at pixel (y, x). */
-MPK_NOINLINE static void spread_band(const mpk_step *step, const mpk_step *inner, uint32_t y, uint32_t x) {
+static MPK_NOINLINE void spread_band(const mpk_step *step, const mpk_step *inner, uint32_t y, uint32_t x) {
     const mpk_window *strides = &step->layer->window;
     uint32_t pixel_bytes = step->operands->channels * mpk_type_bytes(step->operands->type);
     mpk_strided_axis pixels = {inner->operands->width, {strides->stride_x * pixel_bytes, pixel_bytes}};

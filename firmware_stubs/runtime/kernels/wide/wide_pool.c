@@ -3,7 +3,7 @@
 #include "patch.h"
 #include "products.h"
 
-MPK_SMALL static bool is_pool(const mpk_step *step, uint32_t type) {
+static MPK_SMALL bool is_pool(const mpk_step *step, uint32_t type) {
     return mpk_has_counts(step, 1, 1, MPK_PARAM_COUNT(wide_pool)) && step->operands->type == type &&
            mpk_is_like_output(step, 1, type);
 }
@@ -36,7 +36,7 @@ MPK_INLINE void add_floats(mpk_float *sums, const mpk_float *values, uint32_t co
     } while (--count);
 }
 
-MPK_NOINLINE static void pool_floats(const mpk_patch *patch, uint32_t channels, bool takes_maximum) {
+static MPK_NOINLINE void pool_floats(const mpk_patch *patch, uint32_t channels, bool takes_maximum) {
     mpk_float *output = (void *)patch->output;
     uint32_t start = takes_maximum ? MPK_FLOAT_SIGN | MPK_FLOAT_INFINITY : 0;
     MPK_NO_UNROLL
@@ -73,7 +73,7 @@ MPK_SMALL bool mpk_check_int16_pool(const mpk_step *step) {
 }
 
 /* Starting from the lower bound does half of the clamping. */
-MPK_NOINLINE static void int16_maxima(const mpk_patch *patch, uint32_t channels, const mpk_wide_bounds *bounds) {
+static MPK_NOINLINE void int16_maxima(const mpk_patch *patch, uint32_t channels, const mpk_wide_bounds *bounds) {
     mpk_half *output = (void *)patch->output;
     mpk_half *end = output + channels;
     int16_t low = (int16_t)bounds->low;
@@ -111,7 +111,7 @@ MPK_INLINE int32_t int16_average(const mpk_patch *patch, const uint8_t *input) {
     return below + rounds_up;
 }
 
-MPK_NOINLINE static void int16_averages(const mpk_patch *patch, uint32_t channels, const mpk_wide_bounds *bounds) {
+static MPK_NOINLINE void int16_averages(const mpk_patch *patch, uint32_t channels, const mpk_wide_bounds *bounds) {
     MPK_NO_UNROLL
     for (uint32_t channel = 0; channel < channels; channel++) {
         int32_t average = int16_average(patch, patch->ring + sizeof(int16_t) * channel);
