@@ -32,7 +32,7 @@ typedef enum {
     MCUPACK_SELF_TEST_FAILED = 10,
     MCUPACK_NO_NEW_INPUT = 11, /* from mcupack_check_inputs */
     MCUPACK_WRONG_TENSOR = 12, /* there is no such input or output, or it has another size or holds no real values */
-    MCUPACK_OUT_OF_RANGE = 13, /* most values lie outside the input's range, or one is NaN */
+    MCUPACK_OUT_OF_RANGE = 13, /* most values lie outside a quantized input's range, or one is NaN */
     MCUPACK_NO_ANSWER = 14,    /* the model gives no class */
     MCUPACK_NEEDS_PUSH = 15,   /* the model is a stream: only mcupack_push runs it, and gives it a result */
     MCUPACK_NEEDS_ROWS = 16,   /* from mcupack_check_inputs: the model takes rows, by mcupack_feed_rows */

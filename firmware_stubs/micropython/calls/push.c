@@ -46,6 +46,7 @@ static uint32_t take_items(mpk_inlet *inlet, const mpk_sequence *sequence, uint3
         if (sequence->typecode == 'h') return mpk_take_audio(inlet, items + 2 * first, count);
         return count < 2 ? count : 2 * mpk_take_audio(inlet, items + first, count / 2);
     }
+    /* Audio in any other form goes this way too. Its input has no scale, so whole numbers come through unchanged. */
     if (sequence->typecode == 'f') return mpk_take_floats(inlet, (const float *)sequence->items + first, count);
     float values[FLOATS_AT_A_TIME];
     if (count > FLOATS_AT_A_TIME) count = FLOATS_AT_A_TIME;

@@ -108,7 +108,7 @@ def _kernels_header(export: Export) -> str:
         optional_fields=export.loader is not None or any(map(calls_for, images)),
     )
     masks = "\n".join(f"#define {macro} {value}" for macro, value in defines.items())
-    return fill("kernels.h", layouts="\n   ".join(layouts) or "none", masks=masks)
+    return fill("held_kernels.h", layouts="\n   ".join(layouts) or "none", masks=masks)
 
 
 def _config(loader: ExportedLoader | None) -> str:

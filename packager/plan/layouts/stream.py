@@ -25,8 +25,9 @@ class GateLayout(Layout, id=12, name="gate"):
 class IntakeLayout(Layout, id=13, name="intake"):
     """The first layer of a stream: its params tell `push` how to fill the model's one input.
 
-    Its output is four int32 of state: the values that have come since the last run, whether any has since a reset, and
-    two counts by which `push` notices values that are scaled wrongly. Running it notes that the input is taken.
+    Its output is four int32 of state: the values that have come since the last run; in two halves, whether any has
+    since a reset, and whether there is a result; and two counts by which `push` notices values that are scaled wrongly.
+    Running it notes that the input is taken.
 
     A run is due after every `run_values`, of which the input holds the last. After a reset the count starts at
     `head_start`, with an input of zero bytes. The other params only describe the stream.
