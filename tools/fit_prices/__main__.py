@@ -1,4 +1,4 @@
-"""Fits the prices of a core's tuned kernels, and prints them beside those in its instruction set's file.
+"""Fits the prices of a core's tuned kernels and int8 pools, and prints them beside the stated ones.
 
 It fits on some random layers, and judges both sets of prices on as many others. It changes no file.
 """
@@ -39,14 +39,14 @@ def _positive(text: str) -> int:
 
 def _print_prices(stated: dict[str, float], fitted: Array, trials: Trials) -> None:
     """A price that is only a small share of any layer's count is not pinned down, and does not need to be."""
-    print(f"{'price':<20}{'stated':>9}{'fitted':>9}{'trials':>8}{'mean share':>12}")
+    print(f"{'price':<22}{'stated':>9}{'fitted':>9}{'trials':>8}{'mean share':>12}")
     for (name, price), found, quantities in zip(stated.items(), fitted, trials.quantities.T, strict=True):
         paying = quantities != 0
         if not paying.any():
-            print(f"{name:<20}{price:>9g}  no trial pays it")
+            print(f"{name:<22}{price:>9g}  no trial pays it")
             continue
         share = (price * quantities[paying] / trials.measured[paying]).mean()
-        print(f"{name:<20}{price:>9g}{found:>9.3g}{paying.sum():>8}{share:>12.0%}")
+        print(f"{name:<22}{price:>9g}{found:>9.3g}{paying.sum():>8}{share:>12.0%}")
 
 
 def _print_errors(trials: Trials, stated: Array, fitted: Array) -> None:

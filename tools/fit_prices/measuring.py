@@ -1,6 +1,6 @@
 """Runs each variant of random layers in QEMU, and finds how often its estimate pays each price."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -8,18 +8,22 @@ from packager.graph.model import Array, Graph
 from packager.image.writer import write_image
 from packager.plan.assemble import assemble
 from packager.plan.lowering.lower import lower
+from packager.plan.paces import Pace
 from packager.plan.plan import Plan
 from packager.plan.request import PlanRequest
 from packager.plan.search import Schedule
+from packager.plan.segment import STEP_COST, VISIT_COST
 from packager.plan.verify import verify
 from packager.plan.whole import whole_segments
 from packager.target.cores import Core
 from packager.target.instruction_sets import InstructionSet
+from packager.target.instruction_sets.plain_prices import PoolPrices
 from tools.bare.jobs import BareFailure, Job
 from tools.bare.run import run_jobs_in_qemu
 from tools.fit_prices.layers import RandomLayers
 
 _JOBS_AT_ONCE = 200  # which fit the emulated machine's memory
+_POOL = "pool."  # before the name of a pool's price
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,17 @@ class Trials:
 
 
 def prices_of(isa: InstructionSet) -> dict[str, float]:
+    """Those that can be fitted: the tuned kernels', and the int8 pools'."""
     assert isa.tuned
-    return {field.name: getattr(isa.tuned, field.name) for field in fields(isa.tuned)}
+    return asdict(isa.tuned) | {_POOL + name: price for name, price in asdict(isa.plain_prices.pools).items()}
+
+
+def _with_prices(isa: InstructionSet, prices: dict[str, float]) -> InstructionSet:
+    assert isa.tuned
+    tuned = {name: price for name, price in prices.items() if not name.startswith(_POOL)}
+    pools = {name.removeprefix(_POOL): price for name, price in prices.items() if name.startswith(_POOL)}
+    plain_prices = replace(isa.plain_prices, pools=PoolPrices(**pools))
+    return replace(isa, tuned=replace(isa.tuned, **tuned), plain_prices=plain_prices)
 
 
 def measure(core: Core, layer_count: int, seed: int) -> Trials:
@@ -50,44 +63,46 @@ def measure(core: Core, layer_count: int, seed: int) -> Trials:
     for _ in range(layer_count):
         graph = layers.graph()
         inputs = [layers.values(tensor.shape) for tensor in graph.inputs]
-        unpriced, by_price = _terms(graph, core.isa)
-        for index, plan in enumerate(_plans(graph, core.isa)):
-            (planned,) = plan.layers
-            if not by_price[index].any():  # a plain layout
+        plans = _plans(graph, core.isa, layers.band())
+        steps = [len(step.rows) for step in plans[0].steps()]
+        unpriced, by_price = _terms(graph, core.isa, steps)
+        for index, plan in enumerate(plans):
+            if not by_price[index].any():  # a layout with a rough estimate
                 continue
-            layouts.append(planned.variant.layout)
+            layouts.append(plan.layers[0].variant.layout)
             jobs.append(Job(write_image(plan), [sample[np.newaxis] for sample in inputs]))
             quantities.append(by_price[index])
-            schedule_cost = plan.cost - planned.variant.cost(planned.layer.rows)
-            fixed.append(unpriced[index] + schedule_cost)
+            fixed.append(unpriced[index] + len(steps) * (VISIT_COST + STEP_COST))
     return Trials(np.array(layouts), np.array(quantities), np.array(fixed), _instructions(jobs, core))
 
 
-def _terms(graph: Graph, isa: InstructionSet) -> tuple[Array, Array]:
-    """For each variant: its cost when all prices are 0, and what it costs more when each in turn is 1.
+def _terms(graph: Graph, isa: InstructionSet, steps: list[int]) -> tuple[Array, Array]:
+    """For each variant: the cost of steps of so many rows when all prices are 0, and what each adds when it is 1.
 
     So the quantities come from the very formulas that the planner uses, and none is written twice.
     """
-    prices = prices_of(isa)
-    nothing = dict.fromkeys(prices, 0.0)
-    unpriced = _costs(graph, isa, nothing)
-    by_price = np.column_stack([_costs(graph, isa, nothing | {name: 1.0}) - unpriced for name in prices])
-    rebuilt = unpriced + by_price @ list(prices.values())
-    assert np.allclose(rebuilt, _costs(graph, isa, prices)), "an estimate is linear in the prices"
+
+    def costs(prices: dict[str, float]) -> Array:
+        (layer,) = lower(graph, _with_prices(isa, prices)).layers
+        return np.array([sum(map(variant.cost, steps)) for variant in layer.variants], float)
+
+    stated = prices_of(isa)
+    nothing = dict.fromkeys(stated, 0.0)
+    unpriced = costs(nothing)
+    by_price = np.column_stack([costs(nothing | {name: 1.0}) - unpriced for name in stated])
+    rebuilt = unpriced + by_price @ list(stated.values())
+    assert np.allclose(rebuilt, costs(stated)), "an estimate is linear in the prices"
     return unpriced, by_price
 
 
-def _costs(graph: Graph, isa: InstructionSet, prices: dict[str, float]) -> Array:
-    assert isa.tuned
-    (layer,) = lower(graph, replace(isa, tuned=replace(isa.tuned, **prices))).layers
-    return np.array([variant.cost(layer.rows) for variant in layer.variants], float)
-
-
-def _plans(graph: Graph, isa: InstructionSet) -> list[Plan]:
-    """One for each variant, which runs the whole layer in one step."""
+def _plans(graph: Graph, isa: InstructionSet, band: int | None) -> list[Plan]:
+    """One for each variant, which runs the layer in steps of `band` rows, or in one."""
     flow = lower(graph, isa)
+    rows = flow.layers[0].rows
+    pace = Pace(min(band or rows, rows))
     plans = []
-    for segment in whole_segments(flow, 0, page_bytes=0):
+    for whole in whole_segments(flow, 0, page_bytes=0):
+        segment = replace(whole, paces=(pace,), iterations=range(pace.iterations_for(rows)), leads={})
         plan = assemble(flow, Schedule((segment,), segment.peak, segment.cost), isa, PlanRequest())
         verify(plan)
         plans.append(plan)

@@ -91,7 +91,7 @@ class _Int16Filter:
 
         def cost(rows: int) -> float:
             pixels = rows * layer.output.width
-            return prices.step + divide_up(pixels, tile) * per_tile + pixels * per_pixel
+            return prices.step + rows * prices.row + divide_up(pixels, tile) * per_tile + pixels * per_pixel
 
         return Variant(
             Int16ConvolutionLayout(bounds=self.bounds, wide_sums=self.wide_sums, tile=tile, in_place=in_place),
@@ -133,7 +133,7 @@ class _Int16Filter:
         per_block = prices.depthwise_block + share_inside(layer.output, layer.source, layer.window) * summing
         if multiplier > 1:
             per_block += _SPREADING_COST
-        per_row = layer.output.width * (prices.pixel + len(by_block) * per_block)
+        per_row = prices.row + layer.output.width * (prices.pixel + len(by_block) * per_block)
         return Variant(
             Int16DepthwiseLayout(bounds=self.bounds, depth_multiplier=multiplier if multiplier > 1 else None),
             cost=lambda rows: prices.step + rows * per_row,

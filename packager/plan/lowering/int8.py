@@ -1,6 +1,5 @@
 """The int8 layers in which models spend their time: convolutions, sums, pools and softmax."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from packager.plan.layouts.int8 import GlobalPoolLayout, PoolLayout, PoolMode, S
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering import addition, filter, tuned
 from packager.plan.lowering.geometry import geometry, pixel_view
+from packager.plan.lowering.pool_costs import global_pool_cost, pool_cost
 from packager.reference.softmax import exponentials
 from packager.target.instruction_sets import InstructionSet
 from packager.target.instruction_sets.plain_prices import ElementPrices
@@ -55,7 +55,8 @@ def _addition(op: Operator, isa: InstructionSet) -> Layer | None:
 
 
 def _pool(op: Operator, isa: InstructionSet) -> Layer:
-    output, source, window = geometry(op)
+    views = geometry(op)
+    output, source, window = views
     mode = PoolMode.MAXIMUM if op.kind == "MAX_POOL_2D" else PoolMode.AVERAGE
     low, high = activation_range(op)
     covers_all = window.height - window.pad_top >= source.height and window.width - window.pad_left >= source.width
@@ -63,14 +64,9 @@ def _pool(op: Operator, isa: InstructionSet) -> Layer:
         start = INT8_MIN if mode == PoolMode.MAXIMUM else 0
         divisor = Factor(multiplier=source.height * source.width, shift=0)
         params = GlobalPoolLayout(mode=mode, low=low, high=high, start=start, factor=divisor, output_zero=0)
-        return global_pool_layer(op, source, params, _global_pool_cost(source, mode))
-    if mode == PoolMode.MAXIMUM:
-        by_words = isa.plain_prices.word_maximum
-        per_element = by_words if by_words is not None and output.channels >= 4 else 10
-        per_pixel = 75 + window.height * window.width * (8 + output.channels * per_element)
-    else:
-        per_pixel = 75 + output.channels * (25 + window.height * (9 + 2.8 * window.width))
-    variant = Variant(PoolLayout(mode=mode, low=low, high=high), cost=lambda rows: 40 + rows * output.width * per_pixel)
+        return global_pool_layer(op, source, params, isa)
+    windowed = PoolLayout(mode=mode, low=low, high=high)
+    variant = Variant(windowed, cost=pool_cost(views, windowed, isa))
     return Layer(op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=window)
 
 
@@ -93,22 +89,16 @@ def _mean(op: Operator, isa: InstructionSet) -> Layer | None:
         factor=Factor.of(mean_rescale(op, count)),
         output_zero=op.output.zero_point,
     )
-    return global_pool_layer(op, source, params, _global_pool_cost(source, params.mode))
+    return global_pool_layer(op, source, params, isa)
 
 
-def _global_pool_cost(source: View, mode: PoolMode) -> Callable[[int], float]:
-    per_step = 80 + 7 * source.channels
-    per_row = source.row_bytes * (6 if mode == PoolMode.MAXIMUM else 2.8)
-    return lambda rows: per_step + rows * per_row
-
-
-def global_pool_layer(op: Operator, source: View, params: GlobalPoolLayout, cost: Callable[[int], float]) -> Layer:
+def global_pool_layer(op: Operator, source: View, params: GlobalPoolLayout, isa: InstructionSet) -> Layer:
     return Layer(
         op.name,
         op.kind,
         outputs=(View.flat(op.output),),
         inputs=(source,),
-        variants=(Variant(params, cost=cost, scratch_bytes=4 * source.channels),),
+        variants=(Variant(params, cost=global_pool_cost(source, params, isa), scratch_bytes=4 * source.channels),),
         window=Window(),
         accumulates=True,
     )

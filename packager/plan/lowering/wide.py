@@ -168,8 +168,10 @@ def _filter_cost(
     # A transposed window meets the input at only some of its taps.
     share = 1 / (sliding.stride_y * sliding.stride_x) if params.transposed else share_inside(output, source, sliding)
     if op.output.dtype != "float32":
-        per_run = 10 if params.depth == _DEPTHWISE else 45
-        per_block = 330 + share * (runs * per_run + LANES * lane_weights * product_cost(op.output.dtype, isa))
+        integers = isa.plain_prices.int16
+        per_run = 10 if params.depth == _DEPTHWISE else integers.general_run
+        summing = runs * per_run + LANES * lane_weights * product_cost(op.output.dtype, isa)
+        per_block = integers.general_block + share * summing
         return lambda rows: 130 + rows * (120 + output.width * (80 + blocks * per_block))
 
     prices = isa.float_prices
@@ -179,7 +181,7 @@ def _filter_cost(
         lone_inputs = lane_weights // runs % 4
         summing = runs * (prices.run + lone_inputs * prices.lone_input) + LANES * lane_weights * prices.product
     per_pixel = prices.pixel + blocks * (prices.block + share * summing)
-    return lambda rows: prices.step + rows * output.width * per_pixel
+    return lambda rows: prices.step + rows * (prices.row + output.width * per_pixel)
 
 
 def _whole_pool(op: Operator, isa: InstructionSet) -> list[Layer] | None:
@@ -204,7 +206,7 @@ def _pool(op: Operator, isa: InstructionSet) -> Layer:
     per_channel = taps * prices.compared if pool.takes_maximum else taps * prices.summed + prices.divided
     per_pixel = prices.pixel + taps * prices.pooled_tap + output.channels * per_channel
     params = FloatPoolLayout(pool=pool) if is_float else Int16PoolLayout(pool=pool)
-    variant = Variant(params, cost=lambda rows: prices.step + rows * output.width * per_pixel)
+    variant = Variant(params, cost=lambda rows: prices.step + rows * (prices.row + output.width * per_pixel))
     return Layer(
         op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=sliding, exact=not is_float
     )

@@ -8,12 +8,13 @@ from packager.target.instruction_sets.plain_prices import (
     GatePrices,
     Int16Prices,
     PlainPrices,
+    PoolPrices,
 )
 from packager.target.instruction_sets.scalar_prices import ScalarPrices
 from packager.target.instruction_sets.timing import CoreTiming, Instruction
 
 _SCALAR_PRICES = ScalarPrices(
-    step=330, pixel=58, block=140, lane=43, output=18,
+    step=330, pixel=58, block=140, lane=43, output=18, marked_output=69,
     pair_weight=8.1, half_pair_weight=5.8, tap_weight=15.3, half_tap_weight=11, shared_tap_weight=23,
     packed_row=67, inner_packed_row=20, packed_element=6.9, noted_row=52, noted_tap=8.8, copied_row=46, copied_byte=6.4,
     slid_row=246, slid_run=138, slid_channel=83, slid_padding=25, slid_output=41.5, slid_column=5,
@@ -23,15 +24,22 @@ _SCALAR_PRICES = ScalarPrices(
 )  # fmt: skip
 
 _PLAIN_PRICES = PlainPrices(
+    pools=PoolPrices(
+        step=102, row=153, pixel=63, clamped=14,
+        compared_tap=17.9, compared_byte=9.8,
+        four_run=27, summed_four=18.6, lone_run=14.8, summed_lone=5.8, averaged=136, rescaled=49,
+        global_step=208, global_compared=6.2, total=37,
+    ),
     int16=Int16Prices(
-        step=299, pixel=159,
+        step=209, row=90, pixel=159,
         gathered_run=38, gathered_input=3.1, unpaired_input=1.8,
         block=86, widened_weight=2.5, product=2.9, output=28, slow_part=109,
         depthwise_block=136, depthwise_row=34, depthwise_tap=36,
+        general_block=489, general_run=113,
         pooled_tap=0.055, compared=11, summed=16, divided=310,
     ),
     software_floats=FloatPrices(
-        step=320, pixel=147,
+        step=229, row=91, pixel=147,
         block=65, run=23, product=144, depthwise_tap=596,
         pooled_tap=16, compared=20, summed=80, divided=405,
     ),

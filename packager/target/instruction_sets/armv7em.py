@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 
 from packager.target.instruction_sets.definition import Core, InstructionSet, TunedPrices, cortex_flags
 from packager.target.instruction_sets.m4_timing import M4_TIMING
-from packager.target.instruction_sets.plain_prices import ElementPrices, GatePrices, Int16Prices, PlainPrices
+from packager.target.instruction_sets.plain_prices import (
+    ElementPrices,
+    GatePrices,
+    Int16Prices,
+    PlainPrices,
+    PoolPrices,
+)
 from packager.target.instruction_sets.timing import FLAT_TIMING, CoreTiming
 
 
@@ -22,6 +28,7 @@ class DspPrices(TunedPrices):
     # A convolution on tiles: for each pair of channels in a tile, and for each pixel of that.
     tiled_step: float = 183
     tiled_row: float = 132
+    column_row: float = 47  # instead, where a row is one pixel
     tile: float = 19
     pair: float = 12
     pair_pixel: float = 14
@@ -44,8 +51,11 @@ class DspPrices(TunedPrices):
     dense_pixel: float = 78
     dense_block: float = 52
     unpaired_group: float = 24
-    copied_byte: float = 11.5
     totalled_byte: float = 4.7
+    # Copying its window, where that is not one pixel.
+    copied_row: float = 44
+    copied_tap: float = 14
+    copied_byte: float = 8.5
     # A depthwise convolution. A block of nine taps has a loop of its own.
     depthwise_step: float = 118
     depthwise_row: float = 53
@@ -81,11 +91,18 @@ class DspPrices(TunedPrices):
 
 
 DSP_PLAIN_PRICES = PlainPrices(
+    pools=PoolPrices(
+        step=52, row=135, pixel=47, clamped=11.2,
+        compared_tap=18, compared_byte=9.9, compared_word=8.9,
+        four_run=17.6, summed_four=12.4, lone_run=12, summed_lone=5.6, averaged=30, rescaled=31,
+        global_step=122, global_compared=8.2, total=26,
+    ),
     int16=Int16Prices(
-        step=229, pixel=112,
+        step=161, row=68, pixel=112,
         gathered_run=35, gathered_input=2.6, unpaired_input=1.5,
         block=50, widened_weight=0.59, product=0.63, output=12, slow_part=84,
         depthwise_block=65, depthwise_row=19, depthwise_tap=15,
+        general_block=283, general_run=64,
         pooled_tap=0, compared=10, summed=13, divided=30,
     ),
     elements=ElementPrices(
@@ -93,7 +110,7 @@ DSP_PLAIN_PRICES = PlainPrices(
         softmax_pixel=150, softmax=275, tabled_softmax=32, quantizing=22, float_clamp=14,
     ),
     gates=GatePrices(product=0.94, shares=40, cell=123, filter=60, remembered=3),
-    word_maximum=2.7, microfrontend_slowness=1,
+    compares_words=True, microfrontend_slowness=1,
 )  # fmt: skip
 
 ARMV7EM = InstructionSet(

@@ -1,9 +1,10 @@
 """Armv8.1-M with Helium, the M-profile vector extension: sixteen 8-bit products in one instruction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packager.target.instruction_sets.armv7em import DSP_PLAIN_PRICES
 from packager.target.instruction_sets.definition import Core, InstructionSet, TunedPrices, cortex_flags
+from packager.target.instruction_sets.plain_prices import PoolPrices
 from packager.target.instruction_sets.timing import CoreTiming
 
 
@@ -31,12 +32,20 @@ class HeliumPrices(TunedPrices):
     listed_multiple: float = 25
 
 
+# The plain kernels cost what they do with the DSP extension, but for the pools, whose sums the compiler vectorises.
+_POOL_PRICES = PoolPrices(
+    step=51, row=145, pixel=45, clamped=8.1,
+    compared_tap=19.6, compared_byte=6.4, compared_word=8.7,
+    four_run=15.1, summed_four=4.5, lone_run=13.8, summed_lone=5.5, averaged=29, rescaled=32,
+    global_step=118, global_compared=7.2, total=22,
+)  # fmt: skip
+
 ARMV81M = InstructionSet(
     name="armv81m",
     family="arm",
     fpu=True,
     tuned=HeliumPrices(),
-    plain_prices=DSP_PLAIN_PRICES,  # those kernels use the DSP extension here too, and not Helium
+    plain_prices=replace(DSP_PLAIN_PRICES, pools=_POOL_PRICES),
     generic_target="generic-m55",
     assembler_directives=(".arch armv8.1-m.main", ".arch_extension mve"),
 )

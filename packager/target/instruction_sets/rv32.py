@@ -6,8 +6,13 @@ from packager.target.instruction_sets.definition import Core, InstructionSet
 from packager.target.instruction_sets.scalar_prices import ScalarPrices
 from packager.target.instruction_sets.timing import CoreTiming, Instruction
 
-_PRICES = ScalarPrices(
-    step=270, pixel=55, block=177, lane=24, output=9.6,
+
+class _Rv32Prices(ScalarPrices):
+    summed_lanes = 4
+
+
+_PRICES = _Rv32Prices(
+    step=270, pixel=55, block=177, lane=24, output=9.6, marked_output=78,
     pair_weight=8.6, half_pair_weight=5.1, tap_weight=14.1, half_tap_weight=8, shared_tap_weight=24,
     packed_row=41, inner_packed_row=41, packed_element=7.2, noted_row=41, noted_tap=12, copied_row=33, copied_byte=7,
     slid_row=208, slid_run=66, slid_channel=59, slid_padding=14, slid_output=26.9, slid_column=5,

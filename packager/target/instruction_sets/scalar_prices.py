@@ -10,6 +10,7 @@ from packager.target.instruction_sets.definition import TunedPrices
 class ScalarPrices(TunedPrices):
     folder = "scalar"
     slides: ClassVar[bool] = True  # whether depthwise layers may take the layout that does
+    summed_lanes: ClassVar[int] = 1  # the channels that a tiled convolution sums at once, whether or not they exist
 
     step: float
     pixel: float
@@ -17,6 +18,7 @@ class ScalarPrices(TunedPrices):
     block: float
     lane: float
     output: float
+    marked_output: float  # more, in any layout, where the quick rescaling cannot take its channel
     # For each weight: in a tile of three or four pixels, and in half a tile, of one or two.
     pair_weight: float
     half_pair_weight: float
@@ -59,7 +61,7 @@ class ScalarPrices(TunedPrices):
 # For the kernels' plain C twins. These are not fitted: they are RV32's, but for the inner loops, which are read off
 # the C as it compiles for Xtensa. Those loops take as long over half a tile as over a whole one.
 PLAIN_C_PRICES = ScalarPrices(
-    step=270, pixel=55, block=177, lane=24, output=35,
+    step=270, pixel=55, block=177, lane=24, output=35, marked_output=69,
     pair_weight=13.5, half_pair_weight=13.5, tap_weight=28, half_tap_weight=28, shared_tap_weight=24,
     packed_row=41, inner_packed_row=41, packed_element=7.2, noted_row=41, noted_tap=12, copied_row=33, copied_byte=7,
     slid_row=200, slid_run=50, slid_channel=150, slid_padding=10, slid_output=80, slid_column=8,

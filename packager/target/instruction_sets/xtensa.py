@@ -6,6 +6,7 @@ Both runtimes hold a kernel for every layout, so either runs any image.
 from dataclasses import dataclass
 
 from packager.target.instruction_sets.definition import Core, InstructionSet
+from packager.target.instruction_sets.plain_prices import PlainPrices, PoolPrices
 from packager.target.instruction_sets.scalar_prices import PLAIN_C_PRICES, ScalarPrices
 from packager.target.instruction_sets.timing import CoreTiming
 
@@ -17,10 +18,9 @@ class Mac16Prices(ScalarPrices):
     folder = "mac16"
 
     tiled_step: float
-    # Rescaling an output: after a ReLU, otherwise, and with a multiplier that the assembly cannot take.
+    # Rescaling an output: after a ReLU, and otherwise.
     quick_output: float
     exact_output: float
-    marked_output: float
     # Gathering a window: each row, each that meets the padding, each byte that is copied, and each that is widened.
     gathered_pixel: float
     gathered_row: float
@@ -49,16 +49,16 @@ class Mac16Prices(ScalarPrices):
     tap_pass: float
 
 
-# Fitted, but for those that no trial pays: a marked output's, and those of the scalar convolution.
+# Fitted, but for those of the scalar convolution, which no trial pays.
 _MAC16_PRICES = Mac16Prices(
-    step=320, pixel=85, block=79, lane=75, output=35,
+    step=320, pixel=85, block=79, lane=75, output=35, marked_output=69,
     pair_weight=13.5, half_pair_weight=13.5, tap_weight=30, half_tap_weight=30, shared_tap_weight=30,
     packed_row=41, inner_packed_row=41, packed_element=7.2, noted_row=23, noted_tap=9, copied_row=77, copied_byte=5.9,
     slid_row=163, slid_run=117, slid_channel=77, slid_padding=16, slid_output=24, slid_column=14.9,
     dense_pixel=2, dense_input=2.8, dense_weight=3.54, dense_block=300,
     clipped_row=7, patch_run=90, patch_row=10, patch_byte=4.3, filled_byte=1,
     added_row=168, added_element=25, doubted_element=208,
-    tiled_step=388, quick_output=16.6, exact_output=22.1, marked_output=90,
+    tiled_step=388, quick_output=16.6, exact_output=22.1,
     gathered_pixel=149, gathered_row=26, padded_row=66, gathered_byte=4.7, widened_element=4.1,
     convolution_lane=75, product_sum=12.7, masked_weight=1.23, direct_product=1.56,
     chunked_pixel=129, chunk=63, chunk_sum=15.3, dense_output=31,
@@ -66,9 +66,22 @@ _MAC16_PRICES = Mac16Prices(
     depthwise_lane=77, lane_pass=37, tap_pass=17.6,
 )  # fmt: skip
 
-XTENSA = InstructionSet(name="xtensa", family="xtensa", fpu=False, plain_c=True, tuned=PLAIN_C_PRICES)
+_PLAIN_PRICES = PlainPrices(
+    pools=PoolPrices(
+        step=118, row=139, pixel=44, clamped=8.5,
+        compared_tap=9, compared_byte=12.9,
+        four_run=18.8, summed_four=18.8, lone_run=9.8, summed_lone=8.9, averaged=33, rescaled=54,
+        global_step=169, global_compared=8.1, total=25,
+    ),
+)  # fmt: skip
+
+XTENSA = InstructionSet(
+    name="xtensa", family="xtensa", fpu=False, plain_c=True, tuned=PLAIN_C_PRICES, plain_prices=_PLAIN_PRICES
+)
 # With an FPU, the 16-bit multiply-accumulate unit and zero-overhead loops.
-XTENSA_MAC16 = InstructionSet(name="xtensa_mac16", family="xtensa", fpu=True, plain_c=True, tuned=_MAC16_PRICES)
+XTENSA_MAC16 = InstructionSet(
+    name="xtensa_mac16", family="xtensa", fpu=True, plain_c=True, tuned=_MAC16_PRICES, plain_prices=_PLAIN_PRICES
+)
 
 _TIMING = CoreTiming(mean_cycles=1.3)  # assumed, for taken branches and for loads whose result is awaited
 

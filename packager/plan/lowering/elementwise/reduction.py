@@ -44,7 +44,7 @@ def reduction_layer(op: Operator, isa: InstructionSet) -> Layer:
     source = View.rows(op.input(0))
     over_pixels = op.output.size == source.channels and len(shape) - 1 not in axes
     if op.kind == "REDUCE_MAX" and op.output.dtype == "int8" and over_pixels:
-        return _global_maximum(op, source)
+        return _global_maximum(op, source, isa)
 
     row_rank = next(rank for rank in range(len(shape) + 1) if math.prod(shape[:rank]) == source.height)
     row_axes = {axis for axis in range(row_rank) if shape[axis] > 1}
@@ -72,7 +72,7 @@ def reduction_layer(op: Operator, isa: InstructionSet) -> Layer:
     )
 
 
-def _global_maximum(op: Operator, source: View) -> Layer:
+def _global_maximum(op: Operator, source: View, isa: InstructionSet) -> Layer:
     """This is how global max pooling is written, and the pool's layout is quicker."""
     params = GlobalPoolLayout(
         mode=PoolMode.MAXIMUM,
@@ -82,7 +82,7 @@ def _global_maximum(op: Operator, source: View) -> Layer:
         factor=Factor(multiplier=1, shift=0),
         output_zero=0,
     )
-    return global_pool_layer(op, source, params, lambda rows: rows * (40 + 8 * source.row_bytes))
+    return global_pool_layer(op, source, params, isa)
 
 
 def _axes_in_a_row(shape: Shape, reduced: set[int]) -> ReductionAxes:

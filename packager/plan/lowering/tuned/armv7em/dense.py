@@ -80,7 +80,8 @@ def _pixel_cost(layer: Filter, flags: DenseFlag, prices: DspPrices) -> float:
         summing = group_loop_cost(groups, one_group=16, two_groups=32)
     cost = prices.dense_pixel + divide_up(layer.output.channels, _LANES) * (prices.dense_block + summing)
     if DenseFlag.COPIES_WINDOW in flags:
-        cost += prices.copied_byte * layer.depth
+        per_window_row = prices.copied_row + layer.window.width * prices.copied_tap
+        cost += layer.window.height * per_window_row + prices.copied_byte * layer.depth
     if layer.weight_zero_point:
         cost += prices.totalled_byte * layer.depth
     return cost + layer.output.channels * clamp_cost(layer, prices)

@@ -30,10 +30,12 @@ class WideningCost:
         tiles_together = self._tiles_together(rows) if tile == _NEIGHBOURS else 0
         pixels_apart = rows * width - _NEIGHBOURS * tiles_together
         rows_started = rows
+        per_row = prices.tiled_row
         if self._rows_join:
             rows_started = 1
         elif width == 1:  # each pixel is a row, and those that go together start none
             rows_started = min(rows, int(pixels_apart) + 1)
+            per_row = prices.column_row
         side_pixels = min(rows_started * (width - len(self._inner_pixels)), pixels_apart)
 
         together = prices.neighbours + prices.neighbours_run * self.runs + prices.neighbours_group * self.groups
@@ -42,7 +44,7 @@ class WideningCost:
             together += prices.dilated_neighbours * self.layer.runs_in_a_row
             apart += prices.dilated_pixel * self.layer.runs_in_a_row
         at_sides = side_pixels * (prices.side_pixel + prices.side_row * self.layer.window.height)
-        return rows_started * prices.tiled_row + tiles_together * together + pixels_apart * apart + at_sides
+        return rows_started * per_row + tiles_together * together + pixels_apart * apart + at_sides
 
     def _tiles_together(self, rows: int) -> float:
         width = self.layer.output.width

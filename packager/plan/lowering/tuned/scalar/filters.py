@@ -55,6 +55,11 @@ def marked_multipliers(layer: Filter) -> Array:
     return np.where(quick, layer.multipliers, layer.multipliers | _NOT_QUICK).astype("<u4")
 
 
+def _marked_cost(layer: Filter, prices: ScalarPrices) -> float:
+    """What one pixel's outputs cost more, for those of them that are rescaled the slow way."""
+    return int((marked_multipliers(layer) >= _NOT_QUICK).sum()) * prices.marked_output
+
+
 def _pack_tiled(layer: Filter, weights: Array) -> bytes:
     return join_blocks(
         in_blocks(layer.folded_bias().astype("<i4"), _TILE_LANES),
@@ -65,14 +70,17 @@ def _pack_tiled(layer: Filter, weights: Array) -> bytes:
 
 
 def _tiled_cost(
-    layer: Filter, prices: ScalarPrices, *, per_weight: float, per_half_weight: float, per_pair: float
+    layer: Filter, prices: ScalarPrices, *, lanes: int, per_weight: float, per_half_weight: float, per_pair: float
 ) -> Callable[[int], float]:
-    """A tile is two pairs of pixels. At a step's end, half a tile has one pair, and its weights cost less."""
+    """A tile is two pairs of pixels. At a step's end, half a tile has one pair, and its weights cost less.
+
+    `lanes` counts the output channels, with any spare ones that the kernel sums too.
+    """
     channels = layer.output.channels
     per_tile = divide_up(channels, _TILE_LANES) * prices.block + channels * prices.lane
-    whole = per_tile + 2 * per_pair + channels * layer.depth * per_weight
-    half = per_tile + per_pair + channels * layer.depth * per_half_weight
-    per_pixel = prices.pixel + channels * prices.output
+    whole = per_tile + 2 * per_pair + lanes * layer.depth * per_weight
+    half = per_tile + per_pair + lanes * layer.depth * per_half_weight
+    per_pixel = prices.pixel + channels * prices.output + _marked_cost(layer, prices)
 
     def cost(rows: int) -> float:
         pixels = rows * layer.output.width
@@ -142,7 +150,12 @@ def _convolution(layer: Filter, prices: ScalarPrices) -> Variant:
     return Variant(
         ScalarConvolutionLayout(filter=layer.params),
         cost=_tiled_cost(
-            layer, prices, per_weight=prices.pair_weight, per_half_weight=prices.half_pair_weight, per_pair=per_pair
+            layer,
+            prices,
+            lanes=round_up(layer.output.channels, prices.summed_lanes),
+            per_weight=prices.pair_weight,
+            per_half_weight=prices.half_pair_weight,
+            per_pair=per_pair,
         ),
         scratch_bytes=8 * depth + max(_SUM_BYTES, 2 * strip_bytes),
         block_bytes=_TILE_LANES * (_BIAS_BYTES + _RESCALE_BYTES + depth),
@@ -165,6 +178,7 @@ def _depthwise(layer: Filter, prices: ScalarPrices) -> Variant:
     cost = _tiled_cost(
         layer,
         prices,
+        lanes=layer.output.channels,
         per_weight=prices.tap_weight if in_assembly else prices.shared_tap_weight,
         per_half_weight=prices.half_tap_weight if in_assembly else prices.shared_tap_weight,
         per_pair=2 * noted_share * (layer.window.height * prices.noted_row + layer.depth * prices.noted_tap),
@@ -205,6 +219,7 @@ def _sliding(layer: Filter, prices: ScalarPrices) -> Variant:
     if layer.weight_zero_point:
         per_channel += prices.slid_padding  # centring the weights takes about as long
     per_row = prices.slid_row + multiplier * prices.slid_run + channels * per_channel
+    per_row += layer.output.width * _marked_cost(layer, prices)
     return Variant(
         ScalarSlidingLayout(filter=layer.params, depth_multiplier=multiplier),
         cost=lambda rows: rows * per_row,
@@ -256,7 +271,7 @@ def _dense(layer: Filter, prices: ScalarPrices) -> Variant:
     blocks = divide_up(layer.output.channels, _DENSE_LANES)
     lane_bytes = _BIAS_BYTES + layer.depth + (_RESCALE_BYTES if per_channel else 0)
     per_block = prices.dense_block + _DENSE_LANES * layer.depth * prices.dense_weight
-    per_row = layer.output.width * (prices.dense_pixel + blocks * per_block)
+    per_row = layer.output.width * (prices.dense_pixel + blocks * per_block + _marked_cost(layer, prices))
     per_row += gathering_cost(layer, prices) if copies else layer.output.width * layer.depth * prices.dense_input
     return Variant(
         params,
