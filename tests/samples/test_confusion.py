@@ -7,6 +7,7 @@ from packager import api
 from packager.graph.meaning import Reading
 from packager.samples.scoring import Score, Scoring
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, TEST, mcupack
+from tests.support.outside import require_module
 
 
 def as_matrix(confusion):
@@ -18,7 +19,7 @@ def as_matrix(confusion):
 
 @pytest.mark.parametrize("classes", [2, 7, 1000])
 def test_counts_are_those_of_scikit_learn(classes):
-    metrics = pytest.importorskip("sklearn.metrics")
+    metrics = require_module("sklearn.metrics")
     random = np.random.default_rng(classes)
     scores = random.random((300, classes))
     labels = random.integers(classes, size=300)
