@@ -1,6 +1,5 @@
 """Jobs that need only a model: describing, quantizing and running it on the host."""
 
-import dataclasses
 import io
 from typing import Any, Unpack
 
@@ -19,9 +18,8 @@ from packager.measure.moments import Moment, moments_of
 from packager.model import description
 from packager.model.description import Description
 from packager.model.evaluating import evaluation_of
-from packager.model.model import Model, ModelLike, as_model, with_steps_of
+from packager.model.model import Model, ModelLike, as_integer_model, as_model, with_steps_of
 from packager.model.options import Options
-from packager.model.quantizing import as_int8_model, quantized_by_training
 from packager.model.samples import SamplesLike, inputs_for, samples_for
 from packager.progress import Progress, silent
 from packager.quantize.findings import Evaluation
@@ -52,13 +50,8 @@ def quantize(
 
     A quantization-aware model needs no `calibration`. `target` is for `shrink=True`.
     """
-    result = as_model(model, {**options, "calibration": calibration}, progress)
-    source = result.source
-    if result.options.calibration is None:
-        if not source.is_aware:
-            raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
-        source = quantized_by_training(source)
-    return shrunk_if_asked(dataclasses.replace(result, source=as_int8_model(source)), target, progress)
+    calibrated = as_model(model, {**options, "calibration": calibration}, progress)
+    return shrunk_if_asked(as_integer_model(calibrated), target, progress)
 
 
 def evaluate(

@@ -12,7 +12,7 @@ from packager.graph.model import Graph
 from packager.image.reader import Image
 from packager.model.columns import column_names
 from packager.model.options import ModelOptions
-from packager.model.quantizing import quantized
+from packager.model.quantizing import as_int8_model, quantized, quantized_by_training
 from packager.model.recipe import Recipe, is_recipe, read_recipe, recipe_beside
 from packager.model.samples import SamplesLike, class_names, features_recorded_in
 from packager.model.source import Source, TensorInfo, open_source, tensor_info
@@ -31,6 +31,7 @@ class Model:
     options: ModelOptions
     recipe: Recipe | None
     warnings: tuple[str, ...] = ()  # of options that the calibration's labels show to be wrong
+    is_from_quantize: bool = False  # so its caller holds the integer model itself, whatever options it gets later
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}>"
@@ -128,7 +129,18 @@ def _with_options(model: Model, given: Mapping[str, object], progress: Progress)
         original = model.original
     else:
         return with_same_network(model, options)
-    return _made(original, options, model.recipe, progress)
+    remade = _made(original, options, model.recipe, progress)
+    return as_integer_model(remade) if model.is_from_quantize else remade
+
+
+def as_integer_model(model: Model) -> Model:
+    """What `quantize` returns, for a model that has calibration samples or was trained for int8."""
+    source = model.source
+    if model.options.calibration is None:
+        if not source.is_aware:
+            raise InputError("Quantizing needs samples of the model's input. Give them with --calibration.")
+        source = quantized_by_training(source)
+    return replace(model, source=as_int8_model(source), is_from_quantize=True)
 
 
 def with_same_network(model: Model, options: ModelOptions) -> Model:
@@ -138,7 +150,7 @@ def with_same_network(model: Model, options: ModelOptions) -> Model:
     warnings = model.warnings
     if source.stages.labels != model.source.stages.labels:
         warnings = _warnings(model.original.with_stages(options.stages), options)
-    return Model(model.original, source, options, model.recipe, warnings)
+    return replace(model, source=source, options=options, warnings=warnings)
 
 
 def _scales_calibration_otherwise(model: Model, options: ModelOptions) -> bool:

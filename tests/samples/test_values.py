@@ -66,6 +66,14 @@ def test_the_model_that_quantize_returns_takes_stored_values_unless_its_calibrat
     np.testing.assert_array_equal(api.run(as_int8, sample), api.run(as_int8, sample.astype(float)))
 
 
+@pytest.mark.parametrize("option", [{"activations": "int8"}, {"input_shape": (1, 3)}, {"name": "other"}])
+def test_it_takes_stored_values_whatever_option_comes_with_them(tmp_path, option):
+    sample = np.array([[10, -20, 30]], np.int8)
+    model = api.quantize(identity(tmp_path, 3), READINGS.astype(np.float32) / 4)
+    np.testing.assert_array_equal(api.run(model, sample, **option), api.run(model, sample))
+    np.testing.assert_array_equal(api.run(api.load(model, name="again"), sample, **option), api.run(model, sample))
+
+
 @pytest.mark.parametrize("pixels", [PIXELS, PIXELS.astype(np.float32), PIXELS * (PIXELS > 200)])
 def test_unscaled_pixels_are_refused_and_the_image_scale_then_applies(tmp_path, pixels):
     arguments = [int8_picture_from_0_to_1(tmp_path), "--input", npy_file(tmp_path, pixels)]

@@ -64,6 +64,11 @@ def test_quantize_needs_no_samples_for_it_and_can_test_it(aware, tmp_path):
     assert [tensor.dtype for tensor in written.inputs + written.outputs] == ["int8", "int8"]
 
 
+def test_what_quantize_returns_keeps_its_int8_edges_when_an_option_reads_it_again(aware):
+    again = api.load(api.quantize(aware), input_shape=(1, 6))
+    assert [tensor.dtype for tensor in again.inputs + again.outputs] == ["int8", "int8"]
+
+
 def test_calibration_adds_only_the_ranges_that_are_missing(aware_in_part):
     alone = api.load(aware_in_part)
     assert [op.output.dtype for op in dense_layers(alone)] == ["float32", "int8", "float32"]
