@@ -8,8 +8,7 @@ from functools import cached_property
 from packager.graph.model import Tensor
 from packager.plan.layouts.cached import InRamLayout
 from packager.plan.layouts.definition import Layout
-from packager.sizes import pad_bytes
-from packager.sizes import round_up as round_up
+from packager.sizes import pad_bytes, round_up
 
 MAX_EXTENT = 0xFFFF  # of a view's height and width, and of every field of a window
 

@@ -21,6 +21,7 @@ class Addition:
     parameters: AddParameters
     low: int
     high: int
+    is_swapped: bool = False  # `first` is the layer's second input
 
     @classmethod
     def of(cls, op: Operator) -> "Addition":
@@ -49,11 +50,13 @@ class Addition:
             sum_factor=Factor.of(self.parameters.output),
         )
 
-    def swapped(self) -> "Addition":
-        """The same sum, with its inputs the other way round."""
+    def with_half_first(self) -> "Addition":
+        """The same sum, with the input whose factor is HALF as its first, if either has that."""
         old = self.parameters
+        if old.first == HALF:
+            return self
         parameters = AddParameters(left_shift=old.left_shift, first=old.second, second=old.first, output=old.output)
-        return replace(self, first=self.second, second=self.first, parameters=parameters)
+        return replace(self, first=self.second, second=self.first, parameters=parameters, is_swapped=True)
 
 
 def plain_variant(layer: Addition) -> Variant:

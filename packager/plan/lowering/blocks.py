@@ -3,13 +3,18 @@
 import numpy as np
 
 from packager.graph.model import Array
-from packager.sizes import divide_up as divide_up
 
 
 def in_blocks(values: Array, channels: int) -> Array:
     """Splits the first axis into blocks of this many channels, filling the last with zeros."""
     filling = np.zeros((-len(values) % channels, *values.shape[1:]), values.dtype)
     return np.concatenate([values, filling]).reshape(-1, channels, *values.shape[1:])
+
+
+def overlapping_blocks(channels: int, lanes: int) -> Array:
+    """The channel in each lane of each block, where the last block starts early so that all its lanes exist."""
+    starts = np.minimum(np.arange(0, channels, lanes), channels - lanes)
+    return starts[:, np.newaxis] + np.arange(lanes)
 
 
 def join_blocks(*parts: Array) -> bytes:

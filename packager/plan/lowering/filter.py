@@ -6,10 +6,10 @@ import numpy as np
 
 from packager.graph.fixed_point import activation_range, channel_rescales
 from packager.graph.model import Array, Operator
-from packager.plan.layer import Variant, View, Window
+from packager.plan.layer import Variant
 from packager.plan.layouts.int8 import ConvolutionLayout, FilterParams
 from packager.plan.lowering.blocks import in_blocks, join_blocks
-from packager.plan.lowering.geometry import geometry
+from packager.plan.lowering.geometry import Geometry, geometry
 from packager.sizes import divide_up
 
 _LANES = 4  # the channels in a block of the plain layout
@@ -17,10 +17,7 @@ _HEADER_BYTES = 9 * _LANES  # a bias, a multiplier and a shift for each
 
 
 @dataclass(frozen=True, eq=False)
-class Filter:
-    output: View
-    source: View
-    window: Window
+class Filter(Geometry):
     weights: Array  # int8: output channel, window row, window column, input channel within the group
     weight_zero_point: int
     bias: Array  # int64, like the multipliers and shifts: one for each output channel
@@ -31,6 +28,7 @@ class Filter:
 
     @classmethod
     def of(cls, op: Operator) -> "Filter":
+        assert not op.input(0).is_constant, "lowering copies such an input to the arena first"
         views = geometry(op)
         rescales = channel_rescales(op)
         low, high = activation_range(op)
@@ -57,6 +55,11 @@ class Filter:
         return self.source.channels // self.group_inputs
 
     @property
+    def depth_multiplier(self) -> int:
+        """Of a depthwise layer."""
+        return self.output.channels // self.source.channels
+
+    @property
     def depth(self) -> int:
         """The weights of one output channel."""
         return self.weights[0].size
@@ -81,9 +84,9 @@ class Filter:
         return self.window.width if self.window.dilation_x > 1 else 1
 
     @property
-    def column_span(self) -> int:
-        """From the window's first column to its last."""
-        return (self.window.width - 1) * self.window.dilation_x + 1
+    def is_rectified(self) -> bool:
+        """Whether every negative sum ends as the lowest output. Some kernels then round in fewer instructions."""
+        return self.low >= self.output.tensor.zero_point
 
     @property
     def params(self) -> FilterParams:

@@ -1,6 +1,7 @@
 """The views and the window of a convolution, a pool or a fully connected layer, whatever its number format."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,12 +9,87 @@ from packager.errors import UnsupportedError
 from packager.graph.model import Operator, Tensor
 from packager.graph.window import window
 from packager.plan.layer import MAX_EXTENT, View, Window
+from packager.sizes import divide_up
 
 
-class Geometry(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class WindowAxis:
+    """How the windows move down the input, or across it. Kernels spend more on those that meet the padding."""
+
+    outputs: int
+    inputs: int
+    taps: int
+    stride: int
+    dilation: int
+    pad: int  # before the input
+
+    @property
+    def span(self) -> int:
+        """From a window's first tap to its last."""
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def pad_after(self) -> int:
+        """The padding that the last window covers."""
+        return max((self.outputs - 1) * self.stride - self.pad + self.span - self.inputs, 0)
+
+    @property
+    def inner_windows(self) -> int:
+        """Those that meet no padding."""
+        first = divide_up(self.pad, self.stride)
+        last = min((self.inputs + self.pad - self.span) // self.stride, self.outputs - 1)
+        return max(last + 1 - first, 0)
+
+    @property
+    def edge_windows(self) -> int:
+        return self.outputs - self.inner_windows
+
+    @property
+    def edge_share(self) -> float:
+        """Of the windows, those that meet the padding."""
+        return 1 - self.inner_windows / self.outputs
+
+    @cached_property
+    def share_inside(self) -> float:
+        """Of all windows' taps, those that do not lie in the padding."""
+        starts = np.arange(self.outputs) * self.stride - self.pad
+        before_start = np.clip(-(starts // self.dilation), 0, self.taps)
+        before_end = np.clip((self.inputs - 1 - starts) // self.dilation + 1, 0, self.taps)
+        return float((before_end - before_start).mean()) / self.taps
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
     output: View
     source: View
     window: Window
+
+    @cached_property
+    def down(self) -> WindowAxis:
+        return WindowAxis(
+            outputs=self.output.height,
+            inputs=self.source.height,
+            taps=self.window.height,
+            stride=self.window.stride_y,
+            dilation=self.window.dilation_y,
+            pad=self.window.pad_top,
+        )
+
+    @cached_property
+    def across(self) -> WindowAxis:
+        return WindowAxis(
+            outputs=self.output.width,
+            inputs=self.source.width,
+            taps=self.window.width,
+            stride=self.window.stride_x,
+            dilation=self.window.dilation_x,
+            pad=self.window.pad_left,
+        )
+
+    @property
+    def share_inside(self) -> float:
+        """Of all windows' taps, those that do not lie in the padding."""
+        return self.down.share_inside * self.across.share_inside
 
 
 def pixel_view(op: Operator, tensor: Tensor, channels: int) -> View:
@@ -42,34 +118,6 @@ def _checked(op: Operator, view: View) -> View:
 
 def too_many_rows(op: Operator) -> UnsupportedError:
     return UnsupportedError(f"{op.name} works on more than {MAX_EXTENT} rows or columns. Use a smaller input.")
-
-
-def share_inside(output: View, source: View, sliding: Window) -> float:
-    """Of all windows' taps, those that do not lie in the padding."""
-
-    def along(outputs: int, size: int, *, taps: int, stride: int, dilation: int, pad: int) -> float:
-        starts = np.arange(outputs) * stride - pad
-        before_start = np.clip(-(starts // dilation), 0, taps)
-        before_end = np.clip((size - 1 - starts) // dilation + 1, 0, taps)
-        return float((before_end - before_start).mean()) / taps
-
-    down = along(
-        output.height,
-        source.height,
-        taps=sliding.height,
-        stride=sliding.stride_y,
-        dilation=sliding.dilation_y,
-        pad=sliding.pad_top,
-    )
-    across = along(
-        output.width,
-        source.width,
-        taps=sliding.width,
-        stride=sliding.stride_x,
-        dilation=sliding.dilation_x,
-        pad=sliding.pad_left,
-    )
-    return down * across
 
 
 def geometry(op: Operator) -> Geometry:

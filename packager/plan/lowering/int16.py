@@ -9,9 +9,8 @@ from packager.graph.fixed_point import Rescale
 from packager.graph.model import Array
 from packager.plan.layer import Variant, Window
 from packager.plan.layouts.wide import Int16ConvolutionLayout, Int16DepthwiseLayout, WideBounds
-from packager.plan.lowering.blocks import in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks, overlapping_blocks
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.geometry import share_inside
 from packager.sizes import divide_up
 from packager.target.instruction_sets import InstructionSet
 from packager.target.instruction_sets.plain_prices import Int16Prices
@@ -30,7 +29,7 @@ _MOST_SPREAD_GROUPS = 8  # past this, the zeros that stand for other groups take
 def int16_variants(layer: Filter, isa: InstructionSet, *, wide_sums: bool) -> list[Variant]:
     """`wide_sums` is as has_wide_accumulator gives it."""
     lowering = _Int16Filter(layer, wide_sums, isa.plain_prices.int16)
-    if layer.source.tensor.is_constant or layer.output.tensor.zero_point:
+    if layer.output.tensor.zero_point:
         return []
     if layer.groups >= _DEPTHWISE_LANES and layer.group_inputs == 1:
         return [lowering.depthwise()] if lowering.is_quick.all() else []
@@ -117,12 +116,11 @@ class _Int16Filter:
 
     def depthwise(self) -> Variant:
         layer = self.layer
-        channels = layer.source.channels
-        multiplier = layer.output.channels // channels
-        starts = np.minimum(np.arange(0, channels, _DEPTHWISE_LANES), channels - _DEPTHWISE_LANES)
-        # The input channel of each lane of each block, and its output channel.
-        inputs = np.repeat(starts, multiplier)[:, np.newaxis] + np.arange(_DEPTHWISE_LANES)
-        by_block = inputs * multiplier + np.tile(np.arange(multiplier), len(starts))[:, np.newaxis]
+        multiplier = layer.depth_multiplier
+        inputs = overlapping_blocks(layer.source.channels, _DEPTHWISE_LANES)
+        # The output channel of each lane of each block. Each four inputs have a block for each of their multiples.
+        multiples = np.arange(multiplier)[:, np.newaxis]
+        by_block = (inputs[:, np.newaxis, :] * multiplier + multiples).reshape(-1, _DEPTHWISE_LANES)
 
         def pack() -> bytes:
             lanes = np.rec.fromarrays([layer.bias, self.multipliers, layer.shifts], dtype=_DEPTHWISE_LANE)
@@ -130,7 +128,7 @@ class _Int16Filter:
 
         prices = self.prices
         summing = layer.window.height * prices.depthwise_row + layer.depth * prices.depthwise_tap
-        per_block = prices.depthwise_block + share_inside(layer.output, layer.source, layer.window) * summing
+        per_block = prices.depthwise_block + layer.share_inside * summing
         if multiplier > 1:
             per_block += _SPREADING_COST
         per_row = prices.row + layer.output.width * (prices.pixel + len(by_block) * per_block)

@@ -14,6 +14,7 @@ from packager.plan.lowering import (
     int8,
     matmul,
     movement,
+    pools,
     resize,
     stream,
     tables,
@@ -33,6 +34,7 @@ from packager.target.instruction_sets import InstructionSet
 FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] = (
     stream.lower,
     int8.lower,
+    pools.lower,
     transposition.lower,
     movement.lower,
     resize.lower,
@@ -98,7 +100,8 @@ def _lower_operator(op: Operator, isa: InstructionSet) -> list[Layer]:
         from packager.plan.lowering.recurrent.scan import scan_layer  # seldom needed
 
         return [scan_layer(op, isa, lower)]
-    # A state or a computed shape has kept it from being folded, and its blocks are taken by its weights.
+    # A constant input is left where a state or a computed shape has kept the operator from being folded. It cannot lie
+    # in the layer's blocks, since the weights do.
     has_own_weights = traits(op).weighted or any(tensor.is_state for tensor in op.operands)
     if has_own_weights and op.input(0).is_constant:
         return from_arena(op, lambda copied: _lower_operator(copied, isa))

@@ -10,7 +10,6 @@ from packager.plan.layouts.definition import Layout
 from packager.plan.layouts.shared import Factor, StridedAxis
 from packager.plan.layouts.wide import FloatMatmulLayout, IntegerMatmulLayout
 from packager.plan.lowering.strided import Axis, merged, strides
-from packager.plan.lowering.wide import product_cost
 from packager.target.instruction_sets import InstructionSet
 
 
@@ -34,7 +33,7 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
         return None
     axes = _axes(op)
     depth = axes[0].count
-    per_product = product_cost(op.output.dtype, isa)
+    per_product = isa.product_cost(op.output.dtype)
     per_output = 25 + depth * (3.5 + per_product) if op.output.dtype == "float32" else 55 + depth * 1.9 * per_product
     cost = 200 + op.output.size * per_output
     layer = Layer(

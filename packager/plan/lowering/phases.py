@@ -15,6 +15,7 @@ from packager.graph.model import Array
 from packager.plan.layer import Variant, Window
 from packager.plan.layouts.wide import Phase, PhasesLayout
 from packager.plan.lowering.filter import Filter
+from packager.plan.lowering.geometry import WindowAxis
 from packager.sizes import divide_up, round_up
 
 _MOST_PHASES = 64  # each stores the biases and rescales again
@@ -62,14 +63,16 @@ class _PhaseAxis:
     weights: Array  # for each tap, its index in the transposed window; outside that, it stands for a weight of zero
 
     @classmethod
-    def of(cls, phase: int, *, outputs: int, inputs: int, taps: int, stride: int, pad: int) -> "_PhaseAxis":
-        size = divide_up(outputs - phase, stride)
-        nearest = min(divide_up(phase + pad - taps + 1, stride), 0)  # as no window has a negative padding
-        farthest = (phase + pad) // stride
+    def of(cls, phase: int, transposed: WindowAxis) -> "_PhaseAxis":
+        stride = transposed.stride
+        offset = phase + transposed.pad
+        size = divide_up(transposed.outputs - phase, stride)
+        nearest = min(divide_up(offset - transposed.taps + 1, stride), 0)  # as no window has a negative padding
+        farthest = offset // stride
         # Kernels take a window of one tap to mean that the output has the input's size.
-        if nearest == farthest and size != inputs:
+        if nearest == farthest and size != transposed.inputs:
             farthest += 1
-        return cls(size, pad=-nearest, weights=phase + pad - stride * np.arange(nearest, farthest + 1))
+        return cls(size, pad=-nearest, weights=offset - stride * np.arange(nearest, farthest + 1))
 
     def pick(self, weights: Array, axis: int) -> Array:
         """The phase's own along this axis."""
@@ -80,23 +83,8 @@ class _PhaseAxis:
 
 def _phase(layer: Filter, y: int, x: int) -> Filter:
     """The convolution whose first output is pixel (y, x) of the layer's."""
-    window = layer.window
-    down = _PhaseAxis.of(
-        y,
-        outputs=layer.output.height,
-        inputs=layer.source.height,
-        taps=window.height,
-        stride=window.stride_y,
-        pad=window.pad_top,
-    )
-    across = _PhaseAxis.of(
-        x,
-        outputs=layer.output.width,
-        inputs=layer.source.width,
-        taps=window.width,
-        stride=window.stride_x,
-        pad=window.pad_left,
-    )
+    down = _PhaseAxis.of(y, layer.down)
+    across = _PhaseAxis.of(x, layer.across)
     tensor = replace(layer.output.tensor, shape=(1, down.size, across.size, layer.output.channels))
     return replace(
         layer,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from packager.plan.layer import View
 from packager.plan.layouts.int8 import GlobalPoolLayout, PoolLayout, PoolMode
-from packager.plan.lowering.geometry import Geometry, share_inside
+from packager.plan.lowering.geometry import Geometry
 from packager.sizes import divide_up
 from packager.target.instruction_sets import InstructionSet
 from packager.target.instruction_sets.plain_prices import PoolPrices
@@ -16,7 +16,7 @@ def pool_cost(views: Geometry, params: PoolLayout, isa: InstructionSet) -> Calla
     prices = isa.plain_prices.pools
     window = views.window
     channels = views.output.channels
-    taps = window.height * window.width * share_inside(views.output, views.source, window)
+    taps = window.height * window.width * views.share_inside
     if params.mode == PoolMode.MAXIMUM:
         comparisons = max(taps - 1, 1)
         per_pixel = comparisons * _comparison_cost(channels, isa)

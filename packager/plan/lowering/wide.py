@@ -1,4 +1,4 @@
-"""The int16 and float32 convolutions, fully connected layers and pools, and transposed convolutions of any type."""
+"""The int16 and float32 convolutions and fully connected layers, and transposed convolutions of any type."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,32 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from packager.graph.fixed_point import (
-    ACTIVATION_BOUNDS,
     activation_range,
     channel_rescales,
     float_activation_range,
     has_wide_accumulator,
 )
-from packager.graph.model import Array, Operator, Tensor
+from packager.graph.model import Array, Operator
 from packager.graph.operators import macs
-from packager.graph.window import window
 from packager.plan.layer import Layer, Variant
 from packager.plan.layouts.definition import Layout, float_bits
 from packager.plan.layouts.wide import (
     FloatFilterLayout,
-    FloatPoolLayout,
-    Int16PoolLayout,
     IntegerFilterLayout,
     WideBounds,
     WideFilterParams,
-    WidePoolParams,
 )
 from packager.plan.lowering import tuned
-from packager.plan.lowering.blocks import join_blocks
+from packager.plan.lowering.blocks import join_blocks, overlapping_blocks
 from packager.plan.lowering.copying import entry_by_entry
-from packager.plan.lowering.elementwise import reduction
 from packager.plan.lowering.filter import Filter, filter_bias, filter_weights
-from packager.plan.lowering.geometry import geometry, share_inside
+from packager.plan.lowering.geometry import geometry
 from packager.plan.lowering.int16 import int16_variants
 from packager.plan.lowering.phases import phased_variants
 from packager.target.instruction_sets import InstructionSet
@@ -48,17 +42,10 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
         return [_transposed(op, isa)]
     if op.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED") and op.output.dtype != "int8":
         return [_filter(op, isa, filter_weights(op))]
-    if op.kind in ("AVERAGE_POOL_2D", "MAX_POOL_2D") and op.output.dtype != "int8":
-        return _whole_pool(op, isa) or [_pool(op, isa)]
     return None
 
 
-def product_cost(dtype: str, isa: InstructionSet) -> float:
-    """Instructions for one multiply-accumulate."""
-    return isa.float_cost(1.75) if dtype == "float32" else isa.plain_prices.integer_product
-
-
-def _bounds(op: Operator) -> WideBounds:
+def wide_bounds(op: Operator) -> WideBounds:
     if op.output.dtype == "float32":
         lowest, highest = float_activation_range(op)
         return WideBounds(low=float_bits(lowest), high=float_bits(highest))
@@ -78,8 +65,7 @@ def _transposed(op: Operator, isa: InstructionSet) -> Layer:
 def _block_channels(inputs: int, outputs: int, depth: int) -> Array:
     """For each block: its first input channel, its first output channel, and how many it has."""
     if depth == _DEPTHWISE:
-        # The last block repeats some of the one before it, so as to read only channels that exist.
-        starts = [min(start, outputs - LANES) for start in range(0, outputs, LANES)]
+        starts = overlapping_blocks(outputs, LANES)[:, 0]
         return np.array([(start, start, LANES) for start in starts], _BLOCK_CHANNELS)
     groups = inputs // depth
     group_outputs = outputs // groups
@@ -92,11 +78,13 @@ def _block_channels(inputs: int, outputs: int, depth: int) -> Array:
 
 
 def _filter(op: Operator, isa: InstructionSet, weights: Array) -> Layer:
-    output, source, sliding = geometry(op)
+    views = geometry(op)
+    output = views.output
+    source = views.source
     is_float = op.output.dtype == "float32"
     is_depthwise = weights.shape[3] == 1 and source.channels == output.channels >= LANES
     shared = WideFilterParams(
-        bounds=_bounds(op),
+        bounds=wide_bounds(op),
         depth=_DEPTHWISE if is_depthwise else weights.shape[3],
         transposed=op.kind == "TRANSPOSE_CONV",
     )
@@ -139,7 +127,7 @@ def _filter(op: Operator, isa: InstructionSet, weights: Array) -> Layer:
         outputs=(output,),
         inputs=(source,),
         variants=(*quicker, replace(variant, superseded=has_no_use)),
-        window=sliding,
+        window=views.window,
         exact=not is_float,
         macs=macs(op),
     )
@@ -161,16 +149,18 @@ def _quicker_variants(op: Operator, isa: InstructionSet) -> list[Variant]:
 def _filter_cost(
     op: Operator, isa: InstructionSet, params: WideFilterParams, *, blocks: int, lane_weights: int
 ) -> Callable[[int], float]:
-    output, source, sliding = geometry(op)
+    views = geometry(op)
+    output = views.output
+    sliding = views.window
     taps = sliding.height * sliding.width
-    joins_columns = params.depth == source.channels and sliding.dilation_x == 1 and not params.transposed
+    joins_columns = params.depth == views.source.channels and sliding.dilation_x == 1 and not params.transposed
     runs = sliding.height if joins_columns else taps
     # A transposed window meets the input at only some of its taps.
-    share = 1 / (sliding.stride_y * sliding.stride_x) if params.transposed else share_inside(output, source, sliding)
+    share = 1 / (sliding.stride_y * sliding.stride_x) if params.transposed else views.share_inside
     if op.output.dtype != "float32":
         integers = isa.plain_prices.int16
         per_run = 10 if params.depth == _DEPTHWISE else integers.general_run
-        summing = runs * per_run + LANES * lane_weights * product_cost(op.output.dtype, isa)
+        summing = runs * per_run + LANES * lane_weights * isa.product_cost(op.output.dtype)
         per_block = integers.general_block + share * summing
         return lambda rows: 130 + rows * (120 + output.width * (80 + blocks * per_block))
 
@@ -182,31 +172,3 @@ def _filter_cost(
         summing = runs * (prices.run + lone_inputs * prices.lone_input) + LANES * lane_weights * prices.product
     per_pixel = prices.pixel + blocks * (prices.block + share * summing)
     return lambda rows: prices.step + rows * (prices.row + output.width * per_pixel)
-
-
-def _whole_pool(op: Operator, isa: InstructionSet) -> list[Layer] | None:
-    """A pool over all pixels as a reduction, which takes rows as they arrive. An int16 MEAN would round differently."""
-    shape = window(op)
-    if shape.kernel != shape.input_size or any(shape.pads) or float_activation_range(op) != ACTIVATION_BOUNDS["NONE"]:
-        return None
-    kind = "REDUCE_MAX" if op.kind == "MAX_POOL_2D" else "MEAN"
-    if op.output.dtype == "int16" and kind == "MEAN":
-        return None
-    axes = Tensor.constant("axes", np.array([1, 2], np.int32))
-    layer = reduction.reduction_layer(Operator(kind, op.name, [op.input(0), axes], op.outputs), isa)
-    return [replace(layer, kind=op.kind)]
-
-
-def _pool(op: Operator, isa: InstructionSet) -> Layer:
-    output, source, sliding = geometry(op)
-    is_float = op.output.dtype == "float32"
-    pool = WidePoolParams(bounds=_bounds(op), takes_maximum=op.kind == "MAX_POOL_2D")
-    taps = sliding.height * sliding.width * share_inside(output, source, sliding)
-    prices = isa.float_prices if is_float else isa.plain_prices.int16
-    per_channel = taps * prices.compared if pool.takes_maximum else taps * prices.summed + prices.divided
-    per_pixel = prices.pixel + taps * prices.pooled_tap + output.channels * per_channel
-    params = FloatPoolLayout(pool=pool) if is_float else Int16PoolLayout(pool=pool)
-    variant = Variant(params, cost=lambda rows: prices.step + rows * (prices.row + output.width * per_pixel))
-    return Layer(
-        op.name, op.kind, outputs=(output,), inputs=(source,), variants=(variant,), window=sliding, exact=not is_float
-    )

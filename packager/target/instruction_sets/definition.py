@@ -48,6 +48,10 @@ class InstructionSet:
         """Instructions for this many float additions or multiplications."""
         return operations * self.float_prices.operation
 
+    def product_cost(self, dtype: str) -> float:
+        """Instructions for one multiply-accumulate in a plain kernel."""
+        return self.float_cost(1.75) if dtype == "float32" else self.plain_prices.integer_product
+
 
 # An image with the plain layouts alone, which every core runs; and a runtime built with MCUPACK_PORTABLE.
 PORTABLE = InstructionSet(name="portable", family="any", fpu=True, plain_c=True)

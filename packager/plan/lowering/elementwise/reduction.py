@@ -16,10 +16,8 @@ from packager.plan.layouts.elementwise import (
     ReductionAxes,
     ReductionAxis,
 )
-from packager.plan.layouts.int8 import GlobalPoolLayout, PoolMode
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.elementwise.common import limits
-from packager.plan.lowering.int8 import INT8_MAX, INT8_MIN, global_pool_layer
 from packager.target.instruction_sets import InstructionSet
 
 _MODES = {
@@ -42,10 +40,6 @@ def reduction_layer(op: Operator, isa: InstructionSet) -> Layer:
     shape = op.input(0).shape
     axes = reduced_axes(op)
     source = View.rows(op.input(0))
-    over_pixels = op.output.size == source.channels and len(shape) - 1 not in axes
-    if op.kind == "REDUCE_MAX" and op.output.dtype == "int8" and over_pixels:
-        return _global_maximum(op, source, isa)
-
     row_rank = next(rank for rank in range(len(shape) + 1) if math.prod(shape[:rank]) == source.height)
     row_axes = {axis for axis in range(row_rank) if shape[axis] > 1}
     reduces_rows = not row_axes.isdisjoint(axes)
@@ -70,19 +64,6 @@ def reduction_layer(op: Operator, isa: InstructionSet) -> Layer:
         accumulates=accumulates,
         exact=op.output.dtype != "float32",
     )
-
-
-def _global_maximum(op: Operator, source: View, isa: InstructionSet) -> Layer:
-    """This is how global max pooling is written, and the pool's layout is quicker."""
-    params = GlobalPoolLayout(
-        mode=PoolMode.MAXIMUM,
-        low=INT8_MIN,
-        high=INT8_MAX,
-        start=INT8_MIN,
-        factor=Factor(multiplier=1, shift=0),
-        output_zero=0,
-    )
-    return global_pool_layer(op, source, params, isa)
 
 
 def _axes_in_a_row(shape: Shape, reduced: set[int]) -> ReductionAxes:

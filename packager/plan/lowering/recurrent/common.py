@@ -9,7 +9,7 @@ from packager.graph.operators import macs
 from packager.plan.layer import Variant
 from packager.plan.layouts.definition import Layout
 from packager.plan.lowering.blocks import in_blocks
-from packager.plan.lowering.wide import LANES, product_cost
+from packager.plan.lowering.wide import LANES
 from packager.target.instruction_sets import InstructionSet
 
 FLOAT_LSTM_ORDER = (0, 2, 1, 3)  # the float kernel takes the candidate before the forget gate
@@ -20,7 +20,7 @@ def stepping_variant(op: Operator, isa: InstructionSet, params: Layout, block: b
     """Its cost is for one row, which is a time step."""
     steps = math.prod(op.input(0).shape[:2])
     gate_units = gates * op.output.shape[-1]
-    per_step = (macs(op) / steps + gate_units * _GATE_PRODUCTS) * product_cost(op.output.dtype, isa)
+    per_step = (macs(op) / steps + gate_units * _GATE_PRODUCTS) * isa.product_cost(op.output.dtype)
     return Variant(params, cost=lambda rows: 60 + rows * per_step).with_block(block)
 
 

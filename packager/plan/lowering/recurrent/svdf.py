@@ -15,7 +15,6 @@ from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.geometry import vector_view
 from packager.plan.lowering.recurrent.paired_gates import int8_svdf_variant
-from packager.plan.lowering.wide import product_cost
 from packager.target.instruction_sets import InstructionSet
 
 
@@ -48,7 +47,7 @@ def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
     is_float = source.dtype == "float32"
     blocks = _float_blocks(operands) if is_float else _integer_blocks(operands)
     per_entry = 100 * len(operands.times) + 8 * operands.times.size
-    cost = 100 + batch * per_entry + macs(op) * product_cost(source.dtype, isa)
+    cost = 100 + batch * per_entry + macs(op) * isa.product_cost(source.dtype)
     variant = Variant(
         _params(op, operands),
         cost=lambda rows: cost,

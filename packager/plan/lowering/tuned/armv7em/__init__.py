@@ -19,8 +19,6 @@ _MOST_SPREAD_CHANNELS = 4  # past this, the zeros that stand for other groups co
 
 
 def filter_variants(layer: Filter, prices: DspPrices) -> list[Variant]:
-    if layer.source.tensor.is_constant:
-        return []
     if layer.groups == 1:
         return _ungrouped_variants(layer, prices)
     if layer.group_inputs > 1 or not can_slide(layer):
@@ -37,7 +35,7 @@ def _grouped_variants(layer: Filter, prices: DspPrices) -> list[Variant]:
         return _ungrouped_variants(layer.without_groups(), prices) if can_spread else []
     variants = [depthwise_variant(layer, prices), *strands_variants(layer, prices)]
     # Multiplying by the zeros of a few channels takes less than repeating each input for a depth multiplier.
-    if can_spread and layer.output.channels > layer.source.channels:
+    if can_spread and layer.depth_multiplier > 1:
         variants += tiled_variants(layer.without_groups(), prices)
     return variants
 

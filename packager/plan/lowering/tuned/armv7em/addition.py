@@ -14,10 +14,7 @@ _HALF_BY_A_SHIFT = Rescale(2**31, -1)  # the same factor as HALF, for a kernel t
 
 def addition_variants(layer: Addition, prices: DspPrices) -> list[Variant]:
     # From here on, the first input is the layout's a, and the second its b.
-    b_operand = 2
-    if layer.parameters.first != HALF:
-        layer = layer.swapped()
-        b_operand = 1
+    layer = layer.with_half_first()
     left_shift, a_rescale, b_rescale, sum_rescale = layer.parameters
     if b_rescale == HALF:
         b_rescale = _HALF_BY_A_SHIFT
@@ -27,7 +24,7 @@ def addition_variants(layer: Addition, prices: DspPrices) -> list[Variant]:
         return []
     doubled, right_shifts = dsp_rescales(multipliers, shifts)
     params = DspAddLayout(
-        b_operand=b_operand,
+        b_operand=1 if layer.is_swapped else 2,
         output_zero=layer.output.tensor.zero_point,
         low=layer.low,
         high=layer.high,

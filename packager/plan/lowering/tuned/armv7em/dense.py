@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from packager.plan.layer import Variant, Window, round_up
+from packager.plan.layer import Variant, Window
 from packager.plan.layouts.armv7em import DenseFlag, DspDenseLayout
-from packager.plan.lowering.blocks import divide_up, in_blocks, in_every_byte, join_blocks
+from packager.plan.lowering.blocks import in_blocks, in_every_byte, join_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.pairs import GROUP_BYTES, can_pair, group_loop_cost, paired
 from packager.plan.lowering.tuned.armv7em.rescaling import clamp_cost, dsp_rescales
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _LANES = 4

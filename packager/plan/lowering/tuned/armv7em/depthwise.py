@@ -4,9 +4,8 @@ import numpy as np
 
 from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspDepthwiseLayout
-from packager.plan.lowering.blocks import join_blocks
+from packager.plan.lowering.blocks import join_blocks, overlapping_blocks
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv7em.padding import share_of_padded_rows
 from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales
 from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv7em import DspPrices
@@ -24,7 +23,7 @@ def depthwise_variant(layer: Filter, prices: DspPrices) -> Variant:
         weight_zero=layer.weight_zero_point or None,
     )
     padding_bytes = channels if _leaves_input(layer) else 0
-    repeated_bytes = channels * taps if _repeats_channels(layer) else 0
+    repeated_bytes = channels * taps if layer.depth_multiplier > 1 else 0
     per_row = _row_cost(layer, params, prices)
     return Variant(
         params,
@@ -36,23 +35,12 @@ def depthwise_variant(layer: Filter, prices: DspPrices) -> Variant:
     )
 
 
-def _repeats_channels(layer: Filter) -> bool:
-    """Whether it has a depth multiplier above 1."""
-    return layer.output.channels > layer.source.channels
-
-
 def _leaves_input(layer: Filter) -> bool:
-    window = layer.window
-    bottom = (layer.output.height - 1) * window.stride_y + window.row_span
-    right = (layer.output.width - 1) * window.stride_x + layer.column_span
-    return window.pad_top > 0 or window.pad_left > 0 or bottom > layer.source.height or right > layer.source.width
+    return layer.down.edge_windows > 0 or layer.across.edge_windows > 0
 
 
 def _pack(layer: Filter) -> bytes:
-    channels = layer.output.channels
-    # The output channel of each lane of each block. The last block starts early, so that all its lanes exist.
-    starts = np.minimum(np.arange(0, channels, _LANES), channels - _LANES)
-    lanes = starts[:, np.newaxis] + np.arange(_LANES)
+    lanes = overlapping_blocks(layer.output.channels, _LANES)
     blocks = len(lanes)
     tap_pairs, odd_taps = divmod(layer.depth, 2)
     single, rest = np.split(layer.flat_weights[lanes], [odd_taps], axis=2)
@@ -78,13 +66,13 @@ def _row_cost(layer: Filter, params: DspDepthwiseLayout, prices: DspPrices) -> f
     per_pixel = prices.depthwise_pixel + divide_up(channels, _LANES) * per_block + channels * clamp_cost(layer, prices)
     # Neighbours share a list of taps, unless they meet the padding or have their channels repeated.
     lists = 1.0
-    if _repeats_channels(layer):
+    if layer.depth_multiplier > 1:
         inputs = layer.source.channels
-        passes = divide_up(channels // inputs, _LANES)
+        passes = divide_up(layer.depth_multiplier, _LANES)
         per_pixel += taps * (prices.repeated_tap + passes * (prices.repeated_pass + inputs * prices.repeated_word))
         lists = width
     elif _leaves_input(layer):
         lists = min(width, 1 + (layer.window.width - 1) // layer.window.stride_x)
-        lists += share_of_padded_rows(layer) * (width - lists)
+        lists += layer.down.edge_share * (width - lists)
     per_list = prices.tap_list + prices.listed_row * layer.window.height + prices.listed_tap * taps
     return prices.depthwise_row + lists * per_list + width * per_pixel

@@ -31,11 +31,6 @@ def all_shift_right(multipliers: Array, shifts: Array) -> bool:
     return bool(((shifts < 0) | (multipliers == 0)).all())
 
 
-def is_rectified(layer: Filter) -> bool:
-    """Whether every negative sum ends as the lowest output. Some kernels then save an instruction in rounding."""
-    return layer.low >= layer.output.tensor.zero_point
-
-
 def clamp_cost(layer: Filter | Addition, prices: DspPrices) -> float:
     """For each output. The assembly only saturates to int8, so a narrower range takes a second pass."""
     return 0 if (layer.low, layer.high) == (-128, 127) else prices.clamped_byte

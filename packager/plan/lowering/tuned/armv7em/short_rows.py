@@ -7,8 +7,6 @@ runs of 110 layers with 3 to 7 output columns. They give those runs' cycles to w
 """
 
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv7em.padding import pad_right, share_of_padded_rows
-from packager.plan.lowering.tuned.armv7em.rescaling import is_rectified
 from packager.sizes import divide_up
 
 _SLIDING_ROW = 309
@@ -30,7 +28,7 @@ _TOLERANCE = 1.01  # a smaller loss does not repay the code of a second kernel
 
 def loses_by_sliding(layer: Filter) -> bool:
     """For a layer that can slide. The other kernel is quick only in its loop for nine taps of plain weights."""
-    if layer.output.channels < _LANES or layer.output.channels > layer.source.channels or layer.weight_zero_point:
+    if layer.output.channels < _LANES or layer.depth_multiplier > 1 or layer.weight_zero_point:
         return False
     return _sliding_cycles(layer) > _TOLERANCE * _listing_cycles(layer)
 
@@ -38,11 +36,11 @@ def loses_by_sliding(layer: Filter) -> bool:
 def _sliding_cycles(layer: Filter) -> float:
     """For a mean row."""
     stride = layer.window.stride_x
-    per_output = _SLIDING_OUTPUT[stride] + (0 if is_rectified(layer) else _UNRECTIFIED_OUTPUT)
-    per_channel = _SLIDING_CHANNEL[stride] + _PADDED_CHANNEL * share_of_padded_rows(layer)
+    per_output = _SLIDING_OUTPUT[stride] + (0 if layer.is_rectified else _UNRECTIFIED_OUTPUT)
+    per_channel = _SLIDING_CHANNEL[stride] + _PADDED_CHANNEL * layer.down.edge_share
     if layer.window.pad_left:
         per_channel -= _LEFT_PADDING_SAVING[stride]
-    if pad_right(layer):
+    if layer.across.pad_after:
         per_channel -= _RIGHT_PADDING_SAVING
     return _SLIDING_ROW + layer.output.channels * (per_channel + layer.output.width * per_output)
 
@@ -50,7 +48,7 @@ def _sliding_cycles(layer: Filter) -> float:
 def _listing_cycles(layer: Filter) -> float:
     """For a mean row. The pixels whose windows meet no padding share one list."""
     width = layer.output.width
-    lists_in_an_inner_row = 1 + layer.window.pad_left + pad_right(layer)
-    lists = lists_in_an_inner_row + share_of_padded_rows(layer) * (width - lists_in_an_inner_row)
+    lists_in_an_inner_row = 1 + layer.window.pad_left + layer.across.pad_after
+    lists = lists_in_an_inner_row + layer.down.edge_share * (width - lists_in_an_inner_row)
     per_pixel = _LISTING_PIXEL + divide_up(layer.output.channels, _LANES) * _LISTING_BLOCK
     return _LISTING_ROW + lists * _TAP_LIST + width * per_pixel

@@ -4,8 +4,7 @@ from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspSlidingLayout
 from packager.plan.lowering.blocks import join_blocks
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv7em.padding import pad_right, share_of_padded_rows
-from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales, is_rectified
+from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _SIDE = 3
@@ -26,7 +25,7 @@ def can_slide(layer: Filter) -> bool:
         return False
     if window.stride_x == 2 and layer.output.tensor.zero_point != -128:
         return False
-    if max(window.pad_left, pad_right(layer)) > 1 or layer.output.width < _LEAST_WIDTH:
+    if max(window.pad_left, layer.across.pad_after) > 1 or layer.output.width < _LEAST_WIDTH:
         return False
     return layer.output.channels <= _MOST_CHANNELS and all_shift_right(layer.multipliers, layer.shifts)
 
@@ -59,8 +58,8 @@ def _row_cost(layer: Filter, prices: DspPrices) -> float:
     window = layer.window
     channels = layer.output.channels
     per_output = _LOOP[window.stride_x] + clamp_cost(layer, prices)
-    if window.stride_x == 1 and is_rectified(layer):
+    if window.stride_x == 1 and layer.is_rectified:
         per_output -= 1
-    per_channel = prices.sliding_channel + prices.padded_channel * share_of_padded_rows(layer)
-    calls = layer.source.channels if channels > layer.source.channels else 1
+    per_channel = prices.sliding_channel + prices.padded_channel * layer.down.edge_share
+    calls = layer.source.channels if layer.depth_multiplier > 1 else 1
     return prices.sliding_row + calls * prices.sliding_call + channels * (per_channel + layer.output.width * per_output)

@@ -11,7 +11,7 @@ import numpy as np
 from packager.graph.model import Array
 from packager.plan.layer import Variant
 from packager.plan.layouts.armv7em import DspLine, DspStrand, DspStrandsLayout
-from packager.plan.lowering.blocks import join_blocks
+from packager.plan.lowering.blocks import join_blocks, overlapping_blocks
 from packager.plan.lowering.filter import Filter
 from packager.plan.lowering.tuned.armv7em.rescaling import all_shift_right, clamp_cost, dsp_rescales
 from packager.sizes import divide_up, round_up
@@ -98,16 +98,12 @@ class _Division:
         return self.line_count * _LINE_LOOP[self.taps]
 
     @property
-    def multiplier(self) -> int:
-        return self.layer.output.channels // self.layer.source.channels
-
-    @property
     def block_count(self) -> int:
         return divide_up(self.layer.source.channels, _LANES)
 
     def pays(self, strip: int) -> bool:
         """Against armv7em_depthwise, which for a depth multiplier must also copy every tap."""
-        if self.multiplier > 1:
+        if self.layer.depth_multiplier > 1:
             return True
         tiles = divide_up(strip, _TILE_PIXELS) * _TILE_PIXELS / strip  # for four outputs
         filtering = tiles * (_TILE_CYCLES + self.line_count * _LINE_CYCLES[self.taps])
@@ -128,7 +124,7 @@ class _Division:
             DspStrandsLayout(filter=layer.params, strip=strip, strand_taps=self.taps, lines=self._lines()),
             cost=lambda rows: prices.strands_step + layer.source.channels + rows * per_row,
             scratch_bytes=round_up(_ENTRY_BYTES * self._entries(strip) + layer.source.channels, 4),
-            block_bytes=_LANES * self.multiplier * record_bytes,
+            block_bytes=_LANES * self.layer.depth_multiplier * record_bytes,
             block_count=self.block_count,
             pack=self._pack,
             # The planner counts tiles on through the rows, but each row starts a new strip.
@@ -170,16 +166,14 @@ class _Division:
             rescales.doubled_multipliers,
             rescales.right_shifts.astype("<i4"),
         )
-        # The output channel of each record. The last block starts early, so that all its lanes exist.
-        block_channels = _LANES * self.multiplier
-        starts = np.minimum(np.arange(0, channels, block_channels), channels - block_channels)
-        recorded = (starts[:, np.newaxis] + np.arange(block_channels)).ravel()
+        recorded = overlapping_blocks(channels, _LANES * layer.depth_multiplier).ravel()  # each record's channel
         return join_blocks(*(part[recorded] for part in parts))
 
     def _strip_cost(self, pixels: int, prices: DspPrices) -> float:
         entries = self._entries(pixels)
         per_tile = prices.strands_tile + self.tile_instructions
         per_channel = prices.strands_channel + divide_up(pixels, _TILE_PIXELS) * per_tile
-        per_block = prices.strands_block + entries * prices.spread_entry + _LANES * self.multiplier * per_channel
+        per_block = prices.strands_block + entries * prices.spread_entry
+        per_block += _LANES * self.layer.depth_multiplier * per_channel
         listing = self.line_count * prices.listed_line + entries * prices.listed_entry
         return prices.strip + listing + self.block_count * per_block

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packager.plan.layer import Window
-from packager.plan.lowering.blocks import divide_up
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv7em.padding import share_of_padded_rows
 from packager.plan.lowering.tuned.armv7em.pairs import GROUP_BYTES
+from packager.sizes import divide_up
 from packager.target.instruction_sets.armv7em import DspPrices
 
 _NEIGHBOURS = 3
@@ -51,17 +50,13 @@ class WideningCost:
         if self._rows_join:
             return ((rows - 1) * width + len(self._inner_pixels)) // _NEIGHBOURS
         if width == 1 and self.layer.window.pad_left == 0:
-            return rows // _NEIGHBOURS * (1 - self._padded_share)
+            return rows // _NEIGHBOURS * (1 - self.layer.down.edge_share)
         return self._tiles_in_rows(rows)
 
     @cached_property
     def _rows_join(self) -> bool:
         """A pointwise layer takes a step's rows as one long one."""
         return self.layer.window == Window()
-
-    @cached_property
-    def _padded_share(self) -> float:
-        return share_of_padded_rows(self.layer)
 
     @cached_property
     def _inner_pixels(self) -> range:

@@ -14,7 +14,7 @@ _MOST_SCRATCH = 4096  # for tiles of more than two pixels
 
 
 def filter_variants(layer: Filter, prices: HeliumPrices) -> list[Variant]:
-    if layer.source.tensor.is_constant or layer.shifts.max() > 31:
+    if layer.shifts.max() > 31:
         return []
     if layer.groups > 1:
         if suits_depthwise(layer):
@@ -29,13 +29,10 @@ def filter_variants(layer: Filter, prices: HeliumPrices) -> list[Variant]:
 
 
 def addition_variants(layer: Addition, prices: HeliumPrices) -> list[Variant]:
-    first_operand = 1
-    if layer.parameters.first != HALF:
-        layer = layer.swapped()
-        first_operand = 2
+    layer = layer.with_half_first()
     found = layer.parameters
     if found.left_shift != USUAL_LEFT_SHIFT or found.first != HALF or found.output.shift >= 0:
         return []
-    params = HeliumAddLayout(add=layer.params, first_operand=first_operand)
+    params = HeliumAddLayout(add=layer.params, first_operand=2 if layer.is_swapped else 1)
     per_row = prices.added_element * layer.output.row_bytes
     return [Variant(params, cost=lambda rows: prices.added_step + rows * per_row, elementwise=True)]

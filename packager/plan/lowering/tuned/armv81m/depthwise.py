@@ -7,13 +7,7 @@ from packager.plan.layer import Variant
 from packager.plan.layouts.armv81m import HeliumDepthwiseLayout, HeliumMode
 from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv81m.common import (
-    RESCALE_BYTES,
-    VECTOR_BYTES,
-    edge_columns,
-    edge_rows,
-    filter_params,
-)
+from packager.plan.lowering.tuned.armv81m.common import RESCALE_BYTES, VECTOR_BYTES, filter_params
 from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv81m import HeliumPrices
 
@@ -25,7 +19,7 @@ _BIAS_BYTES = 4 * VECTOR_BYTES
 
 def suits_depthwise(layer: Filter) -> bool:
     taps = layer.depth
-    if layer.group_inputs > 1 or _depth_multiplier(layer) > _MOST_MULTIPLES or taps > _MOST_TAPS:
+    if layer.group_inputs > 1 or layer.depth_multiplier > _MOST_MULTIPLES or taps > _MOST_TAPS:
         return False
     if layer.weight_zero_point and taps > _MOST_TOTALLED_TAPS:
         return False
@@ -46,14 +40,10 @@ def depthwise_variant(layer: Filter, prices: HeliumPrices) -> Variant:
         HeliumDepthwiseLayout(helium=params),
         cost=lambda rows: prices.depthwise_step + 2 * blocks + rows * per_row,
         scratch_bytes=round_up(4 * taps + layer.source.channels, 4),
-        block_bytes=_depth_multiplier(layer) * (_BIAS_BYTES + VECTOR_BYTES * taps + 4 * RESCALE_BYTES),
+        block_bytes=layer.depth_multiplier * (_BIAS_BYTES + VECTOR_BYTES * taps + 4 * RESCALE_BYTES),
         block_count=blocks,
         pack=lambda: _pack(layer),
     )
-
-
-def _depth_multiplier(layer: Filter) -> int:
-    return layer.output.channels // layer.source.channels
 
 
 def _pack(layer: Filter) -> bytes:
@@ -63,7 +53,7 @@ def _pack(layer: Filter) -> bytes:
 
     def in_parts(values: Array) -> Array:
         """From output channels, to parts by 16 input channels by the rest."""
-        by_input = values.reshape(channels, _depth_multiplier(layer), -1)
+        by_input = values.reshape(channels, layer.depth_multiplier, -1)
         return in_blocks(by_input[lanes], VECTOR_BYTES).swapaxes(1, 2).reshape(-1, VECTOR_BYTES, values[0].size)
 
     def in_fours(values: Array) -> Array:
@@ -86,7 +76,7 @@ def _part_cost(layer: Filter, mode: HeliumMode) -> int:
         cost += 29
     if mode == HeliumMode.WEIGHT_ZERO:
         cost += 14 + 9 * layer.depth
-    if _depth_multiplier(layer) > 1:
+    if layer.depth_multiplier > 1:
         cost += 13
     elif layer.high - layer.low < 255:
         cost += 7
@@ -95,7 +85,7 @@ def _part_cost(layer: Filter, mode: HeliumMode) -> int:
 
 def _row_cost(layer: Filter, mode: HeliumMode, prices: HeliumPrices) -> float:
     channels = layer.source.channels
-    multiplier = _depth_multiplier(layer)
+    multiplier = layer.depth_multiplier
     per_pixel = multiplier * (10 + divide_up(channels, VECTOR_BYTES) * _part_cost(layer, mode))
     per_list = prices.tap_list + prices.listed_row * layer.window.height + prices.listed_tap * layer.depth
     per_list += prices.listed_multiple * multiplier
@@ -105,12 +95,12 @@ def _row_cost(layer: Filter, mode: HeliumMode, prices: HeliumPrices) -> float:
 
     # Away from the padding, pixels share one list of taps, and narrow ones a vector too.
     sharing = max(VECTOR_BYTES // channels, 1) if layer.window.stride_x == 1 else 1
-    edges = edge_columns(layer)
+    edges = layer.across.edge_windows
     vectors, rest = divmod(layer.output.width - edges, sharing)
     in_runs = edges * (per_list + per_pixel)
     if rest:
         in_runs += per_list + per_pixel
     if vectors:
         in_runs += per_list + vectors * per_pixel
-    edge_share = edge_rows(layer) / layer.output.height
+    edge_share = layer.down.edge_share
     return prices.depthwise_row + edge_share * one_by_one + (1 - edge_share) * in_runs

@@ -12,13 +12,7 @@ from packager.plan.layouts.armv81m import (
 )
 from packager.plan.lowering.blocks import in_blocks, in_every_byte, join_blocks
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.tuned.armv81m.common import (
-    RESCALE_BYTES,
-    VECTOR_BYTES,
-    edge_columns,
-    edge_rows,
-    filter_params,
-)
+from packager.plan.lowering.tuned.armv81m.common import RESCALE_BYTES, VECTOR_BYTES, filter_params
 from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.armv81m import HeliumPrices
 
@@ -124,10 +118,10 @@ def _gathering_cost(layer: Filter, tile: int, prices: HeliumPrices) -> float:
     vectors = divide_up(layer.depth, layer.window.height * copies * VECTOR_BYTES)  # in one run
     per_run = 6 if vectors == 1 else 5 + 3 * vectors  # counted in copy.S
     copying = copies * (6 + layer.window.height * per_run)
-    edges = edge_columns(layer)
-    padded_share = 1 - (1 - edge_rows(layer) / layer.output.height) * (1 - edges / width)
+    edges = layer.across.edge_windows
+    padded_share = 1 - (1 - layer.down.edge_share) * (1 - layer.across.edge_share)
     per_pixel = copying + padded_share * layer.depth * prices.padded_byte
     # Each pixel at an edge is gathered alone. Those between go together, as far as a tile reaches.
-    inner = width - edges
+    inner = layer.across.inner_windows
     inner_runs = 1 + (inner - 1) / tile if inner else 0
     return width * per_pixel + (edges + inner_runs) * (prices.gathered_run + prices.gathered_column * copies)

@@ -23,7 +23,6 @@ _CONVOLUTION_TILES = (16, 8, 4, 1)
 _DEPTHWISE_TILES = (16, 8, 4)
 _MOST_DIRECT_PIXELS = 2  # a larger tile masks a channel's weights once, into the scratch
 _PASS_TAPS = 9
-_MARK = 1 << 31  # on a multiplier
 _LONGEST_QUICK_SHIFT = 11
 
 
@@ -36,7 +35,7 @@ def filter_variants(layer: Filter, prices: Mac16Prices) -> list[Variant]:
         dense = _dense(layer, prices)
         smaller = [variant for variant in others if round_up(variant.scratch_bytes, 4) < dense.scratch_bytes]
         return [*tiled, dense, *smaller]
-    if layer.group_inputs == 1 and not layer.source.tensor.is_constant:
+    if layer.group_inputs == 1:
         return [*(_depthwise(layer, prices, tile) for tile in _tile_sizes(layer, _DEPTHWISE_TILES)), *others]
     return others
 
@@ -47,7 +46,7 @@ def _tile_sizes(layer: Filter, sizes: tuple[int, ...]) -> list[int]:
 
 def _marked_multipliers(layer: Filter) -> Array:
     marked = scalar.marked_multipliers(layer)
-    return np.where(layer.multipliers < 1 << 30, marked | _MARK, marked).astype("<u4")
+    return np.where(layer.multipliers < 1 << 30, marked | scalar.NOT_QUICK, marked).astype("<u4")
 
 
 def _pack(layer: Filter, weights: Array, excess: Array) -> bytes:
@@ -62,9 +61,8 @@ def _pack(layer: Filter, weights: Array, excess: Array) -> bytes:
 
 def _finishing_cost(layer: Filter, prices: Mac16Prices) -> float:
     """For all of one pixel's outputs."""
-    marked = _marked_multipliers(layer) >= _MARK
-    is_rectified = layer.low == layer.output.tensor.zero_point
-    quick = ~marked & (layer.shifts >= -_LONGEST_QUICK_SHIFT) & is_rectified
+    marked = _marked_multipliers(layer) >= scalar.NOT_QUICK
+    quick = ~marked & (layer.shifts >= -_LONGEST_QUICK_SHIFT) & layer.is_rectified
     return float(np.select([marked, quick], [prices.marked_output, prices.quick_output], prices.exact_output).sum())
 
 
@@ -109,7 +107,7 @@ def _dense(layer: Filter, prices: Mac16Prices) -> Variant:
 
     batches = divide_up(channels, _BATCH_CHANNELS)
     widenings = batches if len(chunk_starts) > 1 else 1
-    marked = int((_marked_multipliers(layer) >= _MARK).sum())
+    marked = int((_marked_multipliers(layer) >= scalar.NOT_QUICK).sum())
     per_channel = prices.dense_output + len(chunk_starts) * prices.chunk_sum + depth * prices.direct_product
     per_pixel = prices.chunked_pixel + channels * per_channel + marked * prices.marked_output
     per_pixel += batches * len(chunk_starts) * prices.chunk + widenings * depth * prices.widened_element
@@ -177,7 +175,7 @@ def _depthwise(layer: Filter, prices: Mac16Prices, tile: int) -> Variant:
         filter=layer.params,
         tile_pixels=tile,
         slots=int(_slots(layer, tile, most_rows)),
-        depth_multiplier=channels // layer.source.channels,
+        depth_multiplier=layer.depth_multiplier,
     )
 
     def pack() -> bytes:

@@ -5,15 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from packager.graph.model import Array
-from packager.plan.layer import Variant, round_up
+from packager.plan.layer import Variant
 from packager.plan.layouts.scalar import (
     ScalarConvolutionLayout,
     ScalarDenseLayout,
     ScalarDepthwiseLayout,
     ScalarSlidingLayout,
 )
-from packager.plan.lowering.blocks import divide_up, in_blocks, join_blocks
+from packager.plan.lowering.blocks import in_blocks, join_blocks
 from packager.plan.lowering.filter import Filter
+from packager.sizes import divide_up, round_up
 from packager.target.instruction_sets.scalar_prices import ScalarPrices
 
 _TILE_PIXELS = 4
@@ -23,14 +24,14 @@ _SLIDING_BLOCK_BYTES = 20
 _SUM_BYTES = 4 * _TILE_PIXELS * _TILE_LANES
 _BIAS_BYTES = 4
 _RESCALE_BYTES = 5  # a multiplier and a shift
-_NOT_QUICK = 1 << 31  # the mark on a multiplier
+NOT_QUICK = 1 << 31  # the mark on a multiplier
 
 
 def filter_variants(layer: Filter, prices: ScalarPrices) -> list[Variant]:
     if layer.groups == 1:
         tiled = [_convolution(layer, prices)] if layer.pixels > 1 and _products_fit_halves(layer) else []
         return [*tiled, _dense(layer, prices)]
-    if layer.group_inputs == 1 and not layer.source.tensor.is_constant:
+    if layer.group_inputs == 1:
         sliding = [_sliding(layer, prices)] if prices.slides and _can_slide(layer) else []
         return [*sliding, _depthwise(layer, prices)]
     return []
@@ -52,12 +53,12 @@ def marked_multipliers(layer: Filter) -> Array:
     largest_sums = np.abs(layer.bias) + 255 * (128 + abs(layer.weight_zero_point)) * layer.depth
     quick = (layer.shifts >= -21) & (layer.shifts <= -1) & (largest_sums < 2**29)
     quick &= layer.low <= layer.output.tensor.zero_point <= layer.high
-    return np.where(quick, layer.multipliers, layer.multipliers | _NOT_QUICK).astype("<u4")
+    return np.where(quick, layer.multipliers, layer.multipliers | NOT_QUICK).astype("<u4")
 
 
 def _marked_cost(layer: Filter, prices: ScalarPrices) -> float:
     """What one pixel's outputs cost more, for those of them that are rescaled the slow way."""
-    return int((marked_multipliers(layer) >= _NOT_QUICK).sum()) * prices.marked_output
+    return int((marked_multipliers(layer) >= NOT_QUICK).sum()) * prices.marked_output
 
 
 def _pack_tiled(layer: Filter, weights: Array) -> bytes:
@@ -90,44 +91,19 @@ def _tiled_cost(
     return cost
 
 
-def _inside_share(outputs: int, stride: int, taps: range, size: int) -> float:
-    """Along one axis, of all windows' taps. `taps` are the places that the first window reads."""
-    starts = np.arange(outputs) * stride + taps.start
-    before_end = np.clip((size - 1 - starts) // taps.step + 1, 0, len(taps))
-    before_start = np.clip(-(starts // taps.step), 0, before_end)
-    return float((before_end - before_start).mean() / len(taps))
-
-
-def _inner_row_share(layer: Filter) -> float:
-    window = layer.window
-    taps = range(-window.pad_top, window.row_span - window.pad_top, window.dilation_y)
-    return _inside_share(layer.output.height, window.stride_y, taps, layer.source.height)
-
-
-def _inner_column_share(layer: Filter) -> float:
-    window = layer.window
-    taps = range(-window.pad_left, layer.column_span - window.pad_left, window.dilation_x)
-    return _inside_share(layer.output.width, window.stride_x, taps, layer.source.width)
-
-
 def _unbroken_share(layer: Filter) -> float:
     """Of the windows in a row, those whose taps lie one after another in each row of the input."""
-    window = layer.window
-    lefts = np.arange(layer.output.width) * window.stride_x - window.pad_left
-    return float(((lefts >= 0) & (lefts + window.width <= layer.source.width) & (window.dilation_x == 1)).mean())
+    return 1 - layer.across.edge_share if layer.window.dilation_x == 1 else 0
 
 
 def scattered_share(layer: Filter) -> float:
     """Of all windows' rows, those whose taps do not lie one after another in the input."""
-    return 1 - _unbroken_share(layer) * _inner_row_share(layer)
+    return 1 - _unbroken_share(layer) * layer.down.share_inside
 
 
 def _inner_pair_share(layer: Filter) -> float:
     """Of the pairs of pixels, about those that lie in one row and have no tap in the padding."""
-    window = layer.window
-    tops = np.arange(layer.output.height) * window.stride_y - window.pad_top
-    whole_rows = float(((tops >= 0) & (tops + window.row_span <= layer.source.height)).mean())
-    return whole_rows * max(_unbroken_share(layer) - 1 / layer.output.width, 0)
+    return (1 - layer.down.edge_share) * max(_unbroken_share(layer) - 1 / layer.output.width, 0)
 
 
 def _copy_cost(layer: Filter, prices: ScalarPrices) -> float:
@@ -169,7 +145,7 @@ def _convolution(layer: Filter, prices: ScalarPrices) -> Variant:
 def _depthwise(layer: Filter, prices: ScalarPrices) -> Variant:
     params = ScalarDepthwiseLayout(
         filter=layer.params,
-        depth_multiplier=layer.output.channels // layer.source.channels,
+        depth_multiplier=layer.depth_multiplier,
         weight_zero=layer.weight_zero_point,
     )
     in_assembly = params.depth_multiplier == 1 and params.weight_zero == 0
@@ -204,7 +180,6 @@ def _can_slide(layer: Filter) -> bool:
 
 def _sliding(layer: Filter, prices: ScalarPrices) -> Variant:
     channels = layer.output.channels
-    multiplier = channels // layer.source.channels
 
     def pack() -> bytes:
         rows = np.zeros((channels, 3, 4), np.int8)
@@ -215,13 +190,13 @@ def _sliding(layer: Filter, prices: ScalarPrices) -> Variant:
 
     per_output = prices.slid_output + layer.window.stride_x * prices.slid_column
     per_channel = prices.slid_channel + layer.output.width * per_output
-    per_channel += 3 * (1 - _inner_row_share(layer)) * prices.slid_padding
+    per_channel += 3 * (1 - layer.down.share_inside) * prices.slid_padding
     if layer.weight_zero_point:
         per_channel += prices.slid_padding  # centring the weights takes about as long
-    per_row = prices.slid_row + multiplier * prices.slid_run + channels * per_channel
+    per_row = prices.slid_row + layer.depth_multiplier * prices.slid_run + channels * per_channel
     per_row += layer.output.width * _marked_cost(layer, prices)
     return Variant(
-        ScalarSlidingLayout(filter=layer.params, depth_multiplier=multiplier),
+        ScalarSlidingLayout(filter=layer.params, depth_multiplier=layer.depth_multiplier),
         cost=lambda rows: rows * per_row,
         block_bytes=_SLIDING_BLOCK_BYTES,
         block_count=channels,
@@ -237,8 +212,8 @@ def needs_gathering(layer: Filter) -> bool:
 
 def gathering_cost(layer: Filter, prices: ScalarPrices) -> float:
     """Of copying each window of a row of outputs to the scratch."""
-    rows = layer.window.height * _inner_row_share(layer)
-    row_bytes = layer.window.width * layer.source.channels * _inner_column_share(layer)
+    rows = layer.window.height * layer.down.share_inside
+    row_bytes = layer.window.width * layer.source.channels * layer.across.share_inside
     per_pixel = layer.runs_in_a_row * (prices.patch_run + rows * prices.patch_row)
     per_pixel += rows * row_bytes * prices.patch_byte + scattered_share(layer) * layer.depth * prices.filled_byte
     return layer.window.height * prices.clipped_row + layer.output.width * per_pixel
