@@ -12,12 +12,12 @@ from packager.plan.lowering import (
     audio,
     detection,
     int8,
+    lookups,
     matmul,
     movement,
     pools,
     resize,
     stream,
-    tables,
     tabular,
     transposition,
     wide,
@@ -25,9 +25,9 @@ from packager.plan.lowering import (
 from packager.plan.lowering.copying import entry_by_entry, from_arena
 from packager.plan.lowering.elementwise import arithmetic, normalization, reduction, unary
 from packager.plan.lowering.feed import fed_tensor, feed_layer
+from packager.plan.lowering.lookups import with_lookups
 from packager.plan.lowering.recurrent import keras, lstm, svdf
 from packager.plan.lowering.sharing import COPIES, copy_unless_shared, shared_buffers
-from packager.plan.lowering.tables import with_tables
 from packager.target.instruction_sets import InstructionSet
 
 # Each is asked in turn, and returns None for an operator that is not its own. Special cases stand before general ones.
@@ -46,7 +46,7 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
     tabular.lower,
     audio.lower,
     detection.lower,
-    tables.lower,
+    lookups.lower,
     unary.lower,
     arithmetic.lower,
     normalization.lower,
@@ -56,9 +56,9 @@ FAMILIES: tuple[Callable[[Operator, InstructionSet], list[Layer] | None], ...] =
 
 def lower(graph: Graph, isa: InstructionSet, layouts: frozenset[str] | None = None) -> Dataflow:
     """With `layouts`, it keeps to those wherever it can."""
-    tabled = with_tables(graph)
-    aliases = shared_buffers(tabled)
-    operators = tabled.operators
+    merged = with_lookups(graph)
+    aliases = shared_buffers(merged)
+    operators = merged.operators
     layers: list[Layer] = []
     if graph.meaning.feeds_rows:
         layers.append(feed_layer(graph))

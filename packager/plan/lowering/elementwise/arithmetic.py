@@ -34,7 +34,7 @@ from packager.plan.lowering.elementwise.broadcast import BroadcastViews, broadca
 from packager.plan.lowering.elementwise.common import limits, superseding, walking_variant
 from packager.plan.lowering.elementwise.quick_rescales import quick_binary_variant
 from packager.plan.lowering.geometry import too_many_rows
-from packager.plan.lowering.tables import has_one_value, table_layer
+from packager.plan.lowering.lookups import has_one_value, lookup_layer
 from packager.target.instruction_sets import InstructionSet
 
 _OPERATIONS = {
@@ -78,7 +78,7 @@ def _binary(op: Operator, isa: InstructionSet) -> list[Layer]:
     if op.output.dtype == "int8" and len(varying) == 1:  # then it is a function of one byte
         (source,) = varying
         if source.size == op.output.size and not source.is_constant:
-            return [table_layer(op, source)]
+            return [lookup_layer(op, source)]
     views = broadcast_views(op.output, first, second)
     return [_layer(op, views, isa)] if views else _with_an_axis_filled(op, isa)
 

@@ -24,7 +24,7 @@ from packager.plan.layouts.elementwise import (
 from packager.plan.layouts.shared import Factor
 from packager.plan.lowering.elementwise.common import limits, superseding, unary_layer, walking_variant
 from packager.plan.lowering.elementwise.quick_rescales import quick_slopes
-from packager.plan.lowering.tables import table_layer
+from packager.plan.lowering.lookups import lookup_layer
 from packager.target.instruction_sets import InstructionSet
 
 _ALGEBRAIC = {
@@ -66,7 +66,7 @@ def _layer(op: Operator, isa: InstructionSet) -> Layer:
         to_float = DequantizeLayout(input_zero=source.zero_point, scale=source.scale)
         return unary_layer(op, to_float, per_element=12 + isa.float_cost(2))
     if source.itemsize == op.output.itemsize == 1:
-        return table_layer(op, source)
+        return lookup_layer(op, source)
     if source.dtype != "float32":
         return _wide_integers(op, isa)
     if op.kind == "QUANTIZE":

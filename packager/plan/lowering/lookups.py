@@ -1,4 +1,4 @@
-"""Runs a function of one 8-bit value as a table of its 256 results, which the reference works out.
+"""Runs a function of one 8-bit value as a lookup table of its 256 results, which the reference works out.
 
 The function may be one operator, or several. A quantized file computes in float whatever has no integer kernel with its
 scales, such as a hard sigmoid: DEQUANTIZE, some pointwise operators, QUANTIZE. As a table, those give the same results,
@@ -24,16 +24,16 @@ _MOST_OPERATORS = 32
 
 
 def lower(op: Operator, isa: InstructionSet) -> list[Layer] | None:
-    return [_lookup(op)] if op.kind == _TABLE else None
+    return [_layer(op)] if op.kind == _TABLE else None
 
 
-def _lookup(table: Operator) -> Layer:
-    return unary_layer(table, LookupLayout(), per_element=4, block=table.options["results"])
+def _layer(op: Operator) -> Layer:
+    return unary_layer(op, LookupLayout(), per_element=4, block=op.options["results"])
 
 
-def table_layer(op: Operator, source: Tensor) -> Layer:
+def lookup_layer(op: Operator, source: Tensor) -> Layer:
     """For one operator. Any operand but `source` must have one value throughout."""
-    return replace(_lookup(_ByteFunction(source, [op]).as_table()), kind=op.kind)
+    return replace(_layer(_ByteFunction(source, [op]).as_operator()), kind=op.kind)
 
 
 def has_one_value(tensor: Tensor) -> bool:
@@ -41,7 +41,7 @@ def has_one_value(tensor: Tensor) -> bool:
     return tensor.data is not None and bool((tensor.data == tensor.data.flat[0]).all())
 
 
-def with_tables(graph: Graph) -> Graph:
+def with_lookups(graph: Graph) -> Graph:
     """Each function from bytes through floats to bytes becomes one operator, in the place of its last."""
     if not any(op.kind in _CONVERSIONS and op.input(0).dtype in _BYTE_TYPES for op in graph.operators):
         return graph
@@ -53,7 +53,7 @@ def with_tables(graph: Graph) -> Graph:
             continue
         if function := search.longest_ending_in(op):
             replaced.update(function.operators)
-            backwards.append(function.as_table())
+            backwards.append(function.as_operator())
         else:
             backwards.append(op)
     return replace(graph, operators=backwards[::-1])
@@ -64,7 +64,7 @@ class _ByteFunction:
     source: Tensor
     operators: list[Operator]  # in order; only the last one's output is read by others
 
-    def as_table(self) -> Operator:
+    def as_operator(self) -> Operator:
         values: dict[Tensor, Array] = {self.source: np.arange(256, dtype=np.uint8).view(self.source.dtype)}
         for op in self.operators:
             operands = [values[tensor] if tensor in values else tensor.values.flat[:1] for tensor in op.operands]
