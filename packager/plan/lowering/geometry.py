@@ -13,7 +13,7 @@ from packager.sizes import divide_up
 
 
 @dataclass(frozen=True, kw_only=True)
-class WindowAxis:
+class GeometryAxis:
     """How the windows move down the input, or across it. Kernels spend more on those that meet the padding."""
 
     outputs: int
@@ -65,8 +65,8 @@ class Geometry:
     window: Window
 
     @cached_property
-    def down(self) -> WindowAxis:
-        return WindowAxis(
+    def down(self) -> GeometryAxis:
+        return GeometryAxis(
             outputs=self.output.height,
             inputs=self.source.height,
             taps=self.window.height,
@@ -76,8 +76,8 @@ class Geometry:
         )
 
     @cached_property
-    def across(self) -> WindowAxis:
-        return WindowAxis(
+    def across(self) -> GeometryAxis:
+        return GeometryAxis(
             outputs=self.output.width,
             inputs=self.source.width,
             taps=self.window.width,

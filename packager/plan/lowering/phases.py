@@ -15,7 +15,7 @@ from packager.graph.model import Array
 from packager.plan.layer import Variant, Window
 from packager.plan.layouts.wide import Phase, PhasesLayout
 from packager.plan.lowering.filter import Filter
-from packager.plan.lowering.geometry import WindowAxis
+from packager.plan.lowering.geometry import GeometryAxis
 from packager.sizes import divide_up, round_up
 
 _MOST_PHASES = 64  # each stores the biases and rescales again
@@ -63,7 +63,7 @@ class _PhaseAxis:
     weights: Array  # for each tap, its index in the transposed window; outside that, it stands for a weight of zero
 
     @classmethod
-    def of(cls, phase: int, transposed: WindowAxis) -> "_PhaseAxis":
+    def of(cls, phase: int, transposed: GeometryAxis) -> "_PhaseAxis":
         stride = transposed.stride
         offset = phase + transposed.pad
         size = divide_up(transposed.outputs - phase, stride)
