@@ -1,1 +1,1 @@
-"""Boards and their cores."""
+"""Boards, as their target files describe them, with their chips, cores and instruction sets."""

@@ -32,13 +32,9 @@ class FlashCache:
 
 
 def read_cache(top: TomlTable) -> FlashCache | None:
-    """A file says "none" to do without the cache of the target that it extends."""
-    if "cache" not in top:
+    table = top.optional_table("cache", _KEYS)
+    if table is None:
         return None
-    if top.holds_text("cache"):
-        top.choice("cache", ("none",))
-        return None
-    table = top.table("cache", _KEYS)
     line_bytes = table.power_of_two("line", 4, 256)
     size = table.power_of_two("size", line_bytes, _MOST_BYTES, default=line_bytes)
     miss_cycles = table.get("miss_cycles", int)
@@ -56,5 +52,10 @@ def read_cache(top: TomlTable) -> FlashCache | None:
 
 def cache_table(cache: FlashCache) -> dict[str, Any]:
     """What `read_cache` reads back."""
-    values = (cache.size, cache.ways, cache.line_bytes, cache.miss_cycles, cache.holds_code)
-    return dict(zip(_KEYS, values, strict=True))
+    return {
+        "size": cache.size,
+        "ways": cache.ways,
+        "line": cache.line_bytes,
+        "miss_cycles": cache.miss_cycles,
+        "holds_code": cache.holds_code,
+    }

@@ -72,7 +72,10 @@ def _read_chip(path: Path) -> Chip:
 
 
 def unmet_need(target: Target, chip: Chip) -> str | None:
-    """Of the chip's drivers. Those that mistake the flash would erase what lies beside the slots."""
+    """What the chip's drivers need and the target lacks, in words; None where they suit it.
+
+    Drivers that mistake the flash would erase what lies beside the slots.
+    """
     if chip.flash is None:
         return None
     flash = target.memory.flash

@@ -103,7 +103,7 @@ class Chip:
     # The reserve is stated and not measured, so that a verdict needs no firmware. Every link proves that it suffices.
     stack_bytes: int
     variables_bytes: int
-    in_firmware: str = ""
+    in_firmware: str = ""  # what its drivers take in a user's firmware; empty where they cannot work there
 
 
 @dataclass(frozen=True)

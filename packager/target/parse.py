@@ -12,7 +12,7 @@ from packager.target.model import MPY_ARCHES, BareMetal, MicroPython, Region, Ta
 from packager.target.regions import FLASH_KEYS, REGION_KEYS, read_flash, read_region
 from packager.target.toml_table import TomlTable
 
-_COMMON = (
+_COMMON_KEYS = (
     "version",
     "extends",
     "name",
@@ -25,7 +25,7 @@ _COMMON = (
     "install",
     "usb_ids",
 )
-_BARE_METAL = ("ram", "flash", "loader", "slots")
+_BARE_METAL_KEYS = ("ram", "flash", "loader", "slots")
 MOST_NAME_LENGTH = 31
 _NAME = re.compile(r"[A-Za-z0-9][\w.+-]*", re.ASCII)  # the loader reports it, and generated C quotes it
 _USB_ID = re.compile(r"(?P<vendor>[0-9a-f]{4}):(?P<product>[0-9a-f]{4}|\*)", re.IGNORECASE)
@@ -34,17 +34,17 @@ _ARCH_FAMILIES = {"x64": "x86", "xtensawin": "xtensa", "rv32imc": "riscv"}  # al
 
 def parse_target(values: dict[str, Any]) -> Target:
     """Of a file with nothing left to extend, or of the description that a loader keeps."""
-    top = TomlTable(values, (*_COMMON, *_BARE_METAL, "micropython"))
+    top = TomlTable(values, (*_COMMON_KEYS, *_BARE_METAL_KEYS, "micropython"))
     name = top.get("name", str)
     if not _NAME.fullmatch(name) or len(name) > MOST_NAME_LENGTH:
         remedy = f" Set it to at most {MOST_NAME_LENGTH} letters, digits, dots and dashes."
         raise top.error("name", f"cannot be {name!r}", remedy)
     core = CORES[top.choice("core", CORES)]
     runs_micropython = "micropython" in top
-    for key in _BARE_METAL:
+    for key in _BARE_METAL_KEYS:
         if runs_micropython and key in top:
             raise top.error(key, "is for bare metal, but this target has a `micropython` table", " Remove one.")
-    if not runs_micropython and core.family not in ("arm", "riscv", "xtensa"):
+    if not runs_micropython and core.family == "x86":
         raise top.error("core", f"is {core.name}, which mcupack supports only under MicroPython")
     return Target(
         name=name,
@@ -119,22 +119,13 @@ def _micropython(top: TomlTable, family: str) -> MicroPython:
     arch = table.choice("arch", (*MPY_ARCHES, "none"))
     if arch != "none" and _ARCH_FAMILIES.get(arch, "arm") != family:
         raise table.error("arch", f"is {arch}, which this target's `core` cannot run")
+    romfs = table.optional_table("romfs", REGION_KEYS)
     return MicroPython(
         arch=None if arch == "none" else arch,
         heap_bytes=table.size("heap"),
         heap_is_estimate=table.get("heap_is_estimate", bool, True),
         filesystem_bytes=table.size("filesystem"),
         block_bytes=table.size("block_size", default=4096),
-        romfs=_romfs(table),
+        romfs=read_region(romfs) if romfs else None,
         bare_metal_target=table.get("bare_metal_target", str, "") or None,
     )
-
-
-def _romfs(micropython: TomlTable) -> Region | None:
-    """A file says "none" to do without the ROMFS of the target that it extends."""
-    if "romfs" not in micropython:
-        return None
-    if micropython.holds_text("romfs"):
-        micropython.choice("romfs", ("none",))
-        return None
-    return read_region(micropython.table("romfs", REGION_KEYS))

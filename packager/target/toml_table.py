@@ -32,7 +32,7 @@ class TomlTable:
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
-    def holds_text(self, key: str) -> bool:
+    def _holds_text(self, key: str) -> bool:
         return isinstance(self._values.get(key), str)
 
     def error(self, key: str, problem: str, remedy: str = "") -> InputError:
@@ -49,7 +49,7 @@ class TomlTable:
 
     def size(self, key: str, least: int = 1, default: int | None = None) -> int:
         """A size or an address, as a number or as text such as "64K"."""
-        if self.holds_text(key):
+        if self._holds_text(key):
             try:
                 value = parse_size(self._values[key])
             except InputError as error:
@@ -76,8 +76,18 @@ class TomlTable:
     def table(self, key: str, keys: Collection[str]) -> "TomlTable":
         return TomlTable(self.get(key, dict), keys, f"{self._prefix}{key}.")
 
+    def optional_table(self, key: str, keys: Collection[str]) -> "TomlTable | None":
+        """None where it is absent, or is "none": a file says that to do without a table of the one that it extends."""
+        if key not in self:
+            return None
+        if self._holds_text(key):
+            self.choice(key, ("none",))
+            return None
+        return self.table(key, keys)
+
     def tables(self, key: str, keys: Collection[str]) -> list["TomlTable"]:
         """A list of tables; an absent one is empty."""
+        # As keys of a table, the items get that table's checks, and errors name them as in `sectors[0].size`.
         items = {f"{key}[{index}]": item for index, item in enumerate(self.get(key, list, []))}
         holder = TomlTable(items, items, self._prefix)
         return [holder.table(name, keys) for name in items]

@@ -22,13 +22,13 @@ def main() -> None:
 
     core = CORES[arguments.core]
     stated = prices_of(core.isa)
-    today = np.array(list(stated.values()), float)
+    stated_values = np.array(list(stated.values()), float)
     training = measure(core, arguments.layers, seed=2 * arguments.seed)
     fitted = fit(training)
     _print_prices(stated, fitted, training)
     print()
     unseen = measure(core, arguments.layers, seed=2 * arguments.seed + 1)
-    _print_errors(unseen, today, np.where(np.isnan(fitted), today, fitted))
+    _print_errors(unseen, stated_values, np.where(np.isnan(fitted), stated_values, fitted))
 
 
 def _positive(text: str) -> int:

@@ -13,8 +13,7 @@ from packager.deploy.export.header import model_header, models_header
 from packager.files import FIRMWARE_DIR
 from packager.image.calls import calls_for
 from packager.image.containers_c import image_source
-from packager.target.instruction_sets import INSTRUCTION_SETS, InstructionSet
-from packager.target.instruction_sets.xtensa import XTENSA_MAC16
+from packager.target.instruction_sets import INSTRUCTION_SETS
 from packager.target.model import Target
 from packager.toolchain.board_config import board_config_source
 from packager.toolchain.build import is_kernel, layout_defines
@@ -79,20 +78,15 @@ def _read(path: str) -> str:
     return marks + _include(_BUILD_HEADER) + text
 
 
-def _core_macro(isa: InstructionSet) -> str:
-    """The one that config.h defines where the compiler's flags choose this instruction set."""
-    return "MPK_ON_ANY" if isa.plain_c and isa != XTENSA_MAC16 else f"MPK_ON_{isa.name.upper()}"
-
-
 def _build_header(target: Target) -> str:
     isa = target.core.isa
-    settings = [f"#undef {macro}" for macro in sorted(set(map(_core_macro, INSTRUCTION_SETS.values())))]
-    settings.append(f"#define {_core_macro(isa)} 1")
+    settings = [f"#undef {macro}" for macro in sorted({each.macro for each in INSTRUCTION_SETS.values()})]
+    settings.append(f"#define {isa.macro} 1")
     settings += [f"    {directive}" for directive in isa.assembler_directives]
     return fill(
         "build.h",
         core=f"{target.core.name} ({isa.name})",
-        core_macro=_core_macro(isa),
+        core_macro=isa.macro,
         assembler_can_be_told="defined(__arm__)" if isa.assembler_directives else "0",
         assembler_settings="\n".join(settings),
     )

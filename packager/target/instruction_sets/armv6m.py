@@ -54,6 +54,7 @@ _PLAIN_PRICES = PlainPrices(
 ARMV6M = InstructionSet(
     name="armv6m",
     family="arm",
+    macro="MPK_ON_ARMV6M",
     fpu=False,
     tuned=_SCALAR_PRICES,
     plain_prices=_PLAIN_PRICES,
@@ -74,7 +75,7 @@ _M0_TIMING = CoreTiming(instruction=_m0_cycles, refill=2, mean_cycles=1.47)
 _M0PLUS_TIMING = CoreTiming(instruction=_m0_cycles, refill=1, mean_cycles=1.41)  # its pipeline is a stage shorter
 
 
-def _core(name: str, timing: CoreTiming, unicorn_model: str, qemu_machine: str) -> Core:
+def _core(name: str, *, timing: CoreTiming, unicorn_model: str, qemu_machine: str) -> Core:
     flags = cortex_flags(name, "-mfloat-abi=soft")
     return Core(
         name=name, isa=ARMV6M, flags=flags, timing=timing, unicorn_model=unicorn_model, qemu_machine=qemu_machine
@@ -82,7 +83,8 @@ def _core(name: str, timing: CoreTiming, unicorn_model: str, qemu_machine: str) 
 
 
 CORES = (
-    _core("cortex-m0", _M0_TIMING, "CORTEX_M0", "microbit"),
-    _core("cortex-m0plus", _M0PLUS_TIMING, "CORTEX_M0", "microbit"),
-    _core("cortex-m3", M4_TIMING, "CORTEX_M3", "mps2-an385"),  # it has no DSP extension, so it runs the M0's kernels
+    _core("cortex-m0", timing=_M0_TIMING, unicorn_model="CORTEX_M0", qemu_machine="microbit"),
+    _core("cortex-m0plus", timing=_M0PLUS_TIMING, unicorn_model="CORTEX_M0", qemu_machine="microbit"),
+    # It has no DSP extension, so it runs the M0's kernels.
+    _core("cortex-m3", timing=M4_TIMING, unicorn_model="CORTEX_M3", qemu_machine="mps2-an385"),
 )

@@ -90,6 +90,7 @@ class DspPrices(TunedPrices):
     spread_entry: float = 15
 
 
+# The plain kernels, with their assembly for the DSP extension.
 DSP_PLAIN_PRICES = PlainPrices(
     pools=PoolPrices(
         step=52, row=135, pixel=47, clamped=11.2,
@@ -116,6 +117,7 @@ DSP_PLAIN_PRICES = PlainPrices(
 ARMV7EM = InstructionSet(
     name="armv7em",
     family="arm",
+    macro="MPK_ON_ARMV7EM",
     fpu=True,
     tuned=DspPrices(),
     plain_prices=DSP_PLAIN_PRICES,
@@ -124,7 +126,7 @@ ARMV7EM = InstructionSet(
 )
 
 
-def _core(name: str, fpu: str, timing: CoreTiming, unicorn_model: str, qemu_machine: str) -> Core:
+def _core(name: str, *, fpu: str, timing: CoreTiming, unicorn_model: str, qemu_machine: str) -> Core:
     flags = cortex_flags(name, f"-mfpu={fpu}", "-mfloat-abi=hard")
     return Core(
         name=name, isa=ARMV7EM, flags=flags, timing=timing, unicorn_model=unicorn_model, qemu_machine=qemu_machine
@@ -132,12 +134,13 @@ def _core(name: str, fpu: str, timing: CoreTiming, unicorn_model: str, qemu_mach
 
 
 CORES = (
-    _core("cortex-m4", "fpv4-sp-d16", M4_TIMING, "CORTEX_M4", "mps2-an386"),
+    _core("cortex-m4", fpu="fpv4-sp-d16", timing=M4_TIMING, unicorn_model="CORTEX_M4", qemu_machine="mps2-an386"),
     # It can issue two instructions at once, and often stalls. The two are taken to cancel out.
-    _core("cortex-m7", "fpv5-sp-d16", FLAT_TIMING, "CORTEX_M7", "mps2-an500"),
-    _core("cortex-m33", "fpv5-sp-d16", M4_TIMING, "CORTEX_M33", "mps2-an505"),
+    _core("cortex-m7", fpu="fpv5-sp-d16", timing=FLAT_TIMING, unicorn_model="CORTEX_M7", qemu_machine="mps2-an500"),
+    _core("cortex-m33", fpu="fpv5-sp-d16", timing=M4_TIMING, unicorn_model="CORTEX_M33", qemu_machine="mps2-an505"),
 )
 
+# Without an FPU, quantizing a float costs what it does in C.
 _ELEMENTS_WITHOUT_FPU = replace(DSP_PLAIN_PRICES.elements, quantizing=ElementPrices().quantizing)
 
 # No target file names this one. It is found by asking a MicroPython board's chip. It runs the same images as the

@@ -43,6 +43,7 @@ _POOL_PRICES = PoolPrices(
 ARMV81M = InstructionSet(
     name="armv81m",
     family="arm",
+    macro="MPK_ON_ARMV81M",
     fpu=True,
     tuned=HeliumPrices(),
     plain_prices=replace(DSP_PLAIN_PRICES, pools=_POOL_PRICES),

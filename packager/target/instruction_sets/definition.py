@@ -26,6 +26,7 @@ class InstructionSet:
 
     name: str  # a member of image.fbs's Core, in lower case
     family: Family
+    macro: str  # which the runtime's config.h defines for it, and which chooses the kernels' assembly
     fpu: bool  # for single precision, which is all that the runtime uses
     plain_c: bool = False  # its runtime holds the portable kernel of every layout, so it runs any image
     tuned: TunedPrices | None = None  # the layouts that it has beside the plain ones, and their prices
@@ -54,7 +55,7 @@ class InstructionSet:
 
 
 # An image with the plain layouts alone, which every core runs; and a runtime built with MCUPACK_PORTABLE.
-PORTABLE = InstructionSet(name="portable", family="any", fpu=True, plain_c=True)
+PORTABLE = InstructionSet(name="portable", family="any", macro="MPK_ON_ANY", fpu=True, plain_c=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -129,7 +129,7 @@ class PlainPrices:
     elements: ElementPrices = ElementPrices()
     gates: GatePrices = GatePrices()
     # The other kernels have rough estimates where they are lowered, which these adapt to a core.
-    integer_product: float = 3.25  # a multiply-accumulate in an int16 or a recurrent layer
+    integer_product: float = 3.25  # a multiply-accumulate
     division: float = 1  # of two words
     rescale_slowness: float = 1  # against a core that multiplies to 64 bits
     microfrontend_slowness: float = 1.9  # against a core with the DSP extension

@@ -21,7 +21,14 @@ _PRICES = _Rv32Prices(
     added_row=135, added_element=21, doubted_element=100,
 )  # fmt: skip
 
-RV32 = InstructionSet(name="rv32", family="riscv", fpu=False, tuned=_PRICES, generic_target="generic-rv32")
+RV32 = InstructionSet(
+    name="rv32",
+    family="riscv",
+    macro="MPK_ON_RV32",
+    fpu=False,
+    tuned=_PRICES,
+    generic_target="generic-rv32",
+)
 
 _LOADS = ("lb", "lh", "lw", "c.lw")
 _DIVISION_CYCLES = 18

@@ -9,7 +9,7 @@ from packager.target.instruction_sets.definition import TunedPrices
 @dataclass(frozen=True, kw_only=True)
 class ScalarPrices(TunedPrices):
     folder = "scalar"
-    slides: ClassVar[bool] = True  # whether depthwise layers may take the layout that does
+    slides: ClassVar[bool] = True  # whether depthwise layers may take the layout scalar_sliding
     summed_lanes: ClassVar[int] = 1  # the channels that a tiled convolution sums at once, whether or not they exist
 
     step: float
@@ -58,9 +58,10 @@ class ScalarPrices(TunedPrices):
     doubted_element: float  # more, where the estimate will not do
 
 
-# For the kernels' plain C twins. These are not fitted: they are RV32's, but for the inner loops, which are read off
-# the C as it compiles for Xtensa. Those loops take as long over half a tile as over a whole one.
-PLAIN_C_PRICES = ScalarPrices(
+# For a core that runs these kernels' C, and not their assembly. They are not fitted: they are RV32's, but for the
+# inner loops, which are read off the C as it compiles for Xtensa. Those take as long over half a tile as over
+# a whole one.
+SCALAR_C_PRICES = ScalarPrices(
     step=270, pixel=55, block=177, lane=24, output=35, marked_output=69,
     pair_weight=13.5, half_pair_weight=13.5, tap_weight=28, half_tap_weight=28, shared_tap_weight=24,
     packed_row=41, inner_packed_row=41, packed_element=7.2, noted_row=41, noted_tap=12, copied_row=33, copied_byte=7,

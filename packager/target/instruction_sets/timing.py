@@ -13,9 +13,9 @@ _ARM_LISTS = ("ldm", "stm", "push", "pop", "vldm", "vstm", "vpush", "vpop")
 
 @dataclass(frozen=True)
 class Instruction:
-    """As the disassembler writes it. The properties are for Arm's."""
+    """As the disassembler writes it. The properties read only Arm's syntax."""
 
-    size: int
+    size: int  # in bytes
     name: str
     operands: str
 
@@ -29,6 +29,7 @@ class Instruction:
 
     @property
     def has_list(self) -> bool:
+        """Whether it loads or stores a list of registers."""
         return self.name.startswith(_ARM_LISTS)
 
     @property
@@ -45,7 +46,7 @@ def _one_cycle(before: Instruction, this: Instruction) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class CoreTiming:
-    instruction: Callable[[Instruction, Instruction], int] = _one_cycle  # given the one before it
+    instruction: Callable[[Instruction, Instruction], int] = _one_cycle  # the cycles of the second, after the first
     refill: int = 0  # what any taken branch adds
     # Of an instruction, where the code is not traced. `python -m tools.benchmarks.caches` shows how well it holds.
     mean_cycles: float = 1

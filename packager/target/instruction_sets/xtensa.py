@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packager.target.instruction_sets.definition import Core, InstructionSet
 from packager.target.instruction_sets.plain_prices import PlainPrices, PoolPrices
-from packager.target.instruction_sets.scalar_prices import PLAIN_C_PRICES, ScalarPrices
+from packager.target.instruction_sets.scalar_prices import SCALAR_C_PRICES, ScalarPrices
 from packager.target.instruction_sets.timing import CoreTiming
 
 
@@ -18,7 +18,7 @@ class Mac16Prices(ScalarPrices):
     folder = "mac16"
 
     tiled_step: float
-    # Rescaling an output: after a ReLU, and otherwise.
+    # Rescaling an output: after a ReLU, and otherwise. On tiles, a marked output pays neither.
     quick_output: float
     exact_output: float
     # Gathering a window: each row, each that meets the padding, each byte that is copied, and each that is widened.
@@ -76,11 +76,23 @@ _PLAIN_PRICES = PlainPrices(
 )  # fmt: skip
 
 XTENSA = InstructionSet(
-    name="xtensa", family="xtensa", fpu=False, plain_c=True, tuned=PLAIN_C_PRICES, plain_prices=_PLAIN_PRICES
+    name="xtensa",
+    family="xtensa",
+    macro="MPK_ON_ANY",
+    fpu=False,
+    plain_c=True,
+    tuned=SCALAR_C_PRICES,
+    plain_prices=_PLAIN_PRICES,
 )
 # With an FPU, the 16-bit multiply-accumulate unit and zero-overhead loops.
 XTENSA_MAC16 = InstructionSet(
-    name="xtensa_mac16", family="xtensa", fpu=True, plain_c=True, tuned=_MAC16_PRICES, plain_prices=_PLAIN_PRICES
+    name="xtensa_mac16",
+    family="xtensa",
+    macro="MPK_ON_XTENSA_MAC16",
+    fpu=True,
+    plain_c=True,
+    tuned=_MAC16_PRICES,
+    plain_prices=_PLAIN_PRICES,
 )
 
 _TIMING = CoreTiming(mean_cycles=1.3)  # assumed, for taken branches and for loads whose result is awaited
