@@ -8,6 +8,7 @@ import inspect
 import re
 from dataclasses import Field, fields
 from enum import Enum
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
 from typing import Any, get_args, get_origin
@@ -176,7 +177,14 @@ def _layout_list() -> str:
     return "\n".join([*lines, ""])
 
 
+def _check_ids() -> None:
+    free = sorted(set(range(1, 128)) - {layout.id for layout in LAYOUTS})
+    for first, second in pairwise(LAYOUTS):  # they are sorted by id
+        assert first.id != second.id, f"{first.name} and {second.name} share the id {first.id}. These are free: {free}"
+
+
 def generated_files() -> dict[Path, str]:
+    _check_ids()
     texts = {KERNELS / _header_path(module.__name__): _params_header(module) for module in (shared, *FOLDERS)}
     return texts | {KERNELS / "layouts.h": _layout_list()}
 

@@ -1,7 +1,6 @@
 """A model's options: one record, whether they come from flags, from keyword arguments or from a recipe.
 
-To add an option, give it a field in `ModelOptions`, a line in `Options` and a flag in `packager/cli/flags.py`. One
-that changes what is deployed is also passed on in `ModelOptions.stages`.
+docs/extending.md has the steps for a new one.
 """
 
 # ruff: noqa: RUF009  (_option makes a dataclass field)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from packager import api
+from packager.cli.app import mcupack as mcupack_group
 from packager.cli.flags import MODEL_FLAGS
 from packager.model.options import ModelOptions, Options
 from tests.support.command import CALIBRATION, KERAS, MODEL, SAMPLES, TEST, mcupack
@@ -38,8 +39,10 @@ def write_recipe(tmp_path, monkeypatch):
 
 def test_every_option_has_a_flag_and_a_keyword():
     fields = {field.name for field in dataclasses.fields(ModelOptions)}
-    assert fields == set(MODEL_FLAGS)
-    assert fields == set(Options.__annotations__) - {"input_shapes"}
+    assert fields == set(MODEL_FLAGS), "each has a flag in MODEL_FLAGS, in packager/cli/flags.py"
+    assert fields == set(Options.__annotations__) - {"input_shapes"}, "each has a line in Options"
+    taken = {flag.name for command in mcupack_group.commands.values() for flag in command.params}
+    assert not fields - taken, "no command takes this flag: add its name to a group in packager/cli/flags.py"
 
 
 def test_recipe_flags_and_keywords_pack_the_same_bytes(write_recipe, tmp_path):

@@ -59,7 +59,7 @@ def test_commands_run(page, folder):
 
 def test_readme_shows_a_real_verdict(folder):
     command, _, shown = blocks(ROOT / "README.md", "console")[0].partition("\n")
-    assert mcupack(*command.split()[2:]).out == shown
+    assert mcupack(*command.split()[2:]).out == shown, f"put in README.md what `{command}` prints"
 
 
 @pytest.mark.slow
@@ -92,4 +92,5 @@ def test_links_lead_somewhere(page):
 
 def test_recipes_page_names_every_option():
     text = (ROOT / "docs" / "recipes.md").read_text("utf-8")
-    assert not [field.name for field in dataclasses.fields(api.ModelOptions) if f"`{field.name}`" not in text]
+    lacking = [field.name for field in dataclasses.fields(api.ModelOptions) if f"`{field.name}`" not in text]
+    assert not lacking, "give it a row in docs/recipes.md"

@@ -7,7 +7,7 @@ from packager.formats.tflite.writer import write_tflite
 from packager.graph.model import Operator
 from packager.graph.operators import can_evaluate, infer_shapes, problems
 from packager.graph.operators.registry import RULES
-from packager.reference.execute import evaluate, run
+from packager.reference.execute import KERNELS, evaluate, run
 from tests.support.graphs import GENERATORS, GraphBuilder, assert_same_outputs, random_case
 from tests.support.graphs.host import HOST_CASES, host_case
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
@@ -40,7 +40,13 @@ def test_every_rule_has_a_generator_for_each_activation_type():
     for rule in (rule for rule in RULES.values() if rule.types and rule.kind not in own_kinds):
         outputs = {signature.split()[-1] for signature in rule.types} & {"int8", "int16", "float32"}
         needed = {"int8"} if rule.kind == "DEQUANTIZE" else outputs or {"int8"}
-        assert {(rule.kind, dtype) for dtype in needed} <= covered
+        lacking = [dtype for dtype in needed if (rule.kind, dtype) not in covered]
+        assert not lacking, f"write a @generator for {rule.kind} in tests/support/graphs/"
+
+
+def test_every_rule_that_a_device_runs_has_a_reference_kernel():
+    lacking = [kind for kind, rule in RULES.items() if rule.types and kind not in KERNELS]
+    assert not lacking, "add it to the KERNELS of a module in packager/reference/"
 
 
 @pytest.mark.parametrize("kind", ["ADD", "SUB", "MUL", "RELU", "ABS", "LEAKY_RELU", "QUANTIZE"])

@@ -19,6 +19,7 @@ from packager.formats.onnx.trees import MODES
 from packager.graph.operators.detection import SSD
 from packager.image.reader import read_image
 from packager.image.writer import write_image
+from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.progress import silent
@@ -95,12 +96,14 @@ def add_plain_addition():
     operands = [builder.input((1, 2, 2, 4), "int8", (scale, 0)) for scale in (1.0, 1.01)]
     builder.add("ADD", operands, quantization=(0.004, 0))
     values = np.arange(-64, 64, 8, dtype=np.int8).reshape(1, 2, 2, 4)
-    add_image("add", X64, Planner(prepare(builder.graph()), X64).default(), [values, -values])
+    add_image("add", "x64", Planner(prepare(builder.graph()), X64).default(), [values, -values])
 
 
 def add_layouts():
     """An image for each layout, the smallest that the random graphs give."""
     known = {layout for _, _, image, _, _ in stored_images() for layout in image.layouts}
+    if known == set(LAYOUT_IDS):
+        return  # the search is slow
     found = {}
     for name in sorted(GENERATORS):
         for seed in range(16):

@@ -1,8 +1,4 @@
-"""Each part of a format has a stored example, so that a later change which breaks it fails a test.
-
-Where one is missing, `python -m tests.release.store` adds an image. A key goes in a new file in stored/recipes/ or
-stored/targets/.
-"""
+"""Each part of a format has a stored example, so that a later change which breaks it fails a test."""
 
 import json
 import re
@@ -22,6 +18,7 @@ from tests.release import conversation
 from tests.release.store import STORED, stored_images, stored_streams
 from tests.support.command import ROOT
 
+ADD_AN_IMAGE = "run `python -m tests.release.store`, and teach it to make the image if it adds none"
 IMAGES = [image for _, _, image, _, _ in stored_images()] + [image for image, _, _ in stored_streams()]
 
 
@@ -37,11 +34,11 @@ def keys_in(paths):
 
 
 def test_every_layout():
-    assert {layout for image in IMAGES for layout in image.layouts} == set(LAYOUT_IDS)
+    assert {layout for image in IMAGES for layout in image.layouts} == set(LAYOUT_IDS), ADD_AN_IMAGE
 
 
 def test_every_instruction_set():
-    assert {image.isa for image in IMAGES} >= set(INSTRUCTION_SETS) - {"portable"}
+    assert {image.isa for image in IMAGES} >= set(INSTRUCTION_SETS) - {"portable"}, ADD_AN_IMAGE
 
 
 def test_every_feature_of_an_image():
@@ -57,14 +54,16 @@ def test_every_optional_field_of_an_image():
 def test_every_key_of_a_recipe():
     settings = {f"front_end.{field.name}" for kind in (LogMel, Microfrontend) for field in fields(kind)}
     settings.remove("front_end.library")  # the preset says that
-    assert keys_in(STORED.glob("recipes/*.toml")) >= set(Options.__annotations__) | settings
+    lacking = (set(Options.__annotations__) | settings) - keys_in(STORED.glob("recipes/*.toml"))
+    assert not lacking, "use it in a new file in tests/release/stored/recipes/"
 
 
 def test_every_key_of_a_target_file():
     first_cells = re.findall(r"^\| (`[^|]+)", (ROOT / "docs" / "target-files.md").read_text("utf-8"), re.MULTILINE)
     documented = set(re.findall(r"`([a-z]\w*(?:\.\w+)?)`", " ".join(first_cells)))
     assert {"core", "flash.size", "micropython.heap"} <= documented
-    assert keys_in([*STORED.glob("*.toml"), *STORED.glob("targets/*.toml")]) >= documented
+    lacking = documented - keys_in([*STORED.glob("*.toml"), *STORED.glob("targets/*.toml")])
+    assert not lacking, "use it in a new file in tests/release/stored/targets/"
 
 
 def test_every_figure_of_a_baseline():

@@ -20,6 +20,7 @@ FLAGS = [
     *("-std=c99", "-O1", "-g1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", f"-I{RUNTIME}"),
     *("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-DMPK_ASSERTIONS"),
 ]
+INEXACT_HINT = "The outputs are close to those expected. Does a Layer that rounds floats lack exact=False?"
 
 
 def _digest(paths):
@@ -96,7 +97,7 @@ def run_on_host(image, inputs, keep_state=False, page_bytes=0, expected=None):
     if done.returncode:
         for actual, wanted in zip(outputs, expected, strict=True):
             np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=1e-4)
-        raise HostFailure(done.stderr.decode())
+        raise HostFailure(f"{done.stderr.decode().strip()}. {INEXACT_HINT}")
     return outputs
 
 

@@ -1,3 +1,5 @@
+"""The built-in targets, and what a target file may and may not say."""
+
 import re
 
 import pytest
@@ -11,6 +13,7 @@ from packager.target.catalog import builtin_targets, load_target
 from packager.target.cores import CORES
 from packager.target.model import Region
 from packager.target.sizes import parse_size
+from tests.support.command import ROOT
 from tests.target.files import extend
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
@@ -25,12 +28,21 @@ def test_generic_targets_have_the_promised_memory(name):
 
 def test_every_builtin_target_is_complete():
     for target in builtin_targets():
-        assert target.description != target.name and target.tested != "not tested"
+        assert target.description != target.name, f"{target.name}.toml must state its own `description`"
+        assert target.tested != "not tested", f"{target.name}.toml must state its own `tested`"
         assert target.name.endswith("-micropython") == (target.micropython is not None) == (target.bare_metal is None)
         if target.bare_metal:
             assert target.memory.loader.size >= 64 * K
         elif target.core.family in ("arm", "riscv", "xtensa") and "OpenMV's firmware" not in target.description:
-            assert load_target(target.micropython.bare_metal_target).core == target.core
+            twin = target.micropython.bare_metal_target
+            assert twin, f"{target.name}.toml must state `micropython.bare_metal_target`"
+            assert load_target(twin).core == target.core
+
+
+def test_the_manual_lists_every_builtin_target():
+    page = (ROOT / "docs" / "targets.md").read_text("utf-8")
+    boards = {target.name.removesuffix("-micropython") for target in builtin_targets()}
+    assert not [board for board in boards if f"`{board}`" not in page], "add it to the table in docs/targets.md"
 
 
 def test_every_core_has_an_isa_of_the_image_format():
