@@ -24,6 +24,7 @@ from packager.measure.validator import Validation, Validator
 from packager.model.model import Model, ModelLike, as_model, with_same_network
 from packager.model.options import Options, SampleOptions, Size, as_size
 from packager.model.samples import SamplesLike
+from packager.notes import is_loud
 from packager.progress import Progress, silent
 from packager.samples.loading import Samples
 
@@ -124,7 +125,11 @@ class Board:
         loaded = load_samples(model, made_up_samples(model.source) if samples is None else samples)
         result = Validator(session, model.options.keep_state, tolerance).validate(loaded, min_accuracy, progress)
         if result.failure and check:
-            raise MismatchError(result.failure)
+            error = MismatchError(result.failure)
+            # They may name the cause, and the caller gets no result in which to find them.
+            for note in filter(is_loud, result.notes):
+                error.add_note(note)
+            raise error
         return result
 
     def profile(self, samples: SamplesLike | None = None, **options: Unpack[SampleOptions]) -> Profile:

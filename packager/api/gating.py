@@ -40,5 +40,6 @@ def gate(
     if summary:
         write_whole(summary, result.markdown().encode())
     if result.failure and check:
+        __tracebackhide__ = True  # so that pytest's report of a failed gate ends at the user's own line
         raise MismatchError(result.failure)
     return result

@@ -8,6 +8,7 @@ from pathlib import Path
 from packager.errors import InputError
 from packager.graph.editing import copy_graph
 from packager.graph.model import Graph, Tensor
+from packager.samples.column_order import column_keys
 from packager.samples.names import folded
 from packager.samples.recordings import FEWEST_FLATTENED_STEPS
 from packager.wording import short_list
@@ -51,7 +52,7 @@ def with_columns(graph: Graph, names: tuple[str, ...]) -> Graph:
             "called 'label'."
         )
     own_names = graph.inputs[0].feature_names
-    if moves_a_name(names, own_names):
+    if moves_a_name(column_keys(names, own_names), own_names):
         raise InputError(
             f"The model's file has its columns in another order: {short_list(own_names)}. Leave --columns out."
         )

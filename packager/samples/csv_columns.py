@@ -5,16 +5,14 @@ missing feature is never made up for by another column.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.errors import InputError
+from packager.samples.column_order import columns_by_name
 from packager.samples.csv_header import LABEL_NAMES, CsvHead
 from packager.samples.csv_rows import is_missing, is_number
 from packager.samples.names import folded
-from packager.wording import short_list
 
 # The names of columns that count or date the rows, in lower case.
 _COUNTS = r"\#? | unnamed:\ ?0 | id | idx | index | row | sample | (row|sample)[ _](id|index|no|number)"
@@ -62,7 +60,7 @@ def choose_columns(head: CsvHead, path: Path, feature_names: Sequence[str], take
     bookkeeping = dates + [column for column in filled if _BOOKKEEPING.fullmatch(keys[column])]
     labels = _named_labels(keys, takes_one_value)
     if feature_names:
-        features = _by_name(keys, feature_names, path, names)
+        features = columns_by_name(names, feature_names, str(path))
     else:
         features = _without(filled, [*labels, *texts, *bookkeeping])
     labels = _without([column for column in labels if column in filled], features)
@@ -103,30 +101,6 @@ def _named_labels(keys: list[str], takes_one_value: bool) -> list[int]:
 
 def _lone_text_at_an_end(texts: list[int], columns: list[int]) -> list[int]:
     return texts if len(texts) == 1 and texts[0] in (columns[0], columns[-1]) else []
-
-
-def _by_name(keys: list[str], feature_names: Sequence[str], path: Path, names: list[str]) -> list[int]:
-    wanted = [folded(name) for name in feature_names]
-    occurrences = Counter(keys)
-    lacking = [name for name, key in zip(feature_names, wanted, strict=True) if key not in occurrences]
-    if lacking:
-        raise InputError(
-            f"{path} has no column called {short_list(lacking)}. Columns go by name, and the model's are "
-            f"{short_list(feature_names)}; this file's are {short_list(names)}. Where a column holds the same "
-            "quantity in the same unit, give it the model's name in the header."
-        )
-    wanted_keys = set(wanted)
-    columns = [column for column, key in enumerate(keys) if key in wanted_keys]
-    if [keys[column] for column in columns] == wanted:
-        return columns
-    # Names that repeat, as in x,y,z,x,y,z, cannot say where a column belongs.
-    if len(columns) != len(wanted) or len(wanted_keys) != len(wanted):
-        raise InputError(
-            f"The columns of {path} cannot be matched with {short_list(feature_names)}, as a name repeats. "
-            "Give each column a name of its own."
-        )
-    position = {keys[column]: column for column in columns}
-    return [position[key] for key in wanted]
 
 
 def _without(columns: Sequence[int], removed: Sequence[int]) -> list[int]:

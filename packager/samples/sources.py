@@ -14,8 +14,10 @@ from packager.errors import InputError
 from packager.graph.model import Array, Graph
 from packager.reference.samples import sample_shape
 from packager.samples.arrays import LazyArray, SampleArrays, in_memory, read_npy, read_npz
+from packager.samples.column_order import column_keys, columns_by_name
 from packager.samples.folders import files_below
 from packager.samples.named_arrays import read_named_arrays
+from packager.samples.names import folded
 from packager.samples.pictures import PICTURE_SUFFIXES, read_pictures
 from packager.samples.recording_folders import read_recordings, with_classes
 from packager.samples.recordings import Cutting, Recording, StepLabels, cut_into_windows
@@ -50,7 +52,7 @@ class ReadRules:
     """What the readers need to know besides the source."""
 
     graph: Graph
-    feature_names: tuple[str, ...]  # they select a CSV file's columns
+    feature_names: tuple[str, ...]  # they select a table's columns
     with_answers: bool  # whether to read the labels and the expected outputs
     class_names: Sequence[str]
     cutting: Cutting
@@ -70,25 +72,35 @@ def read_source(source: SampleSource, rules: ReadRules) -> list[SampleArrays]:
     if isinstance(source, Mapping):
         if not all(isinstance(name, str) for name in source):
             raise InputError("Call the arrays input_0, input_1 and so on, or give them as a list.")
-        arrays = {name: partial(_given_item, source, name) for name in source}
+        arrays = {name: partial(_given_item, source, name, rules.feature_names) for name in source}
         found = read_named_arrays(arrays, origin, rules.graph, rules.with_answers)
     elif isinstance(source, list | tuple) and len(rules.graph.inputs) > 1:
         found = SampleArrays(origin, [_given(array) for array in source])
     else:
-        found = SampleArrays(origin, [_given(source)])
+        found = SampleArrays(origin, [_given(source, rules.feature_names)])
     return [_cut_if_recording(found, rules)]
 
 
-def _given(array: Any) -> LazyArray:
+def _given(array: Any, feature_names: Sequence[str] = ()) -> LazyArray:
     values = np.asarray(array)
+    names = list(getattr(array, "columns", ()))  # a DataFrame has them
+    if _name_the_features(names, feature_names):
+        values = values[:, columns_by_name(names, feature_names, "The given table")]
     if values.dtype.hasobject:
         # pandas keeps names, and often numbers too, as Python objects.
         values = np.array(values.tolist())
     return in_memory(values)
 
 
-def _given_item(arrays: Mapping[str, Any], name: str) -> LazyArray:
-    return _given(arrays[name])
+def _name_the_features(names: Sequence[Any], feature_names: Sequence[str]) -> bool:
+    """A table with none of the model's names is a plain array. It may hold labels or outputs."""
+    if len(names) != len(feature_names) or not all(isinstance(name, str) for name in names):
+        return False
+    return not set(column_keys(names, feature_names)).isdisjoint(map(folded, feature_names))
+
+
+def _given_item(arrays: Mapping[str, Any], name: str, feature_names: Sequence[str]) -> LazyArray:
+    return _given(arrays[name], feature_names)
 
 
 def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
