@@ -34,9 +34,11 @@ class SampleStack:
         self._is_stack = bool(array.shape) and _squeezed(array.shape[1:]) == _squeezed(self._shape)
         if not self._is_stack and _squeezed(array.shape) != _squeezed(self._shape):
             wanted = ", ".join(map(str, ("samples", *self._shape)))
+            remedy = "Reshape or transpose them to that."
+            if array.shape[1:] == tensor.shape[1:] and len(tensor.shape) > 1:
+                remedy += f" If {tensor.shape[0]} is a batch's size, export the model again with one sample instead."
             raise InputError(
-                f"The samples in {origin} have the shape {array.shape}, but {tensor.name!r} takes ({wanted}). "
-                "Reshape or transpose them to that."
+                f"The samples in {origin} have the shape {array.shape}, but {tensor.name!r} takes ({wanted}). {remedy}"
             )
         self.count = len(array) if self._is_stack else 1
         # A tensor without a batch axis, such as a table or a setting, may be given once for all samples.

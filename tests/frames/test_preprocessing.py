@@ -99,3 +99,5 @@ def test_a_model_that_was_exported_for_a_whole_batch(tmp_path):
     assert remedy in mcupack("check", path, "--image-scale", "0..1", "--target", "generic-m4").err
     with pytest.raises(InputError, match="Export it for one picture"):
         api.check(path, "generic-m4", **NORMALIZED)
+    with pytest.raises(InputError, match="If 32 is a batch's size, export the model again with one sample"):
+        api.run(path, PIXELS)
