@@ -98,7 +98,7 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
     plain = in_plain_int8(model, judge)
     if model.raised and plain and plain.fits:
         return [
-            f"In plain int8 it would fit, but loses the signal, with an output SQNR of {model.raised.int8_sqnr_db:.1f} "
+            f"In plain int8 it would fit, but loses too much, with an output SQNR of {model.raised.int8_sqnr_db:.1f} "
             "dB. To accept that, give --activations int8."
         ]
     budget = Budget.of(model.options)

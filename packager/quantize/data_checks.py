@@ -10,6 +10,7 @@ from packager.graph.model import Array, Tensor
 
 _FEWEST_SAMPLES = 50
 _FEWEST_STEPS = 4
+_MOST_SENSOR_AXES = 16  # a longer axis counts the rows of a picture or the bands of a spectrogram
 _FAR = 2  # times wider or narrower
 
 
@@ -47,16 +48,29 @@ def _about_input(tensor: Tensor, samples: Array, is_int8: bool) -> str | None:
     repeats_one_sample = len(samples) > 1 and (samples == samples[0]).all()
     if has_one_value or repeats_one_sample:
         return f"The calibration samples of {tensor.name!r} are constant. Give real, varied samples."
-    feature_count = tensor.shape[-1] if tensor.shape else 1
-    spreads = np.ptp(samples.reshape(-1, feature_count), axis=0)
-    step = (max(samples.max(), 0) - min(samples.min(), 0)) / 255  # an int8 range always holds 0
-    coarse = np.count_nonzero((spreads > 0) & (spreads < _FEWEST_STEPS * step))
-    if coarse and is_int8:
+    is_coarse = coarse_features(tensor, samples)
+    if is_coarse.any() and is_int8:
         return (
-            f"{coarse} of the {feature_count} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} steps of "
-            "its one int8 scale. If they matter, scale the features to similar ranges outside the model."
+            f"{is_coarse.sum()} of the {len(is_coarse)} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} "
+            "steps of its one int8 scale. If they matter, give --activations int16."
         )
     return None
+
+
+def coarse_features(tensor: Tensor, samples: Array) -> Array:
+    """For each feature of an input, whether it is so small beside the others that one int8 scale all but erases it."""
+    sizes = [size for size in tensor.shape if size > 1]
+    # Features lie along the last axis. But a window of (steps, features, 1) or (features, steps) has them elsewhere.
+    by_feature = [samples.reshape(-1, tensor.shape[-1] if tensor.shape else 1)]
+    if len(sizes) == 2 and min(sizes) <= _MOST_SENSOR_AXES:
+        windows = samples.reshape(-1, *sizes)
+        if sizes[0] < sizes[1]:
+            windows = windows.swapaxes(1, 2)
+        by_feature.append(windows.reshape(-1, min(sizes)))
+    step = (max(samples.max(), 0) - min(samples.min(), 0)) / 255  # an int8 range always holds 0
+    spreads = [np.ptp(rows, axis=0) for rows in by_feature]
+    are_coarse = [(spread > 0) & (spread < _FEWEST_STEPS * step) for spread in spreads]
+    return max(are_coarse, key=np.count_nonzero)
 
 
 def range_warning(tensor: Tensor, calibration: Span, test: Span) -> str | None:

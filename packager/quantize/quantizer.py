@@ -50,9 +50,7 @@ def calibrate(
     restated = restate(prepared)
     calibration = Calibration(copy_graph(restated), samples, spread_subset(restated, samples), progress)
     first = in_int16(calibration) if activations == "int16" else calibration.attempt()
-    chosen = first
-    if activations == "auto" and first.sqnr_db < FAITHFUL_DB:
-        chosen = raise_precision(first, restated, samples)
+    chosen = raise_precision(first, restated, samples) if activations == "auto" else first
     raised = None if chosen is first else _what_was_raised(first, chosen)
 
     graph = chosen.assembly.graph
@@ -113,7 +111,7 @@ def _explanation(raised: RaisedPrecision) -> str:
     if raised.int16_layers:
         changes.append(f"int16 is used in {_named(raised.int16_layers)}, with {raised.int16_share:.0%} of the MACs")
     return Routine(
-        f"int8 alone loses the signal, with an output SQNR of {raised.int8_sqnr_db:.1f} dB on the calibration samples. "
+        f"int8 alone loses too much, with an output SQNR of {raised.int8_sqnr_db:.1f} dB on the calibration samples. "
         f"More precision gives {raised.sqnr_db:.1f} dB: {'; '.join(changes)}. That takes more time and memory, as "
         "`check` shows. --activations int8 does without it."
     )

@@ -16,13 +16,14 @@ from packager.errors import UnsupportedError
 from packager.graph.model import Array, Graph, Tensor
 from packager.graph.operators import macs
 from packager.quantize.calibration import Attempt, Calibration
+from packager.quantize.data_checks import coarse_features
 from packager.quantize.fidelity import Yardstick, judged_tensors, noise_at
 from packager.quantize.input_scaling import with_float_front
 from packager.quantize.ranges import rounded
 from packager.quantize.sensitivity import BranchingRun, Change, probing_samples
 from packager.samples.loading import Samples
 
-FAITHFUL_DB = 20  # an error of a tenth of the signal; int8 is kept from here up, and nothing is accepted below
+FAITHFUL_DB = 20  # an error of a tenth of the signal; int8 layers are kept from here up, and nothing is accepted below
 _AIM_DB = 30  # once precision must be paid for
 _NEAR_THE_BEST = 1.25  # times the noise in int16, which is 1 dB; the aim, where the weights allow no better
 _WORTHWHILE = 0.8  # a remedy must leave at most this share of the noise
@@ -34,7 +35,16 @@ _TRIES = 3
 
 
 def raise_precision(plain: Attempt, restated: Graph, samples: Samples) -> Attempt:
-    """`restated` is the graph of `plain`, before it was equalized."""
+    """Gives `plain` itself where int8 serves. `restated` is the graph of `plain`, before it was equalized."""
+    if plain.sqnr_db >= FAITHFUL_DB:
+        # The weights were fitted to these samples, which can hide that a feature is gone. New samples show it.
+        known = plain.calibration
+        erases_features = any(
+            coarse_features(tensor, values).any()
+            for tensor, values in known.held_inputs.items()
+            if tensor in known.interface
+        )
+        return _with_float_inputs(plain, restated, samples) if erases_features else plain
     base = _with_float_inputs(plain, restated, samples)
     if base.noise <= noise_at(_AIM_DB):
         return base

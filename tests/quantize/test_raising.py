@@ -5,6 +5,7 @@ from packager import api
 from packager.errors import InputError, UnsupportedError
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import calibrate
+from packager.quantize.raising import FAITHFUL_DB
 from packager.samples.loading import load_samples
 from tests.quantize.nets import Net, random_net, sqnr_in_tflite_micro
 
@@ -59,6 +60,27 @@ def test_an_input_of_unlike_features_stays_float_up_to_its_normalization(centres
     assert found.raised.int16_layers == []
     assert found.warnings == []
     assert sqnr_in_tflite_micro(graph, found.graph, [readings(30, centres, seed=1)]) > 30
+
+
+@pytest.mark.parametrize("shape", [(72,), (12, 6), (12, 6, 1), (6, 12)])
+def test_small_features_are_kept_where_int8_seems_faithful_without_them(shape):
+    """The accelerations carry a thousandth of the output's energy here, and all of it while nothing rotates."""
+
+    def arranged(windows):
+        windows = windows.reshape(-1, 12, 6)
+        return (windows.swapaxes(1, 2) if shape == (6, 12) else windows).reshape(-1, *shape).astype(np.float32)
+
+    net = Net(shape)
+    gains = arranged(np.tile(np.array([0.03, 0.03, 0.03, 1, 1, 1]) / SPREADS, 12))
+    flat = net.op("RESHAPE", net.op("MUL", net.x, gains[0]), np.array([1, -1]))
+    graph = net.done(net.dense(flat, 3))
+    found = automatic(graph, arranged(readings(400)))
+    assert found.raised.int8_sqnr_db > FAITHFUL_DB
+    assert found.raised.interface == {"in0": "float32"}
+    assert found.warnings == []
+    still = arranged(readings(50, seed=1) * [2, 2, 2, 0, 0, 0])
+    assert sqnr_in_tflite_micro(graph, found.in_int8, [still]) < 8
+    assert sqnr_in_tflite_micro(graph, found.graph, [still]) > 12
 
 
 def test_only_the_layers_around_the_loss_go_to_int16():
