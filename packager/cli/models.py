@@ -114,7 +114,8 @@ def quantize(source: flags.ModelFlags, target: str | None, test: tuple[Path, ...
         print_json(found, path=written.path, bytes=written.bytes)
         return
     say(f"Wrote {written.path} ({written.bytes:,} bytes).")
-    if others := [f"{it.name!r} is {it.dtype}" for it in (*model.inputs, *model.outputs) if it.dtype != "int8"]:
+    saved = api.load(written.path)  # without a front end, whose input is not the file's
+    if others := [f"{it.name!r} is {it.dtype}" for it in (*saved.inputs, *saved.outputs) if it.dtype != "int8"]:
         say(f"Not all of its inputs and outputs are int8: {', '.join(others)}.")
     if model.shrunk:
         rows = [(layer.name, layer.kind, layer.weights, layer.bits) for layer in model.shrunk.layers]

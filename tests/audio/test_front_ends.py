@@ -180,6 +180,7 @@ def test_a_tflite_file_is_said_to_lack_the_front_end(tmp_path, clips):
         "quantize", model, "--front-end", "micro-speech", "--calibration", clips, "-o", tmp_path / "q.tflite"
     )
     assert "holds the network alone" in result.err
+    assert "int16" not in result.out  # which the front end takes, and the file does not
 
 
 def test_the_manuals_recipe_and_table_of_settings(tmp_path):
