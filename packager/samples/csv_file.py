@@ -52,6 +52,7 @@ class CsvFile:
             self._first_line = min([self._first_line, *padded])
 
     def notes(self, feature_names: Sequence[str], is_scored: bool) -> list[str]:
+        """Those that would repeat for each file of a folder do not name the file, so that they are shown once."""
         name = self._path.name
         columns = self.columns
         notes = []
@@ -67,11 +68,9 @@ class CsvFile:
                 )
                 notes.append(loud_if(could_hide_a_mistake, note))
             elif columns.features != sorted(columns.features):
-                notes.append(Routine(f"The columns of {name} are taken by name, in the order {order}."))
+                notes.append(Routine(f"Columns are taken by name, in the order {order}."))
         if columns.ignored:
-            notes.append(
-                Routine(f"These columns of {name} are ignored: {short_list(columns.names_of(columns.ignored))}.")
-            )
+            notes.append(Routine(f"These columns are ignored: {short_list(columns.names_of(columns.ignored))}."))
         return notes
 
     def step_time(self) -> float | None:

@@ -21,6 +21,8 @@ _FEWEST_HEAD_LINES = 8
 _NUMBER = re.compile(r"[-+\u2212]?(?:[\d.,]*\d\.?(?:e[-+\u2212]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 # What R, pandas, databases and spreadsheets (#DIV/0!, #N/A, ####) write in place of a number.
 _MISSING = re.compile(r"NA|N/A|n/a|na|<NA>|NULL|null|None|-+|\?|#[A-Z/0]+[!?]|#N/A|#NV|###+")
+# What the Arduino IDE puts before each line where it shows timestamps, such as "14:02:59.113 -> ".
+_SERIAL_MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d\.\d{3} -> ?")
 _QUOTED = re.compile(r'"[^"]*"')
 _PADDED = re.compile(r"(?:(?<!\s)\s+)?([,;|])\s*")  # the lookbehind keeps a long run of spaces linear
 
@@ -107,7 +109,7 @@ class CsvText:
                             f"{self.path} has a line of {MAX_LINE_CHARACTERS:,} characters or more. "
                             "Give such samples as a .npy or .npz file."
                         )
-                    yield line
+                    yield _SERIAL_MONITOR_TIME.sub("", line)
         except UnicodeDecodeError as error:
             raise InputError(f"{self.path} is neither a NumPy file nor UTF-8 text. {remedy}") from error
 

@@ -32,7 +32,7 @@ def read_csv(
     has_labels = with_labels and bool(columns.labels)
     notes = file.notes(feature_names, is_scored=has_labels)
     if has_labels:
-        notes.append(Routine(f"The labels of {path.name} are in {_column_text(columns, columns.labels[0])}."))
+        notes.append(Routine(f"The labels are in {_column_text(columns, columns.labels[0])}."))
     names = tuple(columns.names_of(columns.features)) if columns.names else ()
 
     width = len(columns.features)
@@ -80,7 +80,7 @@ def _recording_notes(file: CsvFile, path: Path, feature_names: Sequence[str]) ->
         notes.append(f"Warning: The model gets {len(file.columns.features)} columns of {path.name}. {_CLOCK_REMEDY}")
     if len(feature_names) > 1 and not file.columns.names:
         notes.append(
-            f"{path.name} has no header, so its columns are taken to be {short_list(feature_names)}, in this order."
+            f"In a file without a header, the columns are taken to be {short_list(feature_names)}, in this order."
         )
     return notes
 

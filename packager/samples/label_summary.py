@@ -19,7 +19,7 @@ _MOST_ORIGINS_NAMED = 3
 class LabelSummary:
     origin: str
     size: int  # the values in one sample's label
-    used_names: set[str] = field(default_factory=set)
+    used_names: dict[str, str] = field(default_factory=dict)  # each with the origin of a sample that has it
     folder_names: set[str] = field(default_factory=set)
     # Of the labels that are numbers:
     whole_numbers: set[int] = field(default_factory=set)  # where a label is one value
@@ -28,7 +28,7 @@ class LabelSummary:
 
     @property
     def names(self) -> set[str]:
-        return self.used_names | self.folder_names
+        return self.used_names.keys() | self.folder_names
 
     @property
     def are_0_or_1(self) -> bool:
@@ -57,7 +57,7 @@ def summarize_labels(sources: Sequence[SampleArrays]) -> LabelSummary:
         summary.folder_names.update(source.class_folders)
         for chunk in source.labels.chunks(chunk_size(summary.size)):
             if are_names(chunk) and summary.size == 1:
-                summary.used_names.update(names_in(chunk))
+                summary.used_names.update(dict.fromkeys(names_in(chunk), source.origin))
             elif chunk.dtype.kind in "fiub" and np.isfinite(chunk).all():
                 summary.add_numbers(chunk.reshape(len(chunk), -1).astype(float))
             else:

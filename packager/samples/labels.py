@@ -11,7 +11,7 @@ the number, the rest of two lines is the same, as in "0 fingers", "1 finger", "2
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packager.errors import InputError
@@ -136,17 +136,17 @@ class StrayClass(InputError):
         self.name = name
 
 
-def number_classes(found: Iterable[str], class_names: Sequence[str], origin: str) -> dict[str, int]:
-    """The position in `class_names` of each name that samples use."""
+def number_classes(origins: Mapping[str, str], class_names: Sequence[str]) -> dict[str, int]:
+    """The position in `class_names` of each name that samples use. `origins` has a file that uses each."""
     finder = ClassFinder(class_names)
-    names = sorted(found)
+    names = sorted(origins)
     numbers = {}
     for name in names:
         positions = finder.positions(name)
         if len(positions) != 1:
             fault = "has more than once" if positions else "lacks"
             message = (
-                f"A sample in {origin} has the class {name[:40]!r}, which the list of class names {fault} "
+                f"A sample in {origins[name]} has the class {name[:40]!r}, which the list of class names {fault} "
                 f"({short_list(class_names)}). Correct the one that is wrong."
             )
             if not positions and any(map(finder.positions, names)):

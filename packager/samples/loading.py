@@ -217,7 +217,7 @@ def _with_classes_numbered(expected: LazyArray, graph: Graph, origin: str) -> La
     def chunks(size: int) -> Iterator[Array]:
         for chunk in expected.chunks(size):
             names = list(names_in(chunk))
-            numbers = number_classes(set(names), graph.meaning.labels, origin)
+            numbers = number_classes(dict.fromkeys(names, origin), graph.meaning.labels)
             yield np.array([numbers[name] for name in names], np.int64).reshape(chunk.shape)
 
     return LazyArray(expected.shape, np.dtype(np.int64), chunks)

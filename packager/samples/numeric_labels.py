@@ -51,7 +51,7 @@ def classes_of_numbers(
 
 
 def _by_name(labels: LabelSummary, class_names: Sequence[str]) -> dict[int, int]:
-    places = number_classes(map(str, labels.whole_numbers), class_names, labels.origin)
+    places = number_classes({str(number): labels.origin for number in labels.whole_numbers}, class_names)
     return {int(name): place for name, place in places.items()}
 
 

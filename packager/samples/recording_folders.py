@@ -9,13 +9,16 @@ import numpy as np
 from packager.errors import InputError
 from packager.graph.model import Graph
 from packager.graph.outputs import class_count, is_row
-from packager.notes import Routine
+from packager.notes import Routine, loud_if
 from packager.samples.arrays import SampleArrays, in_memory
 from packager.samples.folders import class_folders, class_of_each
 from packager.samples.labels import ClassFinder
 from packager.samples.recordings import ShortRecording
 from packager.samples.stacks import SampleStack
+from packager.samples.wav import SOUND_SUFFIXES
 from packager.wording import short_list
+
+_NOTICEABLE_SHARE = 0.05  # of an accuracy
 
 # Reads one file, given the names that earlier files had for the model's features.
 FileReader = Callable[[Path, tuple[str, ...]], SampleArrays]
@@ -65,12 +68,30 @@ def with_classes(
         return [replace(arrays, notes=[*arrays.notes, note]) for arrays in found.values()]
 
     class_of = dict(zip(files, classes, strict=True))
+    counts = {
+        file: SampleStack(arrays.inputs[0], graph.inputs[0], arrays.origin).count for file, arrays in found.items()
+    }
+    notes = [note, *_long_clip_notes(root, counts)]
     labelled = []
     for file, arrays in found.items():
-        count = SampleStack(arrays.inputs[0], graph.inputs[0], arrays.origin).count
-        labels = in_memory(np.full(count, class_of[file], object))
-        labelled.append(replace(arrays, labels=labels, class_folders=every_class, notes=[*arrays.notes, note]))
+        labels = in_memory(np.full(counts[file], class_of[file], object))
+        labelled.append(replace(arrays, labels=labels, class_folders=every_class, notes=[*arrays.notes, *notes]))
     return labelled
+
+
+def _long_clip_notes(root: Path, window_counts: dict[Path, int]) -> list[str]:
+    """Training scripts cut a clip to one window. Its other windows may hold only silence, and then count as errors."""
+    long_clips = [file for file, count in window_counts.items() if count > 1 and file.suffix.lower() in SOUND_SUFFIXES]
+    if not long_clips:
+        return []
+    windows = sum(window_counts.values())
+    note = (
+        f"The {len(window_counts):,} clips in {root} give {windows:,} samples, since some are longer than the model's "
+        f"window, such as {long_clips[0]}. Each window counts as its clip's class, even one that misses the sound, "
+        "which lowers the accuracy. For an accuracy by clip, trim the clips as in training."
+    )
+    later_windows = windows - len(window_counts)
+    return [loud_if(later_windows > _NOTICEABLE_SHARE * windows, note)]
 
 
 def _are_named_after_classes(files: list[Path], graph: Graph, class_names: Sequence[str]) -> bool:

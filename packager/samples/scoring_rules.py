@@ -66,7 +66,7 @@ def plan_scoring(
                 f"There are {len(class_names)} labels, and the output {output.name!r} scores {class_count(output)} "
                 "classes. Give one for each."
             )
-        numbers = number_classes(labels.used_names, class_names, labels.origin)
+        numbers = number_classes(labels.used_names, class_names)
     renumbering = {} if reading is Reading.VALUE else classes_of_numbers(labels, class_names, graph, output)
     # One name alone is that of a wake word or the like, and not that of class 0.
     names_go_by_number = len(class_names) > 1 and not gives_own_numbers(graph, output)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import serial
 
+from packager import api
+from packager.notes import is_loud
 from packager.target.catalog import load_target
 from tests.support.command import ROOT, mcupack
 from tests.support.micropython import Board
@@ -93,6 +95,30 @@ def test_calibration_in_another_order_or_unit_than_training(columns, factor, hea
     for path in (project / "recordings").iterdir():
         saved(np.loadtxt(path, delimiter=",", skiprows=1)[:, columns] * factor, header, path)
     assert words in mcupack("check", "gestures.toml").err
+
+
+def test_a_folder_of_like_files_gets_each_note_once(project):
+    for path in (project / "test").iterdir():
+        saved(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:], name=path)
+    notes = mcupack("run", "gestures.toml", "--input", "test", "--verbose").err
+    assert notes.count("taken to be ax, ay, az") == 1
+    assert notes.count("ignored: time_ms") == 1
+
+
+def test_an_unknown_class_is_named_with_its_own_file(project):
+    shutil.copy("new/knock.csv", "test")
+    refusal = mcupack("validate", "gestures.toml", "--input", "test", "--port", "emu", status=2).err
+    assert "A sample in test/knock.csv has the class 'knock'" in refusal
+
+
+def test_labelled_clips_that_are_longer_than_the_window(project):
+    for name in ("other", "up", "down"):
+        write_wav(project / "clips" / name / "0.wav", speech_like(16000))
+    assert not any(map(is_loud, api.load_samples("keyword.toml", "clips").notes))
+    write_wav(project / "clips" / "up" / "0.wav", speech_like(24000))
+    (note,) = filter(is_loud, api.load_samples("keyword.toml", "clips").notes)
+    assert "The 3 clips in clips give 5 samples" in note
+    assert "such as clips/up/0.wav" in note
 
 
 def test_labels_in_another_order(project):

@@ -57,12 +57,12 @@ def test_doubtful_label_files_are_refused(tmp_path, text, message):
 
 
 def test_samples_find_their_class_however_they_spell_it():
-    found = number_classes(["CAT", "dog", "ba\u0308r"], ["1 dog", "cat", "b\xe4r"], "test")
+    found = number_classes(dict.fromkeys(["CAT", "dog", "ba\u0308r"], "test"), ["1 dog", "cat", "b\xe4r"])
     assert found == {"dog": 0, "CAT": 1, "ba\u0308r": 2}
-    assert number_classes(["a", "A"], ["a", "A"], "test") == {"a": 0, "A": 1}
+    assert number_classes({"a": "test", "A": "test"}, ["a", "A"]) == {"a": 0, "A": 1}
 
 
 @pytest.mark.parametrize(("names", "message"), [(["cat", "dog"], "lacks"), (["crane", "crane"], "more than once")])
 def test_a_class_must_be_in_the_list_once(names, message):
     with pytest.raises(InputError, match=message):
-        number_classes(["crane"], names, "test")
+        number_classes({"crane": "test"}, names)
