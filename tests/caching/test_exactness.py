@@ -1,36 +1,23 @@
 """A layer gives the same results in passes and from RAM: for any layout, schedule and core."""
 
 import functools
-from typing import NamedTuple
 
 import pytest
 
-from packager.image.reader import Image
-from packager.image.writer import write_image
-from packager.plan.plan import Plan
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.cores import CORES
-from packager.toolchain.footprint import stack_bytes
 from tests.packing.models import FLOAT_KINDS, scanned
-from tests.support.bare import run_many_in_qemu
-from tests.support.graphs import assert_same_outputs, random_case
-from tests.support.host import fuzz_on_host, run_on_host
+from tests.support.graphs import random_case
+from tests.support.host import fuzz_on_host
 from tests.support.mixed_networks import mixed_network
 from tests.support.networks import random_network
 from tests.support.plans import random_plan
+from tests.support.trials import TUNED_CORES, Trial, assert_right_in_qemu, assert_right_on_host
 
 pytestmark = pytest.mark.slow
 
-TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc", "xtensa-mac16"]
 WRAPPERS = ["in_passes", "in_ram"]
-
-
-class Trial(NamedTuple):
-    plan: Plan
-    image: Image
-    inputs: list
-    expected: list
 
 
 @functools.cache
@@ -53,7 +40,7 @@ def trials(core):
         for wrapper in WRAPPERS:
             plan = random_plan(graph, CORES[core].isa, seed, wrapper=wrapper)
             if wrapper in plan.layouts:
-                found.append(Trial(plan, write_image(plan), inputs, expected))
+                found.append(Trial.of(plan, inputs, expected))
     return found
 
 
@@ -69,17 +56,12 @@ def test_the_trials_reach_every_way_of_wrapping(core):
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_under_the_sanitizers(core):
-    for trial in trials(core):
-        assert_same_outputs(run_on_host(trial.image, trial.inputs, expected=trial.expected), trial.expected)
+    assert_right_on_host(trials(core))
 
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_in_qemu_and_within_the_stack_bound(core):
-    cases = [(trial.image, trial.inputs) for trial in trials(core)]
-    results = run_many_in_qemu(cases, core, count=True, expected=[trial.expected for trial in trials(core)])
-    for trial, result in zip(trials(core), results, strict=True):
-        assert_same_outputs(result.outputs, trial.expected)
-        assert result.count.stack_used <= stack_bytes(CORES[core], trial.image.layouts)
+    assert_right_in_qemu(trials(core), core, checks_stack=True)
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)

@@ -15,13 +15,14 @@ from packager.reference.execute import run
 from packager.simplify.optimize import optimize
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM
-from tests.support.bare import run_in_unicorn, run_many_in_qemu
+from tests.support.bare import run_in_unicorn
 from tests.support.graphs import assert_same_outputs
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.host import HostFailure, fuzz_on_host, run_on_host
 from tests.support.networks import add_filter
 from tests.support.plans import assert_runs_like_reference, random_plan, variant_count
 from tests.support.single_layers import CONV, DEPTHWISE, addition, layer, noise, powers
+from tests.support.trials import Trial, assert_right_in_qemu, assert_right_on_host
 
 TILES = {"armv7em_convolution"}
 DENSE = {"armv7em_dense"}
@@ -164,7 +165,7 @@ CASES = {name: (layouts, *case) for kind in KINDS for name, layouts, case in kin
 
 @functools.cache
 def trials(name):
-    """Each is an image, its inputs and the outputs expected. The last are for a loader of the first release."""
+    """One for each variant. The last are for a loader of the first release."""
     offered, graph, inputs = CASES[name]
     loaders = [None] if offered <= FIRST_RELEASE else [None, FIRST_RELEASE]
     plans = [
@@ -172,7 +173,7 @@ def trials(name):
         for layouts in loaders
         for variant in range(variant_count(graph, ARMV7EM, layouts))
     ]
-    return [(write_image(plan), inputs, run(graph, inputs)) for plan in plans]
+    return [Trial.of(plan, inputs, run(graph, inputs)) for plan in plans]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -180,15 +181,11 @@ def test_layout_and_portable_twin(name):
     layouts, graph, _ = CASES[name]
     (lowered,) = lower(optimize(graph), ARMV7EM).layers
     assert {variant.layout for variant in lowered.variants} == layouts
-    for image, inputs, expected in trials(name):
-        assert_same_outputs(run_on_host(image, inputs, expected=expected), expected)
+    assert_right_on_host(trials(name))
 
 
 def test_assembly():
-    images, inputs, expected = zip(*(trial for name in CASES for trial in trials(name)), strict=True)
-    results = run_many_in_qemu(list(zip(images, inputs, strict=True)), "cortex-m4")
-    for result, wanted in zip(results, expected, strict=True):
-        assert_same_outputs(result.outputs, wanted)
+    assert_right_in_qemu([trial for name in CASES for trial in trials(name)], "cortex-m4")
 
 
 FUZZED = ["rows of 3", "rows of 14", "left shifts of 0.7", "multiplier, VALID", "clamped sum"]
@@ -200,7 +197,7 @@ FUZZED += ["one row of 9 taps", "strands by 2, dilated by 1"]
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*FUZZED, "weights around 127", "weights around -128", "taps around 127"])
 def test_damage_is_refused_or_harmless(name):
-    one_of_each_layout = {frozenset(image.layouts): image for image, _, _ in reversed(trials(name))}
+    one_of_each_layout = {frozenset(trial.image.layouts): trial.image for trial in reversed(trials(name))}
     for image in one_of_each_layout.values():
         assert fuzz_on_host(image, seed=5, count=3000) > 0
 

@@ -16,15 +16,14 @@ from packager.plan.request import PlanRequest
 from packager.reference.execute import run
 from packager.target.cores import CORES
 from packager.target.instruction_sets import ARMV7EM
-from packager.toolchain.footprint import stack_bytes
 from packager.toolchain.loader_kernels import FIRST_LAYOUTS
-from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import GraphBuilder, assert_same_outputs
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.plans import random_plan, variant_count
 from tests.support.single_layers import noise
+from tests.support.trials import Trial, assert_right_in_qemu, assert_right_on_host
 
-TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
+ARM_AND_RISC_V = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 
 
 def upsampler(size, window, strides, padding="SAME", *, dtype="int8", channels=(5, 3), weights=noise):
@@ -58,7 +57,7 @@ def geometries():
 
 @functools.cache
 def trials(core):
-    """Each has an image, inputs and expected outputs. The variants take turns."""
+    """The variants take turns."""
     isa = CORES[core].isa
     found = []
     for seed, geometry in enumerate(geometries()):
@@ -67,30 +66,25 @@ def trials(core):
         phased_variants = variant_count(graph, isa) - 1
         plan = random_plan(graph, isa, seed, variant=seed // 3 % phased_variants)
         assert "phases" in plan.layouts
-        found.append((write_image(plan), inputs, run(graph, inputs)))
+        found.append(Trial.of(plan, inputs, run(graph, inputs)))
     return found
 
 
-@pytest.mark.parametrize("core", TUNED_CORES)
+@pytest.mark.parametrize("core", ARM_AND_RISC_V)
 def test_in_portable_c(core):
-    for image, inputs, expected in trials(core):
-        assert_same_outputs(run_on_host(image, inputs, expected=expected), expected)
+    assert_right_on_host(trials(core))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("core", TUNED_CORES)
+@pytest.mark.parametrize("core", ARM_AND_RISC_V)
 def test_results_and_stack_on_cores(core):
-    images, inputs, expected = zip(*trials(core), strict=True)
-    results = run_many_in_qemu(list(zip(images, inputs, strict=True)), core, count=True, expected=expected)
-    for image, result, wanted in zip(images, results, expected, strict=True):
-        assert_same_outputs(result.outputs, wanted)
-        assert result.count.stack_used <= stack_bytes(CORES[core], image.layouts)
+    assert_right_in_qemu(trials(core), core, checks_stack=True)
 
 
-@pytest.mark.parametrize("core", TUNED_CORES)
+@pytest.mark.parametrize("core", ARM_AND_RISC_V)
 def test_damaged_images_are_refused_or_harmless(core):
-    for image, _, _ in trials(core)[2:12:3]:
-        assert fuzz_on_host(image, seed=4, count=400) > 0
+    for trial in trials(core)[2:12:3]:
+        assert fuzz_on_host(trial.image, seed=4, count=400) > 0
 
 
 def test_inside_a_packed_layer():

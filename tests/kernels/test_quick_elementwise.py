@@ -8,7 +8,6 @@ import functools
 import numpy as np
 import pytest
 
-from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.reference.execute import run
@@ -16,9 +15,9 @@ from packager.simplify.prepare import prepare
 from packager.target.cores import CORES
 from packager.target.instruction_sets import PORTABLE
 from packager.toolchain.loader_kernels import FIRST_LAYOUTS
-from tests.support.bare import run_many_in_qemu
-from tests.support.graphs import GraphBuilder, assert_same_outputs
-from tests.support.host import fuzz_on_host, run_on_host
+from tests.support.graphs import GraphBuilder
+from tests.support.host import fuzz_on_host
+from tests.support.trials import Trial, assert_right_in_qemu, assert_right_on_host
 
 RANDOM = np.random.default_rng(0)
 INT8S = np.arange(-128, 128, dtype=np.int8)
@@ -113,34 +112,28 @@ CASES = {
 
 @functools.cache
 def trials(layout):
-    """Each has an image, inputs and expected outputs."""
     found = []
     for graph, inputs in CASES[layout]:
         plan = Planner(prepare(graph), PORTABLE).fastest()
         assert plan.layouts == {layout}
-        found.append((write_image(plan), inputs, run(graph, inputs)))
+        found.append(Trial.of(plan, inputs, run(graph, inputs)))
     return found
 
 
 @pytest.mark.parametrize("layout", CASES)
 def test_in_portable_c(layout):
-    for image, inputs, expected in trials(layout):
-        assert_same_outputs(run_on_host(image, inputs, expected=expected), expected)
+    assert_right_on_host(trials(layout))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"])
 def test_on_cores(core):
     assert CORES[core].isa.runs(PORTABLE.name)
-    images, inputs, expected = zip(*(trial for layout in CASES for trial in trials(layout)), strict=True)
-    results = run_many_in_qemu(list(zip(images, inputs, strict=True)), core, expected=expected)
-    for result, wanted in zip(results, expected, strict=True):
-        assert_same_outputs(result.outputs, wanted)
+    assert_right_in_qemu([trial for layout in CASES for trial in trials(layout)], core)
 
 
 @pytest.mark.parametrize("layout", sorted(CASES.keys() - FIRST_LAYOUTS))
 def test_a_new_layout_is_harmless_when_damaged_and_has_a_fallback(layout):
-    image, _, _ = trials(layout)[0]
-    assert fuzz_on_host(image, seed=5, count=300) > 0
+    assert fuzz_on_host(trials(layout)[0].image, seed=5, count=300) > 0
     graph, _ = CASES[layout][0]
     assert Planner(prepare(graph), PORTABLE, PlanRequest(layouts=FIRST_LAYOUTS)).default().layouts <= FIRST_LAYOUTS

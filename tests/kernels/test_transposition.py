@@ -9,11 +9,11 @@ from packager.plan.request import PlanRequest
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import ARMV7EM, PORTABLE
-from tests.support.bare import run_many_in_qemu
 from tests.support.channels_first import ChannelsFirst
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.plans import random_plan, variant_count
+from tests.support.trials import Trial, assert_right_in_qemu
 
 MATRICES = [(3, 96), (96, 3), (3, 25), (40, 13), (13, 40), (7, 11), (16, 32)]
 
@@ -24,26 +24,26 @@ def every_variant(shape, dtype):
     graph = prepare(builder.graph())
     samples = np.random.default_rng(0).integers(-128, 128, (2, *shape)).astype(dtype)
     for variant in range(variant_count(graph, PORTABLE)):
-        yield write_image(random_plan(graph, PORTABLE, 0, variant)), [samples], [samples.transpose(0, 2, 1)]
+        yield Trial.of(random_plan(graph, PORTABLE, 0, variant), [samples], [samples.transpose(0, 2, 1)])
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
 @pytest.mark.parametrize("shape", MATRICES)
 def test_every_variant_transposes(shape, dtype):
-    for image, inputs, expected in every_variant(shape, dtype):
-        np.testing.assert_array_equal(run_on_host(image, inputs, expected=expected), expected)
+    for trial in every_variant(shape, dtype):
+        np.testing.assert_array_equal(run_on_host(trial.image, trial.inputs, expected=trial.expected), trial.expected)
 
 
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4", "rv32imc"])
 def test_every_variant_transposes_on_the_cores(core):
     trials = [each for shape in MATRICES for dtype in ("int8", "int16") for each in every_variant(shape, dtype)]
-    run_many_in_qemu([trial[:2] for trial in trials], core, expected=[trial[2] for trial in trials])
+    assert_right_in_qemu(trials, core)
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((3, 48), "int8"), ((25, 3), "int16")])
 def test_a_damaged_image_is_refused_or_harmless(shape, dtype):
-    for image, _, _ in every_variant(shape, dtype):
-        assert fuzz_on_host(image, seed=1, count=400) > 0
+    for trial in every_variant(shape, dtype):
+        assert fuzz_on_host(trial.image, seed=1, count=400) > 0
 
 
 def picture_network(*, channels_first):

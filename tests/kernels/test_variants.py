@@ -4,38 +4,27 @@ Plans are random, so that each kernel meets rings, partial tiles and outputs tha
 """
 
 import functools
-from typing import NamedTuple
 
 import pytest
 
-from packager.image.reader import Image
-from packager.image.writer import write_image
-from packager.plan.plan import Plan
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.cores import CORES
-from tests.support.bare import run_in_unicorn, run_many_in_qemu
+from tests.support.bare import run_in_unicorn
 from tests.support.graphs import assert_same_outputs, random_case
-from tests.support.host import fuzz_on_host, run_on_host
+from tests.support.host import fuzz_on_host
 from tests.support.networks import random_network
 from tests.support.plans import random_plan, variant_count
+from tests.support.trials import TUNED_CORES, Trial, assert_right_in_qemu, assert_right_on_host
 
 pytestmark = pytest.mark.slow
 
-TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc", "xtensa-mac16"]
 SINGLE_LAYERS = [
     *("CONV_2D-int8", "CONV_2D-int8-explicit_padding", "CONV_2D-int8-grouped"),
     *("DEPTHWISE_CONV_2D-int8", "DEPTHWISE_CONV_2D-int8-explicit_padding"),
     *("CONV_2D-int8-asymmetric", "DEPTHWISE_CONV_2D-int8-asymmetric"),
     *("FULLY_CONNECTED-int8", "ADD-int8", "MAX_POOL_2D-int8"),
 ]
-
-
-class Trial(NamedTuple):
-    plan: Plan
-    image: Image
-    inputs: list
-    expected: list
 
 
 def graphs():
@@ -54,38 +43,36 @@ def trials(core):
         expected = run(graph, inputs)
         for variant in range(variant_count(graph, isa)):
             plan = random_plan(graph, isa, seed, variant, page_bytes=32 if seed % 4 == 3 else 0)
-            found.append(Trial(plan, write_image(plan), inputs, expected))
+            found.append(Trial.of(plan, inputs, expected))
     return found
 
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_portable_twin(core):
-    for plan, image, inputs, expected in trials(core):
-        assert_same_outputs(run_on_host(image, inputs, page_bytes=plan.page_bytes, expected=expected), expected)
+    assert_right_on_host(trials(core))
 
 
 @pytest.mark.parametrize("core", [core for core in TUNED_CORES if CORES[core].unicorn_model])
 def test_in_unicorn(core):
-    for _, image, inputs, expected in trials(core):
-        assert_same_outputs(run_in_unicorn(image, core, inputs, expected=expected).outputs, expected)
+    for trial in trials(core):
+        result = run_in_unicorn(trial.image, core, trial.inputs, expected=trial.expected)
+        assert_same_outputs(result.outputs, trial.expected)
 
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_in_qemu(core):
-    _, images, inputs, expected = zip(*trials(core), strict=True)
-    results = run_many_in_qemu(list(zip(images, inputs, strict=True)), core, expected=expected)
-    for result, wanted in zip(results, expected, strict=True):
-        assert_same_outputs(result.outputs, wanted)
+    assert_right_in_qemu(trials(core), core)
 
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_damaged_images_are_refused_or_harmless(core):
     """The quickest images of each layout, and of each kind of schedule."""
     chosen = {}
-    for plan, image, *_ in sorted(trials(core), key=lambda trial: trial.plan.cost):
+    for trial in sorted(trials(core), key=lambda trial: trial.plan.cost):
+        plan = trial.plan
         for layout in plan.layouts:
             group = chosen.setdefault((layout, plan.streamed, plan.page_bytes > 0), [])
             if len(group) < 2:
-                group.append(image)
+                group.append(trial.image)
     for image in dict.fromkeys(image for group in chosen.values() for image in group):
         assert fuzz_on_host(image, seed=2, count=400) > 0

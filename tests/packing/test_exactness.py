@@ -1,39 +1,27 @@
 """Packed equals unpacked: for any weights, layout, schedule and core, and to the bit for floats too."""
 
 import functools
-from typing import NamedTuple
 
 import pytest
 
-from packager.image.reader import Image
 from packager.image.writer import image_size, write_image
 from packager.plan.layouts.packed import PACKED_LAYOUTS
-from packager.plan.plan import Plan
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
-from packager.toolchain.footprint import stack_bytes
 from tests.micropython.native import run_native
 from tests.packing.models import FLOAT_KINDS, INTEGER_KINDS, scanned, with_weights
-from tests.support.bare import run_many_in_qemu
 from tests.support.graphs import assert_same_outputs, random_case
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.mixed_networks import mixed_network
 from tests.support.networks import random_network
 from tests.support.plans import random_plan
+from tests.support.trials import TUNED_CORES, Trial, assert_right_in_qemu
 
 pytestmark = pytest.mark.slow
 
-TUNED_CORES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc", "xtensa-mac16"]
 OTHER_LAYERS = ["UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF", "TRANSPOSE_CONV", "BATCH_MATMUL"]
-
-
-class Trial(NamedTuple):
-    plan: Plan
-    image: Image
-    inputs: list
-    graph: object
 
 
 def graphs():
@@ -59,14 +47,18 @@ def graphs():
 
 
 @functools.cache
-def trials(core):
-    found = []
+def graphs_by_trial(core):
+    found = {}
     for seed, (graph, inputs, codec) in enumerate(graphs()):
         prepared = prepare(graph)
         plan = random_plan(prepared, CORES[core].isa, seed, page_bytes=128 if seed % 7 in (3, 5) else 0, codec=codec)
         if plan.layouts & PACKED_LAYOUTS:
-            found.append(Trial(plan, write_image(plan), inputs, prepared))
+            found[Trial.of(plan, inputs, run(prepared, inputs))] = prepared
     return found
+
+
+def trials(core):
+    return list(graphs_by_trial(core))
 
 
 def packed_layers(core):
@@ -87,24 +79,19 @@ def test_the_trials_reach_every_way_of_unpacking(core):
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_under_the_sanitizers(core):
-    for seed, (plan, image, inputs, graph) in enumerate(trials(core)):
-        expected = run(graph, inputs)
-        outputs = run_on_host(image, inputs, page_bytes=plan.page_bytes, expected=expected)
-        assert_same_outputs(outputs, expected)
-        assert image_size(plan).total == len(image.data)
+    for seed, (trial, graph) in enumerate(graphs_by_trial(core).items()):
+        plan = trial.plan
+        outputs = run_on_host(trial.image, trial.inputs, page_bytes=plan.page_bytes, expected=trial.expected)
+        assert_same_outputs(outputs, trial.expected)
+        assert image_size(plan).total == len(trial.image.data)
         if "packed_floats" in plan.layouts:
-            unpacked = run_on_host(write_image(random_plan(graph, plan.isa, seed)), inputs)
+            unpacked = run_on_host(write_image(random_plan(graph, plan.isa, seed)), trial.inputs)
             assert [each.tobytes() for each in outputs] == [each.tobytes() for each in unpacked]
 
 
 @pytest.mark.parametrize("core", TUNED_CORES)
 def test_in_qemu_and_within_the_stack_bound(core):
-    expected = [run(trial.graph, trial.inputs) for trial in trials(core)]
-    cases = [(trial.image, trial.inputs) for trial in trials(core)]
-    results = run_many_in_qemu(cases, core, count=True, expected=expected)
-    for trial, result, wanted in zip(trials(core), results, expected, strict=True):
-        assert_same_outputs(result.outputs, wanted)
-        assert result.count.stack_used <= stack_bytes(CORES[core], trial.image.layouts)
+    assert_right_in_qemu(trials(core), core, checks_stack=True)
 
 
 @pytest.mark.parametrize("layout", sorted(PACKED_LAYOUTS))
@@ -113,7 +100,7 @@ def test_on_xtensa(layout):
     for is_paged in (False, True):
         trial = next(trial for trial in own if bool(trial.plan.page_bytes) == is_paged)
         outputs = run_native(load_target("esp32-micropython"), trial.image, trial.inputs)[0]
-        assert_same_outputs(outputs, run(trial.graph, trial.inputs))
+        assert_same_outputs(outputs, trial.expected)
 
 
 @pytest.mark.parametrize("layout", sorted(PACKED_LAYOUTS))
