@@ -9,8 +9,8 @@ from packager import api
 from packager.board.connection import Connection
 from packager.formats.tflite.writer import write_tflite
 from packager.image.reader import read_image
-from tests.answers.c_api import CModel
 from tests.loader.host_board import HostBoard
+from tests.support.c_api import CModel
 from tests.support.micropython import Board, dense_model, unix_with
 
 

@@ -68,7 +68,7 @@ def test_the_first_loader_takes_what_needs_nothing_new(seed, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("job", ["flash", "use"])
-def test_and_refuses_the_rest_by_name(job, tmp_path):
+def test_the_first_loader_refuses_what_needs_a_new_kernel_by_name(job, tmp_path):
     (tmp_path / "net.tflite").write_bytes(write_tflite(picture_network("fomo")))
     board = LoaderBoard(released=True)
     before = board.stored_bytes()

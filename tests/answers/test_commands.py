@@ -12,9 +12,9 @@ from packager import api
 from packager.errors import InputError
 from packager.formats.tflite.writer import write_tflite
 from tests.answers.boards import LoaderBoard, model_file, opened
-from tests.answers.c_api import open_in_c
 from tests.answers.detectors import HEIGHT, WIDTH, picture_network, pictures
 from tests.answers.starters import printed_by_export, printed_on_micropython
+from tests.support.c_api import open_in_c
 from tests.support.command import LABELS, MODEL, SAMPLES, mcupack
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import driver_objects

@@ -11,11 +11,12 @@ from packager.reference.objects import found_objects
 from packager.simplify.prepare import prepare
 from packager.stages import deployed_graph
 from packager.stages.options import StageOptions
-from tests.answers.c_api import image_of, open_in_c
 from tests.answers.detectors import CELLS, ENCODINGS, HEIGHT, WIDTH, revealing, yolo_rows
+from tests.support.c_api import open_in_c
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.outside import require_module
+from tests.support.small_models import image_of
 
 
 def decode(graph, inputs, frame=None, **options):

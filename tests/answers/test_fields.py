@@ -8,12 +8,11 @@ from packager.graph.meaning import ImageScale, Meaning
 from packager.image.reader import has_labels, read_descriptions, read_image
 from packager.image.writer import with_meaning
 from packager.samples.scoring import ScoringOptions
-from tests.answers.c_api import image_of, open_in_c, passing_through, try_opening
 from tests.answers.detectors import revealing
+from tests.support.c_api import MALFORMED, open_in_c, try_opening
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.images import changed
-
-MALFORMED = 7
+from tests.support.small_models import image_of, passing_through
 
 
 def described():

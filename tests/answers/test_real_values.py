@@ -9,8 +9,9 @@ from packager.device.board import PushRequest
 from packager.graph.fixed_point import dequantize, quantize, type_range
 from packager.image.schema import ImageType
 from packager.target.instruction_sets import X64
-from tests.answers.c_api import OUT_OF_RANGE, WRONG_TENSOR, image_of, open_in_c, passing_through
+from tests.support.c_api import OUT_OF_RANGE, WRONG_TENSOR, open_in_c
 from tests.support.micropython import Board
+from tests.support.small_models import image_of, passing_through
 
 COUNT = 6000
 

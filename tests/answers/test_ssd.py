@@ -11,7 +11,6 @@ from packager.formats.tflite.writer import write_tflite
 from packager.graph.operators.detection import SSD
 from packager.reference.execute import run
 from packager.simplify.prepare import prepare
-from tests.answers.c_api import image_of
 from tests.support import corpus
 from tests.support.command import mcupack
 from tests.support.graphs.builder import GraphBuilder
@@ -19,6 +18,7 @@ from tests.support.graphs.cases import RandomBuilder, assert_same_outputs
 from tests.support.graphs.detection import add_ssd, ssd_options
 from tests.support.host import run_on_host
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
+from tests.support.small_models import image_of
 
 
 def detector(seed, dtype="float32", anchors=30, **chosen):
@@ -103,9 +103,7 @@ def test_damaged_options_are_refused_or_read():
 
 @pytest.mark.slow
 def test_the_shared_case_matches_its_vectors(tmp_path):
-    folder = corpus.CORPUS.parent / "imports" / "ssd_postprocess"
-    if not folder.is_dir():
-        pytest.skip("needs the shared imports")
+    folder = corpus.shared_folder("imports") / "ssd_postprocess"
     arguments = (folder / "model.tflite", "--input", folder / "vectors.npz")
     assert mcupack("validate", *arguments, "--port", "emu", "--json").json["compared_with"] == ["reference", "expected"]
     (tmp_path / "labels.txt").write_text("???\ncat\ndog\n")

@@ -11,9 +11,10 @@ from packager.graph.meaning import Meaning
 from packager.reference.answers import TopClass, top_class
 from packager.samples.scoring import ScoringOptions
 from packager.target.instruction_sets import X64
-from tests.answers.c_api import image_of, open_in_c, passing_through
+from tests.support.c_api import open_in_c
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.micropython import Board
+from tests.support.small_models import image_of, passing_through
 
 SOFTMAX = (1 / 256, -128)
 ROW = ((1, 3), "int8", (0.5, 1))

@@ -1,3 +1,5 @@
+"""What the real audio libraries compute, once for a run."""
+
 import pytest
 
 from tests.support.generated import generated_folder

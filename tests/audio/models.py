@@ -5,14 +5,14 @@ import json
 import numpy as np
 
 from packager.formats.tflite.writer import write_tflite
-from tests.support.corpus import case_dir
+from tests.support.corpus import shared_folder
 from tests.support.graphs import GraphBuilder
 
 LIBRARY_FEATURES = (26 / 255, -128)
 
 
 def shared_audio():
-    return case_dir("micro_speech").parents[1] / "audio"
+    return shared_folder("audio")
 
 
 def _saved(builder, path):

@@ -12,6 +12,7 @@ from packager.target.catalog import load_target
 from packager.target.instruction_sets import PORTABLE
 from tests.audio.models import shared_audio
 from tests.micropython.native import push_natively
+from tests.support.boards import need_emulator
 from tests.support.corpus import model_path
 from tests.support.host import push_on_host
 from tests.support.micropython import Board, request_for
@@ -64,6 +65,7 @@ def test_every_clip_in_the_reference(name):
 @pytest.mark.parametrize("target", ["generic-m4", "generic-m0plus", "generic-rv32", "unix-micropython"])
 @pytest.mark.parametrize("name", MODELS)
 def test_on_a_board(name, target):
+    need_emulator(target)
     with api.connect("emu", target) as board:
         board.flash(load(name))
         (scores,) = board.run(known_clip(name))

@@ -15,8 +15,8 @@ from packager.graph.audio import WakeWordRule
 from packager.image.writer import write_image
 from packager.plan.planner import Planner
 from packager.target.instruction_sets import PORTABLE
-from tests.answers.c_api import open_in_c
 from tests.audio.models import echo_model, wake_word_manifest, wake_word_model
+from tests.support.c_api import open_in_c
 from tests.support.command import mcupack
 from tests.support.host import fuzz_on_host
 from tests.support.micropython import Board, request_for

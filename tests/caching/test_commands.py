@@ -1,3 +1,5 @@
+"""What the commands say of a flash cache and of milliseconds, against the emulator's counts."""
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from packager.image.writer import write_image
 from packager.target.catalog import load_target
 from tests.caching.models import heavy_case, saved_heavy_model
 from tests.export.gcc import Sampled, build_with, export_images, run_exported
+from tests.support.boards import need_emulator
 from tests.support.command import mcupack
 from tests.support.graphs import assert_same_outputs
 from tests.support.plans import random_plan
@@ -50,7 +53,10 @@ def test_the_emulator_counts_the_misses_that_check_expects(model, tmp_path, goal
     assert profile["cycles"] == pytest.approx(fit["estimated_cycles"], rel=0.15)
     assert sum(layer["flash_misses"] for layer in profile["layers"]) == profile["flash_misses"]
     per_line = profile["flash_misses"] / (fit["flash"]["total"] / 8)
-    assert 0.5 < per_line < 2 if goal == "speed" else per_line > 5
+    if goal == "speed":
+        assert 0.5 < per_line < 2
+    else:
+        assert per_line > 5
 
     np.save(tmp_path / "input.npy", heavy_case().inputs[0])
     ran = mcupack("run", model, "--input", tmp_path / "input.npy", "--port", "emu", *options).json
@@ -59,6 +65,7 @@ def test_the_emulator_counts_the_misses_that_check_expects(model, tmp_path, goal
 
 @pytest.mark.slow
 def test_a_core_that_only_qemu_has_gets_estimated_cycles(model):
+    need_emulator("esp32-s3")
     with api.connect("emu", "esp32-s3") as board:
         board.flash(model)
         profile = board.profile()

@@ -1,3 +1,5 @@
+"""The planner arranges layers for the flash cache, and foresees their misses."""
+
 from dataclasses import replace
 
 import numpy as np

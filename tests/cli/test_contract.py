@@ -5,6 +5,7 @@ import pytest
 
 from packager import api
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, TEST, mcupack
+from tests.support.micropython import Board
 from tests.support.outside import require_program
 
 EMU = ("--port", "emu")
@@ -17,10 +18,11 @@ def test_check_and_flash_agree_at_the_limit(target, memory):
     if "micropython" in target:
         require_program("micropython")
     least = mcupack("check", MODEL, "--target", target, "--optimize", "ram", "--json").json[memory]["total"]
-    for size in (least, least - 200 * (memory == "flash") - 1):
+    shortfall = 201 if memory == "flash" else 1
+    for size, status in ((least, 0), (least - shortfall, 1)):
         flags = (MODEL, "--target", target, "--optimize", "ram", f"--{memory}", size, "--json")
-        checked = mcupack("check", *flags, status=size < least).json
-        flashed = mcupack("flash", *flags, *EMU, status=size < least).json
+        checked = mcupack("check", *flags, status=status).json
+        flashed = mcupack("flash", *flags, *EMU, status=status).json
         if checked["fits"]:
             assert (flashed["weights"], flashed[memory]["total"]) == (checked["weights"], checked[memory]["total"])
 
@@ -88,11 +90,7 @@ def test_run_ignores_other_arrays(tmp_path, others):
 
 @pytest.mark.slow
 def test_run_leaves_a_models_name_and_labels():
-    require_program("micropython")
-    from packager.deploy.micropython.emulated import EmulatedMicroPython
-    from packager.target.catalog import load_target
-
-    with EmulatedMicroPython(load_target("unix-micropython")) as board:
+    with Board() as board:
         port = ("--port", board.port_name)
         named = ("flash", MODEL, *port, "--name", "mine")
         mcupack(*named, "--labels", LABELS)

@@ -1,3 +1,5 @@
+"""How far `validate` lets a board's floats differ from the reference's."""
+
 import numpy as np
 import pytest
 

@@ -27,4 +27,5 @@ def test_every_flag_is_listed_once_after_the_examples(name):
 
 def test_flags_of_a_model_have_a_group():
     main_flags = mcupack("flash", "--help").out.partition("Main options:")[2].partition("\n\n")[0]
-    assert re.findall(r"^  (-\S+)", main_flags, re.MULTILINE) == ["--port", "--name", "--target"]
+    ungrouped = re.findall(r"^  (-\S+)", main_flags, re.MULTILINE)
+    assert ungrouped == ["--port", "--name", "--target"], "list a new flag under a heading in packager/cli/help.py"

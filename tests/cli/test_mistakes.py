@@ -120,7 +120,8 @@ def test_output_suits_a_narrow_terminal_without_colour():
     command = [sys.executable, "-m", "packager", "check", MODEL, "--target", "generic-m4"]
     subprocess.run(command, stdout=follower, stderr=subprocess.DEVNULL, env=environment, check=True)
     text = os.read(leader, 1 << 16).decode()
-    os.close(leader), os.close(follower)
+    os.close(leader)
+    os.close(follower)
     assert "\x1b" not in text
     assert "--optimize ram" in text
     assert max(map(len, text.splitlines())) <= 50

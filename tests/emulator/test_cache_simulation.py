@@ -1,3 +1,5 @@
+"""The emulator's model of a flash cache, and the cycles that its misses add."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings

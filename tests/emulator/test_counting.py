@@ -1,10 +1,13 @@
+"""Counting instructions and cycles, in Unicorn and in QEMU."""
+
 import pytest
 
 from packager.emulator.counting import count_call
 from packager.errors import DeviceError
 from packager.target.instruction_sets import ARMV6M, ARMV7EM, RV32
 from tests.support.bare import run_in_qemu, run_in_unicorn
-from tests.support.programs import RAM, LoadedProgram, assembly, build, packed
+from tests.support.programs import RAM, LoadedProgram, assembly, build
+from tests.support.small_models import packed
 
 
 def count(folder, core, code, *arguments, seconds=20):

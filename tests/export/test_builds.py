@@ -34,7 +34,7 @@ from tests.support.graphs.cases import assert_same_outputs
 from tests.support.manual import copy_files_of_the_manual
 from tests.support.mixed_networks import mixed_network
 from tests.support.outside import require_program
-from tests.support.programs import packed
+from tests.support.small_models import packed
 from tools.benchmarks import single_layers
 from tools.sdks.builds import SDKS, build_sketch
 from tools.sdks.gcc import SdkFailure

@@ -16,7 +16,7 @@ from packager.errors import InputError
 from packager.target.catalog import load_target
 from packager.target.instruction_sets import ARMV7EM
 from tests.export.gcc import export_images
-from tests.support.programs import packed
+from tests.support.small_models import packed
 
 
 def contents(folder):

@@ -22,7 +22,7 @@ from packager.target.catalog import load_target
 from packager.toolchain.elf import read_program
 from tests.export.gcc import WARNINGS, call, compile_sources, export_images, sources_of
 from tests.support.outside import require_program
-from tests.support.programs import packed
+from tests.support.small_models import packed
 from tools.sdks.gcc import COMPILERS, SdkFailure
 
 HERE = Path(__file__).parent

@@ -71,7 +71,7 @@ def test_what_xxd_writes_packs_as_the_model_does(tmp_path, from_stdin):
 
 
 def test_the_case_beside_the_corpus_matches_its_vectors():
-    folder = corpus.case_dir("../imports/c_array")
+    folder = corpus.shared_folder("imports") / "c_array"
     inputs, expected = corpus.vectors("../imports/c_array")
     np.testing.assert_array_equal(api.run(folder / "model_data.cc", inputs), expected)
     with api.connect("emu", "generic-m4") as board:

@@ -1,3 +1,5 @@
+"""What `inspect` says of a model's file."""
+
 import numpy as np
 import pytest
 

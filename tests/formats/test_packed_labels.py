@@ -1,3 +1,5 @@
+"""Labels that are packed into a .tflite file's metadata."""
+
 import io
 import random
 import zipfile

@@ -1,3 +1,5 @@
+"""A file is recognised by its content, and whatever is no model is named."""
+
 import gzip
 import io
 import os

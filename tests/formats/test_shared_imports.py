@@ -12,11 +12,11 @@ from packager.plan.planner import Planner
 from packager.reference.execute import run
 from packager.target.instruction_sets import ARMV7EM
 from tests.support.bare import run_in_unicorn
-from tests.support.corpus import CORPUS
+from tests.support.corpus import SHARED
 
 pytestmark = pytest.mark.slow
 
-IMPORTS = CORPUS.parent / "imports"
+IMPORTS = SHARED / "imports"
 INDEX = IMPORTS / "index.csv"
 CASES = {row["case"]: row for row in csv.DictReader(INDEX.read_text().splitlines())} if INDEX.exists() else {}
 NAMED_AS = {"savedmodel": "SavedModel", "tfjs": "TF.js", "conv3d": "Conv3D"}

@@ -1,3 +1,5 @@
+"""A .tflite file with our placement of its tensors gives the same outputs in TFLite Micro."""
+
 import io
 import itertools
 import re

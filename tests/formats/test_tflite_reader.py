@@ -1,3 +1,5 @@
+"""The forms that a .tflite file can take, and the limits of its reader."""
+
 import copy
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The .tflite files that we write are read back whole, by us and by the interpreters."""
+
 import numpy as np
 import pytest
 import tflite

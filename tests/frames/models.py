@@ -4,24 +4,13 @@ import numpy as np
 
 from packager.graph.meaning import ImageScale
 from packager.samples.frames import CameraMode, FrameFormat
-from tests.answers.c_api import image_of, open_in_c
+from tests.support.c_api import OK, open_in_c
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
+from tests.support.small_models import image_of
 
 SCALE = ImageScale(-1, 1)
 INT8 = ("int8", (2 / 255, -1))
-
-# Values of mcupack_status.
-OK = 0
-NO_NEW_INPUT = 11
-NEEDS_ROWS = 16
-NEEDS_IMAGE_SCALE = 17
-NEEDS_FEED_ROWS = 18
-UNKNOWN_FORMAT = 19
-WRONG_SIZE = 20
-NO_FRAME = 21
-TOO_MANY_ROWS = 22
-MID_FRAME = 23
 
 
 def builder(seed=0):
@@ -73,7 +62,7 @@ class CameraProgram:
         return cls(image_of(graph, image_scale=image_scale, **options))
 
     def call(self, name, *arguments):
-        return getattr(self.model.library, f"mcupack_{name}")(self.model.address, *arguments)
+        return self.model.call(name, *arguments)
 
     def predict_frame(self, frame, camera):
         return self.call("predict_frame", frame, len(frame), camera.width, camera.height, int(camera.format))

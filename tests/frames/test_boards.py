@@ -15,13 +15,13 @@ from packager.samples.frames import CameraMode, FrameFormat
 from packager.target.catalog import load_target
 from packager.target.cores import CORES
 from tests.answers.boards import LoaderBoard
-from tests.answers.c_api import image_of
 from tests.frames.models import INT8, SCALE, CameraProgram, classifier, noise_frame, showing_its_input
 from tests.micropython.native import give_frame_natively
 from tests.support.boards import need_emulator
 from tests.support.broken_runtime import break_pooling, editable_runtime
 from tests.support.command import MODEL, SAMPLES, mcupack
 from tests.support.outside import require_program
+from tests.support.small_models import image_of
 from tools.bare.jobs import Job
 from tools.bare.run import run_jobs_in_qemu
 

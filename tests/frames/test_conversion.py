@@ -12,10 +12,11 @@ from packager.samples.frames import CameraMode, FrameFormat, input_from_frame
 from packager.samples.loading import load_samples
 from packager.stages import deployed_graph
 from packager.stages.options import StageOptions
-from tests.answers.c_api import image_of, passing_through
-from tests.frames import models
-from tests.frames.models import INT8, OK, SCALE, CameraProgram, classifier, noise_frame, random_camera
+from tests.frames.models import INT8, SCALE, CameraProgram, classifier, noise_frame, random_camera
+from tests.support import c_api
+from tests.support.c_api import OK
 from tests.support.outside import require_module
+from tests.support.small_models import image_of, passing_through
 
 ENCODINGS = {
     "int8": (INT8, SCALE),
@@ -144,14 +145,14 @@ def test_the_resize_is_tensorflows():
 @pytest.mark.parametrize(
     ("size", "frame_format", "length", "status"),
     [
-        ((4, 3), FrameFormat.RGB565, 23, models.WRONG_SIZE),
-        ((4, 3), FrameFormat.RGB565, 32, models.WRONG_SIZE),
-        ((4, 3), FrameFormat.GRAY, 24, models.WRONG_SIZE),
-        ((3, 4), FrameFormat.YUV422, 24, models.WRONG_SIZE),
-        ((0, 3), FrameFormat.GRAY, 0, models.WRONG_SIZE),
-        ((65536, 1), FrameFormat.GRAY, 65536, models.WRONG_SIZE),
-        ((43691, 32768), FrameFormat.RGB888, 32768, models.WRONG_SIZE),  # the length, but for an overflow
-        ((4, 3), 5, 24, models.UNKNOWN_FORMAT),
+        ((4, 3), FrameFormat.RGB565, 23, c_api.WRONG_SIZE),
+        ((4, 3), FrameFormat.RGB565, 32, c_api.WRONG_SIZE),
+        ((4, 3), FrameFormat.GRAY, 24, c_api.WRONG_SIZE),
+        ((3, 4), FrameFormat.YUV422, 24, c_api.WRONG_SIZE),
+        ((0, 3), FrameFormat.GRAY, 0, c_api.WRONG_SIZE),
+        ((65536, 1), FrameFormat.GRAY, 65536, c_api.WRONG_SIZE),
+        ((43691, 32768), FrameFormat.RGB888, 32768, c_api.WRONG_SIZE),  # the length, but for an overflow
+        ((4, 3), 5, 24, c_api.UNKNOWN_FORMAT),
     ],
 )
 def test_a_wrong_frame_is_refused_and_changes_nothing(size, frame_format, length, status, feed_rows):
@@ -164,11 +165,11 @@ def test_a_wrong_frame_is_refused_and_changes_nothing(size, frame_format, length
 
 def test_a_model_needs_a_scale_and_a_pictures_shape():
     camera = CameraMode(2, 2, FrameFormat.GRAY)
-    assert CameraProgram.of(classifier(), None).predict_frame(bytes(4), camera) == models.NEEDS_IMAGE_SCALE
+    assert CameraProgram.of(classifier(), None).predict_frame(bytes(4), camera) == c_api.NEEDS_IMAGE_SCALE
     for tensor in (((1, 784), *INT8), ((1, 8, 8, 2), *INT8), ((1, 8, 8, 3), "int32")):
         program = CameraProgram.of(passing_through(tensor))
         assert not program.image.takes_frames
-        assert program.predict_frame(bytes(4), camera) == models.NEEDS_IMAGE_SCALE
+        assert program.predict_frame(bytes(4), camera) == c_api.NEEDS_IMAGE_SCALE
 
 
 def test_the_frame_goes_to_the_picture_among_several_inputs():

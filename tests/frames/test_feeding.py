@@ -15,14 +15,16 @@ from packager.stages import deployed_graph
 from packager.stages.frames import CannotFeed
 from packager.stages.options import StageOptions
 from packager.target.instruction_sets import ARMV7EM, X64
-from tests.answers.c_api import image_of, passing_through
 from tests.frames import models
-from tests.frames.models import INT8, OK, SCALE, CameraProgram, classifier, noise_frame, random_camera
+from tests.frames.models import INT8, SCALE, CameraProgram, classifier, noise_frame, random_camera
+from tests.support import c_api
+from tests.support.c_api import OK
 from tests.support.graphs import assert_same_outputs
 from tests.support.host import HostFailure, fuzz_on_host, run_on_host
 from tests.support.images import edited
 from tests.support.networks import add_filter, random_network
 from tests.support.plans import ISAS
+from tests.support.small_models import image_of, passing_through
 
 CAMERA = CameraMode(30, 24, FrameFormat.RGB565)
 FRAME = noise_frame(CAMERA)
@@ -123,9 +125,9 @@ def test_pieces_of_any_size_give_the_whole_frames_result(graph, frame_format):
 def half_fed():
     """A program that has fed half of a frame. After the test, it must still give a whole frame's result."""
     program = CameraProgram.of(classifier(), feed_rows=True)
-    assert program.feed_rows(FRAME) == -models.NO_FRAME
+    assert program.feed_rows(FRAME) == -c_api.NO_FRAME
     wanted = program.result_of(FRAME, CAMERA)
-    assert program.feed_rows(FRAME) == -models.NO_FRAME
+    assert program.feed_rows(FRAME) == -c_api.NO_FRAME
     assert program.begin_frame(CAMERA) == OK
     assert program.feed_rows(FRAME[: len(FRAME) // 2]) == 0
     program.wanted = wanted
@@ -136,10 +138,10 @@ def half_fed():
 
 
 def test_a_run_in_mid_frame_is_refused_and_the_frame_goes_on(half_fed):
-    assert half_fed.call("check_inputs") == models.NEEDS_ROWS
+    assert half_fed.call("check_inputs") == c_api.NEEDS_ROWS
     half_fed.model.run()
-    assert half_fed.predict_frame(FRAME, CAMERA) == models.MID_FRAME
-    assert half_fed.call("top", bytes(32)) == models.MID_FRAME
+    assert half_fed.predict_frame(FRAME, CAMERA) == c_api.MID_FRAME
+    assert half_fed.call("top", bytes(32)) == c_api.MID_FRAME
     assert half_fed.call("input", 0, None) == 0
     assert half_fed.feed_rows(FRAME[len(FRAME) // 2 :]) == 1
     np.testing.assert_array_equal(half_fed.output(), half_fed.wanted)
@@ -148,32 +150,32 @@ def test_a_run_in_mid_frame_is_refused_and_the_frame_goes_on(half_fed):
 
 @pytest.mark.parametrize(
     ("piece", "status"),
-    [(FRAME, models.TOO_MANY_ROWS), (FRAME[:61], models.WRONG_SIZE)],
+    [(FRAME, c_api.TOO_MANY_ROWS), (FRAME[:61], c_api.WRONG_SIZE)],
     ids=["too many", "part of one"],
 )
 def test_a_wrong_piece_drops_the_frame(half_fed, piece, status):
     assert half_fed.feed_rows(piece) == -status
-    assert half_fed.feed_rows(FRAME[len(FRAME) // 2 :]) == -models.NO_FRAME
-    assert half_fed.call("top", bytes(32)) == models.MID_FRAME
+    assert half_fed.feed_rows(FRAME[len(FRAME) // 2 :]) == -c_api.NO_FRAME
+    assert half_fed.call("top", bytes(32)) == c_api.MID_FRAME
     assert half_fed.predict_frame(FRAME, CAMERA) == OK
 
 
 @pytest.mark.parametrize("call", ["reset", "self_test"])
 def test_a_reset_drops_the_frame(half_fed, call):
     half_fed.call(call)
-    assert half_fed.feed_rows(FRAME[len(FRAME) // 2 :]) == -models.NO_FRAME
+    assert half_fed.feed_rows(FRAME[len(FRAME) // 2 :]) == -c_api.NO_FRAME
 
 
 def test_stored_rows_must_be_whole_and_not_too_many(half_fed):
-    for count, status in ((28 * 3 + 1, models.WRONG_SIZE), (21 * 28 * 3, models.TOO_MANY_ROWS)):
+    for count, status in ((28 * 3 + 1, c_api.WRONG_SIZE), (21 * 28 * 3, c_api.TOO_MANY_ROWS)):
         assert half_fed.call("begin_input") == OK
         assert half_fed.feed_rows(bytes(count)) == -status
 
 
 def test_each_call_names_the_flag_that_it_needs():
     whole = CameraProgram.of(classifier())
-    assert whole.begin_frame(CAMERA) == whole.call("begin_input") == -whole.feed_rows(FRAME) == models.NEEDS_FEED_ROWS
-    assert CameraProgram.of(classifier(), None, feed_rows=True).begin_frame(CAMERA) == models.NEEDS_IMAGE_SCALE
+    assert whole.begin_frame(CAMERA) == whole.call("begin_input") == -whole.feed_rows(FRAME) == c_api.NEEDS_FEED_ROWS
+    assert CameraProgram.of(classifier(), None, feed_rows=True).begin_frame(CAMERA) == c_api.NEEDS_IMAGE_SCALE
 
 
 def dense_on(shape):

@@ -1,7 +1,5 @@
 """Frames and rows, as a program on the board uses them."""
 
-import ast
-
 import numpy as np
 import pytest
 
@@ -19,7 +17,7 @@ from packager.stages import deployed_graph
 from packager.stages.options import StageOptions
 from tests.frames.models import SCALE, CameraProgram, classifier, noise_frame, showing_its_input
 from tests.micropython.heap import boundaries
-from tests.support.micropython import UNIX, Board, request_for
+from tests.support.micropython import UNIX, Board, request_for, value
 
 pytestmark = pytest.mark.slow
 
@@ -46,10 +44,6 @@ def run():
             run(f"noise = bytes.fromhex('{NOISE.hex()}')\nframe = noise[:840]")
             run("plain, whole, fed, stored, paged = map(mcupack.load, ('plain', 'whole', 'fed', 'stored', 'paged'))")
             yield run
-
-
-def value(run, expression):
-    return ast.literal_eval(run(f"print(repr({expression}))"))
 
 
 @pytest.mark.parametrize("model", ["whole", "fed", "paged"])

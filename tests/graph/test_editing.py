@@ -9,6 +9,7 @@ from packager.graph.emitter import Emitter
 from packager.graph.model import Quantization, Tensor
 from packager.graph.passes import graph_pass, in_order, nothing_dead, remove_dead_operators
 from packager.reference.execute import run
+from tests.support.graphs import kinds
 
 VALUES = np.arange(-3, 3, dtype=np.float32).reshape(1, 2, 3)
 
@@ -16,10 +17,6 @@ VALUES = np.arange(-3, 3, dtype=np.float32).reshape(1, 2, 3)
 @pytest.fixture
 def x():
     return Tensor("x", VALUES.shape, "float32")
-
-
-def kinds(graph):
-    return [op.kind for op in graph.operators]
 
 
 def test_the_operator_that_computes_takes_the_name_of_its_layer(x):

@@ -1,3 +1,5 @@
+"""Images in .hex, .uf2 and C files, read back by tools that we did not write."""
+
 import struct
 import subprocess
 from dataclasses import replace
@@ -12,7 +14,7 @@ from packager.image.slot import slot_contents
 from packager.target.catalog import builtin_targets, load_target
 from packager.target.instruction_sets import ARMV6M, ARMV7EM
 from tests.support.outside import require_program
-from tests.support.programs import packed
+from tests.support.small_models import packed
 
 UF2_TARGETS = [target.name for target in builtin_targets() if target.bare_metal and target.memory.uf2_family]
 

@@ -11,7 +11,6 @@ from packager.errors import InputError, UnsupportedError
 from packager.files import FIRMWARE_DIR
 from packager.image.reader import read_image
 from packager.image.writer import write_image
-from packager.plan.layouts import LAYOUT_IDS
 from packager.plan.planner import Planner
 from packager.target.instruction_sets import ARMV7EM
 from tests.support.host import HostFailure, run_on_host
@@ -32,10 +31,6 @@ MALFORMED = "refused: 7"
 @pytest.fixture(scope="module")
 def image():
     return write_image(Planner(tower([32, 2]), ARMV7EM).smallest(), alignment=32)
-
-
-def test_layout_ids_are_distinct():
-    assert len(set(LAYOUT_IDS.values())) == len(LAYOUT_IDS)
 
 
 def test_flatc_reads_the_same_values(image, tmp_path):

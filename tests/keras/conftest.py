@@ -1,3 +1,5 @@
+"""Models that the real Keras saves, once for a run."""
+
 import pytest
 
 from tests.support.generated import generated_folder

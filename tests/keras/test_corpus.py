@@ -1,3 +1,5 @@
+"""The corpus's Keras models, in floats and quantized."""
+
 import numpy as np
 import pytest
 

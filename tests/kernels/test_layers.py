@@ -30,7 +30,8 @@ def samples(b, graph, count=2):
     return [b.values((count, *tensor.shape[1:]), tensor.dtype) for tensor in graph.inputs]
 
 
-def assert_runs_like_reference(graph, inputs, plan=None, keep_state=False):
+def assert_plan_is_right(graph, inputs, plan=None, keep_state=False):
+    """Against the reference. Returns the plan, which by default is the smallest."""
     plan = plan or Planner(graph, PORTABLE).smallest()
     expected = run(graph, inputs, keep_state)
     outputs = run_on_host(
@@ -45,7 +46,7 @@ def assert_runs_like_reference(graph, inputs, plan=None, keep_state=False):
 def test_random_schedule(seed, dtype):
     graph, inputs = mixed_network(seed, dtype)
     plan = random_plan(graph, PORTABLE, seed, page_bytes=random.Random(seed).choice([0, 0, 64, 2048]))
-    assert_runs_like_reference(graph, inputs, plan)
+    assert_plan_is_right(graph, inputs, plan)
     if seed < 4:
         assert fuzz_on_host(write_image(plan), seed, 200) > 0
 
@@ -56,7 +57,7 @@ def test_upsampling_and_joining_stream():
     fine = b.source((1, 32, 32, 1), "float32")
     joined = b.add("CONCATENATION", [b.add("RESIZE_NEAREST_NEIGHBOR", [coarse, b.constant([32, 32])]), fine], axis=3)
     b.add("CONV_2D", [joined, b.random_constant((1, 3, 3, 9), "float32")], stride_h=1, stride_w=1)
-    plan = assert_runs_like_reference(b.graph(), samples(b, b.graph()))
+    plan = assert_plan_is_right(b.graph(), samples(b, b.graph()))
     assert plan.arena_bytes < joined.nbytes
 
 
@@ -64,14 +65,14 @@ def test_slice_takes_its_inputs_place():
     b = builder()
     source = b.source((1, 100, 8), "int8")
     b.add("SLICE", [source, b.constant([0, 3, 0]), b.constant([1, 97, 8])])
-    assert assert_runs_like_reference(b.graph(), samples(b, b.graph())).arena_bytes < source.nbytes + 100
+    assert assert_plan_is_right(b.graph(), samples(b, b.graph())).arena_bytes < source.nbytes + 100
 
 
 def test_more_parts_than_a_layer_has_inputs():
     b = builder()
     parts = b.add("UNPACK", [b.source((1, 2, 300), "int16")], outputs=300, axis=2)
     b.add("PACK", parts[::-1], axis=2)
-    assert_runs_like_reference(b.graph(), samples(b, b.graph()))
+    assert_plan_is_right(b.graph(), samples(b, b.graph()))
 
 
 @pytest.mark.parametrize("dtype", ["int64", "bool"])
@@ -79,7 +80,7 @@ def test_rare_types_move(dtype):
     b = builder()
     padded = b.add("PAD", [b.source((1, 3, 5), dtype), b.constant([[0, 0], [1, 2], [2, 0]])])
     b.add("TRANSPOSE", [b.add("CONCATENATION", [padded, padded], axis=2), b.constant([0, 2, 1])])
-    assert_runs_like_reference(b.graph(), samples(b, b.graph()))
+    assert_plan_is_right(b.graph(), samples(b, b.graph()))
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
@@ -101,7 +102,7 @@ def test_int16_sums_pass_32_bits(level):
     )
     weights = b.constant(np.full((1, source.size), -128), "int8", (1.0, 0))
     summed = b.add("FULLY_CONNECTED", [source, weights], quantization=(2.0**24, 0))
-    assert_runs_like_reference(b.graph([pooled, summed]), [np.full(source.shape, level, "int16")])
+    assert_plan_is_right(b.graph([pooled, summed]), [np.full(source.shape, level, "int16")])
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
@@ -110,7 +111,7 @@ def test_product_with_a_constant_matrix_pages(dtype):
     matrix = b.random_constant((32, 64), dtype, b.quantization(dtype, 0.001))
     b.add("BATCH_MATMUL", [b.source((1, 5, 32), dtype), matrix])
     plan = Planner(b.graph(), PORTABLE, PlanRequest(page_bytes=64)).default()
-    assert assert_runs_like_reference(b.graph(), samples(b, b.graph()), plan).page_bytes < matrix.nbytes / 8
+    assert assert_plan_is_right(b.graph(), samples(b, b.graph()), plan).page_bytes < matrix.nbytes / 8
 
 
 @pytest.mark.parametrize("cell", ["simple", "lstm", "gru", "gru_reset_after"])
@@ -131,7 +132,7 @@ def test_keras_recurrent_layer(cell, sequences, backwards):
         options = {"cell": kind, "reset_after": cell != kind, "return_sequences": sequences, "go_backwards": backwards}
         options |= {"activation": activation, "recurrent_activation": b.pick(*ACTIVATIONS[2:])}
         dense(b.add("RECURRENT", [dense(b.source((1, steps, 3), "float32"), features), *weights], **options), 2)
-        plan = assert_runs_like_reference(b.graph(), samples(b, b.graph()), random_plan(b.graph(), PORTABLE, seed))
+        plan = assert_plan_is_right(b.graph(), samples(b, b.graph()), random_plan(b.graph(), PORTABLE, seed))
     assert fuzz_on_host(write_image(plan), 1, 200) > 0
 
 
@@ -140,7 +141,7 @@ def test_svdf_pages_unit_by_unit(name):
     for seed in range(3):
         case = random_case(name, seed)
         plan = Planner(prepare(case.graph), PORTABLE, PlanRequest(page_bytes=4)).default()
-        assert_runs_like_reference(plan.graph, case.inputs, plan, keep_state=True)
+        assert_plan_is_right(plan.graph, case.inputs, plan, keep_state=True)
         assert plan.page_bytes == plan.layers[0].variant.block_bytes
 
 
@@ -153,7 +154,7 @@ def test_constant_input_that_cannot_be_folded(name):
     source.data = builder().values(source.shape, source.dtype)
     case.graph.inputs.append(builder().input((1, 1), "int8"))
     inputs = [*case.inputs[1:], np.zeros((len(case.inputs[0]), 1), "int8")]
-    assert_runs_like_reference(case.graph, inputs, keep_state=case.keep_state)
+    assert_plan_is_right(case.graph, inputs, keep_state=case.keep_state)
 
 
 def test_streaming_buffer_is_neither_read_nor_assigned_by_a_copy():
@@ -165,7 +166,7 @@ def test_streaming_buffer_is_neither_read_nor_assigned_by_a_copy():
         "ASSIGN_VARIABLE", [state, b.add("SLICE", [joined, b.constant([0, 3, 0]), b.constant(state.shape)])], outputs=0
     )
     graph = b.graph([joined])
-    plan = assert_runs_like_reference(graph, samples(b, graph, 20), keep_state=True)
+    plan = assert_plan_is_right(graph, samples(b, graph, 20), keep_state=True)
     assert [planned.layer.kind for planned in plan.layers] == ["CONCATENATION", "SLICE"]
 
 
@@ -194,4 +195,4 @@ def test_variables_read_and_assigned_in_any_order(seed):
     seen = b.add("CONCATENATION", [values[0], recent(), b.pick(*values), b.add("READ_VARIABLE", states[:1])], axis=2)
     another = recent()
     graph = b.graph([seen, another] if b.flag() else [seen])
-    assert_runs_like_reference(graph, samples(b, graph, 4), random_plan(graph, PORTABLE, seed), keep_state=True)
+    assert_plan_is_right(graph, samples(b, graph, 4), random_plan(graph, PORTABLE, seed), keep_state=True)

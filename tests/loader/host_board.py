@@ -60,7 +60,8 @@ def build(options, edit=None, released=False):
             sources = {path.name: path for path in loader.glob("*.c")}
             if edit:
                 text = sources[edit.file].read_text()
-                assert text.count(edit.old) == 1
+                if text.count(edit.old) != 1:  # no assertion, since that is what the tests of an edit expect
+                    raise ValueError(f"{edit.file} must hold this exactly once: {edit.old}")
                 sources[edit.file] = Path(folder, edit.file)
                 sources[edit.file].write_text(text.replace(edit.old, edit.new))
             files = [_BOARD, *sources.values(), *runtime.rglob("*.c")]

@@ -5,7 +5,6 @@ import queue
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +32,7 @@ from tests.support import corpus
 from tests.support.boards import need_emulator
 from tests.support.broken_runtime import editable_runtime
 from tests.support.networks import random_network
-from tests.support.outside import require_program
+from tests.support.processes import assert_ends_soon
 
 # One board for each chip, so that a new chip is tested with no edit here.
 _BOARD_BY_CHIP = {each.memory.chip: each.name for each in builtin_targets() if each.bare_metal and each.memory.chip}
@@ -249,19 +248,14 @@ def test_a_served_board_keeps_its_model_between_clients(name, serve):
 
 @pytest.mark.slow
 def test_qemu_does_not_outlive_a_python_that_is_killed():
-    target_named("generic-m55")
+    need_emulator("generic-m55")
     script = (
         "from packager.deploy.emulation import start_emulator; from packager.target.catalog import load_target\n"
         "import os; emulator = start_emulator(load_target('generic-m55'))\n"
         "print(emulator.board._qemu._process.pid, flush=True); os._exit(0)"
     )
     pid = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.strip()
-    for _ in range(100):
-        state = subprocess.run([require_program("ps"), "-o", "stat=", "-p", pid], capture_output=True).stdout
-        if state.strip()[:1] in (b"", b"Z"):
-            return
-        time.sleep(0.1)
-    pytest.fail("QEMU is still running")
+    assert_ends_soon(pid)
 
 
 def test_a_missing_qemu_is_explained(monkeypatch):

@@ -29,9 +29,10 @@ from packager.toolchain.loader_kernels import (
     kernels_left_out,
     layouts_of_groups,
 )
-from tests.answers.c_api import image_of
 from tests.frames.models import SCALE, classifier
 from tests.loader.models import dense
+from tests.support.boards import need_emulator
+from tests.support.small_models import image_of
 from tools.benchmarks import single_layers
 
 BARE_METAL = [target for target in builtin_targets() if not target.micropython]
@@ -102,6 +103,7 @@ def test_no_more_is_left_out_than_must_be(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["nucleo-f401re", "generic-rv32", "generic-m55"])
 def test_the_emulated_board_has_every_kernel_and_the_targets_own_slots(name):
+    need_emulator(name)
     target = with_loader_region(load_target(name), 48 * 1024)
     with start_emulator(target) as emulator:
         link = connect(emulator.open_port())

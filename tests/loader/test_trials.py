@@ -178,7 +178,10 @@ def cut_the_power_throughout_a_trial(situation, edit=None):
 @every_situation
 def test_a_power_cut_in_any_flash_operation_of_a_trial(situation):
     cuts = cut_the_power_throughout_a_trial(situation)
-    assert cuts > 100 if situation.arena_bytes == TIGHT_ARENA else cuts == 0
+    if situation.arena_bytes == TIGHT_ARENA:
+        assert cuts > 100
+    else:
+        assert cuts == 0
 
 
 @pytest.mark.slow

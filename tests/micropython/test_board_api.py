@@ -1,6 +1,5 @@
 """The `mcupack` module, as a program on the board uses it."""
 
-import ast
 from contextlib import nullcontext
 
 import numpy as np
@@ -17,7 +16,7 @@ from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import X64
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.graphs.cases import assert_same_outputs, random_case
-from tests.support.micropython import Board, answer, dense_model, infer_all, request_for, unix_with
+from tests.support.micropython import Board, answer, dense_model, infer_all, request_for, unix_with, value
 
 WAYS = ("in-place", "copied", "paged")
 LABELS = ("no", 'it\'s "quoted" \\', "größe", "")
@@ -43,10 +42,6 @@ def run():
             run(f"import gc, mcupack, micropython\nfrom array import array\nsample = {SAMPLE[0].tolist()}")
             run("model, types = mcupack.load('copied'), mcupack.load('types')")
             yield run
-
-
-def value(run, expression):
-    return ast.literal_eval(run(f"print(repr({expression}))"))
 
 
 @pytest.mark.parametrize("weights", WAYS)

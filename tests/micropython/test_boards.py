@@ -5,7 +5,6 @@ import platform
 import socket
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +25,7 @@ from packager.target.cores import CORES
 from tests.micropython.models import NEW
 from tests.support.micropython import PREDICT, UNIX, Board, answer, request_for
 from tests.support.outside import missing, require_program
+from tests.support.processes import assert_ends_soon, is_running
 
 MICROBIT_FIRMWARE = Path("/usr/share/firmware-microbit-micropython/firmware.hex")
 PICO = Firmware((1, 26, 0), "Raspberry Pi Pico with RP2040", "rp2", mpy=4 << 10 | 3 << 8 | 6, missing_modules=())
@@ -197,11 +197,6 @@ def boards_process(board):
     return board.evaluate("ffi.open(None).func('i', 'getpid', '')()", "import ffi")
 
 
-def is_running(process):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(process)], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
-
-
 def test_closing_leaves_nothing_behind():
     with Board() as board:
         process = boards_process(board)
@@ -215,7 +210,4 @@ def test_a_killed_host_leaves_no_process(tmp_path):
     code = f"import os, {__name__} as t; b = t.Board(); print(t.boards_process(b), flush=True); os.kill(os.getpid(), 9)"
     environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
     process = int(subprocess.run([sys.executable, "-c", code], capture_output=True, env=environment, timeout=60).stdout)
-    deadline = time.monotonic() + 10
-    while is_running(process):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    assert_ends_soon(process)

@@ -24,7 +24,7 @@ MODEL = SHAPES / "shapes.tflite"
 
 
 @contextmanager
-def served(folder):
+def on_a_web_server(folder):
     with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever).start()
         try:
@@ -58,7 +58,7 @@ def test_it_joins_the_models_that_are_there(tool, tmp_path, monkeypatch):
         elif tool == "mip from a folder":
             board.mpremote("mip", "install", tmp_path / "package.json")
         else:
-            with served(tmp_path) as address:
+            with on_a_web_server(tmp_path) as address:
                 board.mpremote("mip", "install", address)
         assert board.evaluate(PREDICT) == answer(NEW)
         assert board.evaluate(PREDICT.replace("'model'", "'pushed'")) == answer(OLD)

@@ -1,6 +1,5 @@
 """MicroPython's own firmware for the Pico: 32-bit objects, our Armv6-M code, littlefs on its flash driver, and USB."""
 
-import ast
 from contextlib import closing
 
 import numpy as np
@@ -15,7 +14,7 @@ from packager.reference.execute import Reference
 from packager.target.catalog import load_target
 from tests.pico.board import Pico, installed, micropython_with_files
 from tests.support import zipped
-from tests.support.micropython import answer, links_answer, program_on
+from tests.support.micropython import answer, links_answer, program_on, value
 
 pytestmark = pytest.mark.slow
 TARGET = load_target("pico-micropython")
@@ -37,10 +36,6 @@ def pico():
 
 def program(pico):
     return program_on(pico.port_name, seconds=600)
-
-
-def value(run, expression):
-    return ast.literal_eval(run(f"print(repr({expression}))"))
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from packager.target.catalog import load_target
 from tests.export.gcc import export_images
 from tests.pico.board import Pico, installed
 from tests.support.outside import require_program
-from tests.support.programs import packed
+from tests.support.small_models import packed
 
 pytestmark = pytest.mark.slow
 PICO = load_target("pico")

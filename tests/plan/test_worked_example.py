@@ -9,6 +9,7 @@ from tests.support.command import ROOT
 from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
 
+REMEDY = "put this line in docs/planning.md"
 PAGE = (ROOT / "docs" / "planning.md").read_text("utf-8")
 
 
@@ -25,7 +26,7 @@ def planner():
 def test_plans_are_as_listed(planner):
     plans = planner.trade_off()
     for plan in plans:
-        assert f"| {plan.arena_bytes:,} | {int(plan.cost):,} |" in PAGE
+        assert f"| {plan.arena_bytes:,} | {int(plan.cost):,} |" in PAGE, REMEDY
     assert planner.default() is plans[0]
 
 
@@ -35,9 +36,9 @@ def test_rows_are_as_pictured(planner):
     for index, planned in enumerate(plan.layers):
         rows = [planned.pace.progress(iteration) for iteration in range(loop.iterations)]
         cells = [str(row) if 0 <= row < planned.layer.rows else "." for row in rows]
-        assert f"layer {index}     {'  '.join(cells)}\n" in PAGE
+        assert f"layer {index}     {'  '.join(cells)}\n" in PAGE, REMEDY
 
 
 def test_buffers_lie_as_listed(planner):
     for placement in planner.smallest().placements.values():
-        assert f"| {placement.offset:,} | {placement.offset + placement.nbytes:,} |" in PAGE
+        assert f"| {placement.offset:,} | {placement.offset + placement.nbytes:,} |" in PAGE, REMEDY

@@ -1,4 +1,4 @@
-"""Imports go one way: nothing imports from a part that stands later in this list."""
+"""Imports go one way: nothing imports from a part that stands later in ORDER. A new part needs a place there."""
 
 import ast
 import pkgutil
@@ -11,37 +11,9 @@ from packager import api
 from tests.support.command import ROOT
 
 ORDER = [
-    *(
-        "errors",
-        "arguments",
-        "files",
-        "notes",
-        "wording",
-        "sizes",
-        "progress",
-        "target",
-        "graph",
-        "reference",
-        "formats",
-        "stream",
-        "audio",
-        "samples",
-        "simplify",
-    ),
-    *(
-        "quantize",
-        "stages",
-        "plan",
-        "image",
-        "toolchain",
-        "model",
-        "fit",
-        "device",
-        "emulator",
-        "deploy",
-        "measure",
-        "board",
-    ),
+    *("errors", "arguments", "files", "notes", "wording", "sizes", "progress"),
+    *("target", "graph", "reference", "formats", "stream", "audio", "samples", "simplify", "quantize", "stages"),
+    *("plan", "image", "toolchain", "model", "fit", "device", "emulator", "deploy", "measure", "board"),
     *("gate", "report", "api", "pytest_plugin", "cli", "__main__"),
 ]
 ORACLES = {"tensorflow", "keras", "tf_keras", "tflite_micro", "ai_edge_litert", "torch", "onnxruntime", "sklearn"}
@@ -64,7 +36,7 @@ def modules():
             yield part, path
 
 
-def test_nothing_imports_from_its_right():
+def test_nothing_imports_from_a_later_part():
     wrong = [
         f"{path.relative_to(ROOT)} imports {name}"
         for part, path in modules()

@@ -1,3 +1,5 @@
+"""Quantizing with int16 activations."""
+
 import numpy as np
 import pytest
 

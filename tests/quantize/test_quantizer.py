@@ -1,3 +1,5 @@
+"""A float model keeps its results in int8, or is refused with the reason."""
+
 import numpy as np
 import pytest
 
@@ -225,7 +227,7 @@ def test_estimate_has_the_structure_of_the_real_graph_and_is_labelled():
     real = quantize(graph, net.samples(graph, 50))
     assert [(t.shape, t.dtype) for t in estimate.tensors()] == [(t.shape, t.dtype) for t in real.tensors()]
     assert LABEL in estimate.notes
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="size estimate"):
         export_tflite(estimate)
 
 

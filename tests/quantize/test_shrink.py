@@ -1,3 +1,5 @@
+"""`--shrink` gives weights fewer bits, as far as the flash requires, and says what that cost."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""Recurrent models that TensorFlow and Keras save, once for a run."""
+
 import pytest
 
 from tests.support.generated import generated_folder

@@ -103,7 +103,7 @@ def add_layouts():
     """An image for each layout, the smallest that the random graphs give."""
     known = {layout for _, _, image, _, _ in stored_images() for layout in image.layouts}
     if known == set(LAYOUT_IDS):
-        return  # the search is slow
+        return
     found = {}
     for name in sorted(GENERATORS):
         for seed in range(16):

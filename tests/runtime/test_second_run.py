@@ -9,7 +9,8 @@ from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.reference.execute import run
 from packager.target.instruction_sets import PORTABLE
-from tests.runtime.program import NO_NEW_INPUT, OK, OpenModel
+from tests.runtime.program import OpenModel
+from tests.support.c_api import NO_NEW_INPUT, OK
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.networks import random_network, tower
 from tests.support.plans import random_plan

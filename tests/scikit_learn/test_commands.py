@@ -12,7 +12,7 @@ from packager.reference.answers import top_class
 from packager.reference.execute import run
 from tests.scikit_learn.exports import FEATURES, THREE_CLASSES, TWO_CLASSES, UNSEEN, VALUES, WITH_GAPS, export
 from tests.support.command import mcupack
-from tests.support.corpus import CORPUS
+from tests.support.corpus import shared_folder
 from tests.support.outside import require_program
 
 # isort: split
@@ -157,9 +157,7 @@ def test_a_pickle_is_refused_with_lines_that_export_it(name, tmp_path, monkeypat
 @pytest.mark.parametrize("target", ["generic-m4", "generic-m0plus", "unix-micropython"])
 @pytest.mark.parametrize("case", ["boosting", "forest", "logistic", "mlp"])
 def test_the_shared_cases_match_their_vectors(case, target, tmp_path):
-    folder = CORPUS.parent / "imports" / f"onnx_sk_{case}"
-    if not folder.is_dir():
-        pytest.skip("the shared cases are not beside this checkout")
+    folder = shared_folder("imports") / f"onnx_sk_{case}"
     if target == "unix-micropython":
         require_program("micropython")
     vectors = folder / "vectors.npz"

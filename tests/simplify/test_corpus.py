@@ -1,3 +1,5 @@
+"""The corpus's models keep their outputs through `prepare` and `optimize`."""
+
 import pytest
 
 from packager.errors import UnsupportedError

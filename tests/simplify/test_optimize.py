@@ -1,3 +1,5 @@
+"""`optimize` drops weights and padding, and changes no output."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""`prepare` gives static shapes and supported operators, or lists what stands in the way."""
+
 import numpy as np
 import pytest
 
@@ -11,11 +13,8 @@ from packager.reference.execute import run
 from packager.simplify.prepare import prepare, try_prepare
 from tests.simplify import networks
 from tests.simplify.networks import Network, assert_same
+from tests.support.graphs import kinds
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
-
-
-def kinds(graph):
-    return [op.kind for op in graph.operators]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])

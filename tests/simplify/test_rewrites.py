@@ -68,7 +68,9 @@ def test_results_are_those_of_the_same_operator_in_float(name):
 
 
 def test_every_rewrite_has_a_case():
-    assert {kind for each in REWRITES for kind in each.kinds.split()} <= {k for _, k, _ in (EXACT | NEAR).values()}
+    restated = {kind for rewrite in REWRITES for kind in rewrite.kinds.split()}
+    with_a_case = {kind for _, kind, _ in (EXACT | NEAR).values()}
+    assert not restated - with_a_case, "write a case for it in tests/simplify/rewrite_cases.py"
 
 
 @pytest.mark.slow

@@ -8,16 +8,13 @@ from packager.graph.model import Graph, Operator, Quantization, Tensor
 from packager.reference.execute import run
 from packager.simplify.fuse import fuse
 from packager.simplify.prepare import prepare
+from tests.support.graphs import kinds
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.normal(size=(2, 3)).astype("float32")
 ROWS = RANDOM.normal(size=(4, 3)).astype("float32")
 MASK = np.array([[1, 0, 1], [0, 0, 1]], "float32")
 STEPPING = {"stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
-
-
-def kinds(graph):
-    return [op.kind for op in graph.operators]
 
 
 def with_updated_weights(factor, reads_first=False):
@@ -87,12 +84,13 @@ def stacked(emitter, x, order):
     [(backwards, 3, True), (stacked, (1, 2, 0), True), (backwards, 2, False), (stacked, (0, 0, 1), False)],
 )
 def test_only_a_change_of_channel_order_moves_into_the_weights(pick, how, folds, padding):
+    rng = np.random.default_rng(1)
     x = Tensor("x", (1, 4, 3, 3), "float32")
     emitter = Emitter()
     centred = emitter.emit("ADD", pick(emitter, x, how), np.array([1.0, -2.0, 3.0]))
-    y = emitter.emit("CONV_2D", centred, RANDOM.normal(size=(2, 3, 3, 3)), np.zeros(2), padding=padding, **STEPPING)
+    y = emitter.emit("CONV_2D", centred, rng.normal(size=(2, 3, 3, 3)), np.zeros(2), padding=padding, **STEPPING)
     graph = prepare(emitter.graph([x], [y]))
     fused = fuse(graph)
     assert ("STRIDED_SLICE" not in kinds(fused)) == folds
-    images = RANDOM.normal(size=(2, 4, 3, 3)).astype("float32")
+    images = rng.normal(size=(2, 4, 3, 3)).astype("float32")
     np.testing.assert_allclose(run(fused, [images])[0], run(graph, [images])[0], atol=1e-4)

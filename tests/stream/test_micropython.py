@@ -1,7 +1,5 @@
 """`model.push`, as a program on the board uses it."""
 
-import ast
-
 import numpy as np
 import pytest
 
@@ -17,7 +15,7 @@ from packager.stream.graphs import FrameStage, streamed
 from packager.stream.reference import StreamReference
 from tests.micropython.heap import boundaries
 from tests.stream.models import gesture_case
-from tests.support.micropython import UNIX, Board, request_for
+from tests.support.micropython import UNIX, Board, request_for, value
 
 pytestmark = pytest.mark.slow
 
@@ -47,10 +45,6 @@ def run():
             run(f"samples = {AUDIO.tolist()}")
             run("model, paged, audio = map(mcupack.load, ('copied', 'paged', 'audio'))")
             yield run
-
-
-def value(run, expression):
-    return ast.literal_eval(run(f"print(repr({expression}))"))
 
 
 def pushed(run, model, expression):

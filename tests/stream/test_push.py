@@ -20,13 +20,10 @@ from packager.stream.reference import StreamReference
 from packager.target.instruction_sets import ARMV7EM, PORTABLE
 from tests.loader.host_board import HostBoard
 from tests.stream.models import SequenceBuilder, StreamCase, assert_pushes_give, cut_at_random, gesture_case
+from tests.support.c_api import NEEDS_PUSH, OK, OUT_OF_RANGE, WRONG_TENSOR
 from tests.support.graphs import GraphBuilder, random_case
 from tests.support.host import HostFailure, fuzz_on_host, push_on_host, top_statuses_on_host
 
-OK = 0
-NEEDS_PUSH = 15
-WRONG_TENSOR = -12
-OUT_OF_RANGE = -13
 RESET = None
 
 
@@ -35,6 +32,7 @@ def image_of(graph):
 
 
 def counts(answers):
+    """What each push returned: its number of results, or a negative status."""
     return [count for count, _ in answers]
 
 
@@ -91,12 +89,12 @@ def test_a_jolt_saturates_but_a_wrong_scale_or_nan_is_reported():
     assert_pushes_give(case, jolted, [jolted.ravel()], push_on_host(image, [jolted]))
 
     answers = push_on_host(image, list(case.recording(1) * 1000))
-    assert counts(answers) == [0] * 31 + [OUT_OF_RANGE]
-    assert counts(push_on_host(image, [np.float32([0, np.nan]), np.float32([0])])) == [OUT_OF_RANGE, 0]
+    assert counts(answers) == [0] * 31 + [-OUT_OF_RANGE]
+    assert counts(push_on_host(image, [np.float32([0, np.nan]), np.float32([0])])) == [-OUT_OF_RANGE, 0]
 
 
 def test_a_model_that_is_no_stream_refuses_a_push():
-    assert counts(push_on_host(image_of(gesture_case().network), [np.zeros(96, np.float32)])) == [WRONG_TENSOR]
+    assert counts(push_on_host(image_of(gesture_case().network), [np.zeros(96, np.float32)])) == [-WRONG_TENSOR]
 
 
 def stateful_case(name):
@@ -154,7 +152,7 @@ def test_a_front_end_gets_each_frame_once(hop, frame_step, leading_zeros):
         results += count
         assert results == 0 or output.ravel().tolist() == expected[results - 1].tolist()
     assert results == len(expected)
-    assert counts(push_on_host(image, [audio.astype(np.float32)])) == [WRONG_TENSOR]
+    assert counts(push_on_host(image, [audio.astype(np.float32)])) == [-WRONG_TENSOR]
 
 
 def test_the_image_describes_its_stream():

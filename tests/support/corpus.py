@@ -1,17 +1,23 @@
-"""The optional model corpus, in a folder `shared/corpus` beside the checkout."""
+"""The optional model corpus, in a folder `shared` beside the checkout. A test that needs it skips without it."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus"
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+CORPUS = SHARED / "corpus"
+
+
+def shared_folder(name):
+    """`corpus` has trained models, `imports` has files of other formats, and `audio` has clips with their scores."""
+    if not (SHARED / name).is_dir():
+        pytest.skip(f"shared/{name} is not beside this checkout")
+    return SHARED / name
 
 
 def case_dir(case):
-    if not CORPUS.is_dir():
-        pytest.skip("the model corpus is not beside this checkout")
-    return CORPUS / case
+    return shared_folder("corpus") / case
 
 
 def cases(pattern="model.*"):

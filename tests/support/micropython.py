@@ -96,6 +96,11 @@ def run_as_typed(repl, code, seconds=60):
     return printed
 
 
+def value(run, expression):
+    """An expression's value on the board. `run` is a function that `program_on` has yielded."""
+    return ast.literal_eval(run(f"print(repr({expression}))"))
+
+
 def _with_rom_by_calls(style):
     """While it lasts, a new emulated board runs rom_by_calls.py before each boot."""
     from packager.emulator.micropython_relay import Relay  # needs a POSIX host
@@ -159,7 +164,7 @@ class Board(EmulatedMicroPython):
     def evaluate(self, expression, setup="import mcupack, os"):
         with self.program() as run:
             run(setup)
-            return ast.literal_eval(run(f"print(repr({expression}))"))
+            return value(run, expression)
 
     def our_files(self):
         return sorted(self.evaluate("os.listdir('/lib/mcupack')", "import os"))

@@ -30,7 +30,8 @@ def _filter(b, kind, source, shape, after=(), **options):
     channels = shape[3 if kind == "DEPTHWISE_CONV_2D" else 0]
     spread = (channels / math.prod(shape)) ** 0.5
     if source.dtype == "float32":
-        weights, bias = b.constant(b.rng.normal(0, spread, shape), "float32"), b.random_constant([channels], "float32")
+        weights = b.constant(b.rng.normal(0, spread, shape), "float32")
+        bias = b.random_constant([channels], "float32")
     else:
         weights = b.random_constant(shape, "int8", (spread / 70, 0), (-127, 127))
         bias_type = "int32" if source.dtype == "int8" else b.pick("int32", "int64")
@@ -46,13 +47,16 @@ def _convolution(b, source, keep_shape=False):
 
 
 def _depthwise(b, source):
-    (kernel, options), multiplier = random_window(b, source, False), b.pick(1, 1, 1, 2)
+    kernel, options = random_window(b, source, keep_shape=False)
+    multiplier = b.pick(1, 1, 1, 2)
     shape = (1, *kernel, source.shape[3] * multiplier)
     return _filter(b, "DEPTHWISE_CONV_2D", source, shape, depth_multiplier=multiplier, **options)
 
 
 def _transposed(b, source):
-    (_, height, width, depth), strides, channels = source.shape, b.shape(2, 2, 3), b.between(1, 7)
+    _, height, width, depth = source.shape
+    strides = b.shape(2, 2, 3)
+    channels = b.between(1, 7)
     shape = b.constant([1, height * strides[0], width * strides[1], channels])
     options = {"padding": "SAME", "stride_h": strides[0], "stride_w": strides[1]}
     return _filter(b, "TRANSPOSE_CONV", source, (channels, *b.shape(2, 2, 4), depth), [shape], **options)
@@ -75,8 +79,12 @@ def _join(b, source):
 def _pad(b, source):
     kind = b.pick("PAD", "PADV2", "MIRROR_PAD")
     pads = [[0, 0], *([b.between(0, min(size, 2)) * b.flag() for _ in range(2)] for size in source.shape[1:])]
-    value = [b.random_constant([1], source.dtype, source.quantization)] * (kind == "PADV2")
-    return b.add(kind, [source, b.constant(pads), *value], **{"mode": "SYMMETRIC"} if kind == "MIRROR_PAD" else {})
+    filling = b.random_constant([1], source.dtype, source.quantization)
+    operands = [source, b.constant(pads)]
+    if kind == "PADV2":
+        operands.append(filling)
+    options = {"mode": "SYMMETRIC"} if kind == "MIRROR_PAD" else {}
+    return b.add(kind, operands, **options)
 
 
 def _slice(b, source):

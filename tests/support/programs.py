@@ -1,16 +1,11 @@
-"""Small programs built by our toolchain without the runtime, and small images."""
+"""Small programs built by our toolchain without the runtime."""
 
-import functools
 from unittest import mock
 
 from packager.emulator.cpu import REGISTERS, make_cpu, run_cpu
-from packager.image.writer import write_image
-from packager.plan.planner import Planner
-from packager.reference.execute import run
 from packager.target.cores import CORES
 from packager.toolchain.build import link
 from packager.toolchain.elf import read_program
-from tests.support.networks import random_network
 
 SCRIPT = "ENTRY(top) SECTIONS { .text 0x1000 : { *(.text .text.* .rodata*) } /DISCARD/ : { *(.ARM.exidx*) } }"
 RAM = 0x20000000
@@ -52,10 +47,3 @@ class LoadedProgram:
     def call(self, *arguments):
         self.enter(*arguments)
         assert run_cpu(self.cpu, self.core, self.program.entry, RETURN, 20) == RETURN
-
-
-@functools.cache
-def packed(seed, isa):
-    """A random network's image, samples for it, and the reference's outputs."""
-    graph, inputs = random_network(seed)
-    return write_image(Planner(graph, isa).default()), inputs, run(graph, inputs)

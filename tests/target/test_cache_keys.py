@@ -1,3 +1,5 @@
+"""The table `cache` of a target file."""
+
 import json
 import re
 

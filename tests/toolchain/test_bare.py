@@ -5,7 +5,7 @@ import pytest
 from packager.target.instruction_sets import ARMV6M
 from tests.support.bare import BareFailure, run_in_qemu, run_in_unicorn
 from tests.support.broken_runtime import editable_runtime
-from tests.support.programs import packed
+from tests.support.small_models import packed
 
 STEP = "void mpk_run_layout(const mpk_step *step) {"
 RUNNERS = pytest.mark.parametrize("run", [run_in_unicorn, run_in_qemu])

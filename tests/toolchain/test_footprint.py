@@ -1,3 +1,5 @@
+"""The runtime's code size and stack bound, for a set of layouts."""
+
 import subprocess
 
 import pytest
@@ -10,7 +12,7 @@ from packager.toolchain.footprint import link_runtime, runtime_bytes, stack_byte
 from packager.toolchain.stack import stack_bound
 from tests.support.bare import run_many_in_qemu
 from tests.support.outside import require_program
-from tests.support.programs import packed
+from tests.support.small_models import packed
 
 EMULATED = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 

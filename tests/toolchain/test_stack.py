@@ -1,3 +1,5 @@
+"""The stack bound that is read from machine code, on programs whose stack is known."""
+
 import pytest
 
 from packager.emulator.counting import count_call

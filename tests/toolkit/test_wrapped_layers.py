@@ -1,3 +1,5 @@
+"""Keras layers that the model optimization toolkit has pruned, clustered or made aware of quantization."""
+
 import numpy as np
 import pytest
 

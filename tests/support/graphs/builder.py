@@ -10,6 +10,10 @@ def _quantization(given):
     return Quantization.per_tensor(*given) if isinstance(given, tuple) else given
 
 
+def kinds(graph):
+    return [op.kind for op in graph.operators]
+
+
 class GraphBuilder:
     """Wherever a quantization is asked for, a pair (scale, zero point) will do."""
 

@@ -1,24 +1,30 @@
-"""What mcupack.h says about a model and its answers, through ctypes."""
+"""The calls of mcupack.h in this process, through ctypes."""
 
 import ctypes
 from ctypes import POINTER, Structure, byref, c_char_p, c_float, c_int, c_int32, c_uint16, c_uint32, c_void_p
 
 import numpy as np
 
-from packager.image.writer import write_image
-from packager.plan.planner import Planner
 from packager.reference.answers import TopClass
 from packager.reference.objects import FoundObject
-from packager.simplify.prepare import prepare
-from packager.stages import deployed_graph
-from packager.stages.options import StageOptions
-from packager.target.instruction_sets import PORTABLE
-from tests.support.graphs.builder import GraphBuilder
 from tests.support.host import shared_library
 
+# Values of mcupack_status. Users' programs hold them, so they are stated here and not read from the header.
+OK = 0
+MALFORMED = 7
+NO_NEW_INPUT = 11
 WRONG_TENSOR = 12
 OUT_OF_RANGE = 13
 NO_ANSWER = 14
+NEEDS_PUSH = 15
+NEEDS_ROWS = 16
+NEEDS_IMAGE_SCALE = 17
+NEEDS_FEED_ROWS = 18
+UNKNOWN_FORMAT = 19
+WRONG_SIZE = 20
+NO_FRAME = 21
+TOO_MANY_ROWS = 22
+MID_FRAME = 23
 
 
 class CTensor(Structure):
@@ -46,14 +52,15 @@ class CModel:
         self.address = c_void_p(address)
         self._keep = keep
 
-    def _call(self, name, *arguments, returns=c_int):
+    def call(self, name, *arguments, returns=c_int):
+        """Calls mcupack_NAME with this model."""
         function = getattr(self.library, f"mcupack_{name}")
         function.restype = returns
         return function(self.address, *arguments)
 
     def _texts(self, name):
         texts = []
-        while (text := self._call(name, len(texts), returns=c_char_p)) is not None:
+        while (text := self.call(name, len(texts), returns=c_char_p)) is not None:
             texts.append(text.decode())
         return texts
 
@@ -65,37 +72,38 @@ class CModel:
 
     def describe(self, role, index):
         tensor = CTensor()
-        return tensor if self._call(f"describe_{role}", index, byref(tensor)) == 0 else None
+        return tensor if self.call(f"describe_{role}", index, byref(tensor)) == OK else None
 
-    def _view(self, role, index):
+    def view(self, role, index):
+        """The bytes of an "input" or an "output", where they lie in the arena."""
         size = c_uint32()
-        address = self._call(role, index, byref(size), returns=c_void_p)
+        address = self.call(role, index, byref(size), returns=c_void_p)
         return np.frombuffer((ctypes.c_uint8 * size.value).from_address(address), np.uint8)
 
     def write(self, arrays):
         for index, array in enumerate(arrays):
-            self._view("input", index)[:] = np.frombuffer(array.tobytes(), np.uint8)
+            self.view("input", index)[:] = np.frombuffer(array.tobytes(), np.uint8)
 
     def stored_input(self, dtype):
-        return self._view("input", 0).view(dtype).copy()
+        return self.view("input", 0).view(dtype).copy()
 
     def stored_output(self, dtype, index=0):
-        return self._view("output", index).view(dtype).copy()
+        return self.view("output", index).view(dtype).copy()
 
     def set_real(self, values, index=0):
         floats = np.ascontiguousarray(values, np.float32)
-        return self._call("set_real", index, c_void_p(floats.ctypes.data), floats.size)
+        return self.call("set_real", index, c_void_p(floats.ctypes.data), floats.size)
 
     def get_real(self, count, index=0):
         floats = np.zeros(count, np.float32)
-        return floats if self._call("get_real", index, c_void_p(floats.ctypes.data), count) == 0 else None
+        return floats if self.call("get_real", index, c_void_p(floats.ctypes.data), count) == OK else None
 
     def run(self):
-        self._call("run", returns=None)
+        self.call("run", returns=None)
 
     def top(self):
         best = CClass()
-        if self._call("top", byref(best)) == NO_ANSWER:
+        if self.call("top", byref(best)) == NO_ANSWER:
             return None
         return TopClass(best.index, best.label and best.label.decode(), best.score)
 
@@ -103,33 +111,24 @@ class CModel:
         found = (CObject * most)()
         return [
             FoundObject(it.index, it.label and it.label.decode(), it.score, it.x, it.y, it.width, it.height)
-            for it in found[: self._call("objects", width, height, found, most)]
+            for it in found[: self.call("objects", width, height, found, most)]
         ]
 
 
-def try_opening(data, arena_bytes):
-    """Returns the status, and the model."""
+def try_opening(data, arena_bytes, on_noise=False):
+    """Returns the status, and the model. Its arena starts as zeros, or as noise."""
     library = ctypes.CDLL(shared_library())
     image = np.frombuffer(data + bytes(-len(data) % 8), np.uint64).copy()
     arena = np.zeros(arena_bytes // 8 + 1, np.uint64)
+    if on_noise:
+        arena.view(np.uint8)[:arena_bytes] = np.frombuffer(np.random.default_rng(0).bytes(arena_bytes), np.uint8)
     model = c_void_p()
     addresses = [c_void_p(array.ctypes.data) for array in (image, arena)]
     status = library.mcupack_open(addresses[0], len(data), addresses[1], arena_bytes, byref(model))
     return status, CModel(library, model.value, keep=(image, arena))
 
 
-def open_in_c(image):
-    status, model = try_opening(image.data, image.arena_bytes)
-    assert status == 0
+def open_in_c(image, on_noise=False):
+    status, model = try_opening(image.data, image.arena_bytes, on_noise)
+    assert status == OK
     return model
-
-
-def image_of(graph, isa=PORTABLE, **options):
-    return write_image(Planner(deployed_graph(prepare(graph), StageOptions(**options)), isa).default())
-
-
-def passing_through(*tensors):
-    """A model whose outputs are its inputs. Each is given as its shape, type and quantization."""
-    builder = GraphBuilder()
-    inputs = [builder.input(*tensor) for tensor in tensors]
-    return builder.graph([builder.add("RESHAPE", [each, builder.constant(each.shape)]) for each in inputs])
