@@ -6,6 +6,7 @@ from packager.fit.flash_advice import heaviest_layers, shrinking_advice
 from packager.fit.verdict import Budget, Judge, Memory, Verdict, fitting_way
 from packager.model.model import Model
 from packager.plan.layouts.packed import PACKED_LAYOUTS
+from packager.samples.pictures import batch_remedy
 from packager.stages.frames import CannotFeed
 from packager.stages.integer_io import has_float_edges
 from packager.stages.options import StageOptions
@@ -19,12 +20,14 @@ def refusal(model: Model, judge: Judge, verdict: Verdict) -> str:
     for memory in _MEMORY_NAMES:
         if verdict.shortfall(memory):
             lines.append(_by_how_much(verdict, memory))
-            lines += _advice(verdict, memory)
+            # Some advice holds for both memories.
+            lines += [line for line in _advice(verdict, memory) if line not in lines]
     other_forms = _other_forms(model, judge)
     lines += other_forms
     if verdict.shortfall("flash") and not other_forms:
         lines += shrinking_advice(model, judge)
     if verdict.shortfall("ram"):
+        lines += _whole_batches(model)
         lines += _ways_to_save_ram(model, judge)
     if way := fitting_way(judge, model.subject, Budget.of(model.options)):
         lines.append(way.sentence)
@@ -107,6 +110,14 @@ def _other_forms(model: Model, judge: Judge) -> list[str]:
     if budget.keep_input and judge.assess(model.subject, replace(budget, keep_input=False)).fits:
         return ["It fits without --keep-input."]
     return []
+
+
+def _whole_batches(model: Model) -> list[str]:
+    return [
+        f"The input {tensor.name!r} has the shape {tensor.shape}. {remedy}"
+        for tensor in model.source.interface.inputs
+        if (remedy := batch_remedy(tensor.shape))
+    ]
 
 
 def _ways_to_save_ram(model: Model, judge: Judge) -> list[str]:

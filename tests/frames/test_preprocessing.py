@@ -101,3 +101,4 @@ def test_a_model_that_was_exported_for_a_whole_batch(tmp_path):
         api.check(path, "generic-m4", **NORMALIZED)
     with pytest.raises(InputError, match="If 32 is a batch's size, export the model again with one sample"):
         api.run(path, PIXELS)
+    assert remedy in api.check(path, "generic-m4", ram="8K").refusal

@@ -20,6 +20,7 @@ from packager.plan.planner import Planner
 from packager.plan.request import PlanRequest
 from packager.target.catalog import load_target
 from tests.packing.models import INTEGER_KINDS, classifier, with_weights
+from tests.samples.models import Tiny
 from tests.support.bare import run_in_unicorn
 from tests.support.command import mcupack
 from tests.support.graphs.cases import RandomBuilder
@@ -166,3 +167,12 @@ def test_a_refusal_names_the_heaviest_layers_and_a_budget_that_does(model):
     assert f"Allow --flash {smallest} or more." in refusal
     assert re.search(r"--shrink, with --calibration, could make it fit, with about [23]\.\d bits", refusal)
     assert "--shrink cannot make it fit" in api.check(model, "generic-m4", flash=smallest - 6000).refusal
+
+
+@pytest.mark.slow
+def test_a_refusal_for_both_memories_gives_its_advice_once(tmp_path):
+    net = Tiny(5000)
+    weights = np.random.default_rng(0).normal(size=(20, 5000))
+    refusal = api.check(net.save(tmp_path / "wide.tflite", net.dense(net.x, weights)), "microbit-v1").refusal
+    assert "bytes of RAM" in refusal and "bytes of flash" in refusal
+    assert refusal.count("lists the boards that it fits") == 1
