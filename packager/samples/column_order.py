@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from packager.errors import InputError
+from packager.notes import loud_if
 from packager.samples.names import folded
 from packager.wording import short_list
 
@@ -50,3 +52,18 @@ def columns_by_name(names: Sequence[str], feature_names: Sequence[str], origin: 
         )
     position = {keys[column]: column for column in columns}
     return [position[key] for key in wanted]
+
+
+def order_note(names: Sequence[str], origin: str, has_accuracy: bool) -> str:
+    """For a model that does not name its features. A wrong order then shows in an accuracy, but not in a mean error."""
+    note = (
+        f"The model gets the columns of {Path(origin).name} in their order: {short_list(names)}. "
+        "--columns, with the file that it was trained on, matches them by name."
+    )
+    return loud_if(not has_accuracy and not _are_in_order(names), note)
+
+
+def _are_in_order(names: Sequence[str]) -> bool:
+    """Whether the names show their own order, as ax, ay, az and f9, f10 do."""
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(9), name.casefold()) for name in names]
+    return keys == sorted(keys)

@@ -10,7 +10,7 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.model import Array
-from packager.notes import Routine, loud_if
+from packager.notes import Routine
 from packager.samples.arrays import LazyArray
 from packager.samples.csv_clock import step_time
 from packager.samples.csv_columns import choose_columns
@@ -23,12 +23,6 @@ _MAY_BE_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 # Such as "Sum" or "Std. dev.". It has no digit, and more letters than a short hexadecimal id.
 _CAPTION = re.compile(r"(?=\D*$).*[^\W_]{3}")
 _IF_NO_DATA = "If it is no sample, remove it or start it with #."
-
-
-def _are_in_order(names: Sequence[str]) -> bool:
-    """Whether the names show their own order, as ax, ay, az and f9, f10 do."""
-    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(9), name.casefold()) for name in names]
-    return keys == sorted(keys)
 
 
 @dataclass(frozen=True)
@@ -51,24 +45,13 @@ class CsvFile:
             padded = [title.line for title in self._head.titles if len(title.cells) == self._head.width]
             self._first_line = min([self._first_line, *padded])
 
-    def notes(self, feature_names: Sequence[str], is_scored: bool) -> list[str]:
-        """Those that would repeat for each file of a folder do not name the file, so that they are shown once."""
-        name = self._path.name
+    def notes(self) -> list[str]:
+        """They do not name the file, so that they are shown once for a folder."""
         columns = self.columns
-        notes = []
-        if len(columns.features) > 1 and columns.names:
-            features = columns.names_of(columns.features)
-            order = short_list(features)
-            if not feature_names:
-                # A model does not name its features, so a wrong order shows only in an accuracy.
-                could_hide_a_mistake = not is_scored and not _are_in_order(features)
-                note = (
-                    f"The model gets the columns of {name} in their order: {order}. "
-                    "--columns, with the file that it was trained on, matches them by name."
-                )
-                notes.append(loud_if(could_hide_a_mistake, note))
-            elif columns.features != sorted(columns.features):
-                notes.append(Routine(f"Columns are taken by name, in the order {order}."))
+        notes: list[str] = []
+        if columns.features != sorted(columns.features):
+            order = short_list(columns.names_of(columns.features))
+            notes.append(Routine(f"Columns are taken by name, in the order {order}."))
         if columns.ignored:
             notes.append(Routine(f"These columns are ignored: {short_list(columns.names_of(columns.ignored))}."))
         return notes

@@ -30,7 +30,7 @@ def read_csv(
     columns = file.columns
     rows = file.features(takes_gaps=takes_missing_values(graph))
     has_labels = with_labels and bool(columns.labels)
-    notes = file.notes(feature_names, is_scored=has_labels)
+    notes = file.notes()
     if has_labels:
         notes.append(Routine(f"The labels are in {_column_text(columns, columns.labels[0])}."))
     names = tuple(columns.names_of(columns.features)) if columns.names else ()
@@ -104,7 +104,7 @@ def _wrong_feature_count(path: Path, columns: CsvColumns, shape: Shape, step_siz
     wanted = f"a sample of shape {shape} has {sample_size} values"
     if step_size != sample_size:
         wanted += f", {step_size} to a step"
-    remedy = "Give one sample a row; if a column holds the classes, name it 'label' in a header row."
+    remedy = "Give one sample a row; if a column holds the right answers, name it 'label' in a header row."
     if count and sample_size % count == 0:
         remedy += f" If each row is one step of {count} values, say so with --features {count}."
     left_out = _left_out(columns)

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from packager.errors import InputError
+from packager.graph.meaning import Reading
 from packager.graph.model import Array, Graph, Tensor
 from packager.notes import is_loud, loud_if
 from packager.samples.arrays import LazyArray, SampleArrays
+from packager.samples.column_order import order_note
 from packager.samples.label_summary import names_in
 from packager.samples.labels import number_classes
 from packager.samples.pictures import picture_size
@@ -135,6 +137,8 @@ class Samples:
         self.scoring: Scoring | None = None  # without labels, how the model shows its class, if it does
         if answers is not None:
             self._plan_scoring(graph, answers)
+        if len(self.feature_names) > 1 and not graph.inputs[0].feature_names:
+            self.notes.insert(0, self._order_note())
 
     def with_class_names(self, names: Sequence[str]) -> "Samples":
         """Scored by these, if they were loaded with answers and before any names were known."""
@@ -191,6 +195,11 @@ class Samples:
     def new_score(self) -> Score | None:
         """An empty tally for a model's results on the labels, if there are any."""
         return Score(self.scoring) if self.scoring and self.has_labels else None
+
+    def _order_note(self) -> str:
+        first_named = next(part.found for part in self._parts if part.found.feature_names)
+        has_accuracy = self.has_labels and self.scoring is not None and self.scoring.reading is not Reading.VALUE
+        return order_note(self.feature_names, first_named.origin, has_accuracy)
 
     def _plan_scoring(self, graph: Graph, answers: Answers) -> None:
         labelled = [part.found for part in self._parts if part.found.labels is not None]

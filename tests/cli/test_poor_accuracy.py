@@ -124,6 +124,7 @@ def test_a_misspelt_label_does_not_turn_the_check_off_silently(pictures, tmp_pat
         ([0, 1, 2], 1, None),
         ([1, 0, 2], 1, "give its file with --columns"),
         ([0, 1, 2], 0, "little better than guessing"),
+        ([0, 1, 2], 0, "the labels and the columns are in the order of training"),
     ],
 )
 def test_tables(order, gain, remedy, tmp_path):

@@ -96,3 +96,13 @@ def test_one_option_points_the_tests_at_a_port(project):
     with served("nucleo-l476rg") as (_, port):
         assert "1 passed" in run_pytest(project, *ON_BOARDS, f"--mcupack-port={port}")
         assert mcupack("board", "info", "--port", port, "--json").json["models"][0]["name"] == "model"
+
+
+def test_a_failed_gate_ends_at_the_users_line(project):
+    (project / "figures.json").write_text('{"version": 1, "targets": {"pico-micropython": {"ram": 1, "flash": 1}}}')
+    (project / "tests" / "test_gate.py").write_text(
+        "from packager import api\ndef test_gate():\n    api.gate('model.tflite', 'figures.json')\n"
+    )
+    output = run_pytest(project, "tests/test_gate.py")
+    assert "flash grew from 1 to" in output
+    assert "packager/" not in output

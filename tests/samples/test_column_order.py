@@ -6,8 +6,9 @@ from onnx import TensorProto, helper
 
 from packager import api
 from packager.errors import InputError, MismatchError
+from packager.notes import is_loud
 from tests.onnx.models import saved
-from tests.samples.models import X, clear_winners, identity, largest_of_three, text_file
+from tests.samples.models import Tiny, X, clear_winners, identity, largest_of_three, text_file
 
 NAMES = ["width (cm)", "2nd.peak", "Größe+1 %"]
 EXPORTED = ["width__cm_", "_2nd_peak", "Größe+1__"]  # as skl2onnx 1.20 spells them
@@ -63,6 +64,16 @@ def test_a_data_frame_goes_by_name(exported, wrapped):
     np.testing.assert_array_equal(api.run(exported, wrapped(DataFrame(X, [0, 1, 2])))[0], X)
     with pytest.raises(InputError, match="no column called width__cm_"):
         api.run(exported, wrapped(DataFrame(X, ["id", *NAMES[1:]])))
+
+
+@pytest.mark.parametrize(("label", "is_printed"), [("1", False), ("2.5", True)], ids=["a class", "a value"])
+def test_a_mean_error_does_not_vouch_for_the_order(tmp_path, label, is_printed):
+    net = Tiny(2)
+    scores = 1 if is_printed else 2
+    model = net.save(tmp_path / "net.tflite", net.dense(net.x, np.ones((scores, 2))))
+    notes = api.load_samples(model, text_file(tmp_path, f"speed,heat,label\n1,2,{label}\n")).notes
+    assert "in their order: speed, heat." in notes[0]
+    assert is_loud(notes[0]) == is_printed
 
 
 def test_a_failed_validation_carries_its_likely_cause(tmp_path):

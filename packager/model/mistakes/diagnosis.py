@@ -43,9 +43,10 @@ def accuracy_warnings(source: Source, samples: Samples, measured: Pairs | None =
     doubts = _doubts_about_columns(source, samples)
     if _is_like_guessing(pairs):
         finding += ", which is little better than guessing"
+        ordered = "the labels and the columns" if len(samples.feature_names) > 1 else "the labels"
         doubts += (
-            " Check that the labels are in the order of training, and that the samples are prepared as they were then. "
-            "A scaler or a normalization that is not part of the model's file is missing here."
+            f" Check that {ordered} are in the order of training, and that the samples are prepared as they were then. "
+            "If training used a scaler or a normalization, the model's file may lack it."
         )
     return [f"{finding}.{doubts}"] if doubts else []
 
