@@ -4,18 +4,21 @@ Wherever samples are taken, a list or tuple of several files is taken too.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from packager.errors import InputError
-from packager.graph.model import Graph
+from packager.graph.model import Graph, Tensor
 from packager.model.source import Source
 from packager.samples.labels import read_labels
 from packager.samples.loading import Answers, Samples, load_samples
 from packager.samples.recordings import Cutting
 from packager.samples.scoring import ScoringOptions
 from packager.samples.sources import SampleSource
+from packager.samples.values import MOST_CLIPPED
 from packager.stages.audio import front_end_of
 from packager.stages.descriptions import fitted_labels
 from packager.stream.windows import WindowShape, find_window
@@ -49,13 +52,41 @@ def samples_for(
     source: Source, samples: SamplesLike, image_scale: str | None, labels: Labels, scoring: ScoringOptions
 ) -> Samples:
     """Inputs, with the expected outputs and the classes that lie beside them."""
-    answers = Answers(class_names(source, labels), scoring)
-    return _load(source, sampled_graph(source), samples, image_scale, answers, _cutting_to_run(source))
+    return _load_to_run(source, samples, image_scale, Answers(class_names(source, labels), scoring))
 
 
 def inputs_for(source: Source, samples: SamplesLike, image_scale: str | None) -> Samples:
     """For jobs that read only the inputs: outputs and labels beside them need not suit the model."""
-    return _load(source, sampled_graph(source), samples, image_scale, None, _cutting_to_run(source))
+    return _load_to_run(source, samples, image_scale, answers=None)
+
+
+def _load_to_run(source: Source, samples: SamplesLike, image_scale: str | None, answers: Answers | None) -> Samples:
+    loaded = _load(source, sampled_graph(source), samples, image_scale, answers, _cutting_to_run(source))
+    if source.quantized and not isinstance(samples, Samples):
+        loaded.notes += _float_range_warnings(loaded, source.quantized.input_ranges)
+    return loaded
+
+
+def _float_range_warnings(samples: Samples, calibrated: Mapping[Tensor, tuple[float, float]]) -> list[str]:
+    """An input that quantizing left in float has no scale to show wrong units, but the layers after it clip."""
+    ranges = {tensor.name: span for tensor, span in calibrated.items()}
+    warnings = []
+    for position, tensor in enumerate(samples.inputs):
+        if tensor.dtype != "float32" or tensor.name not in ranges:
+            continue
+        lowest, highest = ranges[tensor.name]
+        outside = 0
+        nonzero = 0
+        for batch in samples.batches():
+            values = batch.inputs[position]
+            outside += int(np.count_nonzero(((values < lowest) | (values > highest)) & (values != 0)))
+            nonzero += int(np.count_nonzero(values))
+        if outside > MOST_CLIPPED * nonzero:
+            warnings.append(
+                f"Warning: {outside / nonzero:.0%} of the values in {samples.origin} lie outside the range that the "
+                f"input {tensor.name!r} had in calibration, {lowest:.4g} to {highest:.4g}. Scale them as in training."
+            )
+    return warnings
 
 
 def sampled_graph(source: Source) -> Graph:

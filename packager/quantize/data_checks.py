@@ -52,7 +52,8 @@ def _about_input(tensor: Tensor, samples: Array, is_int8: bool) -> str | None:
     if is_coarse.any() and is_int8:
         return (
             f"{is_coarse.sum()} of the {len(is_coarse)} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} "
-            "steps of its one int8 scale. If they matter, give --activations int16."
+            "steps of its one int8 scale. If they matter, leave --activations out, so that the input may stay in "
+            "float. Where this warning remains, train on features of similar ranges."
         )
     return None
 

@@ -21,7 +21,7 @@ from packager.samples.stacks import SampleStack
 
 # Outliers are clipped, as on the board. Past this share of the values, the samples are scaled wrongly. Zeros are not
 # counted: they fit any scale, and a black background would hide the rest.
-_MOST_CLIPPED = 1 / 3
+MOST_CLIPPED = 1 / 3
 # New data always has a few values beyond those of calibration, and the quantizer gives up the rarest on purpose.
 _USUALLY_CLIPPED = 1 / 100
 
@@ -142,7 +142,7 @@ class InputValues:
             f"{clipping.clipped:,} of {clipping.total:,} values in {self._origin} lie outside the range of the input "
             f"{tensor.name!r}, {clipping.lowest:.4g} to {clipping.highest:.4g}"
         )
-        if clipping.clipped > _MOST_CLIPPED * clipping.nonzero:
+        if clipping.clipped > MOST_CLIPPED * clipping.nonzero:
             raise InputError(f"{clipped}. {self._scaling_remedy(clipping)}")
         self.notes.append(
             Routine(

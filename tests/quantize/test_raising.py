@@ -3,6 +3,7 @@ import pytest
 
 from packager import api
 from packager.errors import InputError, UnsupportedError
+from packager.notes import is_loud
 from packager.quantize.export import export_tflite
 from packager.quantize.quantizer import calibrate
 from packager.quantize.raising import FAITHFUL_DB
@@ -135,6 +136,15 @@ def test_auto_is_the_default_and_a_recipe_or_keyword_overrules_it(sensor_file, t
         api.load(recipe, activations="int4")
     with pytest.raises(InputError, match="needs --calibration"):
         api.load(sensor_file, activations="int16")
+
+
+@pytest.mark.parametrize("options", [{}, {"hop": 4}])
+def test_raw_counts_for_an_input_that_stayed_float(sensor_file, options):
+    model = api.load(sensor_file, calibration=readings(200), **options)
+    assert model.inputs[0].dtype == "float32"
+    assert not any(map(is_loud, api.load_samples(model, readings(20, seed=1)).notes))
+    (warning,) = filter(is_loud, api.load_samples(model, 100 * readings(20, seed=1)).notes)
+    assert "lie outside the range that the input 'in0' had in calibration" in warning
 
 
 @pytest.mark.parametrize("activations", ["auto", "int16"])
