@@ -101,9 +101,9 @@ def add_plain_addition():
 
 def add_layouts():
     """An image for each layout, the smallest that the random graphs give."""
-    known = {layout for _, _, image, _, _ in stored_images() for layout in image.layouts}
+    known = {layout for image in every_stored_image() for layout in image.layouts}
     if known == set(LAYOUT_IDS):
-        return
+        return  # the search is slow
     found = {}
     for name in sorted(GENERATORS):
         for seed in range(16):
@@ -144,6 +144,10 @@ def stored_streams():
     for path in sorted(STORED.glob("streams/*.npz")):
         with np.load(path) as file:
             yield read_image(file["image"].tobytes()), file["readings"], file["results"]
+
+
+def every_stored_image():
+    return [image for _, _, image, _, _ in stored_images()] + [image for image, _, _ in stored_streams()]
 
 
 def add_streams():

@@ -2,8 +2,11 @@
 
 import json
 import re
+import shutil
 import tomllib
 from dataclasses import fields
+
+import pytest
 
 from packager.audio.settings import LogMel
 from packager.deploy.loader.protocol import Command
@@ -14,12 +17,12 @@ from packager.image.schema import ImageFeature
 from packager.model.options import Options
 from packager.plan.layouts import LAYOUT_IDS
 from packager.target.instruction_sets import INSTRUCTION_SETS
-from tests.release import conversation
-from tests.release.store import STORED, stored_images, stored_streams
+from tests.release import conversation, store
+from tests.release.store import STORED, every_stored_image
 from tests.support.command import ROOT
 
 ADD_AN_IMAGE = "run `python -m tests.release.store`, and teach it to make the image if it adds none"
-IMAGES = [image for _, _, image, _, _ in stored_images()] + [image for image, _, _ in stored_streams()]
+IMAGES = every_stored_image()
 
 
 def keys_in(paths):
@@ -74,3 +77,19 @@ def test_every_figure_of_a_baseline():
 def test_every_command_of_the_protocol():
     exchanges = [pair for path in STORED.glob("conversation*.json") for pair in conversation.exchanges(path)]
     assert {request.command for request, _ in exchanges} == set(Command)
+
+
+@pytest.mark.slow
+def test_the_script_adds_what_is_missing_and_changes_nothing_else(tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+
+    copy = shutil.copytree(STORED, tmp_path / "stored")
+    missing = copy / "images" / "streamed+cortex-m4.npz"
+    missing.unlink()
+    before = contents()
+    monkeypatch.setattr(store, "STORED", copy)
+    store.main()
+    after = contents()
+    assert after.pop(missing)
+    assert after == before
