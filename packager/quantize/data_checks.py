@@ -28,8 +28,8 @@ class Span:
         return f"{self.low:.4g} to {self.high:.4g}"
 
 
-def calibration_warnings(count: int, held: Mapping[Tensor, Array], finer: Set[Tensor]) -> list[str]:
-    """`held` has some or all of the `count` samples of each input. The `finer` inputs have more than 8 bits."""
+def calibration_warnings(count: int, held: Mapping[Tensor, Array], rounded: Set[Tensor]) -> list[str]:
+    """`held` has some or all of the `count` samples of each input. The `rounded` inputs lose something in int8."""
     warnings = []
     if count < _FEWEST_SAMPLES:
         warnings.append(
@@ -37,19 +37,19 @@ def calibration_warnings(count: int, held: Mapping[Tensor, Array], finer: Set[Te
             "Give 100 or more that cover every class."
         )
     for tensor, samples in held.items():
-        warning = _about_input(tensor, samples, is_int8=tensor not in finer) if tensor.dtype == "float32" else None
+        warning = _about_input(tensor, samples, is_rounded=tensor in rounded) if tensor.dtype == "float32" else None
         if warning:
             warnings.append(warning)
     return warnings
 
 
-def _about_input(tensor: Tensor, samples: Array, is_int8: bool) -> str | None:
+def _about_input(tensor: Tensor, samples: Array, is_rounded: bool) -> str | None:
     has_one_value = samples.min() == samples.max()
     repeats_one_sample = len(samples) > 1 and (samples == samples[0]).all()
     if has_one_value or repeats_one_sample:
         return f"The calibration samples of {tensor.name!r} are constant. Give real, varied samples."
     is_coarse = coarse_features(tensor, samples)
-    if is_coarse.any() and is_int8:
+    if is_coarse.any() and is_rounded:
         return (
             f"{is_coarse.sum()} of the {len(is_coarse)} features of {tensor.name!r} vary by fewer than {_FEWEST_STEPS} "
             "steps of its one int8 scale. If they matter, leave --activations out, so that the input may stay in "

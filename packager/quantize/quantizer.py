@@ -23,7 +23,7 @@ from packager.quantize.batched import one_thread
 from packager.quantize.calibration import Attempt, Calibration, spread_subset
 from packager.quantize.data_checks import calibration_warnings
 from packager.quantize.findings import Activations, RaisedPrecision
-from packager.quantize.raising import FAITHFUL_DB, in_int16, raise_precision
+from packager.quantize.raising import FAITHFUL_DB, in_int16, loses_in_int8, raise_precision
 from packager.quantize.restate import restate
 from packager.samples.loading import Samples
 
@@ -77,8 +77,9 @@ def calibrate(
 def _warnings(chosen: Attempt, samples: Samples) -> list[str]:
     # The warnings about an input are about int8, and sound gets 16 bits.
     held = {} if chosen.calibration.graph.meaning.audio else chosen.calibration.held_inputs
-    finer = {tensor for tensor in held if chosen.scheme.interface.get(tensor) != "int8"}
-    warnings = calibration_warnings(samples.count, held, finer)
+    in_int8 = [tensor for tensor in held if chosen.scheme.interface.get(tensor) == "int8"]
+    rounded = {tensor for tensor in in_int8 if loses_in_int8(tensor, chosen.calibration)}
+    warnings = calibration_warnings(samples.count, held, rounded)
     if chosen.sqnr_db < FAITHFUL_DB:
         warnings.append(
             f"Much of the signal is lost: the output's SQNR is {chosen.sqnr_db:.1f} dB on the calibration samples. "

@@ -79,7 +79,7 @@ def _with_float_inputs(plain: Attempt, restated: Graph, samples: Samples) -> Att
     """Or `plain`, where they hardly help."""
     known = plain.calibration
     inputs = known.graph.inputs
-    positions = [position for position, tensor in enumerate(inputs) if _loses_in_int8(tensor, known)]
+    positions = [position for position, tensor in enumerate(inputs) if loses_in_int8(tensor, known)]
     if not positions or known.graph.meaning.audio:
         return plain
     front = with_float_front(restated, known.held, positions)
@@ -87,7 +87,7 @@ def _with_float_inputs(plain: Attempt, restated: Graph, samples: Samples) -> Att
     return attempt if attempt.noise <= _WORTHWHILE * plain.noise else plain
 
 
-def _loses_in_int8(tensor: Tensor, known: Calibration) -> bool:
+def loses_in_int8(tensor: Tensor, known: Calibration) -> bool:
     """Pixels do not."""
     if tensor not in known.interface:
         return False
@@ -126,7 +126,7 @@ def _least_that_reaches(aim: float, best: Attempt) -> Attempt:
 
 def _probe(known: Calibration) -> list[_Group]:
     graph = known.graph
-    exact = [tensor for tensor in graph.inputs if not _loses_in_int8(tensor, known)]
+    exact = [tensor for tensor in graph.inputs if not loses_in_int8(tensor, known)]
     activations = [tensor for tensor in _activations(known) if tensor not in exact]
     size = max(math.ceil(len(activations) / _MOST_GROUPS), 1)
     pending = [activations[start : start + size] for start in range(0, len(activations), size)]

@@ -190,6 +190,8 @@ def test_warnings_about_the_data():
     assert "only 5 calibration samples" in warnings(net.normal(5, 4))
     assert "are constant" in warnings(np.zeros((100, 4)))
     assert "1 of the 4 features" in warnings(net.normal(100, 4) * [1, 1, 1, 0.001])
+    pixels = np.random.default_rng(0).integers(0, [256, 256, 256, 3], (100, 4)) / 255
+    assert warnings(pixels) == "", "a pixel that is always dark loses nothing"
     quantized = calibrate(graph, net.samples(graph, 100))
     assert evaluate(quantized, net.samples(graph, 100)).notes == []
     assert "scaled as in training" in evaluate(quantized, load_samples(255 * net.normal(9, 4), graph)).notes[0]
