@@ -29,7 +29,7 @@ def loader_board(target):
         server = threading.Thread(target=emulator.serve, args=(ports.put, stop))
         server.start()
         try:
-            yield ports.get(timeout=60), emulator.save_flash
+            yield ports.get(timeout=60), emulator.board.save_flash
         finally:
             stop.set()
             server.join()
