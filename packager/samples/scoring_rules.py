@@ -185,7 +185,7 @@ def _check_all_classes_are_named(names: Sequence[str], origin: str, output: Tens
     """Alphabetical order gives the numbers that training gave only if no class is absent, and none is new."""
     count = class_count(output)
     if count != len(names):
-        scored = f"scores {count}" if count else "does not show how many it knows"
+        scored = f"scores {count}" if count else "gives only the number of a class"
         raise InputError(
             f"{origin} names {len(names)} classes ({short_list(names)}), but the model {scored}, so their numbers are "
             "unknown. List all of the model's classes, in its order, with --labels."
