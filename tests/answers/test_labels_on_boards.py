@@ -19,6 +19,7 @@ BOARDS = ["loader", "micropython", "romfs"]
 RELEASED_FILES = ROOT / "tests" / "release" / "stored" / "micropython.zip"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BOARDS)
 def test_a_program_reads_them_and_a_plain_run_finds_them(kind, tmp_path):
     path = model_file(tmp_path / "net.tflite")
@@ -34,6 +35,7 @@ def test_a_program_reads_them_and_a_plain_run_finds_them(kind, tmp_path):
             assert list(connection.model.labels) == list("abcd")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*BOARDS[:2], "first loader"])
 def test_a_push_that_would_lose_them_changes_nothing(kind, tmp_path):
     with opened(kind) as board:
@@ -140,6 +142,7 @@ def nearest_centre(centres):
     return builder.graph()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BOARDS[:2])
 def test_a_program_keeps_its_accuracy_across_an_update_that_changes_the_scales(kind, tmp_path):
     rng = np.random.default_rng(0)

@@ -86,6 +86,7 @@ def test_options_are_refused_by_name(chosen, message):
         prepare(graph)
 
 
+@pytest.mark.slow
 def test_damaged_options_are_refused_or_read():
     sound = bytes(flexbuffers.Dumps(detector(0)[0].operators[-1].options))
     rng = np.random.default_rng(0)

@@ -100,6 +100,7 @@ def test_another_sample_rate_is_refused_with_the_remedy(tmp_path):
         read(write_wav(tmp_path / "clip.wav", SOUND, 44100))
 
 
+@pytest.mark.slow
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.dictionaries(st.integers(0, 47), st.integers(0, 255), max_size=4), st.integers(0, 90))
 def test_a_damaged_file_is_read_or_refused(tmp_path_factory, changes, length):

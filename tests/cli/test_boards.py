@@ -14,6 +14,7 @@ from tests.support.broken_runtime import break_pooling
 from tests.support.command import CALIBRATION, KERAS, LABELS, MODEL, SAMPLES, TEST, mcupack
 from tests.support.oracles import run_in_tflite_micro
 from tests.support.outside import require_program
+from tests.support.speed import slow
 
 EMU = ("--port", "emu")
 
@@ -34,7 +35,9 @@ def retrained(tmp_path):
     return tmp_path / "retrained.tflite"
 
 
-@pytest.mark.parametrize("target", ["generic-m0plus", "generic-m4", "generic-m55", "generic-rv32", "pico-micropython"])
+@pytest.mark.parametrize(
+    "target", ["generic-m0plus", "generic-m4", slow("generic-m55"), "generic-rv32", "pico-micropython"]
+)
 def test_board_gives_tflite_micros_outputs(tmp_path, vectors, target):
     need_emulator(target)
     mcupack("run", MODEL, *EMU, "--target", target, "--input", vectors, "--output", tmp_path / "out.npz")

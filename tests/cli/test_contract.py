@@ -61,6 +61,7 @@ def test_an_image_has_a_report(tmp_path):
     assert "counted in an emulator" in page
 
 
+@pytest.mark.slow
 def test_an_image_runs_on_its_emulated_micropython_target(tmp_path):
     require_program("micropython")
     mcupack("pack", MODEL, "--target", "pico-micropython", "-o", tmp_path / "a.mpk")

@@ -53,6 +53,7 @@ def test_stack_bound_is_close_above_measured_use():
     assert 0 <= verdict()["ram"]["stack"] - used <= 128
 
 
+@pytest.mark.slow
 def test_float_model_has_its_own_verdict_and_an_estimate():
     quantized = verdict("--calibration", CALIBRATION, model=KERAS)
     budget = quantized["ram"]["total"] + 600

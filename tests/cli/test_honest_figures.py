@@ -25,6 +25,7 @@ def test_a_refusal_gives_the_totals_of_its_table(target, tmp_path):
         assert (needed, allowed) == (f"{use.total:,}", f"{use.budget:,}")
 
 
+@pytest.mark.slow
 def test_emulated_micropython_does_not_give_this_computers_time_as_the_boards():
     need_emulator("pico-micropython")
     profile = mcupack("profile", MODEL, "--port", "emu", "--target", "pico-micropython", "--json").json

@@ -111,6 +111,7 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "rich", "h5py", "unicorn", "serial"} & set(loaded)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_output_suits_a_narrow_terminal_without_colour():
     import pty
@@ -136,6 +137,7 @@ def test_no_command_writes_over_its_inputs(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [MODEL.read_bytes()]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="reports a closed pipe in another way")
 @pytest.mark.parametrize(("ram", "status"), [("64K", 0), ("64", 1)])
 def test_a_closed_pipe_leaves_the_exit_status(ram, status):
@@ -148,6 +150,7 @@ def test_a_closed_pipe_leaves_the_exit_status(ram, status):
     assert ("does not fit" in done.stderr) if status else not done.stderr
 
 
+@pytest.mark.slow
 def test_a_name_outside_the_terminals_character_set(tmp_path):
     (tmp_path / "\u6a21\u578b.tflite").write_bytes(MODEL.read_bytes())
     command = [sys.executable, "-m", "packager", "check", *tmp_path.iterdir(), "--target", "generic-m4"]

@@ -37,6 +37,7 @@ def test_happy_path_prints_no_note(words):
     assert mcupack(*words).err == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "profile --port emu", "pack -o model.mpk"])
 def test_verbose_prints_the_notes_that_json_always_has(command):
     words = (*command.split(), KERAS, "--calibration", CALIBRATION, *M4)

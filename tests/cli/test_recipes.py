@@ -45,6 +45,7 @@ def test_every_option_has_a_flag_and_a_keyword():
     assert not fields - taken, "no command takes this flag: add its name to a group in packager/cli/flags.py"
 
 
+@pytest.mark.slow
 def test_recipe_flags_and_keywords_pack_the_same_bytes(write_recipe, tmp_path):
     labels = tmp_path / "labels.txt"
     labels.write_text("circle\nsquare\ntriangle\ncross\n")
@@ -64,6 +65,7 @@ def test_a_flag_overrules_the_recipe(write_recipe):
     assert fit == expected | {"notes": fit["notes"]}  # a command adds those of the model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -87,6 +89,7 @@ def test_its_labels_name_the_answers(write_recipe):
     assert "1  square" in mcupack("run", write_recipe(), "--input", SAMPLES).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

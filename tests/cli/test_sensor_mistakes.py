@@ -33,6 +33,7 @@ def saved(rows, header="", name="mine.csv"):
     return name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "header", "status", "words"),
     [
@@ -49,6 +50,7 @@ def test_a_recording_that_is_not_like_those_of_training(rows, header, status, wo
     assert words in mcupack("run", "gestures.toml", "--input", saved(rows, header), status=status).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "name"),
     [
@@ -77,11 +79,13 @@ def test_calibration_with_a_column_too_many(rows, header, status, words):
     assert words in mcupack("check", "gestures.toml", "--calibration", saved(rows, header), status=status).err
 
 
+@pytest.mark.slow
 def test_one_recording_of_a_folder_at_another_rate():
     saved(SESSION * [2, 1, 1, 1], "time_ms,ax,ay,az", "recordings/shake.csv")
     assert "shake.csv and recordings/circle.csv were recorded at different" in mcupack("check", "gestures.toml").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "factor", "header", "words"),
     [
@@ -121,6 +125,7 @@ def test_labelled_clips_that_are_longer_than_the_window(project):
     assert "such as clips/up/0.wav" in note
 
 
+@pytest.mark.slow
 def test_labels_in_another_order(project):
     (project / "labels.txt").write_text("circle\nrest\nshake\n")
     assert "in the order rest, circle, shake" in mcupack("check", "gestures.toml").err

@@ -38,6 +38,7 @@ def caches(draw):
     return FlashCache(size=line_bytes * ways * sets, ways=ways, line_bytes=line_bytes, miss_cycles=1, holds_code=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(caches(), st.data())
 def test_the_simulation_agrees_with_a_naive_one_however_the_trace_is_cut(cache, data):

@@ -45,6 +45,7 @@ def test_every_chip_has_a_built_in_board():
     assert used - {None} == set(chips.real_chips().values())
 
 
+@pytest.mark.slow
 def test_targets_says_loader_exactly_where_firmware_writes_one():
     def has_firmware(name):
         try:

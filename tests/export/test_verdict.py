@@ -79,6 +79,7 @@ def test_export_succeeds_exactly_where_check_says_so(files, tmp_path, names, wit
     assert str(raised.value) == refusal
 
 
+@pytest.mark.slow
 def test_models_without_state_share_an_arena(files, tmp_path):
     models = [files / "stream.toml", files / "kws.tflite", MODEL]
     fit = mcupack("check", *models, "--via", "export", "--target", "generic-m4", "--json").json

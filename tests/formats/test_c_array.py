@@ -232,6 +232,7 @@ FRAGMENTS = [*"{}[]();,\"'\\\n\0é=-", "/*", "*/", "//", 'R"(', "\n#if 0\n", "\n
 EDITS = st.tuples(st.floats(0, 1), st.integers(0, 20), st.sampled_from(FRAGMENTS))
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(sources(), st.lists(st.lists(EDITS, min_size=1, max_size=4), min_size=5, max_size=5))
 def test_any_edit_gives_a_model_or_a_refusal(example, trials):

@@ -12,6 +12,7 @@ from packager.formats.tflite.writer import write_tflite
 from packager.graph import limits
 from packager.graph.model import Graph, Operator, Tensor
 from tests.keras.handmade import write_keras_3, write_sequential
+from tests.support.speed import slow
 
 TANH = ("Activation", {"activation": "tanh"})
 
@@ -44,7 +45,7 @@ def test_each_limit_on_planning_holds_exactly(shape, count, in_a_row, excess):
     ("shape", "count", "cause"),
     [
         ([4096, 4096, 2], 3, "bytes of tensors in use at once"),
-        pytest.param([4], limits.MAX_PLANNED_OPERATORS + 1, "operators", marks=pytest.mark.slow),
+        slow([4], limits.MAX_PLANNED_OPERATORS + 1, "operators"),
     ],
 )
 def test_check_refuses_a_huge_model_and_inspect_says_why(tmp_path, shape, count, cause):
@@ -94,6 +95,7 @@ def test_the_weights_of_a_shared_keras_layer_count_at_each_call(tmp_path, monkey
         read_keras(write_keras_3(tmp_path / "4.keras", calling_repeatedly(dense, 4), weights))
 
 
+@pytest.mark.slow
 def test_nested_keras_models_cannot_multiply_their_calls_without_bound(tmp_path):
     model = {"class_name": "Identity", "config": {"name": "innermost", "trainable": True}}
     for _ in range(9):

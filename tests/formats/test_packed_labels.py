@@ -107,6 +107,7 @@ def test_a_model_with_unusable_labels_runs_with_a_warning(path, cause, members):
     assert any(note.startswith("Warning") and cause in note for note in model.notes)
 
 
+@pytest.mark.slow
 def test_damage_to_the_metadata_or_the_archive_never_stops_the_model(path):
     content = with_files({"labels.txt": "\n".join(ANIMALS)})
     start = content.index(b"M001") - 4

@@ -19,6 +19,7 @@ from tests.simplify.networks import Network, assert_same
 from tests.support import corpus
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
 from tests.support.outside import require_module
+from tests.support.speed import mostly_slow
 
 NOT_FOR_TFLITE_MICRO = {"cnn_float16", "cnn_legacy_uint8", "kws_hybrid", "resnet_hybrid", "person_detect_vela"}
 
@@ -55,7 +56,7 @@ def test_random_networks(saving):
     assert sum(saving(write_tflite(graph), net.samples(2)) > 0 for net, graph in built) >= 10
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_kernels_with_large_scratch_buffers_and_variables(saving, seed):
     net = Network(seed, (1, 4, 4, 3))
     x = net.conv(net.remember(net.input), net.choose(2, 9))
@@ -69,7 +70,7 @@ def test_kernels_with_large_scratch_buffers_and_variables(saving, seed):
     saving(write_tflite(net.graph(x)), net.samples())
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", mostly_slow(range(30)))
 def test_blocks_that_meet_in_time_never_share_bytes(seed):
     random = np.random.default_rng(seed)
     blocks = [

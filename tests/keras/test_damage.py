@@ -124,6 +124,7 @@ def test_an_architecture_that_is_nested_too_deeply_is_refused(tmp_path):
         read_keras(write_keras_3(tmp_path / "model.keras", config(units=nested)))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_any_wrong_value_in_an_architecture_is_refused_or_harmless():
     assert 0 < count_accepted(KERAS, rounds=150) < 150

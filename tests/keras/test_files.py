@@ -27,6 +27,7 @@ def test_zips_of_keras_2_13_and_of_windows(tmp_path, inner):
     assert_is_the_model(read_keras(write_zip(tmp_path / "model.keras", inner)))
 
 
+@pytest.mark.slow
 def test_architecture_is_looked_for_beside_the_weights(tmp_path):
     weights = write_h5(tmp_path / "best.weights.h5")
     with pytest.raises(InputError, match="no JSON file lies beside it"):

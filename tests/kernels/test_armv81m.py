@@ -118,6 +118,7 @@ def test_layout_and_portable_twin(name):
         assert_same_outputs(run_on_host(image, inputs, page_bytes=image.page_bytes), expected(name))
 
 
+@pytest.mark.slow
 def test_assembly():
     trials = [(name, image) for name in CASES for image in images(name)]
     results = run_many_in_qemu([(image, CASES[name][2]) for name, image in trials], "cortex-m55")
@@ -125,6 +126,7 @@ def test_assembly():
         assert_same_outputs(result.outputs, expected(name))
 
 
+@pytest.mark.slow
 def test_sums_of_every_pair_of_bytes():
     """How the finer input rounds its ties shows only at some scales, such as the last two."""
     pairs = np.resize(np.indices((256, 256), np.int16).reshape(2, -1).T - 128, (3 * 21846, 2)).astype(np.int8)

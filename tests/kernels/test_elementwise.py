@@ -79,6 +79,7 @@ def test_zeros_ties_infinities_and_nan(core):
     assert_same_outputs(actual, run(graph, inputs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
 def test_every_way_to_broadcast_five_axes(dtype):
     """Each axis is whole in both operands, or in one of them. The types share the ways out between them."""

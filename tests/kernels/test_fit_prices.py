@@ -7,6 +7,7 @@ import pytest
 
 from packager.target.cores import CORES
 from tests.support.outside import require_program
+from tests.support.speed import mostly_slow
 from tools.bare.machines import MACHINES
 from tools.fit_prices.fitting import fit
 from tools.fit_prices.measuring import Trials, measure, prices_of
@@ -30,7 +31,7 @@ def test_a_price_that_nothing_pays_is_not_made_up():
     np.testing.assert_allclose(fit(trials), [5, np.nan, 2])
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_no_prices_from_zero_up_fit_better(seed):
     """The best of them is a plain least squares fit of some of the prices, so trying every choice finds it."""
     rng = np.random.default_rng(seed)

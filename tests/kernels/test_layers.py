@@ -18,6 +18,7 @@ from tests.support.graphs.cases import RandomBuilder
 from tests.support.host import fuzz_on_host, run_on_host
 from tests.support.mixed_networks import mixed_network
 from tests.support.plans import random_plan
+from tests.support.speed import mostly_slow
 
 TYPES = ("int8", "int16", "float32")
 
@@ -42,7 +43,7 @@ def assert_plan_is_right(graph, inputs, plan=None, keep_state=False):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", mostly_slow(range(40)))
 def test_random_schedule(seed, dtype):
     graph, inputs = mixed_network(seed, dtype)
     plan = random_plan(graph, PORTABLE, seed, page_bytes=random.Random(seed).choice([0, 0, 64, 2048]))
@@ -68,6 +69,7 @@ def test_slice_takes_its_inputs_place():
     assert assert_plan_is_right(b.graph(), samples(b, b.graph())).arena_bytes < source.nbytes + 100
 
 
+@pytest.mark.slow
 def test_more_parts_than_a_layer_has_inputs():
     b = builder()
     parts = b.add("UNPACK", [b.source((1, 2, 300), "int16")], outputs=300, axis=2)
@@ -170,7 +172,7 @@ def test_streaming_buffer_is_neither_read_nor_assigned_by_a_copy():
     assert [planned.layer.kind for planned in plan.layers] == ["CONCATENATION", "SLICE"]
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", mostly_slow(range(80)))
 def test_variables_read_and_assigned_in_any_order(seed):
     b = builder(seed)
     shape = (1, 4, 32)

@@ -53,6 +53,7 @@ def test_every_shift_rounds_as_the_reference_does(activation):
     assert layouts >= {"mac16_convolution", "mac16_dense", "scalar_sliding"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [1, 2, 3, 4, 5, 15, 16, 17, 36, 64, 65, 3000])
 def test_extreme_products_keep_to_the_accumulator(depth):
     """The deepest sums pass 2^24, and so 32 bits of the accumulator."""

@@ -9,6 +9,7 @@ from packager.simplify.prepare import prepare
 from packager.target.instruction_sets import PORTABLE
 from tests.support.graphs import GENERATORS, assert_same_outputs, random_case
 from tests.support.host import fuzz_on_host, run_on_host
+from tests.support.speed import slow
 
 
 def planned(name, seed):
@@ -17,7 +18,7 @@ def planned(name, seed):
     return case, graph, write_image(Planner(graph, PORTABLE).smallest())
 
 
-@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 6), marks=pytest.mark.slow)], ids=["first", "more"])
+@pytest.mark.parametrize("seeds", [range(2), slow(range(2, 6))], ids=["first", "more"])
 @pytest.mark.parametrize("name", sorted(GENERATORS))
 def test_matches_reference(name, seeds):
     for seed in seeds:

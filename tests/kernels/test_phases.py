@@ -70,6 +70,7 @@ def trials(core):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", ARM_AND_RISC_V)
 def test_in_portable_c(core):
     assert_right_on_host(trials(core))

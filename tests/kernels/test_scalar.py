@@ -93,6 +93,7 @@ def extreme_convolution(pairs, depth):
     return graph, [np.tile(mixes, depth)[:, :depth].astype(np.int8).reshape(1, 1, 1, 32, depth)]
 
 
+@pytest.mark.slow
 def test_extreme_products_keep_to_their_halves():
     pairs = [(127, 127), (-127, -127), (-128, -127), (-127, -128), (127, -128), (-128, 127), (1, -1)]
     cases = [extreme_convolution(pairs, depth) for depth in (2, 3, 4, 6, 8, 9, 1500)]
@@ -103,6 +104,7 @@ def test_two_lowest_weights_in_a_row_are_not_paired():
     assert check_everywhere([extreme_convolution([(-128, -128), (3, 4)], 6)]) == {"scalar_dense"}
 
 
+@pytest.mark.slow
 def test_the_largest_sums_of_a_chunk_keep_to_their_24_bits():
     """Neighbouring lanes hold every mix of the extreme weights, over depths about the ends of chunks."""
     lanes = np.array(list(itertools.product([-128, 127], repeat=4))).reshape(-1, 1)
@@ -134,6 +136,7 @@ def wide_layer(kind, seed):
     return graph, [rng.integers(-128, 128, (1, *shape), np.int8)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["CONV_2D", "DEPTHWISE_CONV_2D"])
 def test_rows_of_many_tiles(kind):
     cases = [wide_layer(kind, seed) for seed in range(10)]
@@ -170,6 +173,7 @@ def addition(first, second, output, activation="NONE"):
     return prepare(b.graph()), [grid.reshape(1, 1, 16, 16, 256) for grid in np.meshgrid(EVERY_INT8, EVERY_INT8)]
 
 
+@pytest.mark.slow
 def test_sums_are_exact_on_every_pair_of_inputs():
     cases = [
         addition((0.039, -128), (0.104, 4), (0.051, -128), "RELU"),

@@ -8,6 +8,7 @@ from packager.deploy.loader.delta import fingerprint, plan_pieces
 from packager.deploy.loader.protocol import SUMMED_BYTES
 from tests.loader.host_board import HostBoard
 from tests.loader.models import DEEP, dense
+from tests.support.speed import mostly_slow
 
 CRC32_POLYNOMIAL = 0x1DB710641
 
@@ -37,7 +38,7 @@ def test_blocks_are_found_after_they_have_moved():
     assert bytes_sent_to_push(board, longer) < len(longer.image.data) / 5
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", mostly_slow(range(30)))
 def test_pieces_rebuild_any_edit(seed):
     rng = random.Random(seed)
     unit = rng.choice((4, 8, 64, 256))

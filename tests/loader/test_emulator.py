@@ -134,6 +134,7 @@ def test_the_board_describes_a_users_own_target(tmp_path):
                 link.target(load_target(stated))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nucleo-l476rg", "generic-m55"])
 def test_flash_can_be_programmed_saved_and_loaded(name):
     target = target_named(name)
@@ -223,6 +224,7 @@ def test_the_flash_is_strict():
             action()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "serve"), [("generic-m4", serve_line), ("generic-m4", serve_on_socket), ("generic-m55", serve_line)]
 )
@@ -264,6 +266,7 @@ def test_a_missing_qemu_is_explained(monkeypatch):
         start_emulator(load_target("generic-m55"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["generic-m4", "nucleo-f401re"])
 def test_retraining_the_last_layer_of_kws_sends_under_a_fifth(name):
     target = load_target(name)

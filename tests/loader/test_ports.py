@@ -102,6 +102,7 @@ def test_a_loader_that_is_still_starting_is_found():
     assert connect(Port(cable, "a port")).info().target_name == "generic-m4"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typed", [b"", b"\x01", b"while True: pass\r\r\r\r", b"half = (1,\r"])
 def test_micropython_is_found_whatever_it_is_doing(typed):
     require_program("micropython")

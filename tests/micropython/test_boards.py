@@ -85,6 +85,7 @@ def test_loading_leaves_the_collector_as_it_was():
         assert board.evaluate("gc.threshold()", setup) == 32000
 
 
+@pytest.mark.slow
 def test_silence(monkeypatch):
     monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.02)
     monkeypatch.setattr(repl, "_PROMPT_SECONDS", 0.1)
@@ -205,6 +206,7 @@ def test_closing_leaves_nothing_behind():
     assert not board.flash_files[0].parent.exists()
 
 
+@pytest.mark.slow
 def test_a_killed_host_leaves_no_process(tmp_path):
     require_program("micropython")
     code = f"import os, {__name__} as t; b = t.Board(); print(t.boards_process(b), flush=True); os.kill(os.getpid(), 9)"

@@ -135,6 +135,7 @@ def test_a_ready_image_gets_the_verdict_of_its_plan():
         assert (ready.weights, ready.limits) == (verdict.weights, verdict.limits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block_bytes", [512, 4096])
 def test_the_smallest_filesystem_that_is_accepted_takes_the_model(block_bytes):
     size = assess(DENSE, unix_with(block_bytes=block_bytes), Budget()).binding("flash").needed

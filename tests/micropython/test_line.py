@@ -120,6 +120,7 @@ class JLink(Fault):
         return data[:64] + data[65:]
 
 
+@pytest.mark.slow
 def test_a_j_link_gets_short_writes_and_is_named():
     with Board() as board, link_to(board, JLink()) as link:
         assert "MSDDisable" in link.push(request_for(NEW), silent).notes[0]
@@ -200,6 +201,7 @@ def test_a_push_outlasts_a_watchdog_and_names_it(weights):
         assert board.evaluate(PREDICT) == answer(LARGE[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", ["push", "try_out"])
 def test_a_models_state_outlasts_a_restart(load):
     request = request_for(prepare(LSTM.graph))
@@ -215,6 +217,7 @@ def test_a_models_state_outlasts_a_restart(load):
     assert_same_outputs(rest, [each[5:] for each in expected])
 
 
+@pytest.mark.slow
 def test_a_push_goes_on_where_the_cable_was_pulled():
     request = request_for(LARGE[0])
     with Board(unix_with()) as board:

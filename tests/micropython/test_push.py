@@ -40,6 +40,7 @@ def test_mpremote_reads_back_what_was_written(tmp_path):
     assert re.fullmatch(r"\[(\S+ ){3}\S+\]", printed.strip())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["in-place", "copied", "paged"])
 def test_an_unchanged_model_sends_no_image(weights):
     request = request_for(LARGE[0], weights=weights)
@@ -78,6 +79,7 @@ def test_several_models_and_the_owners_files(facts):
         assert board.evaluate(f"({listing})", "import os") == (["data.txt", "lib"], ["mine.py"], "data.txt")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weights", "facts"), [("copied", {"filesystem_bytes": 98304}), ("in-place", {"romfs_bytes": 49152})]
 )
@@ -94,6 +96,7 @@ def test_where_both_do_not_fit_replace_is_offered(weights, facts):
         assert board.evaluate(PREDICT) == answer(LARGE[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("facts", [{}, FAT], ids=["littlefs", "fat"])
 def test_a_disk_that_fills_unforeseen(facts, monkeypatch):
     with Board(unix_with(43008 if facts else 57344, **facts)) as board:
@@ -106,6 +109,7 @@ def test_a_disk_that_fills_unforeseen(facts, monkeypatch):
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
+@pytest.mark.slow
 def test_a_failed_self_test_keeps_the_old_model():
     request = request_for(NEW)
     with Board() as board:
@@ -134,6 +138,7 @@ def test_flash_that_keeps_other_bytes_is_noticed(weights, writer, monkeypatch):
         assert board.evaluate(PREDICT) == answer(OLD)
 
 
+@pytest.mark.slow
 def test_names_that_differ_in_case_alone():
     with Board(unix_with(**FAT)) as board:
         board.push(request_for(OLD, "Net"))
@@ -158,6 +163,7 @@ def test_different_files_get_different_names():
     assert default_name("caf\u00e9") == default_name("cafe\u0301")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="stands in for Linux's list of mounts")
 def test_a_drive_that_this_computer_has_mounted_is_not_written(tmp_path, monkeypatch):
     mounts = tmp_path / "mounts"

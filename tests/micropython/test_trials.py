@@ -49,6 +49,7 @@ def test_a_trial_on_an_empty_board_and_beside_stored_models(facts):
             assert board.flash_contents() == before
 
 
+@pytest.mark.slow
 def test_a_board_with_the_first_releases_files(tmp_path):
     RELEASED_FILES.root.extractall(tmp_path / "lib" / "mcupack")
     images = [read_image(file.read_bytes()) for file in RELEASED_FILES.iterdir() if file.suffix == ".mpk"]
@@ -65,6 +66,7 @@ def test_a_board_with_the_first_releases_files(tmp_path):
         assert board.flash_contents() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
 def test_a_trial_that_is_cut(failure):
     with Board(unix_with(**FAT)) as board:

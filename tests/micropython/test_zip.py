@@ -47,6 +47,7 @@ def test_labels_streams_and_frames_work_on_the_newest_and_the_oldest_release(pro
     assert {path: path.read_bytes() for path in tmp_path.glob("lib/mcupack/*")} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["cp", "mip from a folder", "mip from a server"])
 def test_it_joins_the_models_that_are_there(tool, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -84,6 +85,7 @@ def test_a_zip_for_another_core_says_so(tmp_path):
             board.evaluate(PREDICT)
 
 
+@pytest.mark.slow
 def test_the_weights_go_to_a_file_even_where_there_is_a_romfs(tmp_path):
     api.pack(MODEL, "pybd-sf2-micropython", tmp_path / "model.zip", name="other")
     assert manifest_in(tmp_path / "model.zip", "other")[2] == "copied"

@@ -7,8 +7,9 @@ import pytest
 
 from packager.reference.execute import Reference
 from tests.onnx.models import OnnxNet, assert_close, assert_runs_like_onnxruntime, graph_of, kinds_in
+from tests.support.speed import mostly_slow
 
-SEEDS = range(60)
+SEEDS = mostly_slow(range(60))
 
 
 def check(net, *outputs):
@@ -87,7 +88,7 @@ def test_resizing(seed):
     check(net, net.Resize(x, *pick(net, by_scales, to_sizes), **attributes))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_transpositions_of_many_dimensions(seed):
     net = OnnxNet(seed=seed)
     shape = integers(net, 1, 3, pick(net, 6, 7, 8))
@@ -95,7 +96,7 @@ def test_transpositions_of_many_dimensions(seed):
     check(net, net.Flatten(moved, axis=0))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", mostly_slow(range(30)))
 @pytest.mark.parametrize(("kind", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
 def test_recurrent_layers(kind, gates, seed):
     net = OnnxNet(seed=seed)

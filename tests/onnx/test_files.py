@@ -360,6 +360,7 @@ def test_inspect_shows_the_files_nodes_and_constants(tmp_path):
     np.testing.assert_array_equal(api.tensor_values(path, "constant_0"), stored)
 
 
+@pytest.mark.slow
 def test_a_tflite_file_is_read_without_the_onnx_package():
     program = f"import sys; from packager import api; api.inspect({str(MODEL)!r}); sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

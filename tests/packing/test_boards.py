@@ -40,6 +40,7 @@ def assert_runs_from_its_copy(board, path, **options):
     assert board.validate().passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["generic-m4", "generic-m0plus"])
 def test_on_the_loader(model, target):
     flash = api.check(model, target).flash.total - 9000

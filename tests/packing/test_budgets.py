@@ -108,6 +108,7 @@ def test_a_second_depthwise_kernel_is_left_out_where_flash_is_short():
         assert copy.image.data == image.data
 
 
+@pytest.mark.slow
 def test_a_chain_unpacks_each_block_once():
     """Its 24 rows take 24 steps, which would each add as much again."""
     chained = with_weights(tower([32, 8]), INTEGER_KINDS["bell"])

@@ -9,13 +9,14 @@ from packager.plan.planner import SPEED_TOLERANCE, Planner
 from packager.target.instruction_sets import ARMV7EM
 from tests.support.networks import random_network
 from tests.support.plans import ISAS, assert_runs_like_reference, random_plan
+from tests.support.speed import mostly_slow
 
 
 def within(planner, budget, goal="speed"):
     return planner.choose(goal, lambda plan: plan.arena_bytes, lambda plan: plan.arena_bytes <= budget)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", mostly_slow(range(60)))
 def test_random_budget(seed):
     graph, inputs = random_network(seed)
     planner = Planner(graph, ISAS[seed % len(ISAS)])
@@ -27,14 +28,14 @@ def test_random_budget(seed):
     assert_runs_like_reference(plan, graph, inputs)
 
 
-@pytest.mark.parametrize("seed", range(100, 250))
+@pytest.mark.parametrize("seed", mostly_slow(range(100, 250)))
 def test_random_schedule(seed):
     graph, inputs = random_network(seed)
     page_bytes = random.Random(seed).choice([0, 0, 64, 1024])
     assert_runs_like_reference(random_plan(graph, ISAS[seed % len(ISAS)], seed, page_bytes=page_bytes), graph, inputs)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", mostly_slow(range(30)))
 def test_choices_are_consistent(seed):
     planner = Planner(random_network(seed)[0], ARMV7EM)
     fastest = planner.fastest()

@@ -14,6 +14,7 @@ from tests.support.graphs.cases import RandomBuilder
 from tests.support.networks import add_filter
 from tests.support.plans import ISAS, assert_runs_like_reference
 from tests.support.single_layers import CONV, DEPTHWISE, layer, noise
+from tests.support.speed import mostly_slow
 
 
 def sequence_model(seed, length):
@@ -35,7 +36,7 @@ def sequence_model(seed, length):
     return b.graph(), [b.values((2, 1, length, 3), "int8")]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_same_outputs(seed):
     graph, inputs = sequence_model(seed, 40 + seed)
     assert_same_outputs(run(stand_upright(graph), inputs), run(graph, inputs))

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from collections import defaultdict
 
+import pytest
+
 from packager import api
 from tests.support.command import ROOT
 
@@ -71,6 +73,7 @@ def test_type_checkers_see_the_names_that_the_api_gives():
     assert not hasattr(api, "no_such_name")
 
 
+@pytest.mark.slow
 def test_check_of_a_tflite_file_imports_only_what_it_needs():
     code = "import atexit, sys, packager.cli; atexit.register(lambda: print(*sys.modules)); packager.cli.main()"
     command = [sys.executable, "-c", code, "check", "examples/shapes/shapes.tflite", "--target", "generic-m4"]

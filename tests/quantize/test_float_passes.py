@@ -9,6 +9,7 @@ from packager.quantize.restate import restate
 from packager.reference.execute import run
 from packager.simplify.fuse import fuse
 from tests.quantize.nets import Net, random_net
+from tests.support.speed import mostly_slow
 
 
 def assert_close(actual, expected):
@@ -16,7 +17,7 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(got.reshape(want.shape), want, atol=2e-5 * max(1, abs(want).max()))
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", mostly_slow(range(150)))
 def test_fusing_equalizing_and_batching_keep_the_results(seed):
     net, graph = random_net(seed)
     inputs = net.arrays(3)

@@ -17,6 +17,7 @@ from packager.simplify.prepare import prepare
 from tests.quantize.nets import Net, random_net, sqnr_in_tflite_micro
 from tests.support import corpus
 from tests.support.oracles import run_in_tflite_micro
+from tests.support.speed import mostly_slow
 
 RELU = {"fused_activation_function": "RELU"}
 
@@ -29,7 +30,7 @@ def sqnr(net, graph, count=100):
     return sqnr_in_tflite_micro(graph, quantize(graph, net.samples(graph, count)), net.arrays(10))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", mostly_slow(range(40)))
 def test_random_models_keep_their_results(seed):
     assert sqnr(*random_net(seed)) > 20
 
@@ -197,6 +198,7 @@ def test_warnings_about_the_data():
     assert "scaled as in training" in evaluate(quantized, load_samples(255 * net.normal(9, 4), graph)).notes[0]
 
 
+@pytest.mark.slow
 def test_evaluation_equals_what_tflite_micro_gives():
     net = Net((8,))
     graph = net.done(net.op("SOFTMAX", net.dense(net.dense(net.x, 8, **RELU), 4, gain=4.0), beta=1.0))

@@ -116,6 +116,7 @@ def test_the_tflite_file_packs_to_the_same_size_and_runs_in_tflite_micro(name, f
     assert api.evaluate(model, folder / "test.npz").int8_accuracy >= 0.85
 
 
+@pytest.mark.slow
 def test_an_int8_file_keeps_its_inputs_and_outputs(folder, shrunk):
     original = api.load(folder / "int8.tflite")
     assert (shrunk.inputs, shrunk.outputs) == (original.inputs, original.outputs)

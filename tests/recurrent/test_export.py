@@ -33,6 +33,7 @@ def random_flags(random, *names):
     return {name: bool(random.integers(2)) for name in names}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("cell", GATES)
 def test_a_recurrent_layer_is_the_same_in_both_forms_and_is_recognised_again(cell, seed):

@@ -62,6 +62,7 @@ def test_the_fast_variants_on_each_core(core):
     run_many_in_qemu(list(zip(images, inputs, strict=True)), core, keep_state=True, expected=expected, trimmed=True)
 
 
+@pytest.mark.slow
 def test_the_fast_variant_is_the_default_and_the_released_one_stays():
     graph, _, _ = trials(LSTM)[0]
     assert layouts(graph) == ["int8_lstm", "integer_lstm"]

@@ -104,6 +104,7 @@ def scores_of(board, name):
     return board.evaluate(SCORES.format(name))
 
 
+@pytest.mark.slow
 def test_old_micropython_files_are_left_alone_by_all_that_only_reads(old_micropython):
     scores_of(old_micropython, "in_rom")
     before = old_micropython.flash_contents()
@@ -115,6 +116,7 @@ def test_old_micropython_files_are_left_alone_by_all_that_only_reads(old_micropy
     assert old_micropython.flash_contents() == before
 
 
+@pytest.mark.slow
 def test_old_micropython_models_outlast_pushes_and_removals(old_micropython, tmp_path):
     expected = scores_of(old_micropython, "in_rom")
     (tmp_path / "gesture.tflite").write_bytes(write_tflite(gesture_case().network))

@@ -41,6 +41,7 @@ def test_stored_image_runs_in_portable_c(stored):
     assert_same_outputs(run_on_host(image, inputs, keep_state=True, page_bytes=image.page_bytes), outputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", [core for core in IMAGE_CORES if core != "x64"])
 def test_stored_images_run_on_their_core(core):
     chosen = [stored[2:] for stored in stored_images() if stored[1] == core]
@@ -100,6 +101,7 @@ def test_the_first_releases_export_is_updated_to_a_fresh_one(tmp_path):
     assert contents(old) == contents(tmp_path / "fresh")
 
 
+@pytest.mark.slow
 def test_stored_micropython_files_outlive_an_upgrade(tmp_path):
     zipfile.ZipFile(STORED / "micropython.zip").extractall(tmp_path / "lib" / "mcupack")
     with Board() as board:

@@ -77,6 +77,7 @@ def test_model_that_is_quantized_already_gets_a_confusion_matrix(page, mislabell
     assert " ms" not in found["Where does the time go?"]  # a generic target has no clock
 
 
+@pytest.mark.slow
 def test_labelled_calibration_samples_are_called_that(page, mislabelled):
     api.report(KERAS, "pico-micropython", page, calibration=mislabelled)
     assert "count 20 calibration samples" in page.read_text("utf-8")

@@ -14,6 +14,7 @@ from tests.support.c_api import NO_NEW_INPUT, OK
 from tests.support.graphs.builder import GraphBuilder
 from tests.support.networks import random_network, tower
 from tests.support.plans import random_plan
+from tests.support.speed import mostly_slow
 
 
 def noise(tensor, seed=0):
@@ -111,7 +112,7 @@ def test_inputs_past_those_that_can_be_marked_are_kept():
     assert model.run() == answer(graph, values)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", mostly_slow(range(60)))
 def test_any_plan_answers_the_same_twice_and_takes_any_new_input(seed):
     graph, (samples,) = random_network(seed, layers=2 + seed % 3)
     model = OpenModel(write_image(random_plan(graph, PORTABLE, seed)))

@@ -39,6 +39,7 @@ def test_values_have_no_confusion():
     assert score.confusion() is None
 
 
+@pytest.mark.slow
 def test_evaluate_and_validate_name_the_classes(tmp_path):
     with np.load(TEST) as test:
         pictures = test["x"][test["y"] == 3][:5]

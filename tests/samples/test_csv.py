@@ -204,6 +204,7 @@ def test_an_endless_line_is_refused(tmp_path):
         load_samples(text_file(tmp_path, "1," * (MAX_LINE_CHARACTERS // 2)), THREE)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(tmp_path):
     def peak_for(rows):
         path = text_file(tmp_path, "1.5,2.5,3.5\n" * rows)

@@ -50,6 +50,7 @@ def assert_both_score(model, samples, accuracy, *flags):
     assert validated(found["path"], samples, *flags)["accuracy"] == accuracy
 
 
+@pytest.mark.slow
 def test_columns_go_by_name_from_calibration_to_test_and_input(tmp_path):
     model = largest_of_three(tmp_path)
     train = csv_of(tmp_path, "train.csv", ["a", "b", "c", "label"])
@@ -71,6 +72,7 @@ def test_every_repeated_source_is_used(tmp_path):
     assert mcupack("run", model, "--input", large, "--input", small, "--json").json["samples"] == 80
 
 
+@pytest.mark.slow
 def test_an_absent_class_does_not_renumber_the_others(tmp_path):
     model = largest_of_three(tmp_path)
     without_cats = csv_of(tmp_path, "some.csv", ["a", "b", "c", "label"], CLASSES > 0)
@@ -95,6 +97,7 @@ def test_loaded_samples_are_not_scored_by_other_class_names_in_silence(tmp_path)
         api.run(api.quantize(model, WINNERS), api.load_samples(model, arrays))
 
 
+@pytest.mark.slow
 def test_the_output_after_a_softmax_is_scored(tmp_path):
     net = Tiny(3)
     embedding = net.dense(net.x, -np.eye(3), "embedding")
@@ -102,6 +105,7 @@ def test_the_output_after_a_softmax_is_scored(tmp_path):
     assert_both_score(model, npz_file(tmp_path, x=WINNERS, y=CLASSES), 1)
 
 
+@pytest.mark.slow
 def test_of_two_heads_the_user_names_one(tmp_path):
     net = Tiny(3)
     smallest = net.softmax(net.dense(net.x, -8 * np.eye(3), "down"), "smallest")

@@ -28,6 +28,7 @@ def sequence_lstm():
     return next(case for case in cases if min(case.graph.inputs[0].shape[:2]) > 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["streaming", "sequence"])
 def test_an_arrays_samples_start_afresh_and_that_is_said(tmp_path, kind):
     case = random_case("SVDF-int8", 1) if kind == "streaming" else sequence_lstm()

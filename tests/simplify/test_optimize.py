@@ -13,6 +13,7 @@ from packager.simplify.prepare import prepare
 from tests.simplify import networks
 from tests.simplify.networks import Network, assert_same
 from tests.support.oracles import run_in_tflite_micro
+from tests.support.speed import mostly_slow
 
 
 def weight_count(graph):
@@ -64,7 +65,7 @@ def test_random_networks_lose_weights_and_keep_their_outputs():
     assert shrunk > 120
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_optimized_networks_match_tflite_micro(seed):
     net, graph = networks.branching(1000 + seed)
     optimized, samples = check_exact(net, graph)

@@ -15,6 +15,7 @@ from tests.simplify import networks
 from tests.simplify.networks import Network, assert_same
 from tests.support.graphs import kinds
 from tests.support.oracles import run_in_litert, run_in_tflite_micro
+from tests.support.speed import mostly_slow
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
@@ -59,7 +60,7 @@ def test_missing_or_wrong_input_shapes(any_size, given, cause):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", mostly_slow(range(40)))
 def test_batch_moves_become_dilation(seed, dtype):
     net, graph = networks.dilated(seed, dtype)
     samples = net.samples(2)
@@ -78,7 +79,7 @@ def test_batch_moves_around_anything_else_are_refused():
         prepare(net.graph(result))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", mostly_slow(range(30)))
 def test_legacy_uint8_runs_in_int8_between_uint8_edges(seed):
     net, graph = networks.branching(seed, "uint8", depth=2)
     samples = net.samples()

@@ -14,6 +14,7 @@ from packager.simplify.transposes import remove_transposes
 from packager.simplify.transposes.orders import ElementOrder
 from tests.support.channels_first import BETWEEN_LAYERS, ChannelsFirst, tangle
 from tests.support.oracles import run_in_tflite_micro
+from tests.support.speed import mostly_slow
 
 DTYPES = ["float32", "int8"]
 PICTURE = (1, 3, 5, 6)
@@ -54,7 +55,7 @@ def test_only_the_transpose_of_the_input_survives(name, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", mostly_slow(range(20)))
 def test_random_networks_with_one_channel_keep_no_transpose(seed, dtype):
     net = ChannelsFirst((1, 1, 5, 6) if seed % 3 else (1, 1, 9), dtype, seed)
     x = net.input

@@ -15,6 +15,7 @@ from tests.stream.models import gesture_case
 from tests.support.boards import need_emulator
 from tests.support.command import mcupack
 from tests.support.micropython import Board
+from tests.support.speed import slow
 
 CASE = gesture_case(hop=4)
 READINGS = CASE.recording(7)
@@ -53,7 +54,7 @@ def saved_outputs(tmp_path, *arguments):
     return np.load(tmp_path / "out.npz")["output_0"].tolist(), facts
 
 
-@pytest.mark.parametrize("target", [None, "generic-m4", pytest.param("unix-micropython", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("target", [None, "generic-m4", slow("unix-micropython")])
 def test_run_gives_a_row_for_each_result_and_starts_each_file_afresh(tmp_path, model, walk, target):
     board = ()
     if target:
@@ -98,6 +99,7 @@ def test_instructions_are_those_of_one_result_after_the_first(tmp_path, model, w
     assert profile["instructions"] == pytest.approx(later, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_folder_calibrates_tests_and_validates_a_flattened_model(tmp_path, flattened):
     path, recordings = flattened
     int8 = tmp_path / "int8.tflite"

@@ -23,6 +23,7 @@ from tests.support.boards import need_emulator
 from tests.support.host import push_on_host
 from tests.support.micropython import Board
 from tests.support.networks import random_network
+from tests.support.speed import mostly_slow
 
 RESULTS = 6
 
@@ -89,6 +90,7 @@ def test_in_the_reference_with_2d_networks():
         check_in_reference(StreamCase(network, steps, width * channels, hop=(1, 2, 6)[seed % 3]), seed)
 
 
+@pytest.mark.slow
 def test_the_random_models_exercise_both_forms_and_their_edges():
     forms = [incremental_form(optimize(random_case(seed).stream)) for seed in range(60)]
     slides = [op for form in forms if form for op in form.operators if op.kind == "SLIDE"]
@@ -96,7 +98,7 @@ def test_the_random_models_exercise_both_forms_and_their_edges():
     assert sum(len(op.inputs) == 3 for op in slides) > 5
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", mostly_slow(range(24)))
 def test_on_the_host(seed):
     check_on_host(seed)
 

@@ -6,4 +6,5 @@ To have a board      boards, micropython, and command for the `mcupack` command 
 To judge a result    oracles, corpus
 To break something   images, broken_runtime
 To need something    outside for a program or a module, corpus for the shared files, generated for a framework's files
+To save time         speed, which leaves some of a test's cases to CI
 """

@@ -181,6 +181,7 @@ def test_a_circle_and_a_wrong_arch_are_refused(tmp_path):
         extend(tmp_path, 'micropython.arch = "rv32imc"', "pico-micropython")
 
 
+@pytest.mark.slow
 @SEEDED
 @given(st.sampled_from(["pico2", "nucleo-f401re", "pybd-sf2-micropython"]), st.data())
 def test_any_damaged_value_is_read_or_refused(tmp_path_factory, name, data):

@@ -139,6 +139,7 @@ def test_the_environment_cannot_change_what_is_built(runtime, tmp_path, monkeypa
     assert result_of_top() == 6
 
 
+@pytest.mark.slow
 def test_processes_share_a_cold_cache(runtime):
     code = f"""
 from pathlib import Path
