@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from packager.errors import InputError
+from packager.samples.serial_logs import names_in_every_line, rows_of_named_values, unwrapped
 
 MAX_LINE_CHARACTERS = 2**24
 SPACES = " "
@@ -21,8 +23,6 @@ _FEWEST_HEAD_LINES = 8
 _NUMBER = re.compile(r"[-+\u2212]?(?:[\d.,]*\d\.?(?:e[-+\u2212]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 # What R, pandas, databases and spreadsheets (#DIV/0!, #N/A, ####) write in place of a number.
 _MISSING = re.compile(r"NA|N/A|n/a|na|<NA>|NULL|null|None|-+|\?|#[A-Z/0]+[!?]|#N/A|#NV|###+")
-# What the Arduino IDE puts before each line where it shows timestamps, such as "14:02:59.113 -> ".
-_SERIAL_MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d\.\d{3} -> ?")
 _QUOTED = re.compile(r'"[^"]*"')
 _PADDED = re.compile(r"(?:(?<!\s)\s+)?([,;|])\s*")  # the lookbehind keeps a long run of spaces linear
 
@@ -64,21 +64,15 @@ class CsvText:
     def __init__(self, path: Path) -> None:
         self.path = path
         head_lines = self._head_lines()
-        self.separator = _find_separator(head_lines)
+        self._value_names = names_in_every_line(head_lines)
+        self.separator = "," if self._value_names else _find_separator(head_lines)
         self._head_line_count = len(head_lines)
 
     def rows(self) -> Iterator[CsvRow]:
-        """Every row that holds anything, comments too."""
-        reader = csv.reader(self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
-        line = 1
-        try:
-            for cells in reader:
-                stripped = [cell.strip() for cell in cells]
-                if any(stripped):
-                    yield CsvRow(line, stripped)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"Line {line} of {self.path} is not CSV ({error}). Check its quotation marks.") from error
+        """Every row that holds anything. In a table, that includes comments."""
+        if self._value_names:
+            return starmap(CsvRow, rows_of_named_values(self._lines(), self._value_names, self.path))
+        return self._table_rows()
 
     def head(self) -> list[CsvRow]:
         rows = []
@@ -97,6 +91,18 @@ class CsvText:
         # Nothing but # signs: they open a comment where it is all one cell, and are otherwise a cell like any other.
         return self.separator == SPACES or row.width == 1
 
+    def _table_rows(self) -> Iterator[CsvRow]:
+        reader = csv.reader(self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                stripped = [cell.strip() for cell in cells]
+                if any(stripped):
+                    yield CsvRow(line, stripped)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"Line {line} of {self.path} is not CSV ({error}). Check its quotation marks.") from error
+
     def _lines(self) -> Iterator[str]:
         remedy = "Save a table as CSV in UTF-8, a picture as .png or .jpg, and an array as .npy or .npz."
         try:
@@ -109,7 +115,7 @@ class CsvText:
                             f"{self.path} has a line of {MAX_LINE_CHARACTERS:,} characters or more. "
                             "Give such samples as a .npy or .npz file."
                         )
-                    yield _SERIAL_MONITOR_TIME.sub("", line)
+                    yield unwrapped(line)
         except UnicodeDecodeError as error:
             raise InputError(f"{self.path} is neither a NumPy file nor UTF-8 text. {remedy}") from error
 

@@ -29,6 +29,9 @@ SampleSource = str | os.PathLike[str] | Array | Mapping[str, Array] | Sequence[A
 
 RECORDING_SUFFIXES = (".csv", ".tsv", ".npy")  # of the files that count in a folder
 
+# Loggers and data platforms write these, each in a layout of its own.
+_UNREAD_FORMATS = (".json", ".jsonl", ".cbor")
+
 _MAGIC_BYTES = 12
 _NPY_MAGIC = b"\x93NUMPY"
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -107,6 +110,8 @@ def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
     files = _recordings_below(root, rules)
     if not files and not rules.expects_pictures and not files_below(root, PICTURE_SUFFIXES):
         kinds = ".wav" if rules.listener.takes_sound else ", ".join(RECORDING_SUFFIXES)
+        if unread := files_below(root, _UNREAD_FORMATS):
+            raise _not_read(unread[0])
         raise InputError(
             f"{root} holds no samples: it has no recordings ({kinds}) and no pictures. Rename files of another "
             "suffix, or give each by its own name."
@@ -152,9 +157,18 @@ def _read_file(path: Path, rules: ReadRules) -> SampleArrays:
                 f"{path} is an archive or a spreadsheet, with no NumPy arrays in it. Unpack it, or save it as CSV."
             )
         return _cut_if_recording(read_named_arrays(arrays, str(path), graph, rules.with_answers), rules)
+    if path.suffix.lower() in _UNREAD_FORMATS:
+        raise _not_read(path)
     from packager.samples.csv_samples import read_csv
 
     return read_csv(path, graph, rules.feature_names, rules.with_answers, rules.cutting)
+
+
+def _not_read(path: Path) -> InputError:
+    return InputError(
+        f"{path} is {path.suffix[1:].upper()}, which is not read as samples. Save its values as CSV, with a row for "
+        "each reading or sample under a row of names. Save sound as .wav."
+    )
 
 
 def _cut_if_recording(found: SampleArrays, rules: ReadRules) -> SampleArrays:
