@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -76,35 +77,37 @@ def test_silence_ends_in_an_error_that_names_the_likely_causes():
         dense(1).push(link)
 
 
-class JLink:
-    """Loses what a packet has beyond 64 bytes. A write that closely follows an unanswered one joins its packet."""
+class JLink(Cable):
+    """Loses what a packet has beyond 64 bytes. Writes join one packet until the host pauses or waits for a reply."""
 
-    def __init__(self):
+    def __init__(self, board):
+        super().__init__(board, self._cut)
+        self.read = self._read
         self._packet_bytes = 0
-        self._last_write = 0.0
 
-    def to_board(self, data):
-        if time.monotonic() - self._last_write > 0.002:
+    def sleep(self, seconds):
+        if seconds > 0.002:
             self._packet_bytes = 0
+
+    def _read(self, size):
+        self._packet_bytes = 0
+        return self.board.read(size)
+
+    def _cut(self, data):
         room = max(0, 64 - self._packet_bytes)
         self._packet_bytes += len(data)
-        self._last_write = time.monotonic()
         return data[:room]
-
-    def to_host(self, reply):
-        if reply:
-            self._packet_bytes = 0
-        return reply
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize("unit", [4, 256])
-def test_an_adapter_that_damages_long_packets(unit, released):
+def test_an_adapter_that_damages_long_packets(unit, released, monkeypatch):
     board = HostBoard(SlotGeometry(unit, (4096,) * 2, (4096,) * 2), released=released)
     model = dense(1, (600, 6))
-    adapter = JLink()
-    link = board.link(Cable(board, adapter.to_board, adapter.to_host))
+    adapter = JLink(board)
+    monkeypatch.setattr("packager.device.port.time", SimpleNamespace(monotonic=time.monotonic, sleep=adapter.sleep))
+    link = board.link(adapter)
     (note,) = model.push(link).notes
     assert "MSDDisable" in note
     model.assert_runs(link)
