@@ -16,6 +16,7 @@ from packager.device.board import BoardInfo
 from packager.errors import InputError, MismatchError
 from packager.fit.shrinking import shrunk
 from packager.graph.model import Array
+from packager.measure.demands import Demands
 from packager.measure.made_up import made_up_samples
 from packager.measure.profile import Profile
 from packager.measure.running import run_on_board
@@ -108,6 +109,7 @@ class Board:
         samples: SamplesLike | None = None,
         *,
         min_accuracy: float | None = None,
+        max_error: float | None = None,
         tolerance: float | None = None,
         check: bool = True,
         progress: Progress = silent,
@@ -118,12 +120,14 @@ class Board:
         Without samples it uses seeded random and extreme inputs. A failure raises MismatchError, if `check`.
         """
         check_number(min_accuracy, "--min-accuracy", most=1)
+        check_number(max_error, "--max-error")
         check_number(tolerance, "--tolerance")
         model, session = self._selected(options)
         if self._lent_labels and isinstance(samples, Samples):
             samples = samples.with_class_names(self._lent_labels)
         loaded = load_samples(model, made_up_samples(model.source) if samples is None else samples)
-        result = Validator(session, model.options.keep_state, tolerance).validate(loaded, min_accuracy, progress)
+        validator = Validator(session, model.options.keep_state, tolerance)
+        result = validator.validate(loaded, Demands(min_accuracy, max_error), progress)
         if result.failure and check:
             error = MismatchError(result.failure)
             # They may name the cause, and the caller gets no result in which to find them.

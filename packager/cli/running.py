@@ -147,19 +147,21 @@ class _Share(click.FloatRange):
     help=f"Samples: {flags.SAMPLES_HELP} By default, random and extreme ones.",
 )
 @click.option("--min-accuracy", type=_Share(0, 1), help="Fail under this accuracy on labelled samples, such as 0.95.")
+@click.option("--max-error", type=click.FloatRange(min=0), help="For predicted values: fail over this mean error.")
 @click.option("--tolerance", type=click.FloatRange(min=0), help="How far from the expected outputs is still right.")
 def validate(
     source: flags.ModelFlags,
     line: flags.PortFlags,
     samples: tuple[Path, ...],
     min_accuracy: float | None,
+    max_error: float | None,
     tolerance: float | None,
     as_json: bool,
 ) -> int:
     """Check that a board gives the right results.
 
     The board's results are compared with this computer's, and with any output_0, ... among the samples. Labelled
-    samples also give the accuracy.
+    samples also give the accuracy, or the mean error of a model that predicts values.
     """
     from packager import api
 
@@ -168,7 +170,9 @@ def validate(
     model = source.ready(samples)
     loaded = api.load_samples(model, samples) if samples else None
     with _board_with(model, source, line) as board, progress_bar() as progress:
-        result = board.validate(loaded, min_accuracy=min_accuracy, tolerance=tolerance, check=False, progress=progress)
+        result = board.validate(
+            loaded, min_accuracy=min_accuracy, max_error=max_error, tolerance=tolerance, check=False, progress=progress
+        )
     note(result.notes)
     if as_json:
         print_json(result)

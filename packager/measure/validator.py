@@ -6,9 +6,9 @@ import numpy as np
 
 from packager.errors import InputError
 from packager.graph.fixed_point import dequantize, quantize
-from packager.graph.meaning import Reading
 from packager.graph.model import Array
 from packager.image.self_test import inexact_tensors
+from packager.measure.demands import Demands
 from packager.measure.differences import (
     Difference,
     allowed_error,
@@ -51,7 +51,7 @@ class Validator:
         self._outputs = plan.graph.outputs if plan else session.image.outputs
         self._history: list[list[Array]] = []  # the inputs since the last reset, by which a difference is repeated
 
-    def validate(self, samples: Samples, min_accuracy: float | None, progress: Progress) -> Validation:
+    def validate(self, samples: Samples, demands: Demands, progress: Progress) -> Validation:
         compared_with = []
         if self._reference:
             compared_with.append("reference")
@@ -59,8 +59,7 @@ class Validator:
             compared_with.append("expected")
         if not compared_with and not samples.has_labels:
             raise InputError("An image has no reference. Give the original model, or --input with output_0 in it.")
-        if min_accuracy is not None:
-            _require_classes(samples)
+        demands.require_labels_in(samples)
 
         score = samples.new_score()
         difference = None
@@ -78,16 +77,15 @@ class Validator:
                 score.add(dequantize(actual[scored], self._outputs[scored])[np.newaxis], sample.label)
 
         accuracy = score.accuracy() if score else None
-        failure = self._explain(difference, samples) if difference else None
-        if accuracy is not None and min_accuracy is not None and accuracy < min_accuracy:
-            failure = f"The accuracy on the board is {accuracy:.2%}, under the floor of {min_accuracy:.2%}."
+        mean_error = score.mean_error() if score else None
+        failure = self._explain(difference, samples) if difference else demands.shortfall(accuracy, mean_error)
         warnings = accuracy_warnings(self._session.source, samples, score.pairs) if score else []
         return Validation(
             passed=failure is None,
             samples=done,
             compared_with=compared_with,
             accuracy=accuracy,
-            mean_error=score.mean_error() if score else None,
+            mean_error=mean_error,
             difference=difference,
             failure=failure,
             notes=self._notes(samples) + warnings,
@@ -177,16 +175,3 @@ class Validator:
             made_with = "from fresh state, give --reset-state" if was_kept else "with state kept, give --keep-state"
             causes.append(f"If each expected output was made {made_with}.")
         return causes
-
-
-def _require_classes(samples: Samples) -> None:
-    if samples.scoring is None or not samples.has_labels:
-        raise InputError(
-            "--min-accuracy needs labelled samples (an array y, a column called 'label', or class folders), "
-            "and an output of class scores."
-        )
-    if samples.scoring.reading is Reading.VALUE:
-        raise InputError(
-            f"--min-accuracy needs classes, and the labels in {samples.origin} are values. Leave it out to get their "
-            "mean error, or number the classes from 0."
-        )

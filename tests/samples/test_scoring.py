@@ -6,6 +6,7 @@ import pytest
 from packager import api
 from packager.errors import InputError
 from packager.graph.model import Graph, Tensor
+from packager.measure.demands import Demands
 from packager.samples.loading import Answers, load_samples
 from tests.samples.models import (
     EMU,
@@ -152,6 +153,27 @@ def test_values_are_compared_by_their_mean_error(tmp_path, inputs):
     assert found["float_mean_error"] == pytest.approx(0.5)
     assert found["int8_mean_error"] == pytest.approx(validated(found["path"], samples)["mean_error"])
     assert "are values" in validated(model, samples, "--min-accuracy", "0.5", status=2)["error"]
+
+
+def test_a_mean_error_can_fail_a_build(tmp_path):
+    model = identity(tmp_path, 3)
+    samples = npz_file(tmp_path, x=X, y=X + 0.5)
+    assert validated(model, samples, "--max-error", "0.5")["passed"]
+    failed = validated(model, samples, "--max-error", "0.4", status=1)
+    assert failed["failure"] == "The mean absolute error on the board is 0.5, over the limit of 0.4."
+    assert "is a number" in validated(model, samples, "--max-error", "nan", status=2)["error"]
+
+
+def test_a_limit_on_the_error_is_never_met_for_want_of_values(tmp_path):
+    model = largest_of_three(tmp_path)
+    classes = npz_file(tmp_path, x=WINNERS, y=CLASSES)
+    assert "are classes" in validated(model, classes, "--max-error", "9", status=2)["error"]
+    unlabelled = npz_file(tmp_path, x=WINNERS)
+    assert "their right values" in validated(model, unlabelled, "--max-error", "9", status=2)["error"]
+
+
+def test_an_error_of_nan_is_over_every_limit():
+    assert "nan, over the limit" in Demands(max_error=1e30).shortfall(None, float("nan"))
 
 
 @pytest.mark.parametrize("labels", [CLASSES + 1, CLASSES - 1, CLASSES / 2])
