@@ -62,20 +62,25 @@ def link(
     name that identifies it: read it, but do not change it.
     """
     own_flags = ("-Oz" if core.family == "x86" else "-Os", *_define_flags(defines or {}))
-    program = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
+    own = [Compilation(core, source, own_flags, (RUNTIME_DIR, *include_dirs)) for source in sources]
     takes_frames = tests_frames or "mcupack_predict_frame" in keep
     trimming = {} if layouts is None else layout_defines(layouts, takes_frames, optional_fields)
-    for source in runtime_sources():
-        program.append(Compilation(core, source, _runtime_flags(core, source, trimming), (RUNTIME_DIR,)))
+    runtime = [
+        Compilation(core, source, _runtime_flags(core, source, trimming), (RUNTIME_DIR,))
+        for source in runtime_sources()
+    ]
     library = [Compilation(core, source, ("-Os",), (RUNTIME_DIR,)) for source in support_sources()]
     options = ["--gc-sections", "--nmagic", "--fatal-warnings", *(f"--undefined={name}" for name in keep)]
 
     def name() -> str:
-        objects = [compilation.object_name() for compilation in (*program, *library)]
-        return f"programs/{core.name}-{digest(script, options, objects)}.elf"
+        # One remembered fingerprint stands for the runtime's hundreds of files, whose own names take long to work out.
+        code = [_runtime_fingerprint(), *(compilation.object_name() for compilation in own)]
+        flags = [core_flags(core), *(compilation.flags for compilation in (*runtime, *library))]
+        return f"programs/{core.name}-{digest(script, options, code, flags, compiler_name())}.elf"
 
     def make(output: Path) -> None:
-        inputs: list[str | Path] = [*_build_objects(program), "--start-lib", *_build_objects(library), "--end-lib"]
+        program = _build_objects([*own, *runtime])
+        inputs: list[str | Path] = [*program, "--start-lib", *_build_objects(library), "--end-lib"]
         with tempfile.TemporaryDirectory() as folder:
             script_path = Path(folder, "program.ld")
             script_path.write_text(script, "utf-8")
