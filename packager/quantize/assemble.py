@@ -139,7 +139,10 @@ def _require_supported(graph: Graph) -> None:
     """The source's operators were supported, so only the scales can break a constraint."""
     found = [f"{op.kind} {op.name!r}: {sentence}" for op in graph.operators for sentence in problems(op)]
     if found:
-        heading = "The ranges in this model are too far apart for int8. Run it in float."
+        heading = (
+            "The ranges in this model are too far apart for integer layers. If you gave --activations, leave it out, "
+            "so that the input may stay in float. Otherwise run the model in float, without --calibration."
+        )
         raise UnsupportedError("\n- ".join([heading, *found]))
 
 

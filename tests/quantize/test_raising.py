@@ -84,6 +84,17 @@ def test_small_features_are_kept_where_int8_seems_faithful_without_them(shape):
     assert sqnr_in_tflite_micro(graph, found.graph, [still]) > 12
 
 
+def test_where_int16_cannot_hold_unlike_features_the_refusal_leads_to_the_default():
+    """As a gas sensor's ohms beside three ratios, with the normalization in the first weights."""
+    spreads = np.array([8000, 0.2, 0.2, 0.2])
+    net = Net((4,))
+    graph = net.done(net.op("FULLY_CONNECTED", net.x, net.normal(3, 4) / spreads, np.zeros(3)))
+    x = (net.normal(200, 4) * spreads).astype(np.float32)
+    with pytest.raises(UnsupportedError, match="If you gave --activations, leave it out"):
+        calibrate(graph, load_samples(x, graph), activations="int16")
+    assert sqnr_in_tflite_micro(graph, automatic(graph, x).graph, [x]) > FAITHFUL_DB
+
+
 def test_only_the_layers_around_the_loss_go_to_int16():
     net, graph = bottleneck_net()
     found = automatic(graph, net.arrays(200))
