@@ -26,7 +26,10 @@ _DIGIT = re.compile(r"\d")
 def unwrapped(line: str) -> str:
     line = _MONITOR_TIME.sub("", line)
     inside = _IN_BRACKETS.fullmatch(line)
-    return f"{inside[1].strip()}\n" if inside else line
+    # A tuple always has a comma. Without one, (5) is how a spreadsheet may write -5.
+    if inside and ("," in line or "[" in line):
+        return f"{inside[1].strip()}\n"
+    return line
 
 
 def names_in_every_line(head_lines: list[str]) -> list[str]:

@@ -75,6 +75,13 @@ def test_a_damaged_reading_is_refused_and_never_skipped(tmp_path, text, message)
         load_samples(text_file(tmp_path, text), THREE)
 
 
+def test_a_spreadsheets_negative_number_is_no_tuple(tmp_path):
+    one = taking((1, 1))
+    assert values_of(load_samples(text_file(tmp_path, "(5,)\n[6]\n"), one)).tolist() == [[5], [6]]
+    with pytest.raises(InputError, match=r"Line 3, column 1 .* '\(5\)'"):
+        values_of(load_samples(text_file(tmp_path, "3\n4\n(5)\n"), one))
+
+
 @pytest.mark.parametrize("name", ["wave.json", "wave.JSONL", "wave.cbor"])
 def test_other_formats_are_refused_by_name_also_in_a_folder(tmp_path, name):
     path = text_file(tmp_path, "[1, 2, 3]\n[4, 5, 6]\n", name)
