@@ -63,7 +63,7 @@ def main() -> None:
         run_example(*rest[:1])
     elif job == "test":
         install("test")
-        os.environ["OMP_NUM_THREADS"] = "1"  # each core has a worker, so NumPy's own threads would only get in the way
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has a worker, so NumPy's own threads would only wait
         python("-m", "pytest", "-q", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *rest)
     elif job == "install":
         install(*rest)
