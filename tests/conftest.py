@@ -11,7 +11,7 @@ _REMEMBERED_FILES = 32
 def read_each_keras_file_once():
     """The HDF5 reader starts a Python for each file, and hundreds of tests load the same few models."""
     run_child = hdf5._run_child
-    outputs = {}
+    outputs = {}  # by the content alone, since tests copy a model into folders of their own
 
     def remembering(content, path):
         if content not in outputs:

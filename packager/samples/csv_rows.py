@@ -9,7 +9,7 @@ from itertools import starmap
 from pathlib import Path
 
 from packager.errors import InputError
-from packager.samples.serial_logs import names_in_every_line, rows_of_named_values, unwrapped
+from packager.samples.serial_logs import has_content, names_of_values, rows_of_named_values, unwrapped
 
 MAX_LINE_CHARACTERS = 2**24
 SPACES = " "
@@ -64,7 +64,7 @@ class CsvText:
     def __init__(self, path: Path) -> None:
         self.path = path
         head_lines = self._head_lines()
-        self._value_names = names_in_every_line(head_lines)
+        self._value_names = names_of_values(head_lines)
         self.separator = "," if self._value_names else _find_separator(head_lines)
         self._head_line_count = len(head_lines)
 
@@ -132,7 +132,7 @@ class CsvText:
 
 def _find_separator(lines: list[str]) -> str:
     """The separator of most lines. Titles stand at the top, so a tie goes to the later line."""
-    bare_lines = [_bare(line) for line in reversed(lines) if line.strip() and not line.lstrip().startswith("#")]
+    bare_lines = [_bare(line) for line in reversed(lines) if has_content(line)]
     votes = Counter(filter(None, map(_separator_in, bare_lines)))
     if votes:
         return votes.most_common(1)[0][0]

@@ -32,13 +32,18 @@ def unwrapped(line: str) -> str:
     return line
 
 
-def names_in_every_line(head_lines: list[str]) -> list[str]:
+def has_content(line: str) -> bool:
+    """Whether it is neither empty nor a comment."""
+    return bool(line.strip()) and not line.lstrip().startswith("#")
+
+
+def names_of_values(head_lines: list[str]) -> list[str]:
     """The names of a log of named values, as its first reading has them. There are none for any other file."""
     votes: Counter[frozenset[str]] = Counter()
     first_spelling = {}
     plain_rows = 0
     # Titles such as "Rate: 100" stand at the top, so a tie goes to the later line.
-    for line in filter(_has_content, reversed(head_lines)):
+    for line in filter(has_content, reversed(head_lines)):
         if pairs := _named_values(line):
             keys = frozenset(folded(name) for name, _ in pairs)
             votes[keys] += 1
@@ -56,7 +61,7 @@ def rows_of_named_values(lines: Iterable[str], names: list[str], path: Path) -> 
     keys = [folded(name) for name in names]
     has_begun = False
     for number, line in enumerate(lines, 1):
-        if not _has_content(line):
+        if not has_content(line):
             continue
         values = _values_in_order(_named_values(line), keys)
         if values is None:
@@ -72,10 +77,6 @@ def rows_of_named_values(lines: Iterable[str], names: list[str], path: Path) -> 
             has_begun = True
             yield number - 1, names
         yield number, values
-
-
-def _has_content(line: str) -> bool:
-    return bool(line.strip()) and not line.lstrip().startswith("#")
 
 
 def _named_values(line: str) -> list[tuple[str, str]]:

@@ -109,9 +109,9 @@ def _given_item(arrays: Mapping[str, Any], name: str, feature_names: Sequence[st
 def _read_folder(root: Path, rules: ReadRules) -> list[SampleArrays]:
     files = _recordings_below(root, rules)
     if not files and not rules.expects_pictures and not files_below(root, PICTURE_SUFFIXES):
-        kinds = ".wav" if rules.listener.takes_sound else ", ".join(RECORDING_SUFFIXES)
         if unread := files_below(root, _UNREAD_FORMATS):
             raise _not_read(unread[0])
+        kinds = ".wav" if rules.listener.takes_sound else ", ".join(RECORDING_SUFFIXES)
         raise InputError(
             f"{root} holds no samples: it has no recordings ({kinds}) and no pictures. Rename files of another "
             "suffix, or give each by its own name."

@@ -73,10 +73,10 @@ def link(
     options = ["--gc-sections", "--nmagic", "--fatal-warnings", *(f"--undefined={name}" for name in keep)]
 
     def name() -> str:
-        # One remembered fingerprint stands for the runtime's hundreds of files, whose own names take long to work out.
-        code = [_runtime_fingerprint(), *(compilation.object_name() for compilation in own)]
-        flags = [core_flags(core), *(compilation.flags for compilation in (*runtime, *library))]
-        return f"programs/{core.name}-{digest(script, options, code, flags, compiler_name())}.elf"
+        # One digest stands for the runtime's hundreds of objects, whose own names take long to work out.
+        flags = [compilation.flags for compilation in (*runtime, *library)]
+        objects = [compilation.object_name() for compilation in own]
+        return f"programs/{core.name}-{digest(script, options, _runtime_digest(core), flags, objects)}.elf"
 
     def make(output: Path) -> None:
         program = _build_objects([*own, *runtime])
@@ -98,8 +98,8 @@ def cached_measurement(
     """
 
     def key() -> str:
-        code = [_runtime_fingerprint(), *(code_fingerprint(source, [RUNTIME_DIR]) for source in sources)]
-        return digest(question, code, compiler_name(), core_flags(core), _toolchain_digest())
+        code = [code_fingerprint(source, [RUNTIME_DIR]) for source in sources]
+        return digest(question, _runtime_digest(core), code, _toolchain_digest())
 
     return cached_value(key, measure)
 
@@ -130,6 +130,11 @@ def _build_objects(compilations: list[Compilation]) -> list[Path]:
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(Compilation.build_object, compilations))
+
+
+def _runtime_digest(core: Core) -> str:
+    """Of the runtime's code, and of the compiler and the flags that build all of it for this core."""
+    return digest(_runtime_fingerprint(), compiler_name(), core_flags(core))
 
 
 def _runtime_fingerprint() -> str:
